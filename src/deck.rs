@@ -1,0 +1,225 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use futures::future::join_all;
+
+use crate::dispatch::{Dispatch, MemoryDispatch};
+use crate::store::{self, Location, Store, lock, no_queue};
+use crate::{Added, Error, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
+
+/// How one process works with its store.
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) heartbeat_limit: Duration,
+    pub(crate) lease_grace: Duration,
+    pub(crate) review_every: Option<Duration>,
+    pub(crate) rescan_every: Option<Duration>,
+    pub(crate) dispatch: Arc<dyn Dispatch>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            heartbeat_limit: Duration::from_secs(30),
+            lease_grace: Duration::from_secs(10),
+            review_every: Some(Duration::from_secs(3)),
+            rescan_every: Some(Duration::from_secs(30)),
+            dispatch: Arc::new(MemoryDispatch::default()),
+        }
+    }
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// After this long without a heartbeat a worker counts as dead, and its attempts fail. The default is 30 s.
+    #[must_use]
+    pub fn heartbeat_limit(self, heartbeat_limit: Duration) -> Self {
+        Self { heartbeat_limit, ..self }
+    }
+
+    /// How long after its lease has ended the review fails an attempt. The default is 10 s.
+    #[must_use]
+    pub fn lease_grace(self, lease_grace: Duration) -> Self {
+        Self { lease_grace, ..self }
+    }
+
+    /// How often this process reviews its open queues, or `None` for never. The default is 3 s.
+    #[must_use]
+    pub fn review_every(self, review_every: Option<Duration>) -> Self {
+        Self { review_every, ..self }
+    }
+
+    /// How often an idle worker looks for jobs that the change feed missed, or `None`. The default is 30 s.
+    #[must_use]
+    pub fn rescan_every(self, rescan_every: Option<Duration>) -> Self {
+        Self { rescan_every, ..self }
+    }
+
+    /// Where due jobs wait for a worker. The default is a [`MemoryDispatch`].
+    #[must_use]
+    pub fn dispatch(self, dispatch: Arc<dyn Dispatch>) -> Self {
+        Self { dispatch, ..self }
+    }
+
+    fn check(&self) -> Result<()> {
+        let periods = [
+            ("heartbeat_limit", Some(self.heartbeat_limit)),
+            ("review_every", self.review_every),
+            ("rescan_every", self.rescan_every),
+        ];
+        let allowed = Duration::from_millis(10)..=crate::limits::LONGEST_DURATION;
+        match periods.into_iter().find(|(_, period)| period.is_some_and(|period| !allowed.contains(&period)))
+        {
+            Some((name, _)) => Err(Error::invalid("must be between 10 ms and 100 years").within(name)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What all queues of one [`Jobdeck`] share.
+pub(crate) struct Context {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) location: Location,
+    pub(crate) options: Options,
+}
+
+impl Context {
+    /// Refuses jobs that could not be stored as they are.
+    pub(crate) fn check(&self, jobs: &[NewJob], many: bool) -> Result<()> {
+        NewJob::check_count(jobs.len())?;
+        jobs.iter().enumerate().try_for_each(|(index, job)| {
+            let payload = self.store.check(&job.payload).map_err(|error| error.within("payload"));
+            job.settings
+                .check()
+                .and(payload)
+                .map_err(|error| if many { error.within(format!("[{index}]")) } else { error })
+        })
+    }
+}
+
+/// A connection to a store. Cheap to clone.
+#[derive(Clone)]
+pub struct Jobdeck {
+    context: Arc<Context>,
+    open: Arc<Mutex<HashMap<QueueName, Queue>>>,
+}
+
+impl Jobdeck {
+    /// Opens `sqlite://PATH` or `rethinkdb://[user:password@]host[:port][,host...]/database`, and creates what
+    /// is missing.
+    pub async fn connect(url: &str) -> Result<Self> {
+        Self::connect_with(url, Options::default()).await
+    }
+
+    /// Like [`connect`](Self::connect), with other than the default options.
+    pub async fn connect_with(url: &str, options: Options) -> Result<Self> {
+        options.check()?;
+        let location: Location = url.parse()?;
+        let store = store::open(&location).await?;
+        Ok(Self { context: Arc::new(Context { store, location, options }), open: Arc::default() })
+    }
+
+    /// Opens a queue, and creates it if it is missing.
+    pub async fn queue(&self, name: impl AsRef<str>) -> Result<Queue> {
+        let name: QueueName = name.as_ref().parse()?;
+        if let Some(queue) = self.find(&name).await? {
+            return Ok(queue);
+        }
+        self.context.store.create_queue(&name).await?;
+        self.keep_open(&name).await
+    }
+
+    /// Opens a queue, and fails with [`NotFound`](crate::ErrorKind::NotFound) if there is none.
+    pub async fn existing_queue(&self, name: impl AsRef<str>) -> Result<Queue> {
+        let name: QueueName = name.as_ref().parse()?;
+        self.find(&name).await?.ok_or_else(|| no_queue(&name))
+    }
+
+    /// Like [`queue`](Self::queue), and replaces its options.
+    pub async fn queue_with(&self, name: impl AsRef<str>, options: QueueOptions) -> Result<Queue> {
+        options.check()?;
+        let queue = self.queue(name).await?;
+        queue.configure(options).await?;
+        Ok(queue)
+    }
+
+    /// The names of the store's queues, in alphabetical order.
+    pub async fn queue_names(&self) -> Result<Vec<QueueName>> {
+        let mut names = self.context.store.queue_names().await?;
+        names.sort_by_cached_key(|name| (name.as_str().to_lowercase(), name.clone()));
+        Ok(names)
+    }
+
+    /// Like [`Queue::add`], on a queue that is created only if the job is valid.
+    pub async fn add(&self, queue: impl AsRef<str>, job: NewJob) -> Result<Added> {
+        self.context.check(std::slice::from_ref(&job), false)?;
+        self.queue(queue).await?.add(job).await
+    }
+
+    /// Like [`Queue::add_all`], on a queue that is created only if every job is valid.
+    pub async fn add_all(&self, queue: impl AsRef<str>, jobs: Vec<NewJob>) -> Result<Vec<Added>> {
+        self.context.check(&jobs, true)?;
+        self.queue(queue).await?.add_checked(jobs).await
+    }
+
+    /// The workers, in any process, whose heartbeat has not lapsed.
+    pub async fn workers(&self) -> Result<Vec<WorkerInfo>> {
+        let mut workers = self.context.store.workers().await?;
+        workers.retain(|worker| worker.is_alive(self.now()));
+        Ok(workers)
+    }
+
+    /// The store's time, which decides when jobs are due.
+    pub fn now(&self) -> DateTime<Utc> {
+        self.context.store.now()
+    }
+
+    /// Whether the store answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.context.store.ping().await
+    }
+
+    /// [Stops](crate::Worker::stop) this connection's workers, and waits for them.
+    pub async fn shutdown(&self) {
+        let queues: Vec<Queue> = lock(&self.open).values().cloned().collect();
+        join_all(queues.iter().map(Queue::stop)).await;
+        self.context.store.flush().await;
+    }
+
+    async fn find(&self, name: &QueueName) -> Result<Option<Queue>> {
+        if let Some(queue) = lock(&self.open).get(name).filter(|queue| !queue.is_dropped()) {
+            return Ok(Some(queue.clone()));
+        }
+        if !self.context.store.open_queue(name).await? {
+            return Ok(None);
+        }
+        self.keep_open(name).await.map(Some)
+    }
+
+    async fn keep_open(&self, name: &QueueName) -> Result<Queue> {
+        let opened = Queue::open(self.context.clone(), name.clone()).await?;
+        let mut open = lock(&self.open);
+        open.retain(|_, queue| !queue.is_dropped());
+        Ok(open.entry(name.clone()).or_insert(opened).clone())
+    }
+}
+
+/// The store's URL, without its password.
+impl fmt::Display for Jobdeck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.context.location.fmt(f)
+    }
+}
+
+impl fmt::Debug for Jobdeck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Jobdeck({self})")
+    }
+}

@@ -1,0 +1,58 @@
+//! How a job begins.
+
+use std::time::Duration;
+
+use super::Stamp;
+use crate::model::edit::Settings;
+use crate::model::{message, time};
+use crate::{Job, JobId, JobState, Json, LogEntry, NewJob, QueueName, Status};
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const DEFAULT_RETRY_MAX: u32 = 3;
+pub(crate) const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(600);
+pub(crate) const DEFAULT_REPEAT_DELAY: Duration = Duration::from_secs(300);
+
+/// `spare_id` is used unless the job brings its own.
+pub(crate) fn add(
+    job: NewJob,
+    spare_id: JobId,
+    queue: &QueueName,
+    defaults: &Settings,
+    stamp: &Stamp,
+) -> Job {
+    let NewJob { id, payload, settings: own } = job;
+    let id = id.unwrap_or(spare_id);
+    let duration = |own: Option<Duration>, of_queue: Option<Duration>, default: Duration| {
+        time::whole_ms_of(own.or(of_queue).unwrap_or(default))
+    };
+    let state = JobState {
+        id,
+        queue: queue.clone(),
+        name: name_or_id(own.name, id),
+        status: Status::Waiting,
+        priority: own.priority.or(defaults.priority).unwrap_or_default(),
+        date_created: stamp.now,
+        date_enable: own.start.map_or(stamp.now, |start| start.resolve(stamp.now)),
+        date_started: None,
+        date_finished: None,
+        timeout: duration(own.timeout, defaults.timeout, DEFAULT_TIMEOUT),
+        retry_max: own.retry_max.or(defaults.retry_max).unwrap_or(DEFAULT_RETRY_MAX),
+        retry_delay: duration(own.retry_delay, defaults.retry_delay, DEFAULT_RETRY_DELAY),
+        retry_count: 0,
+        repeat: own.repeat.or(defaults.repeat).unwrap_or_default(),
+        repeat_delay: duration(own.repeat_delay, defaults.repeat_delay, DEFAULT_REPEAT_DELAY),
+        process_count: 0,
+        pass_backs: 0,
+        progress: 0.0,
+        queue_id: stamp.writer.clone(),
+        worker: None,
+        error: None,
+        revision: 1,
+    };
+    let added = LogEntry { data: Some(Json::default()), ..stamp.entry(&state, message::ADDED) };
+    Job { state, payload, result: None, log: vec![added] }
+}
+
+pub(crate) fn name_or_id(name: Option<String>, id: JobId) -> String {
+    name.filter(|name| !name.is_empty()).unwrap_or_else(|| id.to_string())
+}

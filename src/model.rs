@@ -1,0 +1,31 @@
+//! The job and what surrounds it, as plain data. No I/O, so the browser shares it.
+
+pub(crate) mod edit;
+pub mod input;
+mod job;
+mod json;
+pub mod limits;
+mod list;
+mod log;
+mod names;
+mod new_job;
+mod priority;
+mod repeat;
+mod request;
+mod status;
+mod summary;
+pub(crate) mod time;
+
+pub use edit::Edit;
+pub use job::{Job, JobState};
+pub use json::{Json, Token};
+pub use list::{JobSummary, ListQuery, Page, Unreadable};
+#[cfg(feature = "engine")]
+pub(crate) use log::message;
+pub use log::{Level, LogEntry, LogLine, LogTail};
+pub use names::{JobId, QueueName};
+pub use new_job::NewJob;
+pub use priority::Priority;
+pub use repeat::Repeat;
+pub use status::{Status, StatusFilter};
+pub use summary::{Counts, Pause, QueueSummary, WorkerInfo};

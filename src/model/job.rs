@@ -1,0 +1,116 @@
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::time::as_ms;
+use super::{JobId, Json, LogEntry, Priority, QueueName, Repeat, Status, StatusFilter};
+
+/// A job without its payload, result and log: what lists and events carry.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct JobState {
+    /// Unique within the queue.
+    pub id: JobId,
+    /// The queue that holds it.
+    pub queue: QueueName,
+    /// A label to find it by. The id, unless one was given.
+    pub name: String,
+    /// Where it is in its life.
+    pub status: Status,
+    /// Which due job runs first.
+    pub priority: Priority,
+    /// When it was added.
+    pub date_created: DateTime<Utc>,
+    /// It does not start before this. While it is active: when the lease ends.
+    pub date_enable: DateTime<Utc>,
+    /// When the latest attempt started.
+    pub date_started: Option<DateTime<Utc>>,
+    /// When it last completed, failed or was cancelled.
+    pub date_finished: Option<DateTime<Utc>>,
+    /// How long an attempt may go without reporting progress.
+    #[serde(with = "as_ms")]
+    pub timeout: Duration,
+    /// Retries allowed after the first attempt.
+    pub retry_max: u32,
+    /// The wait before a retry is this, times the retries already used.
+    #[serde(with = "as_ms")]
+    pub retry_delay: Duration,
+    /// Retries used.
+    pub retry_count: u32,
+    /// Whether it runs again after it completes or gives up.
+    pub repeat: Repeat,
+    /// The wait between repeats.
+    #[serde(with = "as_ms")]
+    pub repeat_delay: Duration,
+    /// Attempts started.
+    pub process_count: u32,
+    /// Attempts that were passed back, and so count as neither a retry nor a repeat.
+    pub pass_backs: u32,
+    /// From 0 to 100.
+    pub progress: f64,
+    /// Who last wrote it, as `host:database:queue:pid:uuid`.
+    pub queue_id: Arc<str>,
+    /// The Jobdeck worker that claimed the latest attempt.
+    pub worker: Option<Arc<str>>,
+    /// The start of the latest attempt's error, if it failed.
+    pub error: Option<String>,
+    /// How many entries were ever logged. Every change but bare progress raises it.
+    pub revision: u64,
+}
+
+impl JobState {
+    /// Whether a worker may claim it at `now`.
+    pub fn is_due(&self, now: DateTime<Utc>) -> bool {
+        self.status.is_pending() && self.date_enable <= now
+    }
+
+    /// The narrowest list that shows it at `now`: its status, with waiting split into ready and scheduled.
+    pub fn listed_under(&self, now: DateTime<Utc>) -> StatusFilter {
+        match self.status {
+            Status::Waiting if self.is_due(now) => StatusFilter::Ready,
+            Status::Waiting => StatusFilter::Scheduled,
+            status => StatusFilter::Only(status),
+        }
+    }
+
+    /// Names this version of the job, for [`Edit::if_version`](super::Edit::if_version).
+    pub fn version(&self) -> String {
+        format!("{:x}-{}-{}", self.date_created.timestamp_millis(), self.process_count, self.revision)
+    }
+}
+
+/// A whole job. It derefs to its [`JobState`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Job {
+    /// Status, settings and dates.
+    #[serde(flatten)]
+    pub state: JobState,
+    /// What the handler gets.
+    pub payload: Json,
+    /// What the latest successful attempt returned.
+    pub result: Option<Json>,
+    /// Oldest first.
+    pub log: Vec<LogEntry>,
+}
+
+impl Job {
+    /// `beside` is a result that was too large for its log entry.
+    pub(crate) fn assemble(state: JobState, payload: Json, beside: Option<Json>, log: Vec<LogEntry>) -> Self {
+        let logged =
+            log.iter().rev().find(|entry| entry.is_completion()).and_then(|entry| entry.data.clone());
+        Self { state, payload, result: logged.or(beside).filter(|result| !result.is_null()), log }
+    }
+}
+
+impl Deref for Job {
+    type Target = JobState;
+
+    fn deref(&self) -> &JobState {
+        &self.state
+    }
+}

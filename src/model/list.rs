@@ -1,0 +1,74 @@
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+use super::{JobState, StatusFilter};
+
+/// Which page of which list to read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListQuery {
+    pub(crate) filter: StatusFilter,
+    pub(crate) limit: usize,
+    pub(crate) cursor: Option<String>,
+}
+
+impl ListQuery {
+    /// The first 50 rows under `filter`.
+    pub fn new(filter: StatusFilter) -> Self {
+        Self { filter, limit: 50, cursor: None }
+    }
+
+    /// Rows in the page, from 1 to 500.
+    #[must_use]
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// Continues from an earlier page's [`Page::next`].
+    #[must_use]
+    pub fn after(self, cursor: Option<String>) -> Self {
+        Self { cursor, ..self }
+    }
+}
+
+/// One page of a list.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// In the order that the [`StatusFilter`] states.
+    pub jobs: Vec<JobSummary>,
+    /// Rows that are no valid job. The first page of all jobs has the first of them too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<Unreadable>,
+    /// The cursor of the next page, if there is one.
+    pub next: Option<String>,
+}
+
+/// A row of a list. It derefs to its [`JobState`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobSummary {
+    /// Status, settings and dates.
+    #[serde(flatten)]
+    pub state: JobState,
+    /// The start of the payload's JSON text.
+    pub preview: String,
+}
+
+impl Deref for JobSummary {
+    type Target = JobState;
+
+    fn deref(&self) -> &JobState {
+        &self.state
+    }
+}
+
+/// A row in a queue's table that is no valid job. Jobdeck neither runs nor changes it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unreadable {
+    /// The row's primary key, as text.
+    pub id: String,
+    /// What is wrong with it.
+    pub cause: String,
+}

@@ -1,0 +1,130 @@
+//! A queue seen from above: its counts, its pause and its workers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::time::{self, as_ms};
+use super::{QueueName, Status, StatusFilter};
+
+/// How many jobs a queue holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Ready and scheduled together.
+    pub waiting: u64,
+    /// Waiting and due.
+    pub ready: u64,
+    /// Waiting and not yet due.
+    pub scheduled: u64,
+    /// Held by a worker.
+    pub active: u64,
+    /// Succeeded.
+    pub completed: u64,
+    /// Failed, with a retry to come.
+    pub failed: u64,
+    /// Failed, with no retry left.
+    pub terminated: u64,
+    /// Cancelled.
+    pub cancelled: u64,
+    /// Every job. Unreadable rows are none.
+    pub total: u64,
+    /// Rows that are no valid job.
+    pub unreadable: u64,
+}
+
+impl Counts {
+    pub(crate) fn new(of: impl Fn(Status) -> u64, scheduled: u64, unreadable: u64) -> Self {
+        let waiting = of(Status::Waiting);
+        Self {
+            waiting,
+            ready: waiting.saturating_sub(scheduled),
+            scheduled,
+            active: of(Status::Active),
+            completed: of(Status::Completed),
+            failed: of(Status::Failed),
+            terminated: of(Status::Terminated),
+            cancelled: of(Status::Cancelled),
+            total: Status::ALL.into_iter().map(of).sum(),
+            unreadable,
+        }
+    }
+
+    /// How many rows the list under `filter` has.
+    pub fn of(&self, filter: StatusFilter) -> u64 {
+        match filter {
+            StatusFilter::All => self.total,
+            StatusFilter::Ready => self.ready,
+            StatusFilter::Scheduled => self.scheduled,
+            StatusFilter::Unreadable => self.unreadable,
+            StatusFilter::Only(Status::Waiting) => self.waiting,
+            StatusFilter::Only(Status::Active) => self.active,
+            StatusFilter::Only(Status::Completed) => self.completed,
+            StatusFilter::Only(Status::Failed) => self.failed,
+            StatusFilter::Only(Status::Terminated) => self.terminated,
+            StatusFilter::Only(Status::Cancelled) => self.cancelled,
+        }
+    }
+}
+
+/// A pause of every worker of a queue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pause {
+    /// When it began.
+    pub since: DateTime<Utc>,
+    /// When it ends by itself.
+    pub until: Option<DateTime<Utc>>,
+    /// Why, in the words of whoever paused.
+    pub reason: Option<String>,
+}
+
+impl Pause {
+    pub(crate) fn holds_at(&self, now: DateTime<Utc>) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+/// A queue's name, pause and counts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct QueueSummary {
+    /// The queue.
+    pub name: QueueName,
+    /// Whether a pause is in force.
+    pub paused: bool,
+    /// That pause.
+    pub pause: Option<Pause>,
+    /// Its jobs by status.
+    pub counts: Counts,
+}
+
+/// A worker, as its latest heartbeat describes it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WorkerInfo {
+    /// As `host:database:queue:pid:uuid`.
+    pub id: Arc<str>,
+    /// The queue that it serves.
+    pub queue: QueueName,
+    /// How many jobs it runs at once.
+    pub concurrency: usize,
+    /// How many it was running.
+    pub running: usize,
+    /// When it started.
+    pub date_started: DateTime<Utc>,
+    /// When it last said that it lives.
+    pub date_heartbeat: DateTime<Utc>,
+    /// After this long without a heartbeat it counts as dead.
+    #[serde(with = "as_ms")]
+    pub heartbeat_limit: Duration,
+}
+
+impl WorkerInfo {
+    pub(crate) fn is_alive(&self, now: DateTime<Utc>) -> bool {
+        time::between(self.date_heartbeat, now) <= self.heartbeat_limit
+    }
+}

@@ -1,0 +1,142 @@
+//! A queue: the one place where every read and action is carried out, whoever asks for it.
+
+mod actions;
+mod add;
+mod control;
+mod options;
+mod read;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+pub use self::add::Added;
+pub use self::options::{QueueOptions, Retention};
+use crate::deck::Context;
+use crate::event::Feed;
+use crate::lifecycle::{self, Change, Stamp, log_limit};
+use crate::model::edit::Settings;
+use crate::store::{Applied, Batch, ClaimTerms, QueueRecord, Store, lock, writer_id};
+use crate::worker::Control;
+use crate::{Error, Event, Events, QueueName, Result, WorkerBuilder, review};
+
+/// A named queue of jobs. Cheap to clone.
+#[derive(Clone)]
+pub struct Queue(Arc<Inner>);
+
+struct Inner {
+    context: Arc<Context>,
+    name: QueueName,
+    writer: Arc<str>,
+    feed: Feed,
+    defaults: Mutex<Settings>,
+    /// As last read. The review keeps it fresh.
+    record: Mutex<QueueRecord>,
+    workers: Mutex<Vec<Weak<Control>>>,
+    dropped: AtomicBool,
+}
+
+/// Does not keep the queue open.
+pub(crate) struct WeakQueue(Weak<Inner>);
+
+impl WeakQueue {
+    pub(crate) fn upgrade(&self) -> Option<Queue> {
+        self.0.upgrade().map(Queue).filter(|queue| !queue.is_dropped())
+    }
+}
+
+impl Queue {
+    pub(crate) async fn open(context: Arc<Context>, name: QueueName) -> Result<Self> {
+        let queue = Self(Arc::new(Inner {
+            writer: writer_id(&context.location.database(), &name),
+            feed: context.store.feed(&name),
+            defaults: Mutex::default(),
+            record: Mutex::new(context.store.queue_record(&name).await?),
+            workers: Mutex::default(),
+            dropped: AtomicBool::new(false),
+            context,
+            name,
+        }));
+        if let Some(period) = queue.context().options.review_every {
+            tokio::spawn(review::keep_reviewing(WeakQueue(Arc::downgrade(&queue.0)), period));
+        }
+        Ok(queue)
+    }
+
+    /// The queue's name.
+    pub fn name(&self) -> &QueueName {
+        &self.0.name
+    }
+
+    /// Starts to describe a worker for this queue.
+    pub fn worker(&self) -> WorkerBuilder {
+        WorkerBuilder::new(self.clone())
+    }
+
+    /// Everything that happens in the queue from now on.
+    pub async fn events(&self) -> Events {
+        let events = self.0.feed.subscribe();
+        self.store().follow(self.name()).await;
+        events
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    pub(crate) fn store(&self) -> &(dyn Store + 'static) {
+        &*self.0.context.store
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        Stamp { writer: self.0.writer.clone(), now: self.store().now() }
+    }
+
+    pub(crate) fn is_dropped(&self) -> bool {
+        self.0.dropped.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn publish(&self, event: Event) {
+        self.0.feed.publish(&[event]);
+    }
+
+    /// For background work, which has no caller to return an error to.
+    pub(crate) fn report(&self, doing: &str, error: Error) {
+        tracing::warn!(queue = %self.name(), %error, "could not {doing}");
+        self.publish(Event::Error(error));
+    }
+
+    pub(crate) async fn read_record(&self) -> Result<QueueRecord> {
+        let record = self.store().queue_record(self.name()).await?;
+        lock(&self.0.record).clone_from(&record);
+        Ok(record)
+    }
+
+    pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
+        let log_limit = lock(&self.0.record).limit_job_logs.unwrap_or(log_limit::DEFAULT_ENTRIES);
+        Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })
+    }
+
+    /// Applies a batch, then removes the jobs that it finished if the queue keeps none.
+    pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        let applied = self.store().apply(batch).await?;
+        if Retention::of(&lock(&self.0.record)) == Retention::AT_ONCE {
+            let stamp = self.stamp();
+            let finished = applied.iter().flatten().filter(|applied| applied.state.status.is_finished());
+            let removals: Vec<Change> =
+                finished.map(|applied| lifecycle::remove(&applied.state, &stamp)).collect();
+            if !removals.is_empty()
+                && let Err(error) = self.store().apply(self.batch(removals, None)).await
+            {
+                self.report("remove finished jobs, which the review will do", error);
+            }
+        }
+        Ok(applied)
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({})", self.name())
+    }
+}

@@ -1,0 +1,100 @@
+//! Actions on one job. Each returns the job's state afterwards.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::Queue;
+use crate::lifecycle::{self, Change, Stamp};
+use crate::model::edit::Start;
+use crate::{Edit, Error, ErrorKind, JobId, JobState, Json, LogLine, Result};
+
+/// An action reads the job again whenever it changed between the read and the write.
+const TRIES: usize = 50;
+
+impl Queue {
+    /// Cancels a waiting, failed or active job, and stops its handler. Nothing but a retry undoes it.
+    pub async fn cancel(&self, id: JobId, reason: Option<&str>) -> Result<JobState> {
+        self.act(id, false, |job, _, stamp| lifecycle::cancel(job, reason, stamp)).await
+    }
+
+    /// Makes a failed or finished job wait again with all its retries, due now or `at`.
+    pub async fn retry(&self, id: JobId, at: Option<DateTime<Utc>>) -> Result<JobState> {
+        let start = at.map_or(Start::After(Duration::ZERO), Start::At);
+        start.check()?;
+        self.act(id, false, |job, _, stamp| lifecycle::retry(job, start.resolve(stamp.now), stamp)).await
+    }
+
+    /// Makes a waiting or failed job due this long from now. Zero runs it now.
+    pub async fn delay(&self, id: JobId, delay: Duration) -> Result<JobState> {
+        self.start_at(id, Start::After(delay)).await
+    }
+
+    /// Makes a waiting or failed job due at `date`.
+    pub async fn delay_until(&self, id: JobId, date: DateTime<Utc>) -> Result<JobState> {
+        self.start_at(id, Start::At(date)).await
+    }
+
+    async fn start_at(&self, id: JobId, start: Start) -> Result<JobState> {
+        start.check()?;
+        self.act(id, false, |job, _, stamp| lifecycle::delay(job, start.resolve(stamp.now), stamp)).await
+    }
+
+    /// Changes a job that is not active. Its status stays as it is, and the old values go in its log.
+    pub async fn edit(&self, id: JobId, edit: Edit) -> Result<JobState> {
+        self.check_edit(&edit)?;
+        self.act(id, edit.payload.is_some(), |job, payload, stamp| {
+            lifecycle::edit(job, payload, &edit, stamp)
+        })
+        .await
+    }
+
+    /// Adds an entry to a job's log.
+    pub async fn log(&self, id: JobId, line: impl Into<LogLine>) -> Result<JobState> {
+        let line: LogLine = line.into();
+        self.check_line(&line)?;
+        self.act(id, false, |job, _, stamp| Ok(lifecycle::log(job, line.clone(), stamp))).await
+    }
+
+    /// Deletes a job in any status, and stops its handler. Returns its last state.
+    pub async fn remove(&self, id: JobId) -> Result<JobState> {
+        self.act(id, false, |job, _, stamp| Ok(lifecycle::remove(job, stamp))).await
+    }
+
+    pub(crate) fn check_edit(&self, edit: &Edit) -> Result<()> {
+        edit.settings.check()?;
+        edit.payload
+            .iter()
+            .try_for_each(|payload| self.store().check(payload).map_err(|error| error.within("payload")))
+    }
+
+    pub(crate) fn check_line(&self, line: &LogLine) -> Result<()> {
+        line.data.iter().try_for_each(|data| self.store().check(data).map_err(|error| error.within("data")))
+    }
+
+    pub(crate) fn no_job(&self, id: JobId) -> Error {
+        Error::new(ErrorKind::NotFound, format!("there is no job {id} in {}", self.name()))
+    }
+
+    async fn act(
+        &self,
+        id: JobId,
+        needs_payload: bool,
+        rule: impl Fn(&JobState, Option<&Json>, &Stamp) -> Result<Change>,
+    ) -> Result<JobState> {
+        for _ in 0..TRIES {
+            let found = if needs_payload {
+                self.get(id).await?.map(|job| (job.state, Some(job.payload)))
+            } else {
+                self.store().state(self.name(), id).await?.map(|state| (state, None))
+            };
+            let (job, payload) = found.ok_or_else(|| self.no_job(id))?;
+            let change = rule(&job, payload.as_ref(), &self.stamp())?;
+            if let Some(applied) = self.write(self.batch(vec![change], None)).await?.pop().flatten() {
+                return Ok(Arc::unwrap_or_clone(applied.state));
+            }
+        }
+        Err(Error::new(ErrorKind::Conflict, format!("job {id} keeps changing; try again")))
+    }
+}

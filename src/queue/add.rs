@@ -1,0 +1,70 @@
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::Queue;
+use crate::store::lock;
+use crate::{Error, ErrorKind, Job, JobId, NewJob, Result, lifecycle};
+
+/// What adding a job came to. It derefs to the [`Job`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Added {
+    /// The job as it is stored.
+    pub job: Job,
+    /// False if the queue already had a job with that id, which is then the one returned.
+    pub is_new: bool,
+}
+
+impl Deref for Added {
+    type Target = Job;
+
+    fn deref(&self) -> &Job {
+        &self.job
+    }
+}
+
+impl Queue {
+    /// Adds a job. When this returns, the job is on disk.
+    pub async fn add(&self, job: NewJob) -> Result<Added> {
+        let jobs = vec![job];
+        self.context().check(&jobs, false)?;
+        self.add_checked(jobs)
+            .await?
+            .pop()
+            .ok_or_else(|| Error::new(ErrorKind::Store, "the store gave no answer"))
+    }
+
+    /// Adds up to 10,000 jobs in one write. One invalid job refuses them all.
+    pub async fn add_all(&self, jobs: impl IntoIterator<Item = NewJob>) -> Result<Vec<Added>> {
+        let jobs: Vec<NewJob> = jobs.into_iter().collect();
+        self.context().check(&jobs, true)?;
+        self.add_checked(jobs).await
+    }
+
+    pub(crate) async fn add_checked(&self, jobs: Vec<NewJob>) -> Result<Vec<Added>> {
+        let (stamp, defaults) = (self.stamp(), lock(&self.0.defaults).clone());
+        let chose_id: Vec<bool> = jobs.iter().map(|job| job.id.is_some()).collect();
+        // Ascending, so that the jobs keep their order in a store that breaks ties by id.
+        let mut ids: Vec<JobId> = jobs.iter().map(|_| JobId::random()).collect();
+        ids.sort_unstable();
+        let fresh = |(job, id): (NewJob, JobId)| lifecycle::add(job, id, self.name(), &defaults, &stamp);
+        let jobs: Arc<Vec<Job>> = Arc::new(jobs.into_iter().zip(ids).map(fresh).collect());
+
+        let stored = match self.store().insert(self.name(), jobs.clone()).await {
+            // Another process has dropped the queue since it was opened.
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.is_dropped() => {
+                self.store().create_queue(self.name()).await?;
+                self.store().insert(self.name(), jobs.clone()).await?
+            }
+            stored => stored?,
+        };
+        let mut added = Vec::with_capacity(stored.len());
+        for ((job, stored), chose_id) in Arc::unwrap_or_clone(jobs).into_iter().zip(stored).zip(chose_id) {
+            // A random id that is known can only come from this very write, sent twice.
+            let is_new = stored || !chose_id;
+            let known = if is_new { None } else { self.get(job.id).await? };
+            added.push(Added { job: known.unwrap_or(job), is_new });
+        }
+        Ok(added)
+    }
+}

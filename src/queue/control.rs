@@ -1,0 +1,75 @@
+//! Actions on the whole queue.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures::future::join_all;
+
+use super::Queue;
+use crate::model::input::checked_duration;
+use crate::model::{limits, time};
+use crate::store::lock;
+use crate::worker::Control;
+use crate::{Event, Pause, Result, Reviewed, review};
+
+impl Queue {
+    /// Stops every worker in every process from starting jobs, also ones that start later. Running jobs go on.
+    /// The pause ends at [`resume`](Self::resume), or by itself after `length`.
+    pub async fn pause(&self, reason: Option<&str>, length: Option<Duration>) -> Result<Pause> {
+        let length = length.map(checked_duration).transpose().map_err(|error| error.within("for"))?;
+        let since = self.store().now();
+        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
+        let pause = Pause {
+            since,
+            until: length.map(|length| time::after(since, length)),
+            reason: reason.map(|reason| limits::cut(reason, limits::NAME_BYTES)),
+        };
+        self.store().set_pause(self.name(), Some(&pause)).await?;
+        Ok(pause)
+    }
+
+    /// Ends a [`pause`](Self::pause).
+    pub async fn resume(&self) -> Result<()> {
+        self.store().set_pause(self.name(), None).await
+    }
+
+    /// The pause that is in force.
+    pub async fn current_pause(&self) -> Result<Option<Pause>> {
+        Ok(self.read_record().await?.pause.filter(|pause| pause.holds_at(self.store().now())))
+    }
+
+    /// Reviews the queue now: fails attempts whose worker died or whose lease ran out, and applies retention.
+    /// An open queue does this by itself every few seconds.
+    pub async fn review(&self) -> Result<Reviewed> {
+        review::once(self, &self.read_record().await?, true).await
+    }
+
+    /// Removes every job, and says how many.
+    pub async fn reset(&self) -> Result<u64> {
+        let removed = self.store().clear(self.name()).await?;
+        self.publish(Event::Reset);
+        Ok(removed)
+    }
+
+    /// [Stops](crate::Worker::stop) the queue's workers in this process, and waits for them.
+    pub async fn stop(&self) {
+        let workers: Vec<Arc<Control>> = lock(&self.0.workers).iter().filter_map(Weak::upgrade).collect();
+        join_all(workers.iter().map(|worker| worker.stop(None))).await;
+    }
+
+    /// Stops the queue's workers in this process, then deletes it with all its jobs.
+    pub async fn delete(self) -> Result<()> {
+        self.stop().await;
+        self.store().drop_queue(self.name()).await?;
+        self.0.dropped.store(true, Ordering::Relaxed);
+        self.publish(Event::Dropped);
+        Ok(())
+    }
+
+    pub(crate) fn enlist(&self, worker: &Arc<Control>) {
+        let mut workers = lock(&self.0.workers);
+        workers.retain(|worker| worker.strong_count() > 0);
+        workers.push(Arc::downgrade(worker));
+    }
+}

@@ -1,0 +1,91 @@
+use std::time::Duration;
+
+use super::Queue;
+use crate::lifecycle::log_limit;
+use crate::model::edit::{Settings, policy_setters};
+use crate::store::{QueueRecord, StoredRetention, lock};
+use crate::{Error, Result};
+
+const DEFAULT_RETENTION: Duration = Duration::from_secs(180 * 24 * 60 * 60);
+const MOST_LOG_ENTRIES: usize = 50_000;
+
+/// How long completed, cancelled and terminated jobs are kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retention {
+    /// They are never removed.
+    Forever,
+    /// They are removed this long after they finished.
+    For(Duration),
+}
+
+impl Retention {
+    /// They are removed as soon as they finish.
+    pub const AT_ONCE: Self = Self::For(Duration::ZERO);
+
+    /// The default does not apply to someone else's table.
+    pub(crate) fn of(record: &QueueRecord) -> Self {
+        match record.remove_finished_jobs {
+            Some(StoredRetention::After(age)) => Self::For(age),
+            None if record.created => Self::For(DEFAULT_RETENTION),
+            Some(StoredRetention::Never) | None => Self::Forever,
+        }
+    }
+}
+
+/// A queue's defaults for new jobs, and its limits.
+///
+/// The defaults apply to jobs added through this [`Jobdeck`](crate::Jobdeck). The limits are kept in the store,
+/// so that every process applies the same ones.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct QueueOptions {
+    settings: Settings,
+    limit_job_logs: Option<usize>,
+    remove_finished_jobs: Option<Retention>,
+}
+
+impl QueueOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    policy_setters!();
+
+    /// How many entries a job's log keeps, from 3 to 50,000. The default is 1,000.
+    #[must_use]
+    pub fn limit_job_logs(self, entries: usize) -> Self {
+        Self { limit_job_logs: Some(entries), ..self }
+    }
+
+    /// The default is 180 days, or for ever in a table that Jobdeck did not create.
+    #[must_use]
+    pub fn remove_finished_jobs(self, retention: Retention) -> Self {
+        Self { remove_finished_jobs: Some(retention), ..self }
+    }
+
+    /// Fails on a value that a queue would refuse.
+    pub fn check(&self) -> Result<()> {
+        if self
+            .limit_job_logs
+            .is_some_and(|limit| !(log_limit::FEWEST_ENTRIES..=MOST_LOG_ENTRIES).contains(&limit))
+        {
+            let cause = format!("must be from {} to {MOST_LOG_ENTRIES}", log_limit::FEWEST_ENTRIES);
+            return Err(Error::invalid(cause).within("limit_job_logs"));
+        }
+        self.settings.check()
+    }
+}
+
+impl Queue {
+    pub(crate) async fn configure(&self, options: QueueOptions) -> Result<()> {
+        let retention = options.remove_finished_jobs.map(|retention| match retention {
+            Retention::Forever => StoredRetention::Never,
+            Retention::For(age) => StoredRetention::After(age),
+        });
+        self.store().set_limits(self.name(), options.limit_job_logs, retention).await?;
+        self.read_record().await?;
+        *lock(&self.0.defaults) = options.settings;
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! Store URLs.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+
+use crate::model::input::quoted;
+use crate::{Error, Result};
+
+const FORMS: &str = "use sqlite://PATH or rethinkdb://[user:password@]host[:port]/database";
+const DEFAULT_PORT: u16 = 28015;
+const DEFAULT_DATABASE: &str = "rjqJobQueue";
+
+/// Where a store is. It shows itself without the password.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Location {
+    Sqlite(PathBuf),
+    RethinkDb(Address),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub(crate) hosts: Vec<(String, u16)>,
+    pub(crate) user: String,
+    pub(crate) password: String,
+    pub(crate) database: String,
+}
+
+impl Location {
+    /// The database's name, as it appears in a writer's id.
+    pub(crate) fn database(&self) -> String {
+        match self {
+            Self::Sqlite(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            Self::RethinkDb(address) => address.database.clone(),
+        }
+    }
+}
+
+/// No error repeats the whole URL, which may hold a password.
+impl FromStr for Location {
+    type Err = Error;
+
+    fn from_str(url: &str) -> Result<Self> {
+        let invalid = |cause: String| Error::invalid(format!("{cause}; {FORMS}")).within("store");
+        let (scheme, rest) = url.trim().split_once("://").ok_or_else(|| invalid("not a URL".to_owned()))?;
+        match scheme.to_lowercase().as_str() {
+            "sqlite" if matches!(rest, "" | ":memory:") => Err(invalid("SQLite needs a file".to_owned())),
+            "sqlite" => Ok(Self::Sqlite(rest.into())),
+            "rethinkdb" => address(rest).map(Self::RethinkDb).map_err(invalid),
+            _ => Err(invalid(format!("{} is no kind of store", quoted(scheme)))),
+        }
+    }
+}
+
+fn address(text: &str) -> Result<Address, String> {
+    let (credentials, place) = text.rsplit_once('@').unwrap_or(("admin", text));
+    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+    let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+    let database =
+        Some(database.trim_end_matches('/')).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_DATABASE);
+    if !database.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
+        return Err("a database's name may hold only letters, digits, _ and -".to_owned());
+    }
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Ok(Address {
+        hosts: hosts.split(',').map(|text| host(text.trim())).collect::<Result<_, _>>()?,
+        user: decoded(user),
+        password: decoded(password),
+        database: database.to_owned(),
+    })
+}
+
+fn host(text: &str) -> Result<(String, u16), String> {
+    let (name, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+        Some((name, port)) => (name, port.parse().map_err(|_| "a port must be a number up to 65535")?),
+        None => (text, DEFAULT_PORT),
+    };
+    match name.trim_matches(['[', ']']) {
+        "" => Err("a host is missing".to_owned()),
+        name => Ok((name.to_owned(), port)),
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |(name, port): &(String, u16)| {
+            if name.contains(':') { format!("[{name}]:{port}") } else { format!("{name}:{port}") }
+        };
+        let hosts: Vec<String> = self.hosts.iter().map(shown).collect();
+        write!(f, "rethinkdb://{}/{}", hosts.join(","), self.database)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => write!(f, "sqlite://{}", path.display()),
+            Self::RethinkDb(address) => address.fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_address_is_read_and_shown_without_its_password() {
+        let location: Location = " RethinkDB://ops:p%40ss@w/rd@a:1, b,[::1]:2/Jobs/ ".parse().unwrap();
+        let Location::RethinkDb(address) = &location else { panic!("not RethinkDB") };
+        assert_eq!((address.user.as_str(), address.password.as_str()), ("ops", "p@ss@w/rd"));
+        assert_eq!(location.to_string(), "rethinkdb://a:1,b:28015,[::1]:2/Jobs");
+    }
+
+    #[test]
+    fn bad_urls_name_the_cause_and_not_the_password() {
+        for (url, cause) in [
+            ("jobs.db", "not a URL"),
+            ("sqlite://", "needs a file"),
+            ("postgres://u:secret@h/db", "no kind of store"),
+            ("rethinkdb://u:secret@h:port/db", "port"),
+            ("rethinkdb://u:secret/db", "port"),
+            ("rethinkdb:///db", "host is missing"),
+            ("rethinkdb://h/my.db", "letters"),
+        ] {
+            let error = url.parse::<Location>().err().unwrap().to_string();
+            assert!(error.contains(cause) && !error.contains("secret"), "{error}");
+        }
+    }
+}

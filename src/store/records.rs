@@ -1,0 +1,117 @@
+//! What is kept beside the jobs: a record per queue, and one per worker.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::Store;
+use crate::model::time::as_ms;
+use crate::{Error, ErrorKind, Pause, QueueName, Result, WorkerInfo};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RecordKind {
+    Queues,
+    Workers,
+}
+
+impl RecordKind {
+    pub(super) const ALL: [Self; 2] = [Self::Queues, Self::Workers];
+
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Queues => "queues",
+            Self::Workers => "workers",
+        }
+    }
+}
+
+/// What every process must agree on about a queue.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct QueueRecord {
+    /// Jobdeck made the table, so default retention may apply to it.
+    pub(crate) created: bool,
+    /// Jobdeck has claimed from it.
+    pub(crate) claimed: bool,
+    pub(crate) pause: Option<Pause>,
+    pub(crate) limit_job_logs: Option<usize>,
+    pub(crate) remove_finished_jobs: Option<StoredRetention>,
+}
+
+impl QueueRecord {
+    /// Merely looking at someone else's queue must not fail their jobs.
+    pub(crate) fn may_review(&self) -> bool {
+        self.created || self.claimed
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum StoredRetention {
+    Never,
+    After(#[serde(with = "as_ms")] Duration),
+}
+
+pub(super) fn fields(object: Value) -> Map<String, Value> {
+    match object {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
+}
+
+pub(super) fn decode<T: DeserializeOwned>(kind: RecordKind, record: Value) -> Result<T> {
+    serde_json::from_value(record).map_err(|error| {
+        Error::new(ErrorKind::Store, format!("a record of Jobdeck's {} is damaged: {error}", kind.as_str()))
+    })
+}
+
+/// The UUID at the end of a worker's id. The whole id can be too long for a key in RethinkDB.
+fn worker_key(id: &str) -> &str {
+    id.rsplit(':').next().unwrap_or(id)
+}
+
+impl dyn Store {
+    pub(crate) async fn queue_record(&self, queue: &QueueName) -> Result<QueueRecord> {
+        let record = self.record(RecordKind::Queues, queue.as_str()).await?;
+        record.map_or_else(|| Ok(QueueRecord::default()), |record| decode(RecordKind::Queues, record))
+    }
+
+    async fn update_queue(&self, queue: &QueueName, update: Value) -> Result<()> {
+        self.set_fields(RecordKind::Queues, queue.as_str(), fields(update)).await
+    }
+
+    pub(crate) async fn set_pause(&self, queue: &QueueName, pause: Option<&Pause>) -> Result<()> {
+        self.update_queue(queue, json!({"pause": pause, "pauseChanged": self.now().timestamp_millis()}))
+            .await?;
+        self.announce_pause(queue, pause.is_some()).await
+    }
+
+    pub(crate) async fn mark_claimed(&self, queue: &QueueName) -> Result<()> {
+        self.update_queue(queue, json!({"claimed": true})).await
+    }
+
+    pub(crate) async fn set_limits(
+        &self,
+        queue: &QueueName,
+        log: Option<usize>,
+        retention: Option<StoredRetention>,
+    ) -> Result<()> {
+        self.update_queue(queue, json!({"limitJobLogs": log, "removeFinishedJobs": retention})).await
+    }
+
+    pub(crate) async fn save_worker(&self, worker: &WorkerInfo) -> Result<()> {
+        self.set_fields(RecordKind::Workers, worker_key(&worker.id), fields(json!({"worker": worker}))).await
+    }
+
+    pub(crate) async fn remove_worker(&self, id: &str) -> Result<()> {
+        self.remove_record(RecordKind::Workers, worker_key(id)).await
+    }
+
+    /// Dead ones too.
+    pub(crate) async fn workers(&self) -> Result<Vec<WorkerInfo>> {
+        let records = self.records(RecordKind::Workers).await?;
+        records.into_iter().map(|mut record| decode(RecordKind::Workers, record["worker"].take())).collect()
+    }
+}

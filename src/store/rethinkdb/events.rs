@@ -1,0 +1,78 @@
+//! Turns a queue's changefeed into events.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::changefeed::Follower;
+use super::link::Link;
+use super::{decode, state_row};
+use crate::event::Feed;
+use crate::{Error, Event, JobEvent, QueueName, Result};
+
+pub(super) struct Publisher {
+    pub(super) link: Arc<Link>,
+    pub(super) queue: QueueName,
+    pub(super) feed: Feed,
+    /// Set once the first try at a feed has worked or failed.
+    pub(super) tried: watch::Sender<bool>,
+    pub(super) paused: Option<bool>,
+}
+
+impl Publisher {
+    fn event(&self, item: &Value) -> Option<Event> {
+        let state = |head: &Value| (!head.is_null()).then(|| decode::state(head, &self.queue));
+        match (state(&item["old_val"]), state(&item["new_val"])) {
+            (Some(Ok(before)), None) => Some(Event::Removed(before.id)),
+            (before, Some(Ok(after))) => {
+                let before = before.and_then(Result::ok);
+                Some(Event::Job(JobEvent::between(before.as_ref(), &after), Arc::new(after)))
+            }
+            (None, None) => None,
+            // Something about an unreadable row, which only lists and counts show.
+            _ => Some(Event::Resync),
+        }
+    }
+
+    async fn check_pause(&mut self) -> Result<()> {
+        let paused = state_row::reconcile(&self.link, &self.queue).await?;
+        if self.paused.replace(paused).is_some_and(|was| was != paused) {
+            self.feed.publish(&[if paused { Event::Paused } else { Event::Resumed }]);
+        }
+        Ok(())
+    }
+}
+
+impl Follower for Publisher {
+    const FROM_THE_START: bool = false;
+
+    async fn ready(&mut self) -> Result<()> {
+        self.check_pause().await?;
+        if self.tried.send_replace(true) {
+            self.feed.publish(&[Event::Resync]);
+        }
+        Ok(())
+    }
+
+    async fn changed(&mut self, items: &[Value]) -> Result<()> {
+        let (broadcasts, rows): (Vec<&Value>, Vec<&Value>) = items.iter().partition(|item| {
+            decode::is_state_row(&item["new_val"]) || decode::is_state_row(&item["old_val"])
+        });
+        self.feed.publish(&rows.into_iter().filter_map(|item| self.event(item)).collect::<Vec<Event>>());
+        // The row as the feed shows it: Node may already have replaced a pause with a review.
+        for broadcast in &broadcasts {
+            state_row::obey(&self.link, &self.queue, &broadcast["new_val"]).await?;
+        }
+        if !broadcasts.is_empty() {
+            self.check_pause().await?;
+        }
+        Ok(())
+    }
+
+    fn broke(&mut self, error: Error) {
+        tracing::debug!(queue = %self.queue, %error, "the changefeed broke");
+        self.tried.send_replace(true);
+        self.feed.publish(&[Event::Error(error)]);
+    }
+}

@@ -1,0 +1,64 @@
+//! A queue's indexes: five exactly as Node makes them, and three of Jobdeck's own.
+
+use super::term::{Term, array, branch, func, null};
+use crate::Priority;
+
+/// Only a queue has one of these.
+pub(super) const NODE_SIGNATURE: [&str; 3] =
+    ["indexActiveDateEnable", "indexInactivePriorityDateCreated", "indexFinishedDateFinished"];
+pub(super) const NAME: &str = "name";
+/// Node's own index in claim order leaves out rows without a priority, and can't be paged through.
+pub(super) const DUE: &str = "jobdeck_due";
+pub(super) const BY_STATUS: &str = "jobdeck_status";
+pub(super) const BY_AGE: &str = "jobdeck_age";
+
+const PENDING: [&str; 2] = ["waiting", "failed"];
+const FINISHED: [&str; 3] = ["completed", "cancelled", "terminated"];
+
+/// A row whose function gives null, or raises an error, is not in that index.
+pub(super) fn all() -> [(&'static str, Term); 8] {
+    let when = |statuses: &[&str], key: fn(&Term) -> Term| {
+        func(|row| branch(row.at("status").is_one_of(statuses), key(&row), null()))
+    };
+    let [active, inactive, finished] = NODE_SIGNATURE;
+    [
+        (NAME, func(|row| row.at("name"))),
+        ("status", func(|row| row.at("status"))),
+        (active, when(&["active"], |row| row.at("dateEnable"))),
+        (
+            inactive,
+            when(&PENDING, |row| array(["priority", "dateEnable", "dateCreated"].map(|key| row.at(key)))),
+        ),
+        (finished, when(&FINISHED, |row| row.at("dateFinished"))),
+        (DUE, when(&PENDING, due_key)),
+        (BY_STATUS, func(|row| status_key(&row))),
+        (BY_AGE, func(|row| age_key(&row))),
+    ]
+}
+
+fn ms(time: Term) -> Term {
+    time.epoch_seconds().mul(1000).round()
+}
+
+/// `[priority, dateEnable, dateCreated, id]`
+pub(super) fn due_key(row: &Term) -> Term {
+    let priority = row.at("priority").or_default(Priority::default().number());
+    array([priority, ms(row.at("dateEnable")), ms(row.at("dateCreated")), row.at("id")])
+}
+
+/// `[status, key, id]`, with the key that [`Span`](crate::store::Span) describes.
+pub(super) fn status_key(row: &Term) -> Term {
+    let status = row.at("status");
+    let latest = branch(status.equals("active"), row.field("dateStarted"), row.field("dateFinished"));
+    let latest_first = ms(latest.or_default(row.at("dateCreated"))).mul(-1);
+    array([
+        status.clone(),
+        branch(status.is_one_of(&PENDING), ms(row.at("dateEnable")), latest_first),
+        row.at("id"),
+    ])
+}
+
+/// `[key, id]`
+pub(super) fn age_key(row: &Term) -> Term {
+    array([ms(row.at("dateCreated")).mul(-1), row.at("id")])
+}

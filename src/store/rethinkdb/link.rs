@@ -1,0 +1,201 @@
+//! Sessions with the cluster. The driver has no pool, no timeouts and no reconnect, so they are here.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use ql2::term::TermType;
+use reql::cmd::connect::Options;
+use reql::{Driver, Runtime, Session, r};
+use serde_json::Value;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+
+use super::clock::Clock;
+use super::term::{Term, op};
+use crate::store::location::Address;
+use crate::store::{RecordKind, lock};
+use crate::{Error, ErrorKind, QueueName, Result};
+
+const SESSIONS: usize = 16;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// For work that grows with the table.
+pub(super) const LONG_TIMEOUT: Duration = Duration::from_secs(3600);
+
+pub(super) struct Link {
+    pub(super) address: Address,
+    pub(super) clock: Clock,
+    /// A session is here only between queries that ran to their end. One whose query was dropped midway
+    /// would hang its next query for ever, so it is dropped with it.
+    idle: Mutex<Vec<Session>>,
+    slots: Semaphore,
+    preferred_host: AtomicUsize,
+    /// Counts the times that the server stopped answering. Whatever waits on it starts afresh.
+    pub(super) outages: watch::Sender<u64>,
+}
+
+impl Link {
+    pub(super) fn new(address: Address) -> Self {
+        Self {
+            address,
+            clock: Clock::default(),
+            idle: Mutex::default(),
+            slots: Semaphore::new(SESSIONS),
+            preferred_host: AtomicUsize::new(0),
+            outages: watch::Sender::new(0),
+        }
+    }
+
+    pub(super) fn db(&self) -> Term {
+        op(TermType::Db, [self.address.database.as_str().into()])
+    }
+
+    pub(super) fn jobs(&self, queue: &QueueName) -> Term {
+        self.db().table(queue.as_str())
+    }
+
+    pub(super) fn records(&self, kind: RecordKind) -> Term {
+        self.db().table(records_table(kind))
+    }
+
+    /// A new session with the first host that answers.
+    pub(super) async fn connect(&self) -> Result<Session> {
+        let hosts = &self.address.hosts;
+        let first = self.preferred_host.load(Ordering::Relaxed);
+        let mut failure = self.away("no host is given");
+        for index in (first..hosts.len()).chain(0..first) {
+            let (host, port) = hosts[index].clone();
+            let options = Options::new()
+                .host(host)
+                .port(port)
+                .user(self.address.user.clone())
+                .password(self.address.password.clone());
+            match timeout(CONNECT_TIMEOUT, r.connect(options)).await {
+                Ok(Ok(session)) => {
+                    self.preferred_host.store(index, Ordering::Relaxed);
+                    return Ok(session);
+                }
+                Ok(Err(reql::Error::Driver(Driver::Json(_)))) => {
+                    failure = self.away("the answer was not RethinkDB's; is this its driver port?");
+                }
+                Ok(Err(error)) => failure = self.explain(&error),
+                Err(_) => failure = self.away("it did not answer"),
+            }
+        }
+        Err(failure)
+    }
+
+    /// The items of a sequence. An array comes as one item.
+    pub(super) async fn rows(&self, query: Term) -> Result<Vec<Value>> {
+        self.rows_within(QUERY_TIMEOUT, query).await
+    }
+
+    pub(super) async fn value(&self, query: Term) -> Result<Value> {
+        self.value_within(QUERY_TIMEOUT, query).await
+    }
+
+    pub(super) async fn value_within(&self, limit: Duration, query: Term) -> Result<Value> {
+        Ok(self.rows_within(limit, query).await?.pop().unwrap_or_default())
+    }
+
+    /// Runs a write, whose errors arrive inside its result.
+    pub(super) async fn write(&self, query: Term) -> Result<Value> {
+        let result = self.value(query).await?;
+        match result["first_error"].as_str() {
+            Some(error) => Err(self.write_error(error)),
+            None => Ok(result),
+        }
+    }
+
+    async fn rows_within(&self, limit: Duration, query: Term) -> Result<Vec<Value>> {
+        let mut outages = self.outages.subscribe();
+        let in_turn = async {
+            let _slot = self.slots.acquire().await;
+            self.run(query).await
+        };
+        tokio::select! {
+            rows = timeout(limit, in_turn) => rows.map_err(|_| self.away("it did not answer in time"))?,
+            _ = outages.changed() => Err(self.away("it stopped answering")),
+        }
+    }
+
+    async fn run(&self, query: Term) -> Result<Vec<Value>> {
+        let spare = lock(&self.idle).pop();
+        if let Some(session) = spare {
+            match self.run_on(session, query.clone()).await {
+                // It may have died while idle, with the others. Every query here is safe to send twice.
+                Err(reql::Error::Driver(_)) => lock(&self.idle).clear(),
+                answer => return answer.map_err(|error| self.explain(&error)),
+            }
+        }
+        self.run_on(self.connect().await?, query).await.map_err(|error| self.explain(&error))
+    }
+
+    async fn run_on(&self, session: Session, query: Term) -> reql::Result<Vec<Value>> {
+        let answer = query.0.run(&session).try_collect().await;
+        if !matches!(answer, Err(reql::Error::Driver(_))) {
+            lock(&self.idle).push(session);
+        }
+        answer
+    }
+
+    /// Asks for the time, which also sets the clock. It does not wait its turn behind other queries.
+    pub(super) async fn ping(&self) -> Result<()> {
+        let asked = timeout(PING_TIMEOUT, self.run(op(TermType::Now, []).ms())).await;
+        match asked.unwrap_or_else(|_| Err(self.away("it did not answer in time"))) {
+            Ok(now) => {
+                self.clock.set(now.first().and_then(Value::as_i64).unwrap_or_default());
+                Ok(())
+            }
+            Err(error) => {
+                lock(&self.idle).clear();
+                let next = (self.preferred_host.load(Ordering::Relaxed) + 1) % self.address.hosts.len();
+                self.preferred_host.store(next, Ordering::Relaxed);
+                self.outages.send_modify(|count| *count += 1);
+                Err(error)
+            }
+        }
+    }
+
+    pub(super) fn away(&self, cause: &str) -> Error {
+        Error::new(ErrorKind::Unavailable, format!("{} is unavailable: {cause}", self.address))
+    }
+
+    fn refused(&self, cause: &str) -> Error {
+        // The server appends the whole offending row, which may hold a payload.
+        let cause = cause.lines().next().unwrap_or_default();
+        Error::new(ErrorKind::Store, format!("{} refused: {cause}", self.address))
+    }
+
+    pub(super) fn write_error(&self, cause: &str) -> Error {
+        if cause.starts_with("Cannot perform write") { self.away(cause) } else { self.refused(cause) }
+    }
+
+    pub(super) fn explain(&self, error: &reql::Error) -> Error {
+        use reql::Availability::{OpFailed, OpIndeterminate};
+        match error {
+            reql::Error::Runtime(Runtime::Availability(OpFailed(cause)))
+                if cause.contains("does not exist") =>
+            {
+                Error::new(ErrorKind::NotFound, cause)
+            }
+            reql::Error::Runtime(Runtime::Availability(OpFailed(cause) | OpIndeterminate(cause))) => {
+                self.away(cause)
+            }
+            reql::Error::Driver(Driver::Auth(cause)) => self.refused(cause),
+            reql::Error::Driver(Driver::Io(_, cause)) => self.away(cause),
+            reql::Error::Driver(Driver::Json(cause)) => {
+                self.refused(&format!("its answer is unreadable: {cause}"))
+            }
+            reql::Error::Driver(_) => self.away(&error.to_string()),
+            _ => self.refused(&error.to_string()),
+        }
+    }
+}
+
+pub(super) fn records_table(kind: RecordKind) -> String {
+    format!("{}{}", QueueName::RESERVED_PREFIX, kind.as_str())
+}

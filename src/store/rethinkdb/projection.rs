@@ -1,0 +1,75 @@
+//! Parts of a row, worked out on the server so that whole logs and payloads stay there.
+//! None may raise an error, whatever the row holds: that would end a feed.
+
+use serde_json::{Value, json};
+
+use super::document::{OWN, STATE_KEYS, job_keys};
+use super::term::{Term, all, array, branch, func, null, object};
+use crate::JobId;
+use crate::model::{limits, message};
+
+/// A payload up to this size travels whole for its preview, so that its times read as dates.
+const WHOLE_PREVIEW_CHARS: usize = 4096;
+
+/// The row's own object. Anything else under that key is someone's payload, and is treated as a kept key.
+pub(super) fn own(row: &Term) -> Term {
+    row.at(OWN)
+        .or_default(json!({}))
+        .bind(|own| branch(own.is_a("OBJECT"), &own, object([("kept", object([(OWN, own.clone())]))])))
+}
+
+pub(super) fn log(row: &Term) -> Term {
+    row.at("log").or_default(json!([]))
+}
+
+/// What [`log_limit::revision`](crate::lifecycle::log_limit::revision) gives for the row.
+pub(super) fn revision(row: &Term) -> Term {
+    let dropped = own(row).field("logDropped");
+    log(row).count().add(dropped.bind(|n| branch(n.is_a("NUMBER"), array([n.sub(1), 0.into()]).max(), 0)))
+}
+
+/// All that a [`JobState`](crate::JobState) needs. The state row stays as it is.
+pub(super) fn head(row: &Term) -> Term {
+    let summary = log(row).bind(|log| {
+        let readable = object([("logLength", log.count()), ("lastStep", last_step(row, &log))]);
+        branch(log.is_a("ARRAY"), readable, json!({}))
+    });
+    let own = own(row).pluck(json!(["claim", "passBacks", "logDropped", "write"]));
+    let head = row.pluck(Value::from(STATE_KEYS)).merge(summary).merge(object([(OWN, own)]));
+    branch(row.at("id").equals(JobId::STATE_ROW), row, head)
+}
+
+/// The latest entry that started or failed an attempt, without its stack.
+fn last_step(row: &Term, log: &Term) -> Term {
+    let steps = [message::CLAIMED, message::FAILED, message::LEASE_ENDED];
+    let is_step = func(|entry| all([entry.is_a("OBJECT"), entry.field("message").is_one_of(&steps)]));
+    let slim = |entry: Term| {
+        let stated = entry.at("errorMessage").or_default(message::NO_ERROR_MESSAGE);
+        let keys = branch(
+            stated.equals(message::NO_ERROR_MESSAGE),
+            json!(["message", "status", "data"]),
+            json!(["message", "status", "errorMessage"]),
+        );
+        entry.pluck(keys)
+    };
+    let found = log.filter(is_step).bind(|steps| branch(steps.is_empty(), null(), steps.at(-1).bind(slim)));
+    branch(row.field("status").is_one_of(&["active", "completed"]), null(), found)
+}
+
+pub(super) fn payload(row: &Term) -> Term {
+    row.without(job_keys()).merge(object([(OWN, own(row).pluck(json!(["kept", "wrapped"])))]))
+}
+
+/// The payload if it is small, else the start of its text.
+pub(super) fn preview(row: &Term) -> Term {
+    payload(row).bind(|payload| {
+        let own = payload.at(OWN);
+        let merged = payload
+            .without(OWN)
+            .merge(own.field("kept").bind(|kept| branch(kept.is_a("OBJECT"), &kept, json!({}))));
+        let start = branch(own.has("wrapped"), merged.field("data"), &merged)
+            .json_text()
+            .slice(0, limits::PREVIEW_BYTES + 1);
+        branch(payload.json_text().count().le(WHOLE_PREVIEW_CHARS), &payload, start)
+    })
+}

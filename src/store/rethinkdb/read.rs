@@ -1,0 +1,113 @@
+//! Reads, each by primary key or along an index.
+
+use ql2::term::TermType;
+use serde_json::{Value, json};
+
+use super::link::Link;
+use super::term::{Term, array, branch, func, op};
+use super::{decode, indexes, projection};
+use crate::model::limits;
+use crate::model::time::{self, Time};
+use crate::store::{Due, Position, Span, unreadable_job};
+use crate::{JobId, JobState, JobSummary, QueueName, Result};
+
+/// One job's state, and whatever else `more` takes from its row.
+pub(super) async fn one(
+    link: &Link,
+    queue: &QueueName,
+    id: JobId,
+    more: impl FnOnce(&Term) -> Term,
+) -> Result<Option<(JobState, Value)>> {
+    let read = func(|row| array([projection::head(&row), more(&row)]));
+    let found = link.rows(link.jobs(queue).get_all(json!([id]).into()).map(read)).await?;
+    let decoded = |mut found: Value| match decode::state(&found[0], queue) {
+        Ok(state) => Ok((state, found[1].take())),
+        Err(cause) => Err(unreadable_job(id, &cause)),
+    };
+    found.into_iter().next().map(decoded).transpose()
+}
+
+pub(super) fn log_since(row: &Term, revision: u64) -> Term {
+    let log = projection::log(row);
+    let unseen = projection::revision(row).sub(revision.min(Span::FAR.unsigned_abs()) as i64);
+    let tail = log.skip(array([log.count().sub(unseen), 0.into()]).max());
+    if revision == 0 { log } else { branch(log.is_a("ARRAY"), tail, json!([])) }
+}
+
+fn past(prefix: impl IntoIterator<Item = Term>) -> Term {
+    array(prefix.into_iter().chain([op(TermType::Maxval, [])]))
+}
+
+pub(super) async fn due(link: &Link, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {
+    let mut due = Due::default();
+    let mut after = op(TermType::Minval, []);
+    'walk: while due.jobs.len() < limit {
+        let read = func(|row| array([indexes::due_key(&row), projection::head(&row)]));
+        let walk = link.jobs(queue).walk(indexes::DUE, after.clone(), op(TermType::Maxval, []));
+        let rows = link.rows(walk.limit(limit).map(read)).await?;
+        for row in &rows {
+            let date = time::from_ms(row[0][1].as_f64().unwrap_or_default() as i64);
+            if date > now {
+                due.next = Some(due.next.map_or(date, |next| next.min(date)));
+                // The rest of this priority is later still.
+                after = past([row[0][0].clone().into()]);
+                continue 'walk;
+            }
+            due.jobs.extend(decode::state(&row[1], queue));
+            after = row[0].clone().into();
+        }
+        if rows.len() < limit {
+            break;
+        }
+    }
+    due.jobs.truncate(limit);
+    Ok(due)
+}
+
+pub(super) async fn list(
+    link: &Link,
+    queue: &QueueName,
+    span: &Span,
+    limit: usize,
+) -> Result<Vec<(Position, JobSummary)>> {
+    let (index, key_of): (&str, fn(&Term) -> Term) = match span.status {
+        Some(_) => (indexes::BY_STATUS, indexes::status_key),
+        None => (indexes::BY_AGE, indexes::age_key),
+    };
+    let prefix = |key: i64| span.status.map(|status| status.as_str().into()).into_iter().chain([key.into()]);
+    let mut after = match span.after.as_ref().filter(|after| after.key >= *span.keys.start()) {
+        Some(after) => array(prefix(after.key).chain([after.tie.as_str().into()])),
+        None => past(prefix(span.keys.start() - 1)),
+    };
+    let mut page = Vec::new();
+    while page.len() < limit {
+        let read = func(|row| array([key_of(&row), projection::head(&row), projection::preview(&row)]));
+        let walk = link.jobs(queue).walk(index, after.clone(), past(prefix(*span.keys.end())));
+        let rows = link.rows(walk.limit(limit).map(read)).await?;
+        for row in &rows {
+            after = row[0].clone().into();
+            let Ok(state) = decode::state(&row[1], queue) else { continue };
+            let key = row[0][usize::from(span.status.is_some())].as_f64().unwrap_or_default() as i64;
+            let text = row[2].as_str().map_or_else(|| decode::payload(&row[2]).to_string(), str::to_owned);
+            let position = Position { key, tie: state.id.to_string() };
+            page.push((position, JobSummary { state, preview: limits::preview(&text) }));
+        }
+        if rows.len() < limit {
+            break;
+        }
+    }
+    page.truncate(limit);
+    Ok(page)
+}
+
+pub(super) async fn named(link: &Link, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>> {
+    let rows = link.jobs(queue).matching(indexes::NAME, name.into());
+    // Ordering without an index stops at 100,000 rows, so one match is looked for without it.
+    let rows = if limit == 1 {
+        rows.limit(1).coerce_to("array")
+    } else {
+        rows.pluck(json!(["id", "dateCreated"])).order_by("dateCreated")
+    };
+    let ids = link.value(rows.at("id")).await?;
+    Ok(ids.as_array().into_iter().flatten().filter_map(|id| id.as_str()?.parse().ok()).take(limit).collect())
+}

@@ -1,0 +1,269 @@
+//! Inserts, and guarded changes.
+//!
+//! A batch is one query: the changes travel as data, and one function checks each guard and makes each change
+//! inside the row's atomic update. A change that would take a log past its limits is left out of that, and sent
+//! again with the trimming worked out, which costs a read of the log.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use reql::cmd::Conflict;
+use serde_json::{Map, Value, json};
+
+use super::document::{self, OWN, Patch};
+use super::link::Link;
+use super::term::{Term, all, array, branch, data, func, null, object};
+use super::{decode, projection};
+use crate::lifecycle::{Change, Effect, log_limit};
+use crate::model::limits;
+use crate::store::{Applied, Batch, RecordKind};
+use crate::{Error, Job, JobId, LogEntry, QueueName, Result};
+
+const ROWS_PER_QUERY: usize = 500;
+/// Trimming starts again when someone else logs in between.
+const TRIM_TRIES: usize = 20;
+
+pub(super) async fn insert(link: &Link, queue: &QueueName, jobs: &[Job]) -> Result<Vec<bool>> {
+    let rows: Value = jobs.iter().map(document::row).collect();
+    let outcome = |change: Term| {
+        let id = change.field("new_val").field("id");
+        let error =
+            change.field("error").bind(|error| branch(error.is_a("STRING"), error.slice(0, 200), null()));
+        array([id, error])
+    };
+    let query = link.jobs(queue).insert(data(&rows), Conflict::Error).at("changes").map(func(outcome));
+    let outcomes = link.value(query).await?;
+    let mut stored: HashSet<JobId> = HashSet::new();
+    let mut failure: Option<Error> = None;
+    for outcome in outcomes.as_array().into_iter().flatten() {
+        match outcome[1].as_str() {
+            None => stored.extend(decode::text(&outcome[0]).parse::<JobId>()),
+            Some(error) if error.starts_with("Duplicate primary key") => {}
+            Some(error) => failure = Some(link.write_error(error)),
+        }
+    }
+    match failure {
+        Some(error) if stored.is_empty() => Err(error),
+        Some(error) => {
+            let ids: Vec<String> = stored.iter().map(JobId::to_string).collect();
+            Err(Error::new(error.kind(), format!("{error}; only these jobs were stored: {}", ids.join(", "))))
+        }
+        None => Ok(jobs.iter().map(|job| stored.remove(&job.id)).collect()),
+    }
+}
+
+pub(super) async fn apply(link: &Link, batch: &Batch) -> Result<Vec<Option<Applied>>> {
+    let mut applied = Vec::with_capacity(batch.changes.len());
+    while applied.len() < batch.changes.len() {
+        // One query can change a row only once.
+        let mut ids = HashSet::new();
+        let rest = batch.changes.iter().enumerate().skip(applied.len());
+        let round: Vec<Order<'_>> = rest
+            .take_while(|(_, change)| ids.insert(change.id))
+            .take(ROWS_PER_QUERY)
+            .map(|(index, change)| Order {
+                change,
+                token: format!("{}.{index}", batch.token.simple()),
+                trim: None,
+            })
+            .collect();
+        let mut answers = send(link, batch, &round).await?;
+        for order in round {
+            let answer = answers.remove(&order.change.id).unwrap_or(Answer::Refused);
+            applied.push(settle(link, batch, order, answer).await?);
+        }
+    }
+    Ok(applied)
+}
+
+struct Order<'a> {
+    change: &'a Change,
+    /// Left in the row, to show that this very change was made.
+    token: String,
+    trim: Option<Trim>,
+}
+
+struct Trim {
+    /// Of the log that it was worked out for.
+    revision: u64,
+    plan: Option<log_limit::Trim>,
+}
+
+enum Answer {
+    Applied(Applied),
+    LogFull,
+    Refused,
+}
+
+async fn settle(
+    link: &Link,
+    batch: &Batch,
+    mut order: Order<'_>,
+    mut answer: Answer,
+) -> Result<Option<Applied>> {
+    for _ in 0..TRIM_TRIES {
+        match answer {
+            Answer::Applied(applied) => return Ok(Some(applied)),
+            Answer::Refused => return Ok(None),
+            Answer::LogFull => {}
+        }
+        let Some(trim) = plan_trim(link, batch, order.change).await? else { return Ok(None) };
+        order.trim = Some(trim);
+        let mut answers = send(link, batch, std::slice::from_ref(&order)).await?;
+        answer = answers.remove(&order.change.id).unwrap_or(Answer::Refused);
+    }
+    Err(link.away("a job's log kept changing while it was being trimmed"))
+}
+
+async fn plan_trim(link: &Link, batch: &Batch, change: &Change) -> Result<Option<Trim>> {
+    let Effect::Update { log: new, .. } = &change.effect else { return Ok(None) };
+    let outline = |entry: Term| {
+        let kept = json!(["date", "status", "retryCount", "processCount", "message"]);
+        array([branch(entry.is_a("OBJECT"), entry.pluck(kept), null()), byte_count(&entry)])
+    };
+    let read = |row: Term| array([projection::head(&row), projection::log(&row).map(func(outline))]);
+    let found = link.rows(link.jobs(&batch.queue).get_all(json!([change.id]).into()).map(func(read))).await?;
+    let Some(found) = found.first() else { return Ok(None) };
+    let Ok(state) = decode::state(&found[0], &batch.queue) else { return Ok(None) };
+    let size = |bytes: &Value| bytes.as_u64().unwrap_or(0) as usize;
+    let stored = found[1].as_array().into_iter().flatten();
+    let log: Vec<(LogEntry, usize)> = stored
+        .map(|pair| (decode::log_entry(&pair[0], state.date_created), size(&pair[1])))
+        .chain(new.iter().map(|entry| (entry.clone(), document::log_entry(entry).to_string().len())))
+        .collect();
+    let plan = log_limit::trim(&log, decode::log_dropped(&found[0]), batch.log_limit);
+    Ok(Some(Trim { revision: state.revision, plan }))
+}
+
+fn byte_count(value: &Term) -> Term {
+    value.json_text().coerce_to("binary").count()
+}
+
+impl Order<'_> {
+    fn encode(&self) -> Value {
+        let guard = &self.change.guard;
+        let mut order = json!({
+            "token": self.token,
+            "status": guard.status,
+            "processCount": guard.process_count,
+            "dateStarted": guard.date_started.map(|date| date.timestamp_millis()),
+            "dateEnable": guard.date_enable.map(|date| date.timestamp_millis()),
+            "revision": guard.revision,
+        });
+        let Effect::Update { set, log } = &self.change.effect else { return order };
+        let mut patch = Patch::of(set);
+        patch.row.insert("queueId".to_owned(), json!(self.change.writer));
+        patch.set_own("write", json!(self.token));
+        if let Some(trim) = &self.trim {
+            order["trimmedAt"] = json!(trim.revision);
+        }
+        if let Some(plan) = self.trim.as_ref().and_then(|trim| trim.plan.as_ref()) {
+            patch.set_own("logDropped", json!(plan.dropped));
+            order["marker"] = document::log_entry(&plan.marker);
+            order["pinned"] = json!(plan.pinned.map_or([0, 0], |at| [at, at + 1]));
+            order["keepFrom"] = json!(plan.keep_from);
+        }
+        let keys = |fields: &Map<String, Value>| fields.keys().cloned().collect::<Value>();
+        order["rowKeys"] = keys(&patch.row);
+        order["ownKeys"] = keys(&patch.own);
+        patch.own.retain(|_, value| !value.is_null());
+        order["replacesPayload"] = patch.replaces_payload.into();
+        order["row"] = patch.row.into();
+        order["own"] = patch.own.into();
+        order["log"] = log.iter().map(document::log_entry).collect();
+        order
+    }
+
+    fn answer(&self, before: &Value, after: &Value, payload: &Value, batch: &Batch) -> Answer {
+        let Ok(state) = decode::state(if after.is_null() { before } else { after }, &batch.queue) else {
+            return Answer::Refused;
+        };
+        let made = match self.change.effect {
+            Effect::Remove => after.is_null(),
+            Effect::Update { .. } => after[OWN]["write"] == self.token,
+        };
+        if made {
+            let payload = batch.claim.as_ref().map(|_| decode::payload(payload));
+            Answer::Applied(Applied { state: Arc::new(state), payload })
+        } else if self.change.guard.holds(&state) {
+            Answer::LogFull
+        } else {
+            Answer::Refused
+        }
+    }
+}
+
+async fn send(link: &Link, batch: &Batch, orders: &[Order<'_>]) -> Result<HashMap<JobId, Answer>> {
+    let by_id: Value = orders.iter().map(|order| (order.change.id.to_string(), order.encode())).collect();
+    let ids: Value = orders.iter().map(|order| json!(order.change.id)).collect();
+    let report = |change: Term| {
+        let (before, after) = (change.field("old_val"), change.field("new_val"));
+        let head = |row: &Term| row.bind(|row| branch(row.equals(null()), null(), projection::head(&row)));
+        let payload = match batch.claim {
+            Some(_) => after.bind(|row| branch(row.equals(null()), null(), projection::payload(&row))),
+            None => null(),
+        };
+        array([branch(after.equals(null()), head(&before), null()), head(&after), payload])
+    };
+    let mut query = data(&by_id).bind(|orders| {
+        let rows = link.jobs(&batch.queue).get_all(data(&ids));
+        // A row may be deleted between being selected and being updated.
+        let result = rows.replace(|row| {
+            let changed = orders.at(row.at("id")).bind(|order| changed(&row, &order, batch.log_limit));
+            branch(row.equals(null()), null(), changed)
+        });
+        result.bind(|result| {
+            let rows = result.at("changes").or_default(json!([])).map(func(report));
+            result.pluck("first_error").merge(object([("rows", rows)]))
+        })
+    });
+    if let Some(terms) = &batch.claim {
+        let pause = link.records(RecordKind::Queues).get(batch.queue.as_str()).field("pause");
+        query = branch(pause.equals(json!(terms.pause)), query, json!({}));
+    }
+    let result = link.write(query).await?;
+    let rows: HashMap<String, &Value> = (result["rows"].as_array().into_iter().flatten())
+        .map(|row| (decode::text(if row[1].is_null() { &row[0]["id"] } else { &row[1]["id"] }), row))
+        .collect();
+    let answer = |order: &Order<'_>| {
+        let row = rows.get(&order.change.id.to_string())?;
+        Some((order.change.id, order.answer(&row[0], &row[1], &row[2], batch)))
+    };
+    Ok(orders.iter().filter_map(answer).collect())
+}
+
+/// [`Guard::holds`](crate::lifecycle::Guard::holds), as the server checks it.
+fn guard_holds(row: &Term, order: &Term) -> Term {
+    let unless_null = |key: &str, actual: Term| order.at(key).equals(null()).or(order.at(key).equals(actual));
+    all([
+        row.field("status").equals(order.at("status")),
+        row.at("processCount").or_default(0).equals(order.at("processCount")),
+        row.field("dateStarted").ms().equals(order.at("dateStarted")),
+        projection::log(row).is_a("ARRAY"),
+        unless_null("dateEnable", row.field("dateEnable").ms()),
+        unless_null("revision", projection::revision(row)),
+        projection::own(row).field("write").equals(order.at("token")).not(),
+    ])
+}
+
+/// The row after the order, or as it is if the order does not apply.
+fn changed(row: &Term, order: &Term, log_limit: usize) -> Term {
+    let update = projection::log(row).add(order.at("log")).bind(|log| {
+        let fits = all([log.count().le(log_limit), byte_count(&log).le(limits::LOG_BYTES)]);
+        let has_room = branch(
+            order.has("trimmedAt"),
+            order.at("trimmedAt").equals(projection::revision(row)),
+            order.at("log").is_empty().or(fits),
+        );
+        let pinned = log.slice(order.at("pinned").at(0), order.at("pinned").at(1));
+        let trimmed = array([order.at("marker")]).add(pinned).add(log.skip(order.at("keepFrom")));
+        // `merge` alone would blend an object into the old one, so the keys are taken out first.
+        let own = projection::own(row).without(order.at("ownKeys")).merge(order.at("own"));
+        let updated = branch(order.at("replacesPayload"), row.pluck(document::job_keys()), row)
+            .without(order.at("rowKeys").add(json!([OWN])))
+            .merge(order.at("row"))
+            .merge(object([(OWN, own), ("log", branch(order.has("marker"), trimmed, &log))]));
+        branch(has_room, updated, row)
+    });
+    branch(guard_holds(row, order), branch(order.has("row"), update, null()), row)
+}

@@ -1,0 +1,83 @@
+//! Opens the file, and brings its schema up to date.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use super::Done;
+use crate::{Error, ErrorKind};
+
+/// "JDCK", in the file's header.
+const APPLICATION_ID: i32 = 0x4A44_434B;
+/// Step n takes the schema from version n to n + 1. A released step never changes.
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const BUSY_TRIES: i32 = 10_000;
+
+/// SQLite's own waits grow to 100 ms, which starves a process that shares the file with a busy one.
+fn wait_while_busy(tries: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    tries < BUSY_TRIES
+}
+
+pub(super) fn connect(path: &Path) -> Done<Connection> {
+    let mut db =
+        Connection::open_with_flags(path, OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI))?;
+    db.busy_handler(Some(wait_while_busy))?;
+    db.set_prepared_statement_cache_capacity(64);
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
+    Ok(db)
+}
+
+/// The writer's connection.
+pub(super) fn prepare(path: &Path) -> Done<Connection> {
+    if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
+        return Err(Error::new(ErrorKind::Store, format!("there is no folder {}", folder.display())).into());
+    }
+    let mut db = connect(path)?;
+    // Before any write, so that a file that is refused stays untouched.
+    version(&db)?;
+    use_wal(&db)?;
+    db.execute_batch("PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 67108864")?;
+    let migration = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for step in MIGRATIONS.iter().skip(version(&migration)?) {
+        migration.execute_batch(step)?;
+    }
+    // Also when nothing changed: it shows at once whether the file can be written.
+    migration.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migration.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
+    migration.commit()?;
+    Ok(db)
+}
+
+/// The switch does not call the busy handler when two processes make it at once.
+fn use_wal(db: &Connection) -> rusqlite::Result<()> {
+    let mut tries = 0;
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_while_busy(tries) =>
+            {
+                tries += 10;
+            }
+            switched => return switched,
+        }
+    }
+}
+
+fn version(db: &Connection) -> Done<usize> {
+    let (application, version, objects): (i32, u32, i64) = db.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| row.try_into(),
+    )?;
+    let cause = if application != APPLICATION_ID && (objects > 0 || version > 0) {
+        "the file is another program's database".to_owned()
+    } else if version as usize > MIGRATIONS.len() {
+        format!("a newer Jobdeck wrote it (format {version}; this one reads up to {})", MIGRATIONS.len())
+    } else {
+        return Ok(version as usize);
+    };
+    Err(Error::new(ErrorKind::Store, cause).into())
+}

@@ -1,0 +1,162 @@
+//! Reads. Each names its index, so that none can come to scan the table unnoticed.
+
+use std::collections::HashMap;
+
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::row::{COLUMN_COUNT, COLUMNS, Table};
+use super::{Done, Fail, log};
+use crate::model::limits;
+use crate::model::time::{self, Time};
+use crate::store::{Due, Position, Span, unreadable_job};
+use crate::{Counts, Job, JobId, JobSummary, Json, LogTail, Priority, QueueName, Status, Unreadable};
+
+pub(super) fn queue_names(db: &Connection) -> Done<Vec<QueueName>> {
+    let mut select = db.prepare_cached("SELECT name FROM queues")?;
+    let names = select.query_map([], |row| row.get::<_, String>(0))?;
+    names.map(|name| Ok(name?.parse()?)).collect()
+}
+
+pub(super) fn payload(db: &Connection, job: i64) -> Done<Json> {
+    let mut select = db.prepare_cached("SELECT json, native FROM payloads WHERE job = ?")?;
+    let (text, native) = select.query_row([job], |row| row.try_into())?;
+    Ok(Json::stored(text)?.with_native(native))
+}
+
+pub(super) fn job(table: &Table<'_>, id: JobId) -> Done<Option<Job>> {
+    let Some(row) = table.get(id)? else { return Ok(None) };
+    let payload =
+        payload(table.db, row.key).map_err(|Fail(cause)| unreadable_job(id, &cause.within("payload")))?;
+    let mut select = table.db.prepare_cached("SELECT json FROM results WHERE job = ?")?;
+    let beside = select.query_row([row.key], |row| row.get(0)).optional()?.map(Json::stored).transpose()?;
+    let log = log::read_all(table.db, row.key)?.into_iter().map(|stored| stored.entry).collect();
+    Ok(Some(Job::assemble(row.state, payload, beside, log)))
+}
+
+pub(super) fn log_since(table: &Table<'_>, id: JobId, revision: u64) -> Done<Option<LogTail>> {
+    let Some(row) = table.get(id)? else { return Ok(None) };
+    let entries = match revision {
+        0 => log::read_all(table.db, row.key)?,
+        _ => log::read(table.db, row.key, i64::try_from(revision).unwrap_or(i64::MAX))?,
+    };
+    Ok(Some(LogTail { state: row.state, entries: entries.into_iter().map(|stored| stored.entry).collect() }))
+}
+
+pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> Done<Due> {
+    // One walk for each priority, so that jobs which are not due are never stepped over.
+    let mut select = table.db.prepare_cached(&format!(
+        "SELECT {COLUMNS}, date_enable FROM jobs INDEXED BY jobs_in_claim_order
+         WHERE queue = ? AND priority = ? AND (status = 'waiting' OR status = 'failed')
+         ORDER BY date_enable, date_created, key"
+    ))?;
+    let mut due = Due::default();
+    for priority in Priority::ALL {
+        let mut rows = select.query([table.key, priority.number()])?;
+        while due.jobs.len() < limit
+            && let Some(row) = rows.next()?
+        {
+            let date = time::from_ms(row.get(COLUMN_COUNT)?);
+            if date > now {
+                due.next = Some(due.next.map_or(date, |next| next.min(date)));
+                break;
+            }
+            due.jobs.extend(table.decode(row).ok().map(|row| row.state));
+        }
+    }
+    Ok(due)
+}
+
+pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> Done<Vec<(Position, JobSummary)>> {
+    let (key, tie, walk) = match span.status {
+        Some(_) => (
+            "listed",
+            "key",
+            "jobs_by_status WHERE queue = ?1 AND status = ?2 AND listed BETWEEN max(?3, ?5) AND ?4
+                AND (listed > ?5 OR key > ?6) ORDER BY listed, key",
+        ),
+        None => (
+            "-date_created",
+            "-key",
+            "jobs_by_age WHERE queue = ?1 AND date_created BETWEEN -?4 AND -max(?3, ?5)
+                AND (date_created < -?5 OR key < -?6) ORDER BY date_created DESC, key DESC",
+        ),
+    };
+    let mut select = table.db.prepare_cached(&format!(
+        "SELECT {COLUMNS}, {key}, {tie}, (SELECT substr(json, 1, {}) FROM payloads WHERE job = key)
+         FROM jobs INDEXED BY {walk}",
+        limits::PREVIEW_BYTES + 1
+    ))?;
+    let (after_key, after_tie): (i64, i64) =
+        span.after.as_ref().map_or((-Span::FAR - 1, 0), |after| (after.key, after.tie.parse().unwrap_or(0)));
+    let status = span.status.map(Status::as_str);
+    let mut rows =
+        select.query(params![table.key, status, span.keys.start(), span.keys.end(), after_key, after_tie])?;
+    let mut page = Vec::new();
+    while page.len() < limit
+        && let Some(row) = rows.next()?
+    {
+        let Ok(job) = table.decode(row) else { continue };
+        let position =
+            Position { key: row.get(COLUMN_COUNT)?, tie: row.get::<_, i64>(COLUMN_COUNT + 1)?.to_string() };
+        let start: Option<String> = row.get(COLUMN_COUNT + 2)?;
+        page.push((
+            position,
+            JobSummary { state: job.state, preview: limits::preview(&start.unwrap_or_default()) },
+        ));
+    }
+    Ok(page)
+}
+
+/// Jobs by status, and how many of them are marked early.
+fn tallies(table: &Table<'_>) -> Done<HashMap<String, (u64, u64)>> {
+    let mut select = table.db.prepare_cached(
+        "SELECT status, sum(jobs), sum(jobs * early) FROM counts WHERE queue = ? AND jobs > 0 GROUP BY status",
+    )?;
+    let rows = select.query_map([table.key], |row| <(String, i64, i64)>::try_from(row))?;
+    rows.map(|row| Ok(row.map(|(status, all, early)| (status, (all.unsigned_abs(), early.unsigned_abs())))?))
+        .collect()
+}
+
+/// The counts, and how many jobs that are marked early have fallen due.
+pub(super) fn counts(table: &Table<'_>, now: Time) -> Done<(Counts, u64)> {
+    let tallies = tallies(table)?;
+    let mut select = table.db.prepare_cached(
+        "SELECT count(*) FROM jobs INDEXED BY jobs_early WHERE queue = ? AND early = 1 AND date_enable <= ?",
+    )?;
+    let fell_due =
+        select.query_row([table.key, now.timestamp_millis()], |row| row.get::<_, i64>(0))?.unsigned_abs();
+    let of = |status: Status| tallies.get(status.as_str()).copied().unwrap_or_default();
+    let unknown = tallies.iter().filter(|(status, _)| Status::from_stored(status).is_err());
+    let unreadable = unknown.map(|(_, (all, _))| all).sum();
+    let scheduled = of(Status::Waiting).1.saturating_sub(fell_due);
+    Ok((Counts::new(|status| of(status).0, scheduled, unreadable), fell_due))
+}
+
+pub(super) fn unreadable(table: &Table<'_>, after: &str, limit: usize) -> Done<Vec<Unreadable>> {
+    let mut select = table.db.prepare_cached(
+        "SELECT id FROM jobs INDEXED BY jobs_by_status WHERE queue = ? AND status = ? AND id > ? ORDER BY id LIMIT ?",
+    )?;
+    let mut found = Vec::new();
+    for status in tallies(table)?.keys() {
+        let Err(cause) = Status::from_stored(status).map_err(|error| error.within("status")) else {
+            continue;
+        };
+        for id in select.query_map(params![table.key, status, after, limit as i64], |row| row.get(0))? {
+            found.push(Unreadable { id: id?, cause: cause.to_string() });
+        }
+    }
+    found.sort_by(|one, other| one.id.cmp(&other.id));
+    found.truncate(limit);
+    Ok(found)
+}
+
+pub(super) fn named(table: &Table<'_>, name: &str, limit: usize) -> Done<Vec<JobId>> {
+    let mut select = table.db.prepare_cached(
+        "SELECT id, key FROM jobs INDEXED BY jobs_by_name WHERE queue = ?1 AND name = ?2
+         UNION ALL SELECT id, key FROM jobs INDEXED BY jobs_by_id WHERE queue = ?1 AND id = ?2 AND name IS NULL
+         ORDER BY key LIMIT ?3",
+    )?;
+    let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+    let ids = select.query_map(params![table.key, name, limit], |row| row.get::<_, String>(0))?;
+    Ok(ids.collect::<Result<Vec<String>, _>>()?.iter().filter_map(|id| id.parse().ok()).collect())
+}

@@ -1,0 +1,131 @@
+//! The one thread that writes, with group commit.
+//!
+//! Whatever arrives while a commit is being synced shares the next one. So a lone write waits for nothing,
+//! and under load one sync serves many. Nobody hears of a write before it is on disk.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, TransactionBehavior};
+use tokio::sync::oneshot;
+
+use super::commits::{Commits, Feeds};
+use super::{Done, Fail};
+use crate::{Error, ErrorKind, Event, QueueName, Result};
+
+/// How often to look for other processes' commits. SQLite has no way to be told.
+const LOOK_AROUND: Duration = Duration::from_millis(20);
+const MOST_PER_COMMIT: usize = 1000;
+
+trait Write: Send {
+    /// Does the work in an open transaction. False if it failed, and must be undone.
+    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> bool;
+    fn reply(self: Box<Self>, committed: Result<()>);
+}
+
+struct Pending<T, F> {
+    work: Option<F>,
+    result: Option<Result<T>>,
+    caller: oneshot::Sender<Result<T>>,
+}
+
+impl<T, F> Write for Pending<T, F>
+where
+    T: Send + 'static,
+    F: FnOnce(&Connection, &mut Vec<Event>) -> Done<T> + Send + 'static,
+{
+    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> bool {
+        self.result = self.work.take().map(|work| work(db, events).map_err(|Fail(error)| error));
+        matches!(self.result, Some(Ok(_)))
+    }
+
+    fn reply(self: Box<Self>, committed: Result<()>) {
+        let answer = match (self.result, committed) {
+            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
+            (result, Ok(())) => result.unwrap_or_else(|| Err(stopped())),
+        };
+        // The caller may have stopped waiting.
+        let _ = self.caller.send(answer);
+    }
+}
+
+/// A write, and the queue that its events belong to.
+type Request = (Option<QueueName>, Box<dyn Write>);
+
+pub(super) struct Writer(mpsc::Sender<Request>);
+
+fn stopped() -> Error {
+    Error::new(ErrorKind::Unavailable, "SQLite: the writer thread has stopped")
+}
+
+impl Writer {
+    pub(super) fn start(db: Connection, feeds: Feeds) -> Done<Self> {
+        let commits = Commits::from_now(&db, feeds)?;
+        let (sender, requests) = mpsc::channel();
+        std::thread::Builder::new()
+            .name("jobdeck-sqlite".to_owned())
+            .spawn(move || serve(db, commits, &requests))
+            .map_err(|error| Error::new(ErrorKind::Unavailable, error))?;
+        Ok(Self(sender))
+    }
+
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        queue: Option<QueueName>,
+        work: impl FnOnce(&Connection, &mut Vec<Event>) -> Done<T> + Send + 'static,
+    ) -> Result<T> {
+        let (caller, answer) = oneshot::channel();
+        self.0
+            .send((queue, Box::new(Pending { work: Some(work), result: None, caller })))
+            .map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?
+    }
+}
+
+fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Request>) {
+    let mut looked = Instant::now();
+    loop {
+        match requests.recv_timeout(LOOK_AROUND.saturating_sub(looked.elapsed())) {
+            Ok(first) => {
+                let mut group: Vec<Request> = vec![first];
+                group.extend(requests.try_iter().take(MOST_PER_COMMIT));
+                let committed = commit(&mut db, &mut commits, &mut group).map_err(|Fail(error)| error);
+                for (_, write) in group {
+                    write.reply(committed.clone());
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if looked.elapsed() >= LOOK_AROUND {
+            if let Err(Fail(error)) = commits.publish_others(&db) {
+                tracing::debug!(%error, "could not look for other processes' changes");
+            }
+            looked = Instant::now();
+        }
+    }
+}
+
+fn commit(db: &mut Connection, commits: &mut Commits, group: &mut [Request]) -> Done<()> {
+    let mut transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // First, so that readers get events in the order of the commits.
+    commits.publish_others(&transaction)?;
+    let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
+    for (queue, write) in group {
+        let mut events = Vec::new();
+        let savepoint = transaction.savepoint()?;
+        if write.work(&savepoint, &mut events) {
+            savepoint.commit()?;
+            happened.extend(queue.take().filter(|_| !events.is_empty()).map(|queue| (queue, events)));
+        } else if savepoint.is_autocommit() {
+            // A full disk rolls the whole transaction back. Later writes must not run outside of one.
+            return Err(
+                Error::new(ErrorKind::Unavailable, "SQLite: the disk is full or cannot be written").into()
+            );
+        }
+    }
+    commits.note(&transaction, &happened)?;
+    transaction.commit()?;
+    commits.publish_own(&happened);
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! What a handler gets.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::lifecycle::Report;
+use crate::store::lock;
+use crate::{Error, ErrorKind, JobId, JobState, LogLine, Queue, Result};
+
+/// A handler that logs faster than the store takes it waits once this many lines are unwritten.
+pub(super) const UNWRITTEN_LINES: usize = 500;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum StopCause {
+    /// The job was cancelled, removed, or taken away by the review.
+    Lost,
+    TimedOut,
+    Shutdown,
+}
+
+/// One attempt, as its handler and its worker share it.
+pub(crate) struct Running {
+    pub(super) job: Arc<JobState>,
+    /// `None` in a [test](crate::testing) of a handler.
+    queue: Option<Queue>,
+    unwritten: Mutex<Report>,
+    pub(super) has_news: Notify,
+    room: Semaphore,
+    progressed: Mutex<Instant>,
+    pub(super) stop: CancellationToken,
+    cause: OnceLock<StopCause>,
+    pub(super) watches_for_stop: AtomicBool,
+    /// Cancelled once the handler has gone.
+    pub(super) over: CancellationToken,
+}
+
+impl Running {
+    pub(crate) fn new(job: Arc<JobState>, queue: Option<Queue>) -> Self {
+        Self {
+            job,
+            room: Semaphore::new(if queue.is_some() { UNWRITTEN_LINES } else { Semaphore::MAX_PERMITS }),
+            queue,
+            unwritten: Mutex::default(),
+            has_news: Notify::new(),
+            progressed: Mutex::new(Instant::now()),
+            stop: CancellationToken::new(),
+            cause: OnceLock::new(),
+            watches_for_stop: AtomicBool::new(false),
+            over: CancellationToken::new(),
+        }
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        *lock(&self.progressed) + self.job.timeout
+    }
+
+    /// The first cause stands.
+    pub(super) fn tell_to_stop(&self, cause: StopCause) {
+        self.cause.get_or_init(|| cause);
+        if cause == StopCause::Lost {
+            self.room.close();
+        }
+        self.stop.cancel();
+    }
+
+    pub(super) fn stop_cause(&self) -> Option<StopCause> {
+        self.cause.get().copied()
+    }
+
+    pub(super) fn end(&self) {
+        self.room.close();
+        self.over.cancel();
+    }
+
+    pub(crate) fn take_report(&self) -> Report {
+        let report = std::mem::take(&mut *lock(&self.unwritten));
+        self.room.add_permits(report.lines.len());
+        report
+    }
+
+    pub(super) fn is_backed_up(&self) -> bool {
+        lock(&self.unwritten).lines.len() >= UNWRITTEN_LINES / 2
+    }
+
+    fn ended(&self) -> Error {
+        let cause = format!("attempt {} no longer holds job {}", self.job.process_count, self.job.id);
+        Error::new(ErrorKind::Conflict, cause)
+    }
+}
+
+/// One run of a job whose payload is a `T`. Cheap to clone.
+pub struct Attempt<T> {
+    running: Arc<Running>,
+    payload: Arc<T>,
+}
+
+impl<T> Attempt<T> {
+    pub(crate) fn new(running: Arc<Running>, payload: T) -> Self {
+        Self { running, payload: Arc::new(payload) }
+    }
+
+    /// The job's payload.
+    pub fn payload(&self) -> &T {
+        &self.payload
+    }
+
+    /// The job's id.
+    pub fn id(&self) -> JobId {
+        self.running.job.id
+    }
+
+    /// The job as this attempt's claim left it. Its `process_count` is this attempt's number.
+    pub fn state(&self) -> &JobState {
+        &self.running.job
+    }
+
+    /// Reports progress from 0 to 100, which restarts the timeout. It does not wait for the store, so it can be
+    /// called often. It fails once the attempt is known to have lost its job.
+    pub async fn progress(&self, percent: f64) -> Result<()> {
+        if percent.is_nan() {
+            return Err(Error::invalid("is not a number").within("progress"));
+        }
+        // Lets a handler that awaits nothing else be stopped, and its progress be written.
+        tokio::task::coop::consume_budget().await;
+        if self.running.room.is_closed() {
+            return Err(self.running.ended());
+        }
+        *lock(&self.running.progressed) = Instant::now();
+        lock(&self.running.unwritten).progress = Some(percent.clamp(0.0, 100.0));
+        self.running.has_news.notify_one();
+        Ok(())
+    }
+
+    /// Adds an entry to the job's log. Entries are stored in batches, within 100 ms and before the outcome.
+    /// It fails once the attempt is known to have lost its job.
+    pub async fn log(&self, line: impl Into<LogLine>) -> Result<()> {
+        let (running, line) = (&self.running, line.into());
+        running.queue.iter().try_for_each(|queue| queue.check_line(&line))?;
+        running.room.acquire().await.map_err(|_| running.ended())?.forget();
+        let now = running.queue.as_ref().map_or(running.job.date_created, |queue| queue.store().now());
+        lock(&running.unwritten).lines.push((now, line));
+        running.has_news.notify_one();
+        Ok(())
+    }
+
+    /// Waits until the handler must stop: on a cancel, a timeout, a shutdown or the loss of its job.
+    ///
+    /// A handler is then dropped at its next `await`. One that has called this or
+    /// [`is_stopped`](Self::is_stopped) first gets the worker's
+    /// [`stop_grace`](crate::WorkerBuilder::stop_grace) to clean up. Either way, what it returns is ignored.
+    pub fn stopped(&self) -> impl Future<Output = ()> + Send + 'static + use<T> {
+        self.running.watches_for_stop.store(true, Ordering::Relaxed);
+        self.running.stop.clone().cancelled_owned()
+    }
+
+    /// Whether the handler must stop. For blocking code, which cannot be dropped midway.
+    pub fn is_stopped(&self) -> bool {
+        self.running.watches_for_stop.store(true, Ordering::Relaxed);
+        self.running.stop.is_cancelled()
+    }
+}
+
+impl<T> Clone for Attempt<T> {
+    fn clone(&self) -> Self {
+        Self { running: self.running.clone(), payload: self.payload.clone() }
+    }
+}
+
+impl<T> fmt::Debug for Attempt<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Attempt({}, {})", self.id(), self.state().process_count)
+    }
+}

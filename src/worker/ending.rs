@@ -1,0 +1,98 @@
+//! The ways in which a handler can end, besides with a result.
+
+use std::error::Error as StdError;
+use std::fmt;
+
+use crate::lifecycle::Fault;
+use crate::{BoxError, Edit, Json};
+
+/// Return it as a handler's error to cancel the job, with no retry.
+#[derive(Debug, Clone)]
+pub struct Cancel(String);
+
+impl Cancel {
+    /// The reason goes in the job's log.
+    pub fn because(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
+/// Return it as a handler's error to put the job back in the queue. That uses up no retry and no repeat.
+#[derive(Debug, Clone, Default)]
+pub struct PassBack(Edit);
+
+impl PassBack {
+    /// Unchanged, and due at once.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With these changes, such as a [`delay`](Edit::delay) or another payload.
+    pub fn with(edit: Edit) -> Self {
+        Self(edit)
+    }
+}
+
+/// A handler's error with a stack of its own, such as another program's trace.
+/// Any other error fails the attempt too, with its chain of causes as the stack.
+#[derive(Debug, Clone)]
+pub struct Failure(Fault);
+
+impl Failure {
+    /// Lists show the `message`. The job's log shows both.
+    pub fn new(message: impl Into<String>, stack: impl Into<String>) -> Self {
+        Self(Fault { message: message.into(), stack: Some(stack.into()) })
+    }
+}
+
+impl fmt::Display for Cancel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the handler cancelled its job: {}", self.0)
+    }
+}
+
+impl fmt::Display for PassBack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the handler passed its job back")
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl StdError for Cancel {}
+impl StdError for PassBack {}
+impl StdError for Failure {}
+
+#[derive(Debug)]
+pub(crate) enum Ending {
+    Completed(Json),
+    Failed(Fault),
+    Cancelled(String),
+    PassedBack(Edit),
+}
+
+impl Ending {
+    pub(crate) fn of(returned: Result<Json, BoxError>) -> Self {
+        let error = match returned {
+            Ok(result) => return Self::Completed(result),
+            Err(error) => error,
+        };
+        // A layer may have wrapped the handler's error in its own.
+        let chain =
+            || std::iter::successors(Some(&*error as &(dyn StdError + 'static)), |&error| error.source());
+        let deliberate = chain().find_map(|error| {
+            (error.downcast_ref::<Cancel>().map(|cancel| Self::Cancelled(cancel.0.clone())))
+                .or_else(|| error.downcast_ref::<PassBack>().map(|back| Self::PassedBack(back.0.clone())))
+                .or_else(|| error.downcast_ref::<Failure>().map(|failure| Self::Failed(failure.0.clone())))
+        });
+        deliberate.unwrap_or_else(|| {
+            let causes: Vec<String> = chain().map(ToString::to_string).collect();
+            let stack = (causes.len() > 1).then(|| causes.join("\n  caused by: "));
+            Self::Failed(Fault { message: error.to_string(), stack })
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! Keeps the dispatch supplied with a queue's first due jobs.
+//!
+//! With a short queue, jobs go straight from the change feed into the dispatch, and the store is not read.
+//! With a backlog, the dispatch holds only the jobs before a horizon, and is loaded again when it runs dry:
+//! one indexed read per few hundred jobs. Jobs that are not yet due cost only the time of the first.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::dispatch::{Dispatch, Entry, Rank, WINDOW};
+use crate::model::time::{self, Time};
+use crate::{BoxError, JobId, JobState, Queue, Result};
+
+const FEWEST_LOADED: usize = 100;
+
+pub(super) struct Feeder {
+    queue: Queue,
+    /// From the feed, and not yet pushed.
+    arrivals: Vec<Entry>,
+    /// Pushed from here, and as far as we know still there.
+    offered: HashSet<JobId>,
+    /// Offered, but since claimed by someone else or changed. A dispatch has no way to take one back.
+    withdrawn: HashSet<JobId>,
+    /// Due jobs of this rank or later may be missing from the dispatch.
+    horizon: Option<Rank>,
+    next_due: Option<Time>,
+    next_rescan: Option<Time>,
+    must_load: bool,
+}
+
+impl Feeder {
+    pub(super) fn new(queue: Queue) -> Self {
+        Self {
+            queue,
+            arrivals: Vec::new(),
+            offered: HashSet::new(),
+            withdrawn: HashSet::new(),
+            horizon: None,
+            next_due: None,
+            next_rescan: None,
+            must_load: true,
+        }
+    }
+
+    fn dispatch(&self) -> &dyn Dispatch {
+        &*self.queue.context().options.dispatch
+    }
+
+    /// What it knows may be wrong. The next [`take`](Self::take) starts from the store.
+    pub(super) fn distrust(&mut self) {
+        self.must_load = true;
+        self.arrivals.clear();
+    }
+
+    /// An entry was out of date. The store is read again once the others are used up.
+    pub(super) fn lost_a_claim(&mut self) {
+        self.horizon.get_or_insert([i64::MAX; 3]);
+    }
+
+    pub(super) fn withdraw(&mut self, id: JobId) {
+        if self.offered.remove(&id) {
+            self.withdrawn.insert(id);
+        }
+    }
+
+    pub(super) fn notice(&mut self, job: &Arc<JobState>, now: Time) {
+        self.withdraw(job.id);
+        if self.must_load || !job.status.is_pending() {
+            return;
+        }
+        let entry = Entry(job.clone());
+        if !job.is_due(now) {
+            self.next_due = Some(self.next_due.map_or(job.date_enable, |next| next.min(job.date_enable)));
+        } else if self.horizon.is_none_or(|horizon| entry.rank() < horizon) {
+            self.withdrawn.remove(&job.id);
+            self.offered.insert(job.id);
+            self.arrivals.push(entry);
+            // While nothing is taken, as in a pause, this would grow without end.
+            if self.arrivals.len() + self.withdrawn.len() > 4 * WINDOW {
+                self.distrust();
+            }
+        }
+    }
+
+    /// When to call [`take`](Self::take) again if the feed stays silent.
+    pub(super) fn wake_at(&self) -> Option<Time> {
+        self.next_due.into_iter().chain(self.next_rescan).min()
+    }
+
+    /// Up to `count` due jobs in claim order. None only if there are no more.
+    pub(super) async fn take(&mut self, count: usize) -> Result<Vec<Entry>> {
+        let now = self.queue.store().now();
+        if !self.must_load && self.wake_at().is_none_or(|wake| now < wake) {
+            match self.take_offered(count).await {
+                Ok(entries) if !entries.is_empty() || self.is_exhausted() => return Ok(entries),
+                Ok(_) => {}
+                Err(error) => tracing::warn!(queue = %self.queue.name(), %error, "the dispatch failed"),
+            }
+        }
+        self.load(count, now).await
+    }
+
+    /// Whether the store has no due job that was not handed out. False when someone has emptied the dispatch.
+    fn is_exhausted(&self) -> bool {
+        !self.must_load && self.horizon.is_none() && self.offered.is_empty()
+    }
+
+    /// For entries that were taken and not used.
+    pub(super) async fn give_back(&mut self, entries: Vec<Entry>) {
+        self.offered.extend(entries.iter().map(Entry::id));
+        match self.dispatch().requeue(entries).await {
+            Ok(dropped) => self.note_dropped(&dropped),
+            Err(_) => self.distrust(),
+        }
+    }
+
+    async fn take_offered(&mut self, count: usize) -> Result<Vec<Entry>, BoxError> {
+        let arrivals = std::mem::take(&mut self.arrivals);
+        self.push(arrivals).await?;
+        let mut entries = Vec::new();
+        while entries.len() < count {
+            let wanted = count - entries.len();
+            let taken = self.dispatch().each(self.queue.name(), wanted).await?;
+            let ran_dry = taken.len() < wanted;
+            for entry in taken {
+                self.offered.remove(&entry.id());
+                if !self.withdrawn.remove(&entry.id()) {
+                    entries.push(entry);
+                }
+            }
+            if ran_dry {
+                self.withdrawn.clear();
+                break;
+            }
+        }
+        Ok(entries)
+    }
+
+    async fn push(&mut self, entries: Vec<Entry>) -> Result<(), BoxError> {
+        if !entries.is_empty() {
+            let dropped = self.dispatch().push(entries).await?;
+            self.note_dropped(&dropped);
+        }
+        Ok(())
+    }
+
+    fn note_dropped(&mut self, dropped: &[Entry]) {
+        for entry in dropped {
+            self.offered.remove(&entry.id());
+        }
+        self.horizon = dropped.iter().map(Entry::rank).chain(self.horizon).min();
+    }
+
+    /// The first `count` jobs go straight to the caller, so work goes on even if the dispatch is broken.
+    async fn load(&mut self, count: usize, now: Time) -> Result<Vec<Entry>> {
+        self.distrust();
+        let limit = count + (4 * count).clamp(FEWEST_LOADED, WINDOW);
+        let due = self.queue.store().due(self.queue.name(), now, limit).await?;
+        let mut entries: Vec<Entry> = due.jobs.into_iter().map(|job| Entry(Arc::new(job))).collect();
+        self.horizon = entries.get(limit - 1).map(Entry::rank);
+        self.next_due = due.next;
+        self.next_rescan = self.queue.context().options.rescan_every.map(|period| time::after(now, period));
+        let rest = entries.split_off(count.min(entries.len()));
+        self.offered = rest.iter().map(Entry::id).collect();
+        self.withdrawn.clear();
+        self.must_load = false;
+        // What is left in there may lie past the new horizon, and would jump the queue.
+        let refilled = match self.dispatch().empty(self.queue.name()).await {
+            Ok(()) => self.push(rest).await,
+            failed => failed,
+        };
+        if let Err(error) = refilled {
+            tracing::debug!(queue = %self.queue.name(), %error, "the dispatch could not be loaded");
+        }
+        Ok(entries)
+    }
+}

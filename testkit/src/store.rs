@@ -1,0 +1,89 @@
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use futures::TryStreamExt;
+use reql::cmd::connect::Options;
+use reql::{Command, r};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::RethinkDb;
+
+static SHARED_SERVER: LazyLock<RethinkDb> = LazyLock::new(RethinkDb::start);
+static DATABASES: AtomicUsize = AtomicUsize::new(0);
+
+/// An empty store for one test, and a folder for its files.
+pub struct TestStore {
+    pub url: String,
+    folder: TempDir,
+    /// The port and database.
+    rethinkdb: Option<(u16, String)>,
+}
+
+impl TestStore {
+    pub fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { url: format!("sqlite://{}", folder.path().join("jobs.db").display()), folder, rethinkdb: None }
+    }
+
+    pub fn rethinkdb() -> Self {
+        let (port, database) =
+            (SHARED_SERVER.port, format!("test{}", DATABASES.fetch_add(1, Ordering::Relaxed)));
+        let url = format!("rethinkdb://127.0.0.1:{port}/{database}");
+        Self { url, folder: TempDir::new().unwrap(), rethinkdb: Some((port, database)) }
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        self.rethinkdb.is_none()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The file, opened behind Jobdeck's back.
+    pub fn sql(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.folder().join("jobs.db")).unwrap()
+    }
+
+    /// Runs a query on the database, behind Jobdeck's back.
+    pub async fn reql(&self, query: impl FnOnce(Command) -> Command) -> Vec<Value> {
+        let (port, database) = self.rethinkdb.clone().expect("this store is not RethinkDB");
+        let session = r.connect(Options::new().host("127.0.0.1").port(port)).await.unwrap();
+        query(r.db(database)).run(&session).try_collect().await.unwrap()
+    }
+
+    pub async fn put_rows(&self, table: &str, rows: Vec<Value>) {
+        let options = reql::cmd::insert::Options::new().conflict(reql::cmd::Conflict::Replace);
+        let result = self.reql(|db| db.table(table).insert(r.args((rows, options)))).await;
+        assert_eq!(result[0]["errors"], 0, "{result:?}");
+    }
+
+    pub async fn row(&self, table: &str, id: &str) -> Value {
+        self.reql(|db| db.table(table).get(id)).await.remove(0)
+    }
+
+    /// Gives a job the status "gold", which makes its row unreadable.
+    pub async fn spoil(&self, queue: &str, id: &str) {
+        if self.is_sqlite() {
+            assert_eq!(self.sql().execute("UPDATE jobs SET status = 'gold' WHERE id = ?", [id]), Ok(1));
+        } else {
+            self.reql(|db| db.table(queue).get(id).update(json!({"status": "gold"}))).await;
+        }
+    }
+}
+
+impl Drop for TestStore {
+    /// Tables cost the shared server memory and time even when they are idle.
+    fn drop(&mut self) {
+        if let Some((port, database)) = self.rethinkdb.take() {
+            std::thread::spawn(move || {
+                futures::executor::block_on(async {
+                    let session = r.connect(Options::new().host("127.0.0.1").port(port)).await?;
+                    r.db_drop(database).run::<_, Value>(&session).try_collect::<Vec<_>>().await
+                })
+            });
+        }
+    }
+}

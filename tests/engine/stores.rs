@@ -1,0 +1,114 @@
+//! Stores that cannot be used, and what each store does of its own.
+
+use jobdeck::{ErrorKind, Jobdeck, ListQuery, NewJob, Status, StatusFilter};
+use jobdeck_testkit::{TestStore, node_written_rows, on_rethinkdb};
+use serde_json::json;
+
+use crate::support::*;
+
+async fn refusal(url: &str) -> String {
+    Jobdeck::connect(url).await.unwrap_err().to_string()
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_ours_is_refused_untouched() {
+    let (newer, foreign, text) = (TestStore::sqlite(), TestStore::sqlite(), TestStore::sqlite());
+    let file = |store: &TestStore| store.folder().join("jobs.db");
+    newer.sql().execute_batch("PRAGMA application_id = 0x4A44434B; PRAGMA user_version = 99").unwrap();
+    foreign.sql().execute_batch("CREATE TABLE invoices (n)").unwrap();
+    std::fs::write(file(&text), "a shopping list, long enough to have a header").unwrap();
+    for (store, cause) in
+        [(newer, "a newer Jobdeck"), (foreign, "another program's"), (text, "not a database")]
+    {
+        let before = std::fs::read(file(&store)).unwrap();
+        let error = refusal(&store.url).await;
+        assert!(error.contains(cause) && error.contains("jobs.db"), "{error}");
+        assert_eq!(std::fs::read(file(&store)).unwrap(), before);
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_cannot_be_written_is_named() {
+    let store = TestStore::sqlite();
+    let folder = store.folder().display();
+    assert!(refusal(&format!("sqlite://{folder}/missing/jobs.db")).await.contains("there is no folder"));
+    assert!(refusal(&format!("sqlite://{folder}")).await.contains("unable to open"));
+}
+
+#[tokio::test]
+async fn an_unreachable_server_is_named_without_the_password() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let error = Jobdeck::connect(&format!("rethinkdb://ops:secret@127.0.0.1:{port}/jobs")).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+    let error = error.to_string();
+    assert!(
+        error.contains(&format!("127.0.0.1:{port}"))
+            && error.contains("refused")
+            && !error.contains("secret")
+    );
+}
+
+#[tokio::test]
+async fn jobs_that_fall_due_in_bulk_are_counted_as_ready() {
+    let store = TestStore::sqlite();
+    let queue = open(&store).await;
+    queue.add_all((0..1500).map(|n| job().delay(if n < 1400 { ms(1500) } else { DAY }))).await.unwrap();
+    while queue.summary().await.unwrap().counts.ready < 1400 {
+        tokio::time::sleep(ms(50)).await;
+    }
+    let counts = queue.summary().await.unwrap().counts;
+    assert_eq!((counts.ready, counts.scheduled), (1400, 100));
+    assert_eq!(store.sql().query_row("SELECT sum(early) FROM jobs", [], |row| row.get(0)), Ok(100));
+}
+
+on_rethinkdb!(what_rethinkdb_would_alter_is_refused_by_path, other_peoples_tables_are_left_alone);
+
+async fn what_rethinkdb_would_alter_is_refused_by_path(store: TestStore) {
+    let queue = open(&store).await;
+    for (payload, path) in [
+        (json!({"a": [0, {"$reql_type$": "LITERAL"}]}), "payload.a[1].$reql_type$"),
+        (json!({"ids": vec![0; 100_001]}), "payload.ids"),
+        (json!([9_007_199_254_740_993_u64]), "payload[0]"),
+    ] {
+        assert_eq!(queue.add(NewJob::new(&payload).unwrap()).await.unwrap_err().field(), Some(path));
+    }
+    let largest = NewJob::new(&json!({"ids": vec![0; 100_000], "text": "x".repeat(8_000_000)})).unwrap();
+    let added = queue.add(largest).await.unwrap();
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    assert_eq!(until_status(&queue, added.id, Status::Completed).await.payload, added.payload);
+    let wrong_password = store.url.replace("://", "://admin:wrong@");
+    assert!(refusal(&wrong_password).await.contains("Wrong password"));
+}
+
+async fn other_peoples_tables_are_left_alone(store: TestStore) {
+    let deck =
+        Jobdeck::connect_with(&store.url, unaided().review_every(Some(ms(20))).heartbeat_limit(ms(50)))
+            .await
+            .unwrap();
+    for table in ["users", "theirs"] {
+        store.reql(|db| db.table_create(table)).await;
+    }
+    store.put_rows("users", vec![json!({"id": 1, "name": "Ana"})]).await;
+    assert!(deck.queue("users").await.unwrap_err().to_string().contains("is not a queue"));
+    assert_eq!(store.reql(|db| db.table("users").index_list()).await, [json!([])]);
+
+    // Their jobs finished, and their lease ended, long ago.
+    let mut rows = node_written_rows();
+    for row in &mut rows[1..] {
+        for key in ["dateEnable", "dateFinished"] {
+            row[key] = json!({"$reql_type$": "TIME", "epoch_time": 1000, "timezone": "+00:00"});
+        }
+    }
+    store.put_rows("theirs", rows).await;
+    let theirs = deck.queue("theirs").await.unwrap();
+    let all = ListQuery::new(StatusFilter::All);
+    let before = theirs.list(&all).await.unwrap();
+    tokio::time::sleep(ms(1000)).await;
+    assert_eq!((before.jobs.len(), &theirs.list(&all).await.unwrap()), (16, &before));
+    assert_eq!(deck.queue_names().await.unwrap(), [theirs.name().clone()]);
+
+    let abandoned = before.jobs.iter().find(|job| job.status == Status::Active).unwrap().id;
+    let _worker = theirs.worker().start(succeed).await.unwrap();
+    until(&theirs, abandoned, |job| messages(job).contains(&"Master: Job processing failed")).await;
+    assert_eq!(theirs.summary().await.unwrap().counts.total, 16);
+}

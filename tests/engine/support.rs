@@ -1,0 +1,114 @@
+use std::time::Duration;
+
+use jobdeck::{
+    Attempt, BoxError, Job, JobId, Jobdeck, Json, NewJob, Options, Queue, Status, Worker, WorkerBuilder,
+};
+use jobdeck_testkit::TestStore;
+use tokio::sync::{mpsc, oneshot};
+
+pub const DAY: Duration = Duration::from_secs(86_400);
+
+pub fn ms(ms: u64) -> Duration {
+    Duration::from_millis(ms)
+}
+
+pub fn job() -> NewJob {
+    NewJob::new(&()).unwrap()
+}
+
+/// No rescan and no review, so that a test passes by the mechanism and not by a safety net.
+pub fn unaided() -> Options {
+    Options::new().rescan_every(None).review_every(None)
+}
+
+pub async fn open_with(store: &TestStore, options: Options) -> Queue {
+    Jobdeck::connect_with(&store.url, options).await.unwrap().queue("jobs").await.unwrap()
+}
+
+pub async fn open(store: &TestStore) -> Queue {
+    open_with(store, unaided()).await
+}
+
+pub async fn add(queue: &Queue, job: NewJob) -> JobId {
+    queue.add(job).await.unwrap().id
+}
+
+pub async fn until(queue: &Queue, id: JobId, test: impl Fn(&Job) -> bool) -> Job {
+    let mut events = queue.events().await;
+    loop {
+        let job = queue.job(id).await.unwrap();
+        if test(&job) {
+            return job;
+        }
+        events.next().await.unwrap();
+        while events.try_next().is_some() {}
+    }
+}
+
+pub async fn until_status(queue: &Queue, id: JobId, status: Status) -> Job {
+    until(queue, id, |job| job.status == status).await
+}
+
+pub async fn until_completed(queue: &Queue, jobs: u64) {
+    let mut events = queue.events().await;
+    // Counts on RethinkDB have a feed of their own, which may be a step behind this one.
+    while queue.summary().await.unwrap().counts.completed < jobs {
+        let _ = tokio::time::timeout(ms(100), events.next()).await;
+        while events.try_next().is_some() {}
+    }
+}
+
+pub fn messages(job: &Job) -> Vec<&str> {
+    job.log.iter().map(|entry| entry.message.as_deref().unwrap_or_default()).collect()
+}
+
+pub async fn succeed(_: Attempt<Json>) -> Result<(), BoxError> {
+    Ok(())
+}
+
+/// An attempt that waits for the test to say how it ends.
+pub struct Held {
+    pub attempt: Attempt<Json>,
+    end: oneshot::Sender<Result<(), BoxError>>,
+}
+
+impl Held {
+    pub fn succeed(self) {
+        self.end.send(Ok(())).unwrap();
+    }
+
+    pub fn fail(self, error: impl Into<BoxError>) {
+        self.end.send(Err(error.into())).unwrap();
+    }
+
+    /// Waits until the worker has dropped the handler.
+    pub async fn dropped(mut self) {
+        self.end.closed().await;
+    }
+}
+
+pub struct Puppet {
+    pub worker: Worker,
+    started: mpsc::UnboundedReceiver<Held>,
+}
+
+impl Puppet {
+    pub async fn start(worker: WorkerBuilder) -> Self {
+        let (sender, started) = mpsc::unbounded_channel();
+        let handler = move |attempt| {
+            let (end, ended) = oneshot::channel();
+            let _ = sender.send(Held { attempt, end });
+            async move { ended.await? }
+        };
+        Self { worker: worker.start(handler).await.unwrap(), started }
+    }
+
+    pub async fn next(&mut self) -> Held {
+        self.started.recv().await.unwrap()
+    }
+
+    /// Gives the worker time in which to do the wrong thing.
+    pub async fn assert_starts_nothing(&mut self) {
+        assert!(tokio::time::timeout(ms(400), self.started.recv()).await.is_err(), "a job was started");
+    }
+}
