@@ -1,1 +1,72 @@
-fn main() {}
+//! Builds the browser's half of the dashboard and gathers its assets, so that the binary needs no file beside it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use wasm_bindgen_cli_support::Bindgen;
+
+const WASM: &str = "wasm32-unknown-unknown";
+/// In the order of the cascade.
+const STYLES: [&str; 6] = ["theme", "base", "forms", "overview", "queue", "job"];
+
+fn main() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    // Of the library, only the model is compiled for the browser.
+    let inputs =
+        ["app", "style", "public", "src/model", "src/model.rs", "src/error.rs", "Cargo.toml", "Cargo.lock"];
+    for input in inputs {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+
+    let wasm = compile_app(&root, &out)?;
+    Bindgen::new().input_path(wasm).web(true)?.typescript(false).out_name("app").generate(&out)?;
+    let start = fs::read_to_string(root.join("public/start.js"))?;
+    fs::write(out.join("app.js"), fs::read_to_string(out.join("app.js"))? + &start)?;
+    let styles = STYLES.iter().map(|name| fs::read_to_string(root.join(format!("style/{name}.css"))));
+    fs::write(out.join("app.css"), styles.collect::<Result<String, _>>()?)?;
+    fs::copy(root.join("public/icon.svg"), out.join("icon.svg"))?;
+
+    let mut hasher = DefaultHasher::new();
+    for asset in ["app_bg.wasm", "app.js", "app.css", "icon.svg"] {
+        fs::read(out.join(asset))?.hash(&mut hasher);
+    }
+    println!("cargo::rustc-env=ASSETS_HASH={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
+    let profile = if env::var("PROFILE")? == "release" { "wasm-release" } else { "wasm-dev" };
+    // A folder of its own, since the outer cargo holds the lock on the usual one. `out` is
+    // <target>/<profile>/build/<crate>/out, so check, clippy and test builds all share this one.
+    let target = out.ancestors().nth(4).unwrap_or(out).join("wasm");
+    let status = Command::new(env::var("CARGO")?)
+        .current_dir(root)
+        .args([
+            "rustc",
+            "--package",
+            "jobdeck-app",
+            "--lib",
+            "--crate-type",
+            "cdylib",
+            "--features",
+            "hydrate",
+        ])
+        .args(["--target", WASM, "--profile", profile, "--target-dir"])
+        .arg(&target)
+        // These are meant for the host's build.
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTFLAGS")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .context("cannot start cargo")?;
+    ensure!(
+        status.success(),
+        "the dashboard did not compile for the browser. If the target is missing, run `rustup target add {WASM}`, \
+         or use scripts/run, which finds a toolchain that has it"
+    );
+    Ok(target.join(WASM).join(profile).join("jobdeck_app.wasm"))
+}

@@ -7,6 +7,7 @@ use std::time::Duration;
 use chrono::{DateTime, NaiveDate, Utc};
 use serde_json::value::RawValue;
 
+pub use super::request::read_start as start;
 use super::{Json, json, limits, time};
 use crate::{Error, Result};
 

@@ -1,5 +1,6 @@
 //! New jobs and edits as JSON, in the form that the HTTP API takes.
 
+use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
 use super::edit::{Settings, Start};
@@ -82,11 +83,10 @@ fn start(fields: &Fields<'_>) -> Result<Option<Start>> {
     }
 }
 
-impl Fields<'_> {
-    /// The time that `delay` or `dateEnable` names, if either is there.
-    pub fn start(&self, now: chrono::DateTime<chrono::Utc>) -> Result<Option<chrono::DateTime<chrono::Utc>>> {
-        Ok(start(self)?.map(|start| start.resolve(now)))
-    }
+/// Reads `{"delay": "90s"}` or `{"dateEnable": "2030-01-31T09:00:00Z"}` as the time that it names.
+pub fn read_start(request: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
+    let start = start(&Fields::parse(request, &["delay", "dateEnable"])?)?;
+    Ok(start.ok_or_else(|| Error::invalid("give delay or dateEnable").within("delay"))?.resolve(now))
 }
 
 fn count(text: &str) -> Result<u32> {

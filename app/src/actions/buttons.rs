@@ -1,0 +1,48 @@
+use jobdeck::{JobState, QueueName};
+use leptos::prelude::*;
+
+use super::{Actions, Prompt};
+use crate::live::Live;
+use crate::protocol::Action;
+
+/// The buttons that move a job along, as far as its status allows. Each keeps its place when the others go.
+#[component]
+pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] in_row: bool) -> AnyView {
+    let class = if in_row { "small" } else { "" };
+    let (live, actions) = (Live::get(), Actions::get());
+    let status = Memo::new(move |_| job.read().status);
+    let is_early = Memo::new(move |_| status.get().is_pending() && !job.read().is_due(live.ticking_now()));
+    let perform = move |action: Action| actions.without_asking(actions.perform(job.get_untracked(), action));
+    let ask = move |prompt: fn(JobState) -> Prompt| actions.ask(prompt(job.get_untracked()));
+    // A row has room for one of the two, and for a job that is backing off it is "Run now".
+    let can_retry = move || status.get().can_retry() && !(in_row && is_early.get());
+    view! {
+        <Show when=move || is_early.get()>
+            <button class=format!("{class} start") on:click=move |_| perform(Action::RunNow)>"Run now"</button>
+        </Show>
+        <Show when=can_retry>
+            <button class=format!("{class} start") on:click=move |_| perform(Action::Retry)>"Retry"</button>
+        </Show>
+        <Show when=move || status.get().is_pending()>
+            <button class=format!("{class} delay") on:click=move |_| ask(Prompt::Delay)>"Delay"</button>
+        </Show>
+        <Show when=move || status.get().can_cancel()>
+            <button class=format!("{class} cancel") on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button>
+        </Show>
+    }
+    .into_any()
+}
+
+#[component]
+pub(crate) fn PauseButton(queue: QueueName, #[prop(optional)] class: &'static str) -> AnyView {
+    let (card, actions) = (Live::get().card(queue.clone()), Actions::get());
+    let is_paused = move || card.read().as_ref().is_some_and(|card| card.summary.paused);
+    let toggle = move |_| {
+        if untrack(is_paused) {
+            actions.without_asking(actions.set_pause(queue.clone(), None));
+        } else {
+            actions.ask(Prompt::Pause(queue.clone()));
+        }
+    };
+    view! { <button class=class on:click=toggle>{move || if is_paused() { "Resume" } else { "Pause" }}</button> }.into_any()
+}

@@ -1,0 +1,60 @@
+//! The page's one WebSocket.
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::{FutureExt, SinkExt, StreamExt, select};
+use gloo_net::websocket::Message;
+use gloo_net::websocket::futures::WebSocket;
+use gloo_timers::future::TimeoutFuture;
+use leptos::prelude::*;
+
+use super::{Link, Live};
+use crate::paths;
+use crate::protocol::Frame;
+
+const FIRST_WAIT_MS: u32 = 250;
+const LONGEST_WAIT_MS: u32 = 3000;
+/// A connection can die without a word, as when a laptop sleeps.
+const LONGEST_SILENCE_MS: u32 = 3 * 1000 * Frame::KEEP_ALIVE_SECONDS as u32;
+
+pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedReceiver<()>) {
+    let mut wait_ms = FIRST_WAIT_MS;
+    loop {
+        converse(live, &mut watch_changes).await;
+        wait_ms = if live.link.get_untracked() == Link::Live {
+            FIRST_WAIT_MS
+        } else {
+            (wait_ms * 2).min(LONGEST_WAIT_MS)
+        };
+        live.link.set(Link::Reconnecting);
+        TimeoutFuture::new(wait_ms).await;
+    }
+}
+
+/// Returns when the connection is lost.
+async fn converse(live: Live, watch_changes: &mut UnboundedReceiver<()>) -> Option<()> {
+    let origin = location().origin().ok()?;
+    let mut socket =
+        WebSocket::open(&format!("{}{}", origin.replacen("http", "ws", 1), paths::SOCKET)).ok()?;
+    let mut watched = None;
+    loop {
+        let message = select! {
+            message = socket.next().fuse() => Some(message?.ok()?),
+            _ = watch_changes.next() => {
+                watched = None;
+                None
+            }
+            () = TimeoutFuture::new(LONGEST_SILENCE_MS).fuse() => return None,
+        };
+        if let Some(Message::Text(text)) = message {
+            live.receive(serde_json::from_str(&text).ok()?);
+            if live.link.get_untracked() != Link::Live {
+                live.link.set(Link::Live);
+            }
+        }
+        // The server speaks first, so by then the socket is open.
+        if watched.is_none() && live.link.get_untracked() == Link::Live {
+            let watch = watched.insert(live.watch());
+            socket.send(Message::Text(serde_json::to_string(watch).ok()?)).await.ok()?;
+        }
+    }
+}

@@ -1,0 +1,87 @@
+use leptos::prelude::*;
+use leptos::task::spawn_local_scoped_with_cancellation;
+use leptos_meta::Title;
+use leptos_router::hooks::{use_navigate, use_query_map};
+
+use crate::calls::{self, flat};
+use crate::live::Live;
+use crate::parts::{FormError, JobFields, JobForm, Loaded, TextField, Toasts, When};
+use crate::paths;
+use crate::protocol::WholeJob;
+
+/// `?queue=` chooses the queue, and `&from=` a job to copy.
+#[component]
+pub(crate) fn AddPage() -> AnyView {
+    let query = use_query_map();
+    let data = Resource::new(
+        move || (query.read().get("queue").unwrap_or_default(), query.read().get("from")),
+        |(queue, from)| async move {
+            match from {
+                Some(id) => Ok((queue.clone(), Some(flat(calls::load_whole_job(queue, id).await)?))),
+                None => Ok((queue, None)),
+            }
+        },
+    );
+    view! { <Loaded data page=|(queue, like)| view! { <AddForm queue like /> }.into_any() /> }.into_any()
+}
+
+#[component]
+fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
+    let (live, toasts, navigate, owner) =
+        (Live::get(), Toasts::get(), use_navigate(), Owner::current().unwrap_or_default());
+    let names = Memo::new(move |_| {
+        live.board.read().queues.iter().map(|card| card.summary.name.to_string()).collect::<Vec<_>>()
+    });
+    let back = queue.parse().map_or_else(|_| paths::OVERVIEW.to_owned(), |name| paths::queue(&name));
+    let (queue, busy) = (RwSignal::new(queue), RwSignal::new(false));
+    let form = JobForm::new(like.as_ref(), Some(When::now()));
+    let submit = move |event: leptos::ev::SubmitEvent| {
+        event.prevent_default();
+        busy.set(true);
+        let navigate = navigate.clone();
+        let add = async move {
+            match async { flat(calls::add_job(queue.get_untracked(), form.request()?).await) }.await {
+                Ok(job) => {
+                    toasts.say(format!("Added {} to {}", job.name, job.queue));
+                    navigate(&paths::job(&job.queue, job.id), Default::default());
+                }
+                Err(error) => {
+                    form.errors.0.set(Some(error));
+                    busy.set(false);
+                }
+            }
+        };
+        owner.with(|| spawn_local_scoped_with_cancellation(add));
+    };
+    let is_new_queue = move || {
+        queue.with(|name| !name.trim().is_empty() && !names.read().iter().any(|known| known == name.trim()))
+    };
+    view! {
+        <Title text="Add job" />
+        <div class="narrow">
+            <div class="page-head">
+                <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::OVERVIEW>"Overview"</a></nav>
+                <h1>"Add job"</h1>
+            </div>
+            <form class="panel" on:submit=submit novalidate>
+                // Hydrating would wipe whatever was typed before it.
+                <fieldset class="fields" disabled=move || !live.in_browser.get()>
+                    <div>
+                        <TextField name="queue" label="Queue" hint="Choose one, or name a new one" list="queue-names" value=queue errors=form.errors />
+                        <Show when=is_new_queue><p class="outlook">"There is no such queue yet. Adding the job creates it."</p></Show>
+                    </div>
+                    <datalist id="queue-names">
+                        <For each=move || names.get() key=Clone::clone let:name><option value=name></option></For>
+                    </datalist>
+                    <JobFields form />
+                    <FormError errors=form.errors />
+                    <div class="form-buttons">
+                        <a class="button" href=back>"Back"</a>
+                        <button type="submit" class="primary" disabled=busy>"Add job"</button>
+                    </div>
+                </fieldset>
+            </form>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,175 @@
+//! One job: why it is where it is, its attempts, its log, and what it holds.
+
+mod attempts;
+mod contents;
+mod history;
+mod settings;
+mod timeline;
+mod why;
+
+use std::sync::Arc;
+
+use jobdeck::{ErrorKind, JobState, Status};
+use leptos::prelude::*;
+use leptos_meta::Title;
+use leptos_router::hooks::use_params_map;
+
+use self::attempts::Attempts;
+use self::contents::{ContentPanel, Part};
+use self::settings::Settings;
+use self::timeline::Timeline;
+use self::why::Why;
+use crate::actions::{Actions, JobButtons, Prompt};
+use crate::calls::{self, flat};
+use crate::live::{Live, Refresher, is_newer};
+use crate::parts::{Loaded, ProgressBar, StatusMark};
+use crate::paths;
+use crate::protocol::{Contents, JobUpdate, Line, Watch};
+
+/// Past this the page starts again from the stored log, which is bounded.
+const MOST_LINES: usize = 3000;
+
+#[component]
+pub(crate) fn JobPage() -> AnyView {
+    let params = use_params_map();
+    let param = move |name: &str| params.read().get(name).unwrap_or_default();
+    let data = Resource::new(
+        move || (param("queue"), param("id")),
+        |(queue, id)| async move { flat(calls::load_job(queue, id, 0, false).await) },
+    );
+    view! { <Loaded data page=|first| view! { <JobView first /> }.into_any() /> }.into_any()
+}
+
+#[derive(Clone, Copy)]
+struct Shown {
+    job: RwSignal<JobState>,
+    contents: RwSignal<Contents>,
+    lines: RwSignal<Vec<Arc<Line>>>,
+    earlier_lines: RwSignal<usize>,
+    /// The revision that the lines reach. The job's own can be ahead of it.
+    logged: StoredValue<u64>,
+    wants_whole_log: StoredValue<bool>,
+    is_deleted: RwSignal<bool>,
+}
+
+impl Shown {
+    fn new(first: JobUpdate) -> Self {
+        let shown = Self {
+            job: RwSignal::new(first.state.clone()),
+            contents: RwSignal::default(),
+            lines: RwSignal::default(),
+            earlier_lines: RwSignal::new(0),
+            logged: StoredValue::new(0),
+            wants_whole_log: StoredValue::new(false),
+            is_deleted: RwSignal::new(false),
+        };
+        shown.apply(first);
+        shown
+    }
+
+    fn hear(self, job: &JobState) {
+        if is_newer(job, &self.job.read_untracked()) {
+            self.job.set(job.clone());
+        }
+    }
+
+    fn apply(self, update: JobUpdate) {
+        self.hear(&update.state);
+        self.logged.set_value(update.state.revision);
+        if let Some(contents) = update.contents {
+            self.contents.set(contents);
+        }
+        if let Some(earlier) = update.earlier_lines {
+            self.earlier_lines.set(earlier);
+            self.lines.write().clear();
+        }
+        self.lines.write().extend(update.lines.into_iter().map(Arc::new));
+    }
+
+    /// False if it should be tried again.
+    async fn catch_up(self) -> bool {
+        let (queue, id) = self.job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
+        let whole_log = self.wants_whole_log.get_value();
+        let starts_again = self.lines.read_untracked().len() > MOST_LINES
+            || self.is_deleted.get_untracked()
+            || (whole_log && self.earlier_lines.get_untracked() > 0);
+        let since = if starts_again { 0 } else { self.logged.get_value() };
+        let loaded = flat(calls::load_job(queue, id, since, whole_log).await);
+        let kind = loaded.map(|update| self.apply(update)).err().map(|error| error.kind());
+        if kind != Some(ErrorKind::Unavailable)
+            && self.is_deleted.get_untracked() != (kind == Some(ErrorKind::NotFound))
+        {
+            self.is_deleted.update(|is_deleted| *is_deleted ^= true);
+        }
+        kind != Some(ErrorKind::Unavailable)
+    }
+}
+
+#[component]
+fn JobView(first: JobUpdate) -> AnyView {
+    let (live, queue, id) = (Live::get(), first.state.queue.clone(), first.state.id);
+    let shown = Shown::new(first);
+    let (job, refresher) = (shown.job, Refresher::new(move || shown.catch_up()));
+    live.follow(Watch { queue: Some(queue.clone()), job: Some(id) }, move |frame| {
+        let mut changed = frame.changed.iter().filter(|job| job.id == id);
+        changed.clone().for_each(|job| shown.hear(job));
+        let has_news =
+            changed.any(|job| job.revision != shown.logged.get_value() || shown.is_deleted.get_untracked());
+        if has_news || frame.resync || frame.removed.contains(&id) {
+            refresher.request();
+        }
+    });
+    let show_earlier = Callback::new(move |()| {
+        shown.wants_whole_log.set_value(true);
+        refresher.request();
+    });
+
+    let name = Memo::new(move |_| job.read().name.clone());
+    let is_active = Memo::new(move |_| job.read().status == Status::Active);
+    let sections = Memo::new(move |_| history::sections(&shown.lines.read()));
+    view! {
+        <Title text=move || name.get() />
+        <div class="page-head">
+            <nav class="crumbs" aria-label="Breadcrumb">
+                <a href=paths::OVERVIEW>"Overview"</a>
+                <a href=paths::queue(&queue)>{queue.to_string()}</a>
+            </nav>
+            <h1 title=name>{name}</h1>
+            <Show when=move || !shown.is_deleted.get()><Buttons job /></Show>
+        </div>
+        <section class="panel job-status" aria-label="Status">
+            <Show when=move || !shown.is_deleted.get() fallback=|| view! { <p class="why">"This job has been deleted. What follows is how it last stood."</p> }>
+                <StatusMark status=Signal::derive(move || job.read().listed_under(live.ticking_now())) />
+                <Why job />
+                <Show when=move || is_active.get()><ProgressBar percent=Signal::derive(move || job.read().progress) /></Show>
+            </Show>
+        </section>
+        <div class="job">
+            <div class="column">
+                <Attempts sections is_active />
+                <Timeline sections is_active earlier=shown.earlier_lines show_earlier />
+            </div>
+            <div class="column">
+                <ContentPanel job part=Part::Payload content=Memo::new(move |_| Some(shown.contents.read().payload.clone())) />
+                <ContentPanel job part=Part::Result content=Memo::new(move |_| shown.contents.read().result.clone()) />
+                <Settings job />
+            </div>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Buttons(job: RwSignal<JobState>) -> AnyView {
+    let actions = Actions::get();
+    let can_edit = Memo::new(move |_| job.read().status.can_edit());
+    view! {
+        <div class="page-buttons">
+            <JobButtons job />
+            <button disabled=move || !can_edit.get() on:click=move |_| actions.ask_to_edit(&job.read_untracked())>"Edit"</button>
+            <a class="button" href=job.with_untracked(|job| paths::clone(&job.queue, job.id))>"Clone"</a>
+            <button on:click=move |_| actions.ask(Prompt::Delete(job.get_untracked()))>"Delete"</button>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,69 @@
+//! The payload and the result.
+
+use jobdeck::{JobState, Json};
+use leptos::prelude::*;
+
+use crate::actions::Actions;
+use crate::calls::{self, flat};
+use crate::parts::{CopyButton, JsonView};
+use crate::protocol::Content;
+use crate::words;
+
+/// Laying out more would freeze the page. Copying still gives all of it.
+const MOST_SHOWN_BYTES: usize = 512 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Payload,
+    Result,
+}
+
+#[component]
+pub(super) fn ContentPanel(job: RwSignal<JobState>, part: Part, content: Memo<Option<Content>>) -> AnyView {
+    (move || content.get().map(|content| view! { <Panel job part content /> })).into_any()
+}
+
+#[component]
+fn Panel(job: RwSignal<JobState>, part: Part, content: Content) -> AnyView {
+    let actions = Actions::get();
+    let what = if part == Part::Payload { "payload" } else { "result" };
+    let small = content.text.and_then(|text| Json::parse(&text).ok());
+    let text = RwSignal::new(small.as_ref().map(Json::pretty));
+    let load = move |_| {
+        let (queue, id) = job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
+        actions.without_asking(async move {
+            let whole = flat(calls::load_whole_job(queue, id).await)?;
+            text.try_set(if part == Part::Payload { Some(whole.payload) } else { whole.result });
+            Ok(())
+        });
+    };
+    let large = move || match text.read().as_deref() {
+        Some(text) => {
+            let (shown, rest) = text.split_at(text.floor_char_boundary(MOST_SHOWN_BYTES));
+            let note = (!rest.is_empty())
+                .then(|| format!("\n… and {} more. Copy gives all of it.", words::bytes(rest.len())));
+            view! { <pre class="json" tabindex="0">{shown.to_owned()} <span class="mark">{note}</span></pre> }
+                .into_any()
+        }
+        None => {
+            view! { <p class="on-demand"><button on:click=load>{format!("Load the {what}")}</button></p> }
+                .into_any()
+        }
+    };
+    view! {
+        <section class="panel" aria-label=words::sentence(what)>
+            <header>
+                <h2>{words::sentence(what)}</h2>
+                <span class="quiet">{words::bytes(content.bytes)}</span>
+                <Show when=move || text.read().is_some()>
+                    <CopyButton what text=Signal::derive(move || text.get().unwrap_or_default()) />
+                </Show>
+            </header>
+            {match small {
+                Some(json) => view! { <JsonView json /> }.into_any(),
+                None => large.into_any(),
+            }}
+        </section>
+    }
+    .into_any()
+}

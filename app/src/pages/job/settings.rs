@@ -1,0 +1,37 @@
+use jobdeck::{JobState, Repeat};
+use leptos::prelude::*;
+
+use crate::parts::{CopyButton, Moment};
+use crate::words::{self, exact_duration};
+
+const FACTS: [(&str, fn(&JobState) -> String); 5] = [
+    ("Priority", |job| words::sentence(job.priority.as_str())),
+    ("Tries", words::tries),
+    ("Timeout", |job| format!("{} without progress", exact_duration(job.timeout))),
+    ("Back-off", |job| format!("{} × retries used", exact_duration(job.retry_delay))),
+    ("Repeats", |job| match job.repeat {
+        Repeat::Forever => format!("For ever, {} apart", exact_duration(job.repeat_delay)),
+        Repeat::Times(times @ 1..) => {
+            format!("{}, {} apart", words::counted(times.into(), "time"), exact_duration(job.repeat_delay))
+        }
+        _ => "No".to_owned(),
+    }),
+];
+
+#[component]
+pub(super) fn Settings(job: RwSignal<JobState>) -> AnyView {
+    let id = job.read_untracked().id.to_string();
+    let facts =
+        FACTS.map(|(label, text)| view! { <div><dt>{label}</dt><dd>{move || text(&job.read())}</dd></div> });
+    view! {
+        <section class="panel" aria-label="Settings">
+            <header><h2>"Settings"</h2></header>
+            <dl class="facts">
+                <div><dt>"Id"</dt><dd class="id"><code>{id.clone()}</code><CopyButton what="id" text=id /></dd></div>
+                <div><dt>"Added"</dt><dd><Moment time=Signal::derive(move || job.read().date_created) /></dd></div>
+                {facts.into_iter().collect_view()}
+            </dl>
+        </section>
+    }
+    .into_any()
+}

@@ -1,0 +1,114 @@
+//! Is anything wrong? Then every queue at a glance.
+
+mod attention;
+mod sparkline;
+
+use jobdeck::{QueueName, StatusFilter};
+use leptos::prelude::*;
+use leptos_meta::Title;
+
+use self::attention::Attention;
+use self::sparkline::Sparkline;
+use crate::live::{Live, local_date};
+use crate::parts::Snippet;
+use crate::protocol::Card;
+use crate::{paths, words};
+
+#[component]
+pub(crate) fn OverviewPage() -> AnyView {
+    let live = Live::get();
+    let names = Memo::new(move |_| {
+        live.board.read().queues.iter().map(|card| card.summary.name.clone()).collect::<Vec<_>>()
+    });
+    let heading = |filter: StatusFilter| {
+        view! { <th scope="col" class="count" data-status=filter.as_str()><i class="dot"></i>{words::status(filter)}</th> }
+    };
+    view! {
+        <Title text="Overview" />
+        <div class="page-head">
+            <h1>"Overview"</h1>
+            <div class="page-buttons"><a class="button primary" href=paths::ADD>"Add job"</a></div>
+        </div>
+        <Show when=move || !names.read().is_empty() fallback=FirstSteps>
+            <Attention />
+            <section class="panel" aria-label="Queues">
+                <table class="queues">
+                    <thead>
+                        <tr>
+                            <th scope="col">"Queue"</th>
+                            {words::LISTS.into_iter().map(heading).collect_view()}
+                            <th scope="col" class="flow">"Throughput"</th>
+                            <th scope="col" class="count">"Oldest ready"</th>
+                            <th scope="col" class="count">"Workers"</th>
+                        </tr>
+                    </thead>
+                    <tbody>
+                        <For each=move || names.get() key=Clone::clone let:name>
+                            <QueueRow name />
+                        </For>
+                    </tbody>
+                </table>
+            </section>
+        </Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn FirstSteps() -> AnyView {
+    let curl = paths::curl_to_add(&Live::get().origin.get_value(), "emails", r#"{"to": "ana@example.com"}"#);
+    view! {
+        <section class="panel empty">
+            <h2>"No queues yet"</h2>
+            <p>"A queue appears when its first job is added."</p>
+            <Snippet text=curl />
+            <p>"To run its jobs, name a command in " <code>"jobdeck.toml"</code> " and restart the server."</p>
+            <Snippet text="[queues.emails]\ncommand = [\"python3\", \"send.py\"]".to_owned() />
+        </section>
+    }
+    .into_any()
+}
+
+#[component]
+fn QueueRow(name: QueueName) -> AnyView {
+    let live = Live::get();
+    let card = live.card(name.clone());
+    let figure = move |of: &dyn Fn(&Card) -> u64| card.read().as_ref().map_or(0, of);
+    let count = move |filter: StatusFilter| figure(&|card| card.summary.counts.of(filter));
+    let share = move |filter: StatusFilter| {
+        view! { <i data-status=filter.as_str() class:some=move || { count(filter) > 0 } style:flex-grow=move || count(filter).to_string()></i> }
+    };
+    let cell = |filter: StatusFilter| {
+        view! {
+            <td class="count" class:none=move || count(filter) == 0 data-status=filter.as_str() data-label=words::status(filter)>
+                <a href=paths::list(&name, filter)>{move || words::number(count(filter))}</a>
+            </td>
+        }
+    };
+    let oldest = Memo::new(move |_| card.read().as_ref().and_then(|card| card.oldest_ready));
+    let age = move || {
+        oldest.get().map_or_else(
+            || "–".to_owned(),
+            |since| words::span((live.ticking_now() - since).num_milliseconds().max(0)),
+        )
+    };
+    let workers = move || figure(&|card| card.workers as u64);
+    view! {
+        <tr>
+            <th scope="row">
+                <a class="name" href=paths::queue(&name)>{name.to_string()}</a>
+                <Show when=move || card.read().as_ref().is_some_and(|card| card.summary.paused)>
+                    <span class="chip" data-status="failed">"Paused"</span>
+                </Show>
+                <span class="shares" aria-hidden="true">{words::LISTS.into_iter().map(share).collect_view()}</span>
+            </th>
+            {words::LISTS.into_iter().map(cell).collect_view()}
+            <td class="flow"><Sparkline counts=Memo::new(move |_| card.read().as_ref().map(|card| card.throughput.clone()).unwrap_or_default()) /></td>
+            <td class="count" class:none=move || oldest.get().is_none() data-label="Oldest ready"
+                title=move || oldest.get().map(|since| local_date(live, since))>{age}</td>
+            <td class="count" class:none=move || workers() == 0 data-label="Workers"
+                title=move || words::counted(figure(&|card| card.slots as u64), "slot")>{move || words::number(workers())}</td>
+        </tr>
+    }
+    .into_any()
+}

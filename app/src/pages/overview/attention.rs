@@ -1,0 +1,108 @@
+//! What needs someone to look at it, the worst first.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use jobdeck::{QueueName, Status, StatusFilter};
+use leptos::prelude::*;
+
+use crate::actions::PauseButton;
+use crate::live::Live;
+use crate::protocol::Card;
+use crate::{paths, words};
+
+const OLD_BACKLOG: TimeDelta = TimeDelta::minutes(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Concern {
+    GaveUp,
+    NoWorker,
+    Paused,
+    Backlog,
+    Unreadable,
+}
+
+impl Concern {
+    const ALL: [Self; 5] = [Self::GaveUp, Self::NoWorker, Self::Paused, Self::Backlog, Self::Unreadable];
+
+    /// `None` if it does not apply.
+    fn describe(self, card: &Card, now: DateTime<Utc>) -> Option<String> {
+        let (counts, pause) = (&card.summary.counts, card.summary.pause.as_ref());
+        let is_stuck = pause.is_none() && card.is_unattended();
+        match self {
+            Self::GaveUp => (counts.terminated > 0)
+                .then(|| format!("{} ran out of retries", words::counted(counts.terminated, "job"))),
+            Self::NoWorker => (is_stuck && counts.ready > 0).then(|| {
+                format!("{} ready, and nothing is working the queue", words::counted(counts.ready, "job"))
+            }),
+            Self::Paused => pause.map(|pause| words::pause(pause, now)),
+            Self::Backlog => (card.oldest_ready.map(|since| now - since))
+                .filter(|age| *age > OLD_BACKLOG && !is_stuck && pause.is_none())
+                .map(|age| {
+                    format!(
+                        "{} ready, the oldest for {}",
+                        words::counted(counts.ready, "job"),
+                        words::span(age.num_milliseconds())
+                    )
+                }),
+            Self::Unreadable => (counts.unreadable > 0).then(|| {
+                format!("{} that cannot be read as a job", words::counted(counts.unreadable, "row"))
+            }),
+        }
+    }
+
+    /// Its word, its colour, and the list that shows its jobs.
+    fn look(self) -> (&'static str, &'static str, StatusFilter) {
+        match self {
+            Self::GaveUp => ("Gave up", "terminated", StatusFilter::Only(Status::Terminated)),
+            Self::NoWorker => ("No worker", "terminated", StatusFilter::Ready),
+            Self::Paused => ("Paused", "failed", StatusFilter::Ready),
+            Self::Backlog => ("Old backlog", "failed", StatusFilter::Ready),
+            Self::Unreadable => ("Unreadable", "unreadable", StatusFilter::Unreadable),
+        }
+    }
+}
+
+#[component]
+pub(super) fn Attention() -> AnyView {
+    let live = Live::get();
+    let concerns = Memo::new(move |_| {
+        let (board, now) = (live.board.read(), live.ticking_now());
+        let of_kind = |concern: Concern| {
+            let affected = board.queues.iter().filter(move |card| concern.describe(card, now).is_some());
+            affected.map(move |card| (concern, card.summary.name.clone()))
+        };
+        Concern::ALL.into_iter().flat_map(of_kind).collect::<Vec<(Concern, QueueName)>>()
+    });
+    view! {
+        <section class="panel attention" aria-label="Needs attention">
+            <ul>
+                <For each=move || concerns.get() key=Clone::clone let:item>
+                    <Item concern=item.0 queue=item.1 />
+                </For>
+                <Show when=move || concerns.read().is_empty()>
+                    <li><span class="status" data-status="completed"><i class="dot"></i>"Nothing needs attention"</span></li>
+                </Show>
+            </ul>
+        </section>
+    }
+    .into_any()
+}
+
+#[component]
+fn Item(concern: Concern, queue: QueueName) -> AnyView {
+    let live = Live::get();
+    let card = live.card(queue.clone());
+    let (word, colour, list) = concern.look();
+    let remedy = match concern {
+        Concern::Paused => view! { <PauseButton queue=queue.clone() class="small" /> }.into_any(),
+        _ => view! { <a class="button small" href=paths::list(&queue, list)>"Show"</a> }.into_any(),
+    };
+    view! {
+        <li>
+            <span class="status" data-status=colour><i class="dot"></i>{word}</span>
+            <a class="name" href=paths::queue(&queue)>{queue.to_string()}</a>
+            <span class="cause">{move || card.read().as_ref().and_then(|card| concern.describe(card, live.ticking_now()))}</span>
+            {remedy}
+        </li>
+    }
+    .into_any()
+}

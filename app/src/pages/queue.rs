@@ -1,0 +1,126 @@
+//! One queue: its statuses, and the live list of one of them.
+
+mod list;
+mod row;
+
+use jobdeck::{Page, QueueName, StatusFilter};
+use leptos::prelude::*;
+use leptos_meta::Title;
+use leptos_router::hooks::{use_params_map, use_query_map};
+use serde::{Deserialize, Serialize};
+
+use self::list::JobList;
+use crate::actions::PauseButton;
+use crate::calls::{self, flat};
+use crate::live::Live;
+use crate::parts::Loaded;
+use crate::{paths, words};
+
+/// Which page of which list is showing. All of it is in the URL.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Place {
+    queue: QueueName,
+    filter: StatusFilter,
+    cursor: Option<String>,
+}
+
+impl Place {
+    async fn load(&self) -> jobdeck::Result<Page> {
+        flat(calls::list_jobs(self.queue.clone(), self.filter, self.cursor.clone()).await)
+    }
+}
+
+#[component]
+pub(crate) fn QueuePage() -> AnyView {
+    let (params, query) = (use_params_map(), use_query_map());
+    let place = Memo::new(move |_| -> jobdeck::Result<Place> {
+        Ok(Place {
+            queue: params.read().get("queue").unwrap_or_default().parse()?,
+            filter: query.read().get("status").unwrap_or_default().parse()?,
+            cursor: query.read().get("cursor"),
+        })
+    });
+    let data = Resource::new(
+        move || place.get(),
+        |place| async move {
+            let place = place?;
+            let page = place.load().await?;
+            Ok((place, page))
+        },
+    );
+    let live = Live::get();
+    // Apart from the list, so that the rail keeps the focus while the list is replaced.
+    let known = Memo::new(move |_| {
+        let name = place.get().ok()?.queue;
+        live.board.read().queues.iter().any(|card| card.summary.name == name).then_some(name)
+    });
+    let filter = Signal::derive(move || place.get().map(|place| place.filter).unwrap_or_default());
+    view! {
+        {move || known.get().map(|queue| view! { <Head queue /> })}
+        <div class="queue">
+            {move || known.get().map(|queue| view! { <Rail queue filter /> })}
+            <Loaded data page=|(place, page)| view! { <JobList place page /> }.into_any() />
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Head(queue: QueueName) -> AnyView {
+    let live = Live::get();
+    let card = live.card(queue.clone());
+    // On one line with the title, so that its coming and going moves no row.
+    let note = Memo::new(move |_| {
+        let card = card.get()?;
+        Some(match &card.summary.pause {
+            Some(pause) => (Some("failed"), words::pause(pause, live.ticking_now())),
+            None if card.is_unattended() => (Some("terminated"), "No worker".to_owned()),
+            None if card.workers == 0 => (None, "No worker with a heartbeat".to_owned()),
+            None => (
+                None,
+                format!(
+                    "{}, {}",
+                    words::counted(card.workers as u64, "worker"),
+                    words::counted(card.slots as u64, "slot")
+                ),
+            ),
+        })
+    });
+    let text = move || note.get().map(|(_, text)| text);
+    view! {
+        <Title text=queue.to_string() />
+        <div class="page-head">
+            <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::OVERVIEW>"Overview"</a></nav>
+            <h1>{queue.to_string()}</h1>
+            <span class="chip" data-status=move || note.get().and_then(|(colour, _)| colour) title=text>{text}</span>
+            <div class="page-buttons">
+                <PauseButton queue=queue.clone() />
+                <a class="button primary" href=paths::add_to(&queue)>"Add job"</a>
+            </div>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Rail(queue: QueueName, filter: Signal<StatusFilter>) -> AnyView {
+    let card = Live::get().card(queue.clone());
+    let link = |list: StatusFilter| {
+        let count = move || card.read().as_ref().map_or(0, |card| card.summary.counts.of(list));
+        view! {
+            <a
+                href=paths::list(&queue, list)
+                data-status=list.as_str()
+                class:none=move || count() == 0
+                hidden=move || list == StatusFilter::Unreadable && count() == 0
+                aria-current=move || (filter.get() == list).then_some("page")
+            >
+                <i class="dot"></i>
+                <span>{words::status(list)}</span>
+                <span class="figure">{move || words::number(count())}</span>
+            </a>
+        }
+    };
+    let lists = [StatusFilter::All].into_iter().chain(words::LISTS).chain([StatusFilter::Unreadable]);
+    view! { <nav class="rail" aria-label="Statuses">{lists.map(link).collect_view()}</nav> }.into_any()
+}

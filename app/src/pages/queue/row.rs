@@ -1,0 +1,101 @@
+use chrono::{DateTime, Utc};
+use jobdeck::{JobId, JobState, JobSummary, Priority, Repeat, Status};
+use leptos::prelude::*;
+
+use crate::actions::JobButtons;
+use crate::live::{Live, is_newer};
+use crate::parts::{Moment, ProgressBar, StatusMark};
+use crate::{paths, words};
+
+#[derive(Clone)]
+pub(super) struct Row {
+    pub(super) id: JobId,
+    state: ArcRwSignal<JobState>,
+    preview: ArcRwSignal<String>,
+    pub(super) is_deleted: ArcRwSignal<bool>,
+}
+
+impl Row {
+    pub(super) fn new(job: &JobSummary) -> Self {
+        Self {
+            id: job.id,
+            state: ArcRwSignal::new(job.state.clone()),
+            preview: ArcRwSignal::new(job.preview.clone()),
+            is_deleted: ArcRwSignal::new(false),
+        }
+    }
+
+    pub(super) fn update(&self, job: &JobState) {
+        if is_newer(job, &self.state.read_untracked()) {
+            self.state.set(job.clone());
+        }
+    }
+
+    pub(super) fn refresh(&self, job: &JobSummary) {
+        self.update(job);
+        if *self.preview.read_untracked() != job.preview {
+            self.preview.set(job.preview.clone());
+        }
+        if self.is_deleted.get_untracked() {
+            self.is_deleted.set(false);
+        }
+    }
+}
+
+/// The time that matters most in the job's status, and a word for it.
+fn moment(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>) {
+    match job.status {
+        Status::Failed if !job.is_due(now) => ("retries ", job.date_enable),
+        Status::Waiting if !job.is_due(now) => ("runs ", job.date_enable),
+        Status::Waiting | Status::Failed => ("due ", job.date_enable),
+        _ => ("", job.date_finished.unwrap_or(job.date_created)),
+    }
+}
+
+#[component]
+pub(super) fn JobRow(row: Row) -> AnyView {
+    let live = Live::get();
+    let (job, preview, is_deleted): (Signal<JobState>, Signal<String>, Signal<bool>) =
+        (row.state.into(), row.preview.into(), row.is_deleted.into());
+    let status = Memo::new(move |_| job.read().listed_under(live.ticking_now()));
+    let is_active = Memo::new(move |_| job.read().status == Status::Active);
+    let moment = Memo::new(move |_| moment(&job.read(), live.ticking_now()));
+    let tags = Memo::new(move |_| {
+        let job = job.read();
+        let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
+        let repeats = (![Repeat::Never, Repeat::Times(0)].contains(&job.repeat)).then_some("repeats");
+        priority.into_iter().chain(repeats).collect::<Vec<&str>>()
+    });
+    let timing = move || {
+        if is_active.get() {
+            view! { <ProgressBar percent=Signal::derive(move || job.read().progress) /> }.into_any()
+        } else {
+            view! { {move || moment.get().0} <Moment time=Signal::derive(move || moment.get().1) /> }
+                .into_any()
+        }
+    };
+    view! {
+        <li class="job-row" class:deleted=is_deleted data-id=row.id.to_string()>
+            <StatusMark status />
+            <div class="what">
+                <span class="first">
+                    <a class="name" class:mono=move || job.read().name == row.id.to_string() href=paths::job(&job.read_untracked().queue, row.id)>
+                        {move || job.read().name.clone()}
+                    </a>
+                    {move || tags.get().into_iter().map(|tag| view! { <span class="tag">{tag}</span> }).collect_view()}
+                </span>
+                <span class="second" class:error=move || job.read().error.is_some()>
+                    {move || job.read().error.clone().unwrap_or_else(|| preview.get())}
+                </span>
+            </div>
+            <span class="tries" title="The current or last try, of how many there may be">{move || words::tries(&job.read())}</span>
+            <span class="timing">{timing}</span>
+            <div class="row-buttons">
+                <Show when=move || !is_deleted.get() fallback=|| view! { <span class="quiet">"Deleted"</span> }>
+                    <JobButtons job in_row=true />
+                </Show>
+            </div>
+        </li>
+    }
+    .into_any()
+}

@@ -1,0 +1,20 @@
+//! Pieces that several pages use.
+
+mod copy;
+mod field;
+mod job_form;
+mod json_editor;
+mod json_view;
+mod marks;
+mod toasts;
+mod trouble;
+mod when;
+
+pub(crate) use copy::{CopyButton, Snippet};
+pub(crate) use field::{FormError, FormErrors, TextField};
+pub(crate) use job_form::{JobFields, JobForm};
+pub(crate) use json_view::JsonView;
+pub(crate) use marks::{Moment, ProgressBar, StatusMark};
+pub(crate) use toasts::{Toaster, Toasts};
+pub(crate) use trouble::{Loaded, Trouble};
+pub(crate) use when::{When, WhenField};

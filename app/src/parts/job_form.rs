@@ -1,0 +1,111 @@
+//! A job's payload and settings, for adding and for editing.
+
+use std::collections::BTreeMap;
+
+use jobdeck::{Json, Priority, Result};
+use leptos::prelude::*;
+
+use super::json_editor::JsonEditor;
+use super::{FormErrors, TextField, When, WhenField};
+use crate::protocol::WholeJob;
+use crate::words;
+
+/// The fields under "More": name in a request, label, and an example.
+const MORE: [(&str, &str, &str); 5] = [
+    ("timeout", "Timeout", "such as 5m"),
+    ("retryMax", "Retries", "such as 3"),
+    ("retryDelay", "Retry delay", "such as 10m"),
+    ("repeat", "Repeat", "true, or a count"),
+    ("repeatDelay", "Repeat delay", "such as 1h"),
+];
+
+#[derive(Clone, Copy)]
+pub(crate) struct JobForm {
+    payload: RwSignal<String>,
+    name: RwSignal<String>,
+    priority: RwSignal<String>,
+    more: [RwSignal<String>; MORE.len()],
+    /// Only a new job has it. Moving another's start is a delay.
+    when: Option<When>,
+    pub(crate) errors: FormErrors,
+}
+
+impl JobForm {
+    pub(crate) fn new(like: Option<&WholeJob>, when: Option<When>) -> Self {
+        let state = like.map(|job| &job.state);
+        let more = state.map(|job| {
+            [
+                words::exact_duration(job.timeout),
+                job.retry_max.to_string(),
+                words::exact_duration(job.retry_delay),
+                serde_json::json!(job.repeat).to_string(),
+                words::exact_duration(job.repeat_delay),
+            ]
+        });
+        let name = state.filter(|job| job.name != job.id.to_string()).map(|job| job.name.clone());
+        Self {
+            payload: RwSignal::new(like.map(|job| job.payload.clone()).unwrap_or_default()),
+            name: RwSignal::new(name.unwrap_or_default()),
+            priority: RwSignal::new(state.map(|job| job.priority.to_string()).unwrap_or_default()),
+            more: more.unwrap_or_default().map(RwSignal::new),
+            when,
+            errors: FormErrors::new(),
+        }
+    }
+
+    /// The HTTP API's body. A blank setting is left out, and a blank payload is `{}`.
+    pub(crate) fn request(self) -> Result<String> {
+        untrack(|| {
+            let payload = Some(self.payload.get()).filter(|text| !text.trim().is_empty());
+            let payload =
+                Json::parse(payload.as_deref().unwrap_or("{}")).map_err(|error| error.within("payload"))?;
+            let mut request = BTreeMap::from([("payload", payload), ("name", Json::new(&self.name.get())?)]);
+            let settings =
+                MORE.iter().map(|(key, ..)| *key).zip(self.more).chain([("priority", self.priority)]);
+            let filled =
+                settings.map(|(key, value)| (key, value.get())).filter(|(_, value)| !value.trim().is_empty());
+            for (key, value) in filled.chain(self.when.map(When::field).transpose()?) {
+                request.insert(key, Json::new(&value)?);
+            }
+            Ok(serde_json::to_string(&request).unwrap_or_default())
+        })
+    }
+}
+
+#[component]
+pub(crate) fn JobFields(form: JobForm) -> AnyView {
+    let errors = form.errors;
+    let chosen = form.priority.get_untracked();
+    let option = |value: &'static str, label: String| view! { <option value=value selected=chosen == value>{label}</option> };
+    let default = chosen.is_empty().then(|| option("", "Queue's default".to_owned()));
+    let priorities =
+        Priority::ALL.iter().map(|priority| option(priority.as_str(), words::sentence(priority.as_str())));
+    let more = MORE
+        .into_iter()
+        .zip(form.more)
+        .map(|((name, label, hint), value)| view! { <TextField name label hint value errors /> });
+    let unfolded = NodeRef::<leptos::html::Details>::new();
+    Effect::new(move || {
+        if errors.field().is_some_and(|field| MORE.iter().any(|(name, ..)| *name == field)) {
+            let _ = unfolded.get().map(|details| details.set_attribute("open", ""));
+        }
+    });
+    view! {
+        <JsonEditor text=form.payload errors />
+        <div class="field-row">
+            <TextField name="name" label="Name" hint="Optional" value=form.name errors />
+            <div class="field">
+                <label for="priority-field">"Priority"</label>
+                <select id="priority-field" on:change:target=move |event| form.priority.set(event.target().value())>
+                    {default.into_iter().chain(priorities).collect_view()}
+                </select>
+            </div>
+        </div>
+        {form.when.map(|when| view! { <WhenField when errors /> })}
+        <details class="more" node_ref=unfolded>
+            <summary>"More" <span class="quiet">"Timeout, retries and repeats"</span></summary>
+            <div class="field-row">{more.collect_view()}</div>
+        </details>
+    }
+    .into_any()
+}

@@ -1,0 +1,166 @@
+//! What passes between the server and its pages.
+
+use chrono::{DateTime, Utc};
+use jobdeck::{ErrorKind, JobId, JobState, Level, QueueName, QueueSummary};
+use serde::{Deserialize, Serialize};
+
+/// For pages and the API alike.
+pub fn http_status(kind: ErrorKind) -> u16 {
+    match kind {
+        ErrorKind::Malformed => 400,
+        ErrorKind::NotFound => 404,
+        ErrorKind::Conflict => 409,
+        ErrorKind::Stale => 412,
+        ErrorKind::TooLarge => 413,
+        ErrorKind::Invalid | ErrorKind::Unreadable => 422,
+        ErrorKind::Unavailable => 503,
+        _ => 500,
+    }
+}
+
+/// Every queue at a glance. Each page is rendered with it, and gets it again when it changes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Board {
+    /// The store's URL, without its password.
+    pub store: String,
+    /// Why the store cannot be reached. The cards are then as last seen.
+    pub outage: Option<String>,
+    pub queues: Vec<Card>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub summary: QueueSummary,
+    /// When the job that has been ready for longest fell due.
+    pub oldest_ready: Option<DateTime<Utc>>,
+    pub workers: usize,
+    pub slots: usize,
+    /// Attempts that ended in each stretch of [`Card::STRETCH_SECONDS`], the oldest first.
+    pub throughput: Vec<u32>,
+}
+
+impl Card {
+    pub const STRETCH_SECONDS: u64 = 5;
+    pub const STRETCHES: usize = 60;
+
+    /// Nothing is working the queue, as far as can be told: Node workers show only by their active jobs.
+    pub(crate) fn is_unattended(&self) -> bool {
+        self.workers == 0 && self.summary.counts.active == 0
+    }
+}
+
+/// What the server gives a page to start from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Opening {
+    /// By the store's clock.
+    pub now: DateTime<Utc>,
+    /// The server's address, for snippets.
+    pub origin: String,
+    pub board: Board,
+}
+
+/// Sent by a page to say which jobs it shows. The answer is a frame with `resync`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    pub queue: Option<QueueName>,
+    pub job: Option<JobId>,
+}
+
+/// Sent to a page when something changed, and every [`Frame::KEEP_ALIVE_SECONDS`] when nothing did.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Frame {
+    pub now: DateTime<Utc>,
+    pub board: Option<Board>,
+    /// The latest state of each watched job that changed.
+    pub changed: Vec<JobState>,
+    pub removed: Vec<JobId>,
+    /// Changes were left out, so the page must load its jobs again.
+    pub resync: bool,
+}
+
+impl Frame {
+    pub const KEEP_ALIVE_SECONDS: u64 = 5;
+}
+
+/// A job for its page, or the part that is new since a revision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobUpdate {
+    pub(crate) state: JobState,
+    /// Left out when they cannot have changed.
+    pub(crate) contents: Option<Contents>,
+    pub(crate) lines: Vec<Line>,
+    /// If the lines replace the page's own: how many earlier ones were left out for their size.
+    pub(crate) earlier_lines: Option<usize>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    pub(crate) payload: Content,
+    pub(crate) result: Option<Content>,
+}
+
+/// JSON as text, so that the browser rounds no number.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Content {
+    pub(crate) bytes: usize,
+    /// Left out if it is large, until someone asks for it.
+    pub(crate) text: Option<String>,
+}
+
+/// A job with its payload and result, whatever their size, as indented text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WholeJob {
+    pub(crate) state: JobState,
+    pub(crate) payload: String,
+    pub(crate) result: Option<String>,
+}
+
+/// A log entry, as the timeline shows it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Line {
+    /// Rises along the log, and stays the same for an entry.
+    pub(crate) seq: i64,
+    pub(crate) date: DateTime<Utc>,
+    pub(crate) level: Level,
+    pub(crate) kind: LineKind,
+    pub(crate) text: String,
+    /// A stack or data, to unfold.
+    pub(crate) detail: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum LineKind {
+    /// With the attempt's number.
+    Start(u32),
+    End(Outcome),
+    Progress,
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Outcome {
+    Completed,
+    Failed,
+    GaveUp,
+    Cancelled,
+    PassedBack,
+}
+
+/// Something that an operator does to one job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    Cancel {
+        reason: String,
+    },
+    Retry,
+    RunNow,
+    /// With the HTTP API's body.
+    Delay {
+        request: String,
+    },
+    Edit {
+        request: String,
+        version: String,
+    },
+    Delete,
+}

@@ -1,0 +1,111 @@
+//! What surrounds every page.
+
+use leptos::prelude::*;
+use leptos_meta::{Title, provide_meta_context};
+use leptos_router::components::{Route, Router, Routes};
+use leptos_router::path;
+
+use crate::actions::{Actions, Prompts};
+use crate::live::{Link, Live};
+use crate::pages::{AddPage, JobPage, OverviewPage, QueuePage};
+use crate::parts::{Toaster, Toasts, Trouble};
+use crate::paths;
+
+/// The addresses of the files that a page loads.
+#[cfg(feature = "ssr")]
+#[derive(Debug, Clone)]
+pub struct Assets {
+    pub style: String,
+    pub icon: String,
+    pub wasm: String,
+    /// A module that hydrates the page.
+    pub script: String,
+}
+
+#[cfg(feature = "ssr")]
+pub fn document(assets: Assets) -> impl IntoView {
+    use leptos_meta::MetaTags;
+
+    view! {
+        <!DOCTYPE html>
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <meta name="color-scheme" content="light dark" />
+                <link rel="icon" type="image/svg+xml" href=assets.icon />
+                <link rel="stylesheet" href=assets.style />
+                <script type="module" src=assets.script data-wasm=assets.wasm></script>
+                <MetaTags />
+            </head>
+            <body>
+                <App />
+            </body>
+        </html>
+    }
+}
+
+#[component]
+pub(crate) fn App() -> AnyView {
+    provide_meta_context();
+    Actions::provide(Live::provide(), Toasts::provide());
+    let no_page = || {
+        let error = jobdeck::Error::new(jobdeck::ErrorKind::NotFound, "there is no page at this address");
+        view! { <Trouble error /> }
+    };
+    view! {
+        <Title formatter=|page: String| format!("{page} · Jobdeck") />
+        <Router>
+            <TopBar />
+            <main id="main">
+                <Routes fallback=no_page>
+                    <Route path=path!("/") view=OverviewPage />
+                    <Route path=path!("/add") view=AddPage />
+                    <Route path=path!("/queues/:queue") view=QueuePage />
+                    <Route path=path!("/queues/:queue/jobs/:id") view=JobPage />
+                </Routes>
+            </main>
+            <Prompts />
+            <Toaster />
+        </Router>
+    }
+    .into_any()
+}
+
+#[component]
+fn TopBar() -> AnyView {
+    let live = Live::get();
+    let outage = Memo::new(move |_| live.board.read().outage.clone());
+    let badge = Memo::new(move |_| match (live.link.get(), outage.read().is_some()) {
+        (Link::Reconnecting, _) => ("failed", "Reconnecting"),
+        (_, true) => ("terminated", "Store unreachable"),
+        (Link::Connecting, _) => ("cancelled", "Connecting"),
+        (Link::Live, _) => ("completed", "Live"),
+    });
+    view! {
+        <header class="top-bar">
+            <a class="skip" href="#main">"Skip to content"</a>
+            <a class="brand" href=paths::OVERVIEW>
+                <svg viewBox="0 0 20 20" aria-hidden="true">
+                    <rect x="2" y="3" width="16" height="3.5" rx="1.75" />
+                    <rect x="2" y="8.25" width="11" height="3.5" rx="1.75" opacity=".65" />
+                    <rect x="2" y="13.5" width="6" height="3.5" rx="1.75" opacity=".35" />
+                </svg>
+                "Jobdeck"
+            </a>
+            <span class="store">{move || live.board.read().store.clone()}</span>
+            <span class="link-badge" role="status" data-status=move || badge.get().0>
+                <i class="dot"></i>
+                {move || badge.get().1}
+            </span>
+        </header>
+        {move || outage.get().map(|cause| view! {
+            <p class="outage" role="alert">
+                <strong>"The store is unreachable. "</strong>
+                "This is how things last stood, and the page will catch up by itself. "
+                <span class="quiet">{cause}</span>
+            </p>
+        })}
+    }
+    .into_any()
+}

@@ -1,0 +1,108 @@
+//! `--demo`: a few queues, kept busy with real work.
+
+mod handlers;
+mod jobs;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jobdeck::{
+    Attempt, BoxError, Jobdeck, NewJob, Queue, QueueName, QueueOptions, Result, Retention, Worker,
+};
+use serde_json::Value;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::config::Config;
+
+// With a prefix, so that a real store's own queues are never taken for them.
+const EMAILS: &str = "demo-emails";
+const FRACTALS: &str = "demo-fractals";
+const PRIMES: &str = "demo-primes";
+const REPORTS: &str = "demo-reports";
+/// Adding stops here, so that a paused queue does not grow for ever.
+const MOST_WAITING: u64 = 200;
+
+pub fn curl_line(origin: &str) -> String {
+    jobdeck_app::paths::curl_to_add(origin, PRIMES, r#"{"below": 2000000}"#)
+}
+
+/// Dropping the tasks stops the demo. In a store of its own, it also works any queue that a visitor makes.
+pub async fn start(deck: &Jobdeck, config: &Config, owns_store: bool) -> Result<JoinSet<()>> {
+    let options = QueueOptions::new()
+        .retry_max(2)
+        .retry_delay(Duration::from_secs(20))
+        .remove_finished_jobs(Retention::For(Duration::from_secs(3600)));
+    let open = async |name: &str| deck.queue_with(name, options.clone()).await;
+    let (emails, fractals, primes, reports) =
+        (open(EMAILS).await?, open(FRACTALS).await?, open(PRIMES).await?, open(REPORTS).await?);
+    let reported = deck.clone();
+    let workers = [
+        work(&emails, 4, handlers::send_email).await?,
+        work(&fractals, 3, handlers::draw_fractal).await?,
+        work(&primes, 2, handlers::count_primes).await?,
+        work(&reports, 1, move |job| handlers::report(reported.clone(), job)).await?,
+    ];
+    reports.add_all(jobs::reports()?).await?;
+
+    let mut tasks = JoinSet::new();
+    tasks.spawn(keep_adding(emails, 12, Duration::from_millis(900), jobs::email));
+    tasks.spawn(keep_adding(fractals, 5, Duration::from_millis(3500), jobs::fractal));
+    tasks.spawn(keep_adding(primes, 3, Duration::from_millis(5000), jobs::primes));
+    let configured =
+        config.queues.iter().filter(|(_, queue)| queue.command.is_some()).map(|(name, _)| name.clone());
+    let mut worked: HashSet<QueueName> =
+        configured.chain([EMAILS, FRACTALS, PRIMES, REPORTS].iter().flat_map(|name| name.parse())).collect();
+    let (deck, mut workers) = (deck.clone(), Vec::from(workers));
+    tasks.spawn(async move {
+        loop {
+            if owns_store && let Err(error) = adopt_new_queues(&deck, &mut worked, &mut workers).await {
+                tracing::warn!(%error, "the demo could not look for new queues");
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
+    });
+    Ok(tasks)
+}
+
+async fn work<F>(
+    queue: &Queue,
+    concurrency: usize,
+    handler: impl Fn(Attempt<Value>) -> F + Send + Sync + 'static,
+) -> Result<Worker>
+where
+    F: Future<Output = Result<Value, BoxError>> + Send + 'static,
+{
+    // Nobody wants to wait for sample jobs after Ctrl-C.
+    queue.worker().concurrency(concurrency).drain_for(Duration::from_secs(1)).start(handler).await
+}
+
+async fn adopt_new_queues(
+    deck: &Jobdeck,
+    worked: &mut HashSet<QueueName>,
+    workers: &mut Vec<Worker>,
+) -> Result<()> {
+    for name in deck.queue_names().await? {
+        if worked.insert(name.clone()) {
+            workers.push(work(&deck.queue(name).await?, 2, handlers::inspect).await?);
+        }
+    }
+    Ok(())
+}
+
+async fn keep_adding(queue: Queue, at_first: usize, every: Duration, make: fn() -> Result<NewJob>) {
+    let mut count = at_first;
+    loop {
+        let add = async {
+            if queue.summary().await?.counts.waiting < MOST_WAITING {
+                queue.add_all((0..count).map(|_| make()).collect::<Result<Vec<NewJob>>>()?).await?;
+            }
+            Result::<()>::Ok(())
+        };
+        if let Err(error) = add.await {
+            tracing::debug!(%error, "the demo could not add a job");
+        }
+        count = 1;
+        sleep(every.mul_f64(0.4 + 1.2 * fastrand::f64())).await;
+    }
+}

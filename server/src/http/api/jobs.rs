@@ -1,0 +1,78 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jobdeck::input::{self, Fields};
+use jobdeck::{Edit, Job, JobState, ListQuery, NewJob, Page, Queue};
+use tokio::task::block_in_place;
+
+use super::extract::{Named, Parameters, TheJob, TheQueue};
+use super::{Reply, Shared};
+use crate::http::body::Text;
+
+fn tagged(job: &Job) -> Response {
+    ([(header::ETAG, format!("\"{}\"", job.version()))], Json(job)).into_response()
+}
+
+/// A queue that keeps no finished jobs may already have removed it.
+async fn after_action(queue: &Queue, state: JobState) -> Reply<Response> {
+    Ok(queue.get(state.id).await?.map_or_else(|| Json(state).into_response(), |job| tagged(&job)))
+}
+
+pub async fn add(State(shared): State<Shared>, Named(queue): Named, Text(body): Text) -> Reply<Response> {
+    let response = if body.trim_start_matches('\u{feff}').trim_start().starts_with('[') {
+        let added = shared.deck.add_all(&queue, block_in_place(|| NewJob::all_from_request(&body))?).await?;
+        let jobs: Vec<&Job> = added.iter().map(|added| &added.job).collect();
+        block_in_place(|| (StatusCode::CREATED, Json(jobs)).into_response())
+    } else {
+        let added = shared.deck.add(&queue, NewJob::from_request(&body)?).await?;
+        let status = if added.is_new { StatusCode::CREATED } else { StatusCode::OK };
+        (status, tagged(&added)).into_response()
+    };
+    shared.hub.follow(&queue, true);
+    Ok(response)
+}
+
+pub async fn list(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Json<Page>> {
+    parameters.allow(&["status", "limit", "cursor"])?;
+    let query =
+        ListQuery::new(parameters.get("status")?.unwrap_or_default()).after(parameters.get("cursor")?);
+    Ok(Json(queue.list(&parameters.get("limit")?.into_iter().fold(query, ListQuery::limit)).await?))
+}
+
+pub async fn show(TheJob(queue, id): TheJob) -> Reply<Response> {
+    Ok(tagged(&queue.job(id).await?))
+}
+
+pub async fn edit(TheJob(queue, id): TheJob, headers: HeaderMap, Text(body): Text) -> Reply<Response> {
+    let condition = headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim());
+    // A proxy that compresses marks the tag as weak.
+    let version =
+        condition.filter(|tag| *tag != "*").map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
+    let edit = version.into_iter().fold(Edit::from_request(&body)?, Edit::if_version);
+    after_action(&queue, queue.edit(id, edit).await?).await
+}
+
+pub async fn remove(TheJob(queue, id): TheJob) -> Reply<Response> {
+    let job = queue.job(id).await?;
+    queue.remove(id).await?;
+    Ok(tagged(&job))
+}
+
+pub async fn cancel(TheJob(queue, id): TheJob, Text(body): Text) -> Reply<Response> {
+    let reason = Fields::parse(&body, &["reason"])?.text("reason")?;
+    after_action(&queue, queue.cancel(id, reason.as_deref()).await?).await
+}
+
+pub async fn retry(TheJob(queue, id): TheJob, Text(body): Text) -> Reply<Response> {
+    let at = Fields::parse(&body, &["dateEnable"])?.read("dateEnable", input::date)?;
+    after_action(&queue, queue.retry(id, at).await?).await
+}
+
+pub async fn delay(
+    State(shared): State<Shared>,
+    TheJob(queue, id): TheJob,
+    Text(body): Text,
+) -> Reply<Response> {
+    after_action(&queue, queue.delay_until(id, input::start(&body, shared.deck.now())?).await?).await
+}

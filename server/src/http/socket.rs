@@ -1,0 +1,71 @@
+//! A page's WebSocket. Pages do not use `/events`, because a browser allows only six HTTP/1.1 streams to a host.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::response::Response;
+use jobdeck::{Event, JobId, JobState};
+use jobdeck_app::protocol::Frame;
+use tokio::time::{sleep, timeout};
+
+use super::Shared;
+use crate::live::News;
+
+/// A page shows fewer rows than this, so loading them again is cheaper than being told of every change.
+const MOST_JOBS_PER_FRAME: usize = 200;
+const LONGEST_MESSAGE: usize = 1024;
+const STUCK_AFTER: Duration = Duration::from_secs(30);
+
+pub async fn open(State(shared): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
+    let upgrade = upgrade.max_message_size(LONGEST_MESSAGE).read_buffer_size(LONGEST_MESSAGE);
+    upgrade.on_upgrade(async move |socket| {
+        _ = shared.closing.run_until_cancelled(converse(socket, &shared)).await
+    })
+}
+
+/// Returns when the page has gone.
+async fn converse(mut socket: WebSocket, shared: &Shared) -> Option<()> {
+    let (mut viewer, mut boards) = (shared.hub.viewer(), shared.hub.boards());
+    let mut frame = Frame { board: Some(shared.hub.fresh_board().await), ..Frame::default() };
+    loop {
+        frame.now = shared.deck.now();
+        timeout(STUCK_AFTER, socket.send(Message::text(serde_json::to_string(&frame).ok()?)))
+            .await
+            .ok()?
+            .ok()?;
+        frame = tokio::select! {
+            message = socket.recv() => match message?.ok()? {
+                Message::Text(text) => {
+                    viewer.watch = serde_json::from_str(&text).ok()?;
+                    Frame { resync: true, ..Frame::default() }
+                }
+                _ => Frame::default(),
+            },
+            news = viewer.next(), if viewer.watch.queue.is_some() => coalesced(news),
+            _ = boards.changed() => Frame { board: Some(boards.borrow_and_update().clone()), ..Frame::default() },
+            () = sleep(Duration::from_secs(Frame::KEEP_ALIVE_SECONDS)) => Frame::default(),
+        };
+    }
+}
+
+fn coalesced(news: News) -> Frame {
+    let mut latest: HashMap<JobId, Option<&JobState>> = HashMap::new();
+    for (_, event) in &news.events {
+        match event {
+            Event::Job(_, job) => latest.insert(job.id, Some(job)),
+            Event::Removed(id) => latest.insert(*id, None),
+            _ => None,
+        };
+        if latest.len() > MOST_JOBS_PER_FRAME {
+            return Frame { resync: true, ..Frame::default() };
+        }
+    }
+    Frame {
+        changed: latest.values().flatten().map(|job| (*job).clone()).collect(),
+        removed: latest.iter().filter(|(_, job)| job.is_none()).map(|(id, _)| *id).collect(),
+        resync: news.missed_some,
+        ..Frame::default()
+    }
+}

@@ -1,0 +1,163 @@
+//! The live hub: one feed per queue however many viewers there are, and the board that they all share.
+
+mod board;
+mod throughput;
+mod viewer;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, StatusFilter, limits};
+use jobdeck_app::protocol::{Board, Card};
+use tokio::sync::{Notify, broadcast, watch};
+use tokio::task::AbortHandle;
+
+use self::throughput::Throughput;
+pub use self::viewer::{News, Viewer};
+
+/// Queues that other processes create or drop, and the store's health, are noticed this often.
+const LOOK_AROUND: Duration = Duration::from_secs(2);
+/// Together they bound the memory that slow viewers can hold.
+const EVENTS_PER_BATCH: usize = 128;
+const KEPT_BATCHES: usize = 256;
+
+type Batch = Arc<(QueueName, Vec<Event>)>;
+
+struct Followed {
+    /// `None` while it is being opened.
+    queue: Option<Queue>,
+    task: AbortHandle,
+    throughput: Throughput,
+    card: Option<Card>,
+    has_changed: bool,
+}
+
+pub struct Hub {
+    deck: Jobdeck,
+    queues: Mutex<BTreeMap<QueueName, Followed>>,
+    batches: broadcast::Sender<Batch>,
+    board: watch::Sender<Board>,
+    board_is_stale: Notify,
+}
+
+impl Hub {
+    pub async fn start(deck: Jobdeck) -> Arc<Self> {
+        let hub = Arc::new(Self {
+            board: watch::Sender::new(Board { store: deck.to_string(), ..Board::default() }),
+            deck,
+            queues: Mutex::default(),
+            batches: broadcast::Sender::new(KEPT_BATCHES),
+            board_is_stale: Notify::new(),
+        });
+        hub.look_around(false).await;
+        let looking = hub.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(LOOK_AROUND).await;
+                looking.look_around(true).await;
+            }
+        });
+        tokio::spawn(board::keep_current(hub.clone()));
+        hub
+    }
+
+    fn queues(&self) -> MutexGuard<'_, BTreeMap<QueueName, Followed>> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn viewer(&self) -> Viewer {
+        Viewer::new(self.batches.subscribe())
+    }
+
+    /// The board is kept current only while someone holds one of these.
+    pub fn boards(&self) -> watch::Receiver<Board> {
+        let boards = self.board.subscribe();
+        self.board_is_stale.notify_one();
+        boards
+    }
+
+    /// Why the store could not be reached when it was last tried.
+    pub fn outage(&self) -> Option<String> {
+        self.board.borrow().outage.clone()
+    }
+
+    async fn look_around(self: &Arc<Self>, finds_are_new: bool) {
+        let known: Vec<QueueName> = self.queues().keys().cloned().collect();
+        let found = async { self.deck.ping().await.and(self.deck.queue_names().await) }.await;
+        let outage = found.as_ref().err().map(ToString::to_string);
+        match (self.outage().is_some(), &outage) {
+            (false, Some(cause)) => tracing::error!("{cause}"),
+            (true, None) => tracing::info!("the store is back"),
+            _ => {}
+        }
+        self.board.send_if_modified(|board| std::mem::replace(&mut board.outage, outage) != board.outage);
+        let Ok(names) = found else { return };
+        names.iter().for_each(|name| self.follow(name, finds_are_new));
+        let names: HashSet<QueueName> = names.into_iter().collect();
+        for dropped in known.iter().filter(|name| !names.contains(name)) {
+            self.queues().remove(dropped).into_iter().for_each(|followed| followed.task.abort());
+        }
+    }
+
+    /// Starts to follow a queue, unless it already does. A new queue's first jobs were added before its feed
+    /// began, so viewers are told of them.
+    pub fn follow(self: &Arc<Self>, name: &QueueName, is_new: bool) {
+        let mut queues = self.queues();
+        if queues.get(name).is_none_or(|followed| followed.task.is_finished()) {
+            let (hub, own_name) = (self.clone(), name.clone());
+            let task = tokio::spawn(async move {
+                if let Err(error) = hub.relay(&own_name, is_new).await {
+                    tracing::warn!(queue = %own_name, %error, "could not open the queue");
+                }
+            });
+            let (task, throughput) = (task.abort_handle(), Throughput::default());
+            queues.insert(
+                name.clone(),
+                Followed { queue: None, task, throughput, card: None, has_changed: true },
+            );
+        }
+    }
+
+    async fn relay(&self, name: &QueueName, is_new: bool) -> jobdeck::Result<()> {
+        let queue = self.deck.existing_queue(name).await?;
+        let mut events = queue.events().await;
+        self.queues().get_mut(name).into_iter().for_each(|followed| followed.queue = Some(queue.clone()));
+        self.publish(name, if is_new { first_jobs(&queue).await } else { vec![Event::Resync] });
+        while let Some(batch) = next_batch(&mut events).await {
+            self.publish(name, batch);
+        }
+        Ok(())
+    }
+
+    fn publish(&self, name: &QueueName, events: Vec<Event>) {
+        let changes_card =
+            |event: &Event| !matches!(event, Event::Job(JobEvent::Progress | JobEvent::Log, _));
+        if let Some(followed) = self.queues().get_mut(name).filter(|_| events.iter().any(changes_card)) {
+            followed.throughput.count(&events);
+            followed.has_changed = true;
+            self.board_is_stale.notify_one();
+        }
+        // It fails when there is no viewer.
+        let _ = self.batches.send(Arc::new((name.clone(), events)));
+    }
+}
+
+async fn next_batch(events: &mut Events) -> Option<Vec<Event>> {
+    let first = events.next().await?;
+    Some(
+        std::iter::once(first)
+            .chain(std::iter::from_fn(|| events.try_next()))
+            .take(EVENTS_PER_BATCH)
+            .collect(),
+    )
+}
+
+async fn first_jobs(queue: &Queue) -> Vec<Event> {
+    match queue.list(&ListQuery::new(StatusFilter::All).limit(limits::PAGE_ROWS)).await {
+        Ok(page) if page.next.is_none() && !page.jobs.is_empty() => {
+            page.jobs.into_iter().rev().map(|job| Event::Job(JobEvent::Added, Arc::new(job.state))).collect()
+        }
+        _ => vec![Event::Resync],
+    }
+}

@@ -1,0 +1,9 @@
+//! The real binary on real stores, over HTTP and with real signals.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
+
+mod api;
+mod commands;
+mod pages;
+mod process;
+mod support;
