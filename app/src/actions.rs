@@ -48,7 +48,7 @@ impl Actions {
     pub(crate) fn ask_to_edit(self, job: &JobState) {
         let (queue, id) = (job.queue.to_string(), job.id.to_string());
         self.without_asking(async move {
-            Ok(self.ask(Prompt::Edit(flat(calls::load_whole_job(queue, id).await)?)))
+            flat(calls::load_whole_job(queue, id).await).map(|job| self.ask(Prompt::Edit(job)))
         });
     }
 

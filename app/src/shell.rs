@@ -1,7 +1,6 @@
 //! What surrounds every page.
 
 use leptos::prelude::*;
-use leptos_meta::{Title, provide_meta_context};
 use leptos_router::components::{Route, Router, Routes};
 use leptos_router::path;
 
@@ -24,8 +23,6 @@ pub struct Assets {
 
 #[cfg(feature = "ssr")]
 pub fn document(assets: Assets) -> impl IntoView {
-    use leptos_meta::MetaTags;
-
     view! {
         <!DOCTYPE html>
         <html lang="en">
@@ -36,7 +33,7 @@ pub fn document(assets: Assets) -> impl IntoView {
                 <link rel="icon" type="image/svg+xml" href=assets.icon />
                 <link rel="stylesheet" href=assets.style />
                 <script type="module" src=assets.script data-wasm=assets.wasm></script>
-                <MetaTags />
+                <title>"Jobdeck"</title>
             </head>
             <body>
                 <App />
@@ -47,14 +44,12 @@ pub fn document(assets: Assets) -> impl IntoView {
 
 #[component]
 pub(crate) fn App() -> AnyView {
-    provide_meta_context();
     Actions::provide(Live::provide(), Toasts::provide());
     let no_page = || {
         let error = jobdeck::Error::new(jobdeck::ErrorKind::NotFound, "there is no page at this address");
         view! { <Trouble error /> }
     };
     view! {
-        <Title formatter=|page: String| format!("{page} · Jobdeck") />
         <Router>
             <TopBar />
             <main id="main">

@@ -34,6 +34,7 @@ pub async fn run(sources: Sources, options: Serve) -> Result<()> {
     let workers = workers::start(&deck, &config).await?;
     let demo = if options.demo { Some(demo::start(&deck, &config, scratch.is_some()).await?) } else { None };
 
+    any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
     let shared = Shared { hub: Hub::start(deck.clone()).await, deck: deck.clone(), closing: closing.clone() };
     let router = http::router(shared, Guard::new(config.public_url.clone(), options.no_auth));

@@ -14,14 +14,14 @@ pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] 
     let is_early = Memo::new(move |_| status.get().is_pending() && !job.read().is_due(live.ticking_now()));
     let perform = move |action: Action| actions.without_asking(actions.perform(job.get_untracked(), action));
     let ask = move |prompt: fn(JobState) -> Prompt| actions.ask(prompt(job.get_untracked()));
-    // A row has room for one of the two, and for a job that is backing off it is "Run now".
-    let can_retry = move || status.get().can_retry() && !(in_row && is_early.get());
+    // In a row it shares a place with Delay, and not with "Run now", where a second click could land on it.
+    let can_retry = move || status.get().can_retry() && !(in_row && status.get().is_pending());
     view! {
         <Show when=move || is_early.get()>
             <button class=format!("{class} start") on:click=move |_| perform(Action::RunNow)>"Run now"</button>
         </Show>
         <Show when=can_retry>
-            <button class=format!("{class} start") on:click=move |_| perform(Action::Retry)>"Retry"</button>
+            <button class=format!("{class} delay") on:click=move |_| perform(Action::Retry)>"Retry"</button>
         </Show>
         <Show when=move || status.get().is_pending()>
             <button class=format!("{class} delay") on:click=move |_| ask(Prompt::Delay)>"Delay"</button>

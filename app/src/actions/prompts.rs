@@ -36,7 +36,7 @@ fn Question(
     #[prop(optional)] destructive: bool,
     errors: FormErrors,
     send: Box<dyn Fn() -> Sent>,
-    children: Children,
+    #[prop(optional)] children: Option<Children>,
 ) -> AnyView {
     let (actions, dialog, busy) = (Actions::get(), NodeRef::<Dialog>::new(), RwSignal::new(false));
     dialog.on_load(|dialog| _ = dialog.show_modal());
@@ -61,7 +61,7 @@ fn Question(
             <form on:submit=submit novalidate>
                 <h2 id="dialog-title">{title}</h2>
                 <p class="about">{about}</p>
-                {children()}
+                {children.map(|children| children())}
                 <FormError errors />
                 <div class="form-buttons">
                     <button type="button" on:click=move |_| close()>"Close"</button>
@@ -111,7 +111,7 @@ fn delay(actions: Actions, job: JobState) -> AnyView {
 fn delete(actions: Actions, job: JobState) -> AnyView {
     let about = format!("{} will be gone for good, with its payload and log.", job.name);
     let send = sending(actions, job, || Ok(Action::Delete));
-    view! { <Question title="Delete 1 job?" about confirm="Delete job" destructive=true errors=FormErrors::new() send>{()}</Question> }
+    view! { <Question title="Delete 1 job?" about confirm="Delete job" destructive=true errors=FormErrors::new() send /> }
         .into_any()
 }
 

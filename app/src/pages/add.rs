@@ -1,11 +1,10 @@
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
-use leptos_meta::Title;
 use leptos_router::hooks::{use_navigate, use_query_map};
 
 use crate::calls::{self, flat};
 use crate::live::Live;
-use crate::parts::{FormError, JobFields, JobForm, Loaded, TextField, Toasts, When};
+use crate::parts::{FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, When};
 use crate::paths;
 use crate::protocol::WholeJob;
 

@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 use jobdeck::{ErrorKind, JobState, Status};
 use leptos::prelude::*;
-use leptos_meta::Title;
 use leptos_router::hooks::use_params_map;
 
 use self::attempts::Attempts;
@@ -22,7 +21,7 @@ use self::why::Why;
 use crate::actions::{Actions, JobButtons, Prompt};
 use crate::calls::{self, flat};
 use crate::live::{Live, Refresher, is_newer};
-use crate::parts::{Loaded, ProgressBar, StatusMark};
+use crate::parts::{Loaded, ProgressBar, StatusMark, Title};
 use crate::paths;
 use crate::protocol::{Contents, JobUpdate, Line, Watch};
 
@@ -128,7 +127,7 @@ fn JobView(first: JobUpdate) -> AnyView {
     let is_active = Memo::new(move |_| job.read().status == Status::Active);
     let sections = Memo::new(move |_| history::sections(&shown.lines.read()));
     view! {
-        <Title text=move || name.get() />
+        <Title text=name />
         <div class="page-head">
             <nav class="crumbs" aria-label="Breadcrumb">
                 <a href=paths::OVERVIEW>"Overview"</a>

@@ -5,12 +5,11 @@ mod sparkline;
 
 use jobdeck::{QueueName, StatusFilter};
 use leptos::prelude::*;
-use leptos_meta::Title;
 
 use self::attention::Attention;
 use self::sparkline::Sparkline;
 use crate::live::{Live, local_date};
-use crate::parts::Snippet;
+use crate::parts::{Snippet, Title};
 use crate::protocol::Card;
 use crate::{paths, words};
 

@@ -5,7 +5,6 @@ mod row;
 
 use jobdeck::{Page, QueueName, StatusFilter};
 use leptos::prelude::*;
-use leptos_meta::Title;
 use leptos_router::hooks::{use_params_map, use_query_map};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +12,7 @@ use self::list::JobList;
 use crate::actions::PauseButton;
 use crate::calls::{self, flat};
 use crate::live::Live;
-use crate::parts::Loaded;
+use crate::parts::{Loaded, Title};
 use crate::{paths, words};
 
 /// Which page of which list is showing. All of it is in the URL.

@@ -15,7 +15,7 @@ const MORE: [(&str, &str, &str); 5] = [
     ("timeout", "Timeout", "such as 5m"),
     ("retryMax", "Retries", "such as 3"),
     ("retryDelay", "Retry delay", "such as 10m"),
-    ("repeat", "Repeat", "true, or a count"),
+    ("repeat", "Repeat", "true, or 3"),
     ("repeatDelay", "Repeat delay", "such as 1h"),
 ];
 

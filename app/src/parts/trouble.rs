@@ -2,10 +2,10 @@
 
 use jobdeck::{Error, ErrorKind};
 use leptos::prelude::*;
-use leptos_meta::Title;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Title;
 use crate::live::Live;
 use crate::protocol::{Watch, http_status};
 use crate::{paths, words};

@@ -4,7 +4,9 @@ use leptos::prelude::*;
 use crate::parts::{CopyButton, Moment};
 use crate::words::{self, exact_duration};
 
-const FACTS: [(&str, fn(&JobState) -> String); 5] = [
+type Fact = (&'static str, fn(&JobState) -> String);
+
+const FACTS: [Fact; 5] = [
     ("Priority", |job| words::sentence(job.priority.as_str())),
     ("Tries", words::tries),
     ("Timeout", |job| format!("{} without progress", exact_duration(job.timeout))),

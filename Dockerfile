@@ -1,0 +1,21 @@
+FROM rust:1.96-bookworm AS build
+RUN rustup target add wasm32-unknown-unknown
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked --package jobdeck-server
+
+FROM debian:bookworm-slim
+# tini reaps what a job's command leaves behind. curl is for the health check.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home --home-dir /data jobdeck
+COPY --from=build /src/target/release/jobdeck /usr/local/bin/jobdeck
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 3000
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20s CMD ["curl", "-fsS", "http://127.0.0.1:3000/healthz"]
+ENTRYPOINT ["tini", "--", "jobdeck"]
+# Jobdeck has no login, so this refuses to start until you add --no-auth: see docs/server.md.
+CMD ["serve", "--listen", "0.0.0.0:3000"]

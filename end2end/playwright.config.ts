@@ -1,0 +1,23 @@
+import { defineConfig } from "@playwright/test";
+import type { Options } from "./support/fixtures.ts";
+
+export default defineConfig<object, Options>({
+  testDir: "tests",
+  forbidOnly: true,
+  workers: 1,
+  reporter: "list",
+  // These only turn a hang into a failure.
+  timeout: 180_000,
+  expect: { timeout: 30_000 },
+  use: {
+    viewport: { width: 1440, height: 820 },
+    locale: "en-US",
+    timezoneId: "Asia/Tokyo",
+    actionTimeout: 30_000,
+    launchOptions: { executablePath: process.env.CHROMIUM },
+  },
+  projects: [
+    { name: "sqlite", grepInvert: /@cluster-store/, use: { storeKind: "sqlite" } },
+    { name: "rethinkdb", use: { storeKind: "rethinkdb" } },
+  ],
+});

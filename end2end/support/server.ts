@@ -1,0 +1,69 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { Program } from "./process.ts";
+
+const BINARY = process.env.JOBDECK_BINARY ?? resolve(import.meta.dirname, "../../target/debug/jobdeck");
+
+/** `work` runs handler.mjs. Nothing runs `idle`. */
+const CONFIG = `
+shutdown_grace = 0
+[queues.work]
+concurrency = 4
+command = ${JSON.stringify([process.execPath, resolve(import.meta.dirname, "handler.mjs")])}
+[queues.idle]
+`;
+
+export interface Job {
+  id: string;
+  /** Its page. */
+  url: string;
+  /** Its path below /api/v1. */
+  path: string;
+}
+
+/** The real binary, in a folder of its own. */
+export class Server {
+  origin = "";
+  readonly folder = mkdtempSync(join(tmpdir(), "jobdeck-end2end-"));
+  private readonly store: string;
+  private program?: Program;
+
+  constructor(store: string) {
+    this.store = store;
+    writeFileSync(join(this.folder, "jobdeck.toml"), CONFIG);
+  }
+
+  async start(listen: string = new URL(this.origin).host): Promise<void> {
+    const args = ["serve", "--listen", listen, "--store", this.store, "--config", "jobdeck.toml"];
+    this.program = new Program(BINARY, args, { cwd: this.folder });
+    this.origin = await this.program.printed(/Jobdeck is at (\S+)\n/);
+  }
+
+  async stop(): Promise<void> {
+    await this.program?.stop("SIGTERM");
+  }
+
+  async remove(): Promise<void> {
+    await this.program?.stop("SIGKILL");
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  /** Lets handlers past the `wait` step with this name. */
+  release(gate: string): void {
+    writeFileSync(join(this.folder, gate), "");
+  }
+
+  /** Gives the reply as text, since parsing it would round large numbers. */
+  async api(method: string, path: string, body?: unknown): Promise<string> {
+    const reply = await fetch(`${this.origin}/api/v1${path}`, { method, body: JSON.stringify(body) });
+    if (!reply.ok) throw new Error(await reply.text());
+    return reply.text();
+  }
+
+  async add(queue: string, job: object = {}): Promise<Job> {
+    const { id } = JSON.parse(await this.api("POST", `/queues/${queue}/jobs`, { payload: {}, ...job }));
+    const path = `/queues/${queue}/jobs/${id}`;
+    return { id, path, url: this.origin + path };
+  }
+}

@@ -1,0 +1,122 @@
+import { expect } from "@playwright/test";
+import { button, row, status, test, toast, visit } from "../support/fixtures.ts";
+
+test("an operator adds, delays, cancels and retries a job", async ({ page, server }) => {
+  await visit(page, server.origin);
+  await page.getByRole("link", { name: "work", exact: true }).click();
+  await expect(page.getByText("No jobs yet")).toBeVisible();
+  await page.getByRole("link", { name: "Add job" }).click();
+
+  await page.getByLabel("Payload").fill('{"steps": [{"say": "::result 42"}]}');
+  await page.getByLabel("Name").fill("Welcome Ana");
+  await page.getByLabel("Priority").selectOption("high");
+  await page.getByLabel("At", { exact: true }).check();
+  await page.getByLabel("Date and time").fill("2099-01-31T09:00");
+  await expect(page.getByText("on Sat 31 Jan 2099, 09:00:00 UTC+09:00")).toBeVisible();
+  await button(page, "Add job").click();
+  await expect(toast(page)).toHaveText("Added Welcome Ana to work");
+  await expect(status(page)).toContainText("Scheduled");
+  const stored = JSON.parse(await server.api("GET", new URL(page.url()).pathname));
+  expect(stored).toMatchObject({ priority: "high", dateEnable: "2099-01-31T00:00:00Z" });
+
+  await page.getByRole("link", { name: "work", exact: true }).click();
+  const job = row(page, "Welcome Ana");
+  await button(job, "Delay").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Delay", { exact: true }).fill("soon");
+  await button(dialog, "Delay job").click();
+  await expect(dialog.getByRole("alert")).toContainText('"soon" is not a duration');
+  await dialog.getByLabel("Delay", { exact: true }).fill("2h 30m");
+  await button(dialog, "Delay job").click();
+  await expect(job).toContainText(/runs in 2h 2\dm/);
+
+  await button(job, "Cancel").click();
+  await expect(dialog).toContainText("Cancel 1 job?");
+  await dialog.getByLabel("Reason").fill("wrong recipient");
+  await page.keyboard.press("Enter");
+  await expect(job).toContainText("Cancelled");
+
+  await button(job, "Retry").click();
+  await expect(job).toContainText("Completed");
+  await job.getByRole("link").click();
+  await expect(page.getByRole("log")).toContainText("wrong recipient");
+  await expect(page.getByRole("region", { name: "Result" }).locator("pre")).toHaveText("42");
+});
+
+test("the form points at what is wrong, and keeps what was typed", async ({ page, server }) => {
+  await visit(page, `${server.origin}/add`);
+  await page.getByLabel("Payload").fill('{\n  "a": 1,\n  "b": oops\n}');
+  await expect(page.getByLabel("Payload")).toHaveAccessibleDescription(/line 3/);
+  await expect(page.locator(".editor mark")).toHaveAttribute("style", /--line-number: 3/);
+  await page.getByLabel("Payload").fill('{"a": 1}');
+  await button(page, "Add job").click();
+  await expect(page.getByLabel("Queue", { exact: true })).toHaveAccessibleDescription(/1 to 100 characters/);
+
+  await page.getByLabel("Queue", { exact: true }).fill(" fresh ");
+  await page.getByText("More").click();
+  await page.getByLabel("Retries").fill("-1");
+  await page.getByText("More").click();
+  await button(page, "Add job").click();
+  await expect(page.getByRole("alert")).toHaveText('"-1" is not a whole number of 0 or more');
+  await page.getByLabel("Retries").fill("0");
+  await button(page, "Add job").click();
+  await expect(status(page)).toContainText("nothing is working this queue");
+  await expect(page.getByRole("region", { name: "Payload" })).toContainText('"a": 1');
+});
+
+test("a job is edited, cloned, run now and deleted", async ({ page, server }) => {
+  const job = await server.add("work", { name: "Draft", delay: "1d", timeout: 90_000 });
+  await visit(page, job.url);
+  await button(page, "Edit").click();
+  await page
+    .getByLabel("Payload", { exact: true })
+    .and(page.locator("textarea"))
+    .fill('{"steps": [{"say": "edited"}]}');
+  await button(page, "Save").click();
+  await expect(page.getByRole("region", { name: "Payload" })).toContainText("edited");
+
+  await page.getByRole("link", { name: "Clone" }).click();
+  await page.getByLabel("Name").fill("Copy");
+  await button(page, "Add job").click();
+  await expect(status(page)).toContainText("Completed");
+  await expect(page.getByRole("log")).toContainText("edited");
+  await expect(page.getByRole("region", { name: "Settings" })).toContainText("1m 30s");
+
+  await visit(page, job.url);
+  await button(page, "Run now").click();
+  await expect(status(page)).toContainText("Completed");
+  await button(page, "Delete").click();
+  await button(page, "Delete job").click();
+  await expect(status(page)).toContainText("has been deleted");
+});
+
+test("saving an edit of a job that has run since is refused", async ({ page, server }) => {
+  const job = await server.add("work", { delay: "1d" });
+  await visit(page, job.url);
+  await button(page, "Edit").click();
+  await page.getByLabel("Name").fill("Too late");
+  await server.api("POST", `${job.path}/delay`, { delay: 0 });
+  await expect(page.locator(".job-status")).toContainText("Completed");
+  await button(page, "Save").click();
+  await expect(page.getByRole("alert")).toContainText("has changed since it was read, and is now completed");
+  await expect(page.getByLabel("Name")).toHaveValue("Too late");
+  expect(JSON.parse(await server.api("GET", job.path))).toMatchObject({ name: job.id, processCount: 1 });
+});
+
+test("the overview leads to a pause, and a job says how to end it", async ({ page, server }) => {
+  await visit(page, `${server.origin}/queues/work`);
+  await button(page, "Pause").click();
+  await page.getByLabel("Reason").fill("deploy");
+  await button(page, "Pause queue").click();
+  await expect(button(page, "Resume")).toBeVisible();
+  await server.add("work", { name: "Held" });
+  await server.add("idle");
+
+  await page.getByRole("link", { name: "Overview" }).click();
+  const concerns = page.getByRole("region", { name: "Needs attention" }).getByRole("listitem");
+  await expect(concerns).toHaveText([/No worker.*idle/, /Paused.*work.*deploy/]);
+  await concerns.getByRole("link", { name: "work" }).click();
+  await page.getByRole("link", { name: "Held" }).click();
+  await button(page, "Resume the queue").click();
+  await expect(status(page)).toContainText("Completed");
+});
