@@ -5,11 +5,15 @@
 
 pub mod conformance;
 mod memory;
+#[cfg(feature = "redis")]
+mod redis;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 pub use self::memory::MemoryDispatch;
+#[cfg(feature = "redis")]
+pub use self::redis::RedisDispatch;
 use crate::{BoxError, JobId, JobState, QueueName};
 
 /// The most entries that a dispatch holds for one queue.

@@ -9,7 +9,9 @@ mod operator;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use attempt::{Fault, Report, claim, complete, fail, lease_ended, pass_back, report};
+pub(crate) use attempt::{
+    Fault, Report, claim, complete, extend_lease, fail, lease_ended, pass_back, report,
+};
 pub(crate) use change::{Change, Effect, Field, Guard, Stamp};
 pub(crate) use fresh::add;
 pub(crate) use operator::{cancel, delay, edit, log, remove, retry};

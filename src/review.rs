@@ -12,8 +12,8 @@ use crate::queue::WeakQueue;
 use crate::store::{QueueRecord, Span};
 use crate::{ErrorKind, Event, JobState, Queue, Result, Retention, Status, WorkerInfo};
 
-/// Pages of each status per review, so that a large clear-out does not delay the rest.
-const RETENTION_PAGES: usize = 20;
+/// For each status in one review, so that a large clear-out does not delay the rest.
+const RETENTION_TIME: Duration = Duration::from_secs(1);
 const FORGET_WORKERS_AFTER: Duration = Duration::from_secs(600);
 
 /// What one review did.
@@ -30,30 +30,24 @@ pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
     // While the store or this process was away, workers could not show that they live. They get a
     // heartbeat limit to do so, counted from when the store answers without a gap again.
     let mut in_touch_since = Instant::now();
-    let mut last_answer: Option<time::Time> = None;
     loop {
+        let asleep_since = queue.upgrade().map(|queue| queue.store().now());
         sleep(period).await;
-        let Some(queue) = queue.upgrade() else { return };
+        let (Some(queue), Some(asleep_since)) = (queue.upgrade(), asleep_since) else { return };
         let limit = queue.context().options.heartbeat_limit;
         let reviewed = async {
+            // Reads can work while writes, and so heartbeats, do not.
+            queue.store().try_writing().await?;
             let record = queue.read_record().await?;
-            let now = queue.store().now();
-            if last_answer.is_some_and(|last| time::between(last, now) > period + limit / 2) {
+            if time::between(asleep_since, queue.store().now()) > period + limit / 2 {
                 in_touch_since = Instant::now();
             }
-            last_answer = Some(now);
-            let may_fail = record.may_review() && in_touch_since.elapsed() >= limit;
-            once(&queue, &record, may_fail).await
+            once(&queue, &record, record.may_review() && in_touch_since.elapsed() >= limit).await
         };
-        if let Err(error) = reviewed.await {
-            match error.kind() {
-                ErrorKind::Unavailable => {
-                    in_touch_since = Instant::now();
-                    last_answer = Some(time::from_ms(0));
-                }
-                ErrorKind::NotFound => {}
-                _ => queue.report("review the queue", error),
-            }
+        match reviewed.await {
+            Err(error) if error.kind() == ErrorKind::Unavailable => in_touch_since = Instant::now(),
+            Err(error) if error.kind() != ErrorKind::NotFound => queue.report("review the queue", error),
+            _ => {}
         }
     }
 }
@@ -120,7 +114,8 @@ async fn remove_finished(queue: &Queue, age: Duration) -> Result<usize> {
     let mut removed = 0;
     for status in Status::ALL.into_iter().filter(|status| status.is_finished()) {
         let mut span = Span { keys: -latest..=Span::FAR, ..Span::whole(Some(status)) };
-        for _ in 0..RETENTION_PAGES {
+        let began = Instant::now();
+        while began.elapsed() < RETENTION_TIME {
             let Some(page) = queue.next_page(&mut span).await? else { break };
             removed += apply(queue, page.iter().map(|job| lifecycle::remove(job, &stamp)).collect()).await?;
         }

@@ -54,6 +54,16 @@ pub(crate) trait Queues {
     /// Creates the queue if it is missing, and opens it.
     async fn create_queue(&self, queue: &QueueName) -> Result<()>;
 
+    /// From 0 to 1 while indexes are being built, during which [`Queries`] of many jobs are unavailable.
+    async fn index_progress(&self, _queue: &QueueName) -> Result<Option<f64>> {
+        Ok(None)
+    }
+
+    /// Only a store that Node can use has anything to fence.
+    async fn set_fence(&self, _queue: &QueueName, _is_on: bool, _is_paused: bool) -> Result<()> {
+        Ok(())
+    }
+
     async fn drop_queue(&self, queue: &QueueName) -> Result<()>;
 
     /// The queue's feed in this process. It may be silent until someone calls [`follow`](Self::follow).
@@ -162,6 +172,8 @@ pub(crate) struct Span {
     pub(crate) status: Option<Status>,
     pub(crate) keys: std::ops::RangeInclusive<i64>,
     pub(crate) after: Option<Position>,
+    /// A store may leave previews out unless this is set.
+    pub(crate) previews: bool,
 }
 
 impl Span {
@@ -169,7 +181,7 @@ impl Span {
     pub(crate) const FAR: i64 = 1 << 50;
 
     pub(crate) fn whole(status: Option<Status>) -> Self {
-        Self { status, keys: -Self::FAR..=Self::FAR, after: None }
+        Self { status, keys: -Self::FAR..=Self::FAR, after: None, previews: false }
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) enum Prompt {
     Delay(JobState),
     Delete(JobState),
     Edit(WholeJob),
+    /// Of a job that has succeeded.
+    Rerun(JobState),
     Pause(QueueName),
 }
 

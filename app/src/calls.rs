@@ -119,7 +119,14 @@ pub(crate) async fn act(
                 queue.delay_until(id, jobdeck::input::start(&request, deck.now())?).await
             }
             Action::Edit { request, version } => {
-                queue.edit(id, jobdeck::Edit::from_request(&request)?.if_version(version)).await
+                queue
+                    .edit(
+                        id,
+                        version
+                            .into_iter()
+                            .fold(jobdeck::Edit::from_request(&request)?, jobdeck::Edit::if_version),
+                    )
+                    .await
             }
             Action::Delete => queue.remove(id).await,
         }

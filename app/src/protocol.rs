@@ -26,6 +26,8 @@ pub struct Board {
     /// Why the store cannot be reached. The cards are then as last seen.
     pub outage: Option<String>,
     pub queues: Vec<Card>,
+    /// Queues that have no card yet, and how far their indexes are if those are being built.
+    pub preparing: Vec<(QueueName, Option<f64>)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -160,7 +162,7 @@ pub enum Action {
     },
     Edit {
         request: String,
-        version: String,
+        version: Option<String>,
     },
     Delete,
 }

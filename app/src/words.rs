@@ -46,7 +46,7 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
 
 pub(crate) fn bytes(bytes: usize) -> String {
     match bytes {
-        ..1024 => format!("{bytes} bytes"),
+        ..1024 => counted(bytes as u64, "byte"),
         1024..1_048_576 => format!("{} KiB", bytes / 1024),
         _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
     }

@@ -40,6 +40,13 @@ export class Server {
     this.origin = await this.program.printed(/Jobdeck is at (\S+)\n/);
   }
 
+  /** Restarts with these lines added to the configuration. */
+  async reconfigure(lines: string): Promise<void> {
+    await this.stop();
+    writeFileSync(join(this.folder, "jobdeck.toml"), `${CONFIG}${lines}\n`);
+    await this.start();
+  }
+
   async stop(): Promise<void> {
     await this.program?.stop("SIGTERM");
   }

@@ -26,6 +26,9 @@ test("an operator adds, delays, cancels and retries a job", async ({ page, serve
   await dialog.getByLabel("Delay", { exact: true }).fill("soon");
   await button(dialog, "Delay job").click();
   await expect(dialog.getByRole("alert")).toContainText('"soon" is not a duration');
+  await dialog.getByLabel("Delay", { exact: true }).fill("30");
+  await button(dialog, "Delay job").click();
+  await expect(dialog.getByRole("alert")).toContainText("30 what?");
   await dialog.getByLabel("Delay", { exact: true }).fill("2h 30m");
   await button(dialog, "Delay job").click();
   await expect(job).toContainText(/runs in 2h 2\dm/);
@@ -41,6 +44,11 @@ test("an operator adds, delays, cancels and retries a job", async ({ page, serve
   await job.getByRole("link").click();
   await expect(page.getByRole("log")).toContainText("wrong recipient");
   await expect(page.getByRole("region", { name: "Result" }).locator("pre")).toHaveText("42");
+
+  await button(page, "Retry").click();
+  await expect(dialog).toContainText("has already completed");
+  await page.goBack();
+  await expect(dialog).toHaveCount(0);
 });
 
 test("the form points at what is wrong, and keeps what was typed", async ({ page, server }) => {
@@ -53,6 +61,7 @@ test("the form points at what is wrong, and keeps what was typed", async ({ page
   await expect(page.getByLabel("Queue", { exact: true })).toHaveAccessibleDescription(/1 to 100 characters/);
 
   await page.getByLabel("Queue", { exact: true }).fill(" fresh ");
+  await expect(page.getByText("Adding the job creates it")).toBeVisible();
   await page.getByText("More").click();
   await page.getByLabel("Retries").fill("-1");
   await page.getByText("More").click();
@@ -101,6 +110,13 @@ test("saving an edit of a job that has run since is refused", async ({ page, ser
   await expect(page.getByRole("alert")).toContainText("has changed since it was read, and is now completed");
   await expect(page.getByLabel("Name")).toHaveValue("Too late");
   expect(JSON.parse(await server.api("GET", job.path))).toMatchObject({ name: job.id, processCount: 1 });
+
+  await button(page, "Save").click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Too late");
+  expect(JSON.parse(await server.api("GET", job.path))).toMatchObject({
+    status: "completed",
+    processCount: 1,
+  });
 });
 
 test("the overview leads to a pause, and a job says how to end it", async ({ page, server }) => {

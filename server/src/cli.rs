@@ -1,6 +1,11 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, Parser};
+use jobdeck::Jobdeck;
+use jobdeck::dispatch::RedisDispatch;
+
+use crate::config::Config;
 
 /// A job queue with a live dashboard.
 #[derive(Parser)]
@@ -18,14 +23,32 @@ pub struct Sources {
     #[arg(long, global = true, env = "JOBDECK_STORE", hide_env_values = true, value_name = "URL")]
     pub store: Option<String>,
 
+    /// redis://host[:port], to share the dispatch of due jobs with other processes [default: in memory]
+    #[arg(long, global = true, env = "JOBDECK_DISPATCH", hide_env_values = true, value_name = "URL")]
+    dispatch: Option<String>,
+
     /// The configuration [default: jobdeck.toml, if there is one]
     #[arg(long, global = true, env = "JOBDECK_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
 }
 
 impl Sources {
-    pub fn store_or_default(&self) -> &str {
-        self.store.as_deref().unwrap_or("sqlite://jobdeck.db")
+    pub async fn connect(&self, config: &Config) -> jobdeck::Result<Jobdeck> {
+        let store = self.store.as_deref().unwrap_or("sqlite://jobdeck.db");
+        // The database's name, which is the same for processes that list a cluster's hosts differently.
+        let database = store
+            .trim()
+            .rsplit(['/', '@'])
+            .map(|part| part.split('?').next().unwrap_or(part))
+            .find(|part| !part.is_empty());
+        let shared = self
+            .dispatch
+            .as_deref()
+            .map(|url| RedisDispatch::new(url, database.unwrap_or_default()))
+            .transpose()?;
+        let options =
+            shared.into_iter().fold(config.options(), |options, shared| options.dispatch(Arc::new(shared)));
+        Jobdeck::connect_with(store, options).await
     }
 }
 

@@ -21,6 +21,8 @@ use self::watchdog::Watchdog;
 /// A command that has cancelled its own job gets this long to exit by itself.
 const EXIT_AFTER_CANCEL: Duration = Duration::from_secs(2);
 
+const ERROR_WORDS: [&str; 4] = ["error", "exception", "fatal", "panic"];
+
 pub struct Command {
     program: String,
     arguments: Vec<String>,
@@ -103,11 +105,19 @@ impl Command {
                 .unwrap_or_default());
         }
         let ended = format!("{} ended with {status}", self.program);
-        let last_line = last_errors.lines().map(str::trim).rfind(|line| !line.is_empty());
-        Err(last_line.map_or_else(
-            || ended.clone().into(),
-            |line| Failure::new(line, format!("{last_errors}({ended})")).into(),
-        ))
+        // Node ends its report with its version, and others with a trace, so the last line may say nothing.
+        let lines = || last_errors.lines().filter(|line| !line.trim().is_empty());
+        let names_error = |line: &&str| {
+            !line.starts_with(char::is_whitespace)
+                && ERROR_WORDS.iter().any(|word| line.to_lowercase().contains(word))
+        };
+        let message =
+            match (lines().rfind(names_error).filter(|_| status.code().is_some()), lines().next_back()) {
+                (Some(error), _) => error.to_owned(),
+                (None, Some(last)) => format!("{} ({ended})", last.trim()),
+                (None, None) => return Err(ended.into()),
+            };
+        Err(Failure::new(message, format!("{last_errors}({ended})")).into())
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -32,7 +31,8 @@ pub struct Config {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QueueConfig {
-    pub concurrency: Option<NonZeroUsize>,
+    #[serde(deserialize_with = "concurrency")]
+    pub concurrency: Option<usize>,
     #[serde(deserialize_with = "command")]
     pub command: Option<(String, Vec<String>)>,
     #[serde(deserialize_with = "parsed")]
@@ -49,6 +49,7 @@ pub struct QueueConfig {
     limit_job_logs: Option<usize>,
     #[serde(deserialize_with = "retention")]
     remove_finished_jobs: Option<Retention>,
+    pub fence_node_workers: Option<bool>,
 }
 
 impl Config {
@@ -82,7 +83,8 @@ impl Config {
 
 impl QueueConfig {
     pub fn options(&self) -> QueueOptions {
-        let options = set(QueueOptions::new(), self.priority, QueueOptions::priority);
+        let options = set(QueueOptions::new(), self.fence_node_workers, QueueOptions::fence_node_workers);
+        let options = set(options, self.priority, QueueOptions::priority);
         let options = set(options, self.timeout, QueueOptions::timeout);
         let options = set(options, self.retry_max, QueueOptions::retry_max);
         let options = set(options, self.retry_delay, QueueOptions::retry_delay);
@@ -114,17 +116,30 @@ where
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    scalar(deserializer, input::duration)
+    scalar(deserializer, input::typed_duration)
+}
+
+fn concurrency<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    scalar(deserializer, |text| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|jobs| *jobs > 0)
+            .ok_or_else(|| invalid("expected a whole number of 1 or more"))
+    })
+}
+
+fn invalid(cause: &str) -> jobdeck::Error {
+    jobdeck::Error::new(jobdeck::ErrorKind::Invalid, cause)
 }
 
 fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
     scalar(deserializer, |text| match text.trim().to_lowercase().as_str() {
         "true" => Ok(Retention::AT_ONCE),
         "false" => Ok(Retention::Forever),
-        // To rethinkdb-job-queue it means never, and a wrong guess would delete jobs.
-        "0" => Err(jobdeck::Error::new(
-            jobdeck::ErrorKind::Invalid,
-            "0 is ambiguous; use true for at once, or false for never",
+        // It may be meant as days or seconds, or 0 as never, and a wrong guess would delete jobs.
+        number if number.parse::<f64>().is_ok_and(|ms| ms < 3_600_000.0) => Err(invalid(
+            r#"a small bare number is ambiguous; write "30d", true for at once, or false for never"#,
         )),
         _ => input::duration(text).map(Retention::For),
     })
@@ -170,12 +185,14 @@ mod tests {
     fn a_mistake_is_named_with_its_line() {
         for (line, cause) in [
             ("concurency = 4", "unknown field `concurency`"),
-            ("concurrency = 0", "nonzero"),
+            ("concurrency = 0", "1 or more"),
             ("timeout = \"soon\"", "not a duration"),
             ("priority = \"urgent\"", "not a priority"),
             ("command = \"python3 send.py\"", "list of strings"),
             ("command = []", "list of strings"),
             ("remove_finished_jobs = 0", "ambiguous"),
+            ("remove_finished_jobs = 86400", "ambiguous"),
+            ("timeout = 30", "30 what?"),
             ("[queues.\"two words\"]", "letters, digits"),
         ] {
             let error = format!("{:#}", Config::parse(&format!("[queues.Email]\n\n{line}\n")).unwrap_err());

@@ -30,6 +30,8 @@ struct Followed {
     task: AbortHandle,
     throughput: Throughput,
     card: Option<Card>,
+    /// How far its indexes are, while it has no card.
+    indexed: Option<f64>,
     has_changed: bool,
 }
 
@@ -114,7 +116,7 @@ impl Hub {
             let (task, throughput) = (task.abort_handle(), Throughput::default());
             queues.insert(
                 name.clone(),
-                Followed { queue: None, task, throughput, card: None, has_changed: true },
+                Followed { queue: None, task, throughput, card: None, indexed: None, has_changed: true },
             );
         }
     }

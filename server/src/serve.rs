@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
-use jobdeck::Jobdeck;
 use tokio::net::{TcpListener, lookup_host};
 use tokio_util::sync::CancellationToken;
 
@@ -19,17 +18,18 @@ use crate::workers::{self, Signals};
 /// For requests that are under way when the workers have stopped.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 
-pub async fn run(sources: Sources, options: Serve) -> Result<()> {
-    let config = Config::load(sources.config.as_deref())?;
+pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
+    let mut config = Config::load(sources.config.as_deref())?;
+    // For the server, taking the key out turns the fence off. A mere worker leaves it as it is.
+    config.queues.values_mut().for_each(|queue| _ = queue.fence_node_workers.get_or_insert(false));
     let listener = listen(&options).await?;
     let address = listener.local_addr()?;
 
     let scratch = (options.demo && sources.store.is_none()).then(tempfile::tempdir).transpose()?;
-    let store = match &scratch {
-        Some(folder) => format!("sqlite://{}", folder.path().join("demo.db").display()),
-        None => sources.store_or_default().to_owned(),
-    };
-    let deck = Jobdeck::connect_with(&store, config.options()).await?;
+    if let Some(folder) = &scratch {
+        sources.store = Some(format!("sqlite://{}", folder.path().join("demo.db").display()));
+    }
+    let deck = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
     let workers = workers::start(&deck, &config).await?;
     let demo = if options.demo { Some(demo::start(&deck, &config, scratch.is_some()).await?) } else { None };

@@ -20,7 +20,7 @@ pub async fn run(sources: Sources) -> Result<()> {
     let config = Config::load(sources.config.as_deref())?;
     let has_work = config.queues.values().any(|queue| queue.command.is_some());
     ensure!(has_work, "there is nothing to run: no queue in the configuration has a command");
-    let deck = Jobdeck::connect_with(sources.store_or_default(), config.options()).await?;
+    let deck = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
     let workers = start(&deck, &config).await?;
     signals.next().await;
@@ -34,10 +34,7 @@ pub async fn start(deck: &Jobdeck, config: &Config) -> Result<Vec<Worker>> {
         let queue =
             deck.queue_with(name, settings.options()).await.with_context(|| format!("cannot open {name}"))?;
         planned.extend(
-            settings
-                .command
-                .clone()
-                .map(|command| (queue, settings.concurrency.map_or(1, usize::from), command)),
+            settings.command.clone().map(|command| (queue, settings.concurrency.unwrap_or(1), command)),
         );
     }
     let (watchdog, mut workers) = (Watchdog::default(), Vec::new());

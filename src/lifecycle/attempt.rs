@@ -57,6 +57,11 @@ pub(crate) fn report(job: &JobState, report: Report, stamp: &Stamp) -> Change {
     Change::update(job, Guard::same_attempt(job), stamp, set, lines.chain(progress).collect())
 }
 
+/// Makes the lease last until `until`, for a handler that is given time to stop.
+pub(crate) fn extend_lease(job: &JobState, until: Time, stamp: &Stamp) -> Change {
+    Change::update(job, Guard::same_attempt(job), stamp, vec![Field::DateEnable(until)], Vec::new())
+}
+
 fn repeats(job: &JobState) -> bool {
     match job.repeat {
         Repeat::Never => false,

@@ -56,6 +56,18 @@ impl Change {
         Self { id: job.id, guard, writer: stamp.writer.clone(), effect: Effect::Update { set, log } }
     }
 
+    /// The bytes of its text and JSON, which are all that can make it large.
+    pub(crate) fn weight(&self) -> usize {
+        let Effect::Update { set, log } = &self.effect else { return 0 };
+        let values = set.iter().filter_map(|field| match field {
+            Field::Payload { new: json, .. } | Field::ResultBeside(Some(json)) => Some(json),
+            _ => None,
+        });
+        let json = values.chain(log.iter().flat_map(|entry| &entry.data)).map(|json| json.as_str().len());
+        let text = log.iter().flat_map(|entry| [&entry.message, &entry.error_message, &entry.error_stack]);
+        json.chain(text.flatten().map(String::len)).sum()
+    }
+
     /// `job` as the change leaves it. `None` if it removes the job.
     pub(crate) fn applied_to(&self, job: &JobState) -> Option<JobState> {
         let Effect::Update { set, log } = &self.effect else { return None };

@@ -17,7 +17,7 @@ pub fn duration(text: &str) -> Result<Duration> {
     if text.starts_with('-') {
         return Err(Error::invalid(format!("{} is negative", quoted(text))));
     }
-    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+    if !text.starts_with('P') && text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(Error::invalid(format!(
             "the M in {} could mean minutes or months; write \"min\" or \"months\"",
             quoted(text)
@@ -33,6 +33,16 @@ pub fn duration(text: &str) -> Result<Duration> {
         })?,
     };
     checked_duration(duration)
+}
+
+/// Like [`duration`], for a form or a file, where a bare `30` is more likely seconds or days than milliseconds.
+pub fn typed_duration(text: &str) -> Result<Duration> {
+    match text.trim().parse::<f64>() {
+        Ok(number) if number > 0.0 && number < 1000.0 => {
+            Err(Error::invalid(format!("{number} what? Add a unit, as in {number}s or {number}ms")))
+        }
+        _ => duration(text),
+    }
 }
 
 pub(crate) fn checked_duration(duration: Duration) -> Result<Duration> {

@@ -101,6 +101,11 @@ impl LogEntry {
         self.says(message::PASSED_BACK) && self.status != Some(Status::Active)
     }
 
+    /// Whether it records a retry by an operator.
+    pub fn is_retry(&self) -> bool {
+        self.says(message::RETRIED)
+    }
+
     /// Whether it records progress. Its data is the value from before.
     pub fn is_progress(&self) -> bool {
         self.says(message::PROGRESS)

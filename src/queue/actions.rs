@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use super::Queue;
-use crate::lifecycle::{self, Change, Stamp};
+use crate::lifecycle::{self, Change, Effect, Stamp};
 use crate::model::edit::Start;
 use crate::{Edit, Error, ErrorKind, JobId, JobState, Json, LogLine, Result};
 
@@ -91,8 +91,18 @@ impl Queue {
             };
             let (job, payload) = found.ok_or_else(|| self.no_job(id))?;
             let change = rule(&job, payload.as_ref(), &self.stamp())?;
-            if let Some(applied) = self.write(self.batch(vec![change], None)).await?.pop().flatten() {
+            if let Some(applied) = self.write(self.batch(vec![change.clone()], None)).await?.pop().flatten() {
                 return Ok(Arc::unwrap_or_clone(applied.state));
+            }
+            // A write whose answer was lost is sent again, and is refused if the job has moved on since it was made.
+            match (&change.effect, self.store().log_since(self.name(), id, job.revision).await?) {
+                (Effect::Remove, None) => return Ok(job),
+                (Effect::Update { log, .. }, Some(tail))
+                    if log.first().is_some_and(|own| tail.entries.contains(own)) =>
+                {
+                    return Ok(tail.state);
+                }
+                _ => {}
             }
         }
         Err(Error::new(ErrorKind::Conflict, format!("job {id} keeps changing; try again")))

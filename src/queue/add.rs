@@ -3,7 +3,10 @@ use std::sync::Arc;
 
 use super::Queue;
 use crate::store::lock;
-use crate::{Error, ErrorKind, Job, JobId, NewJob, Result, lifecycle};
+use crate::{Error, ErrorKind, Job, JobId, Json, NewJob, Result, lifecycle};
+
+/// A small request can name many large jobs.
+const MOST_KNOWN_BYTES: usize = 64 * 1024 * 1024;
 
 /// What adding a job came to. It derefs to the [`Job`].
 #[derive(Debug, Clone, PartialEq)]
@@ -35,6 +38,7 @@ impl Queue {
     }
 
     /// Adds up to 10,000 jobs in one write. One invalid job refuses them all.
+    /// Past 64 MiB of jobs that were already known, the rest of those come back without payload, result and log.
     pub async fn add_all(&self, jobs: impl IntoIterator<Item = NewJob>) -> Result<Vec<Added>> {
         let jobs: Vec<NewJob> = jobs.into_iter().collect();
         self.context().check(&jobs, true)?;
@@ -58,13 +62,24 @@ impl Queue {
             }
             stored => stored?,
         };
+        let mut known_bytes = 0;
         let mut added = Vec::with_capacity(stored.len());
         for ((job, stored), chose_id) in Arc::unwrap_or_clone(jobs).into_iter().zip(stored).zip(chose_id) {
             // A random id that is known can only come from this very write, sent twice.
             let is_new = stored || !chose_id;
-            let known = if is_new { None } else { self.get(job.id).await? };
+            let known = if is_new { None } else { self.known(job.id, &mut known_bytes).await? };
             added.push(Added { job: known.unwrap_or(job), is_new });
         }
         Ok(added)
+    }
+
+    async fn known(&self, id: JobId, bytes_so_far: &mut usize) -> Result<Option<Job>> {
+        if *bytes_so_far > MOST_KNOWN_BYTES {
+            let state = self.store().state(self.name(), id).await?;
+            return Ok(state.map(|state| Job::assemble(state, Json::default(), None, Vec::new())));
+        }
+        let job = self.get(id).await?;
+        *bytes_so_far += serde_json::to_vec(&job).map_or(0, |text| text.len());
+        Ok(job)
     }
 }

@@ -35,13 +35,14 @@ impl Retention {
 
 /// A queue's defaults for new jobs, and its limits.
 ///
-/// The defaults apply to jobs added through this [`Jobdeck`](crate::Jobdeck). The limits are kept in the store,
-/// so that every process applies the same ones.
+/// The defaults apply to jobs added through this [`Jobdeck`](crate::Jobdeck). The rest is kept in the store,
+/// so that every process applies the same, and stays until it is set to something else.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct QueueOptions {
     settings: Settings,
     limit_job_logs: Option<usize>,
     remove_finished_jobs: Option<Retention>,
+    fence_node_workers: Option<bool>,
 }
 
 impl QueueOptions {
@@ -64,6 +65,13 @@ impl QueueOptions {
         Self { remove_finished_jobs: Some(retention), ..self }
     }
 
+    /// Sets a write hook on the RethinkDB table that keeps rethinkdb-job-queue's workers from claiming a job that
+    /// is finished or not due, or during a pause. Turning it off removes the hook. It is off by default.
+    #[must_use]
+    pub fn fence_node_workers(self, is_on: bool) -> Self {
+        Self { fence_node_workers: Some(is_on), ..self }
+    }
+
     /// Fails on a value that a queue would refuse.
     pub fn check(&self) -> Result<()> {
         if self
@@ -83,6 +91,9 @@ impl Queue {
             Retention::Forever => StoredRetention::Never,
             Retention::For(age) => StoredRetention::After(age),
         });
+        if let Some(is_on) = options.fence_node_workers {
+            self.store().keep_fence(self.name(), is_on).await?;
+        }
         self.store().set_limits(self.name(), options.limit_job_logs, retention).await?;
         self.read_record().await?;
         *lock(&self.0.defaults) = options.settings;

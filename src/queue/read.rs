@@ -32,6 +32,12 @@ impl Queue {
         Ok(QueueSummary { name: self.name().clone(), paused: pause.is_some(), pause, counts })
     }
 
+    /// From 0 to 1 while the store builds indexes for a large table that it has not seen before.
+    /// Until then jobs can be added and read by id, but lists are unavailable and workers wait.
+    pub async fn index_progress(&self) -> Result<Option<f64>> {
+        self.store().index_progress(self.name()).await
+    }
+
     /// One page of jobs. It costs the same at any depth.
     pub async fn list(&self, query: &ListQuery) -> Result<Page> {
         let limit = query.limit;
@@ -48,7 +54,8 @@ impl Queue {
             StatusFilter::Unreadable => return self.list_unreadable(query.cursor.as_deref(), limit).await,
         };
         let after = query.cursor.as_deref().map(position).transpose()?;
-        let mut rows = self.store().list(self.name(), &Span { after, ..span }, limit + 1).await?;
+        let mut rows =
+            self.store().list(self.name(), &Span { after, previews: true, ..span }, limit + 1).await?;
         let next = (rows.len() > limit).then(|| cursor(&rows[limit - 1].0));
         rows.truncate(limit);
         let unreadable = match (query.filter, &query.cursor) {

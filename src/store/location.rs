@@ -26,6 +26,9 @@ pub(crate) struct Address {
     pub(crate) user: String,
     pub(crate) password: String,
     pub(crate) database: String,
+    /// For tables that Jobdeck creates.
+    pub(crate) replicas: u8,
+    pub(crate) shards: u8,
 }
 
 impl Location {
@@ -57,6 +60,16 @@ impl FromStr for Location {
 fn address(text: &str) -> Result<Address, String> {
     let (credentials, place) = text.rsplit_once('@').unwrap_or(("admin", text));
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+    let (place, settings) = place.split_once('?').unwrap_or((place, ""));
+    let (mut replicas, mut shards) = (1, 1);
+    for setting in settings.split('&').filter(|setting| !setting.is_empty()) {
+        let (name, count) = setting.split_once('=').unwrap_or((setting, ""));
+        match (name.trim().to_lowercase().as_str(), count.trim().parse()) {
+            ("replicas", Ok(count @ 1..)) => replicas = count,
+            ("shards", Ok(count @ 1..=64)) => shards = count,
+            _ => return Err("the settings after ? are replicas=1..255 and shards=1..64".to_owned()),
+        }
+    }
     let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
     let database =
         Some(database.trim_end_matches('/')).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_DATABASE);
@@ -69,6 +82,8 @@ fn address(text: &str) -> Result<Address, String> {
         user: decoded(user),
         password: decoded(password),
         database: database.to_owned(),
+        replicas,
+        shards,
     })
 }
 
@@ -108,9 +123,11 @@ mod tests {
 
     #[test]
     fn a_full_address_is_read_and_shown_without_its_password() {
-        let location: Location = " RethinkDB://ops:p%40ss@w/rd@a:1, b,[::1]:2/Jobs/ ".parse().unwrap();
+        let location: Location =
+            " RethinkDB://ops:p%40ss@w/rd@a:1, b,[::1]:2/Jobs/?Replicas=3&shards=2 ".parse().unwrap();
         let Location::RethinkDb(address) = &location else { panic!("not RethinkDB") };
         assert_eq!((address.user.as_str(), address.password.as_str()), ("ops", "p@ss@w/rd"));
+        assert_eq!((address.replicas, address.shards), (3, 2));
         assert_eq!(location.to_string(), "rethinkdb://a:1,b:28015,[::1]:2/Jobs");
     }
 
@@ -124,6 +141,7 @@ mod tests {
             ("rethinkdb://u:secret/db", "port"),
             ("rethinkdb:///db", "host is missing"),
             ("rethinkdb://h/my.db", "letters"),
+            ("rethinkdb://h/db?replicas=0", "replicas=1..255"),
         ] {
             let error = url.parse::<Location>().err().unwrap().to_string();
             assert!(error.contains(cause) && !error.contains("secret"), "{error}");

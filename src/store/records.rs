@@ -36,6 +36,7 @@ pub(crate) struct QueueRecord {
     /// Jobdeck has claimed from it.
     pub(crate) claimed: bool,
     pub(crate) pause: Option<Pause>,
+    pub(crate) fence: bool,
     pub(crate) limit_job_logs: Option<usize>,
     pub(crate) remove_finished_jobs: Option<StoredRetention>,
 }
@@ -88,6 +89,19 @@ impl dyn Store {
         self.announce_pause(queue, pause.is_some()).await
     }
 
+    /// In this order, so that the record never asks for a fence that was refused or is being taken down.
+    pub(crate) async fn keep_fence(&self, queue: &QueueName, is_on: bool) -> Result<()> {
+        let record = self.queue_record(queue).await?;
+        if is_on {
+            self.set_fence(queue, true, record.pause.is_some()).await?;
+            self.update_queue(queue, json!({"fence": true})).await?;
+        } else if record.fence {
+            self.update_queue(queue, json!({"fence": false})).await?;
+            self.set_fence(queue, false, false).await?;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn mark_claimed(&self, queue: &QueueName) -> Result<()> {
         self.update_queue(queue, json!({"claimed": true})).await
     }
@@ -98,7 +112,15 @@ impl dyn Store {
         log: Option<usize>,
         retention: Option<StoredRetention>,
     ) -> Result<()> {
-        self.update_queue(queue, json!({"limitJobLogs": log, "removeFinishedJobs": retention})).await
+        // A process that says nothing of retention must not undo another's "for ever".
+        let mut given = fields(json!({"limitJobLogs": log, "removeFinishedJobs": retention}));
+        given.retain(|_, value| !value.is_null());
+        self.update_queue(queue, given.into()).await
+    }
+
+    /// Changes nothing, but waits and fails as a write does.
+    pub(crate) async fn try_writing(&self) -> Result<()> {
+        self.remove_record(RecordKind::Workers, "").await
     }
 
     pub(crate) async fn save_worker(&self, worker: &WorkerInfo) -> Result<()> {

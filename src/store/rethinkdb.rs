@@ -2,9 +2,11 @@
 
 mod changefeed;
 mod clock;
+mod creation;
 pub(super) mod decode;
 pub(super) mod document;
 mod events;
+mod fence;
 mod indexes;
 mod link;
 mod projection;
@@ -15,9 +17,11 @@ mod tables;
 mod tally;
 mod term;
 mod values;
+mod waker;
 mod write;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -27,9 +31,11 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::events::Publisher;
+use self::fence::Fence;
 use self::link::{LONG_TIMEOUT, Link};
 use self::tally::Tally;
 use self::term::{func, null};
+use self::waker::Waker;
 use super::location::Address;
 use super::{Applied, Batch, Due, Jobs, Position, Queries, Queues, RecordKind, Records, Span, Store, lock};
 use crate::event::Feed;
@@ -65,13 +71,16 @@ impl Tasks {
 struct Followed {
     events_tried: OnceLock<watch::Receiver<bool>>,
     tally: OnceLock<Tally>,
+    waker: OnceLock<Waker>,
+    /// Set once its indexes have been seen ready.
+    is_indexed: AtomicBool,
     tasks: Tasks,
 }
 
 impl RethinkDb {
     pub(super) async fn open(address: Address) -> Result<Self> {
         let link = Arc::new(Link::new(address));
-        link.ping().await?;
+        link.set_clock().await?;
         tables::prepare_database(&link).await?;
         let (pinger, pinged) = (Tasks::default(), link.clone());
         pinger.spawn(async move {
@@ -99,6 +108,16 @@ impl RethinkDb {
         followed.tally.get_or_init(start).clone()
     }
 
+    fn waker(&self, queue: &QueueName) -> Waker {
+        let followed = self.followed(queue);
+        let start = || {
+            let waker = Waker::new(self.link.clone(), queue.clone());
+            followed.tasks.spawn(waker.clone().keep_waking());
+            waker
+        };
+        followed.waker.get_or_init(start).clone()
+    }
+
     /// Runs a write so that later counts wait for it. `written` says which of its results changed a row.
     async fn counted<T>(
         &self,
@@ -124,9 +143,7 @@ impl Store for RethinkDb {
     }
 
     async fn ping(&self) -> Result<()> {
-        self.link.ping().await?;
-        // A server can answer while it has no majority to work with.
-        records::get(&self.link, RecordKind::Queues, "").await.map(drop)
+        self.link.ping().await
     }
 
     async fn flush(&self) {}
@@ -137,7 +154,8 @@ impl Queues for RethinkDb {
     async fn queue_names(&self) -> Result<Vec<QueueName>> {
         let mut queues = Vec::new();
         for table in tables::table_names(&self.link).await? {
-            if tables::is_queue(&self.link, &table).await? {
+            let is_known = lock(&self.followed).contains_key(&table);
+            if is_known || tables::is_queue(&self.link, &table).await? {
                 queues.push(table);
             }
         }
@@ -155,6 +173,20 @@ impl Queues for RethinkDb {
     async fn create_queue(&self, queue: &QueueName) -> Result<()> {
         tables::create_table(&self.link, queue).await?;
         tables::prepare_indexes(&self.link, queue).await
+    }
+
+    async fn index_progress(&self, queue: &QueueName) -> Result<Option<f64>> {
+        let followed = self.followed(queue);
+        if followed.is_indexed.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let progress = tables::index_progress(&self.link, queue).await?;
+        followed.is_indexed.store(progress.is_none(), Ordering::Relaxed);
+        Ok(progress)
+    }
+
+    async fn set_fence(&self, queue: &QueueName, is_on: bool, is_paused: bool) -> Result<()> {
+        fence::set(&self.link, queue, Fence::new(is_on, is_paused)).await
     }
 
     async fn drop_queue(&self, queue: &QueueName) -> Result<()> {
@@ -177,6 +209,7 @@ impl Queues for RethinkDb {
                 queue: queue.clone(),
                 feed: self.feed(&queue),
                 tried,
+                waker: self.waker(&queue),
                 paused: None,
             };
             followed.tasks.spawn(async move { changefeed::follow(&link, &queue, publisher).await });
@@ -205,14 +238,22 @@ impl Jobs for RethinkDb {
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
         let ids = batch.changes.iter().map(|change| change.id).collect();
-        self.counted(&batch.queue, ids, write::apply(&self.link, &batch), Option::is_some).await
+        let applied =
+            self.counted(&batch.queue, ids, write::apply(&self.link, &batch), Option::is_some).await?;
+        // A process that follows the queue wakes Node when its feed shows the change.
+        if self.followed(&batch.queue).events_tried.get().is_none()
+            && applied.iter().flatten().any(|job| job.state.is_due(self.now()))
+        {
+            self.waker(&batch.queue).wake_now().await;
+        }
+        Ok(applied)
     }
 
     async fn clear(&self, queue: &QueueName) -> Result<u64> {
         let jobs = self.link.jobs(queue).filter(func(|row| row.at("id").equals(JobId::STATE_ROW).not()));
         let result = self.link.value_within(LONG_TIMEOUT, jobs.delete()).await?;
         if let Some(error) = result["first_error"].as_str() {
-            return Err(self.link.write_error(error));
+            return Err(self.link.write_error(error, &result));
         }
         if let Some(tally) = self.followed(queue).tally.get() {
             tally.wait_for_none().await;
@@ -269,7 +310,7 @@ impl Records for RethinkDb {
     }
 
     async fn records(&self, kind: RecordKind) -> Result<Vec<Value>> {
-        self.link.rows(self.link.records(kind)).await
+        self.link.rows(self.link.committed_records(kind)).await
     }
 
     async fn set_fields(&self, kind: RecordKind, id: &str, fields: Map<String, Value>) -> Result<()> {

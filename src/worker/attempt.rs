@@ -59,6 +59,10 @@ impl Running {
         *lock(&self.progressed) + self.job.timeout
     }
 
+    pub(super) fn restart_timeout(&self) {
+        *lock(&self.progressed) = Instant::now();
+    }
+
     /// The first cause stands.
     pub(super) fn tell_to_stop(&self, cause: StopCause) {
         self.cause.get_or_init(|| cause);
@@ -130,7 +134,7 @@ impl<T> Attempt<T> {
         if self.running.room.is_closed() {
             return Err(self.running.ended());
         }
-        *lock(&self.running.progressed) = Instant::now();
+        self.running.restart_timeout();
         lock(&self.running.unwritten).progress = Some(percent.clamp(0.0, 100.0));
         self.running.has_news.notify_one();
         Ok(())

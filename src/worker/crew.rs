@@ -20,7 +20,8 @@ use crate::lifecycle::{self, Change, Guard};
 use crate::model::time::{self, Time};
 use crate::store::{Applied, ClaimTerms};
 use crate::{
-    Edit, ErrorKind, Event, Events, JobId, JobState, Json, Pause, Queue, Result, Status, WorkerEvent,
+    Edit, ErrorKind, Event, Events, JobEvent, JobId, JobState, Json, Pause, Queue, Result, Status,
+    WorkerEvent,
 };
 
 /// So that a flood of events cannot keep the loop from claiming.
@@ -43,6 +44,7 @@ pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<
         attempts: HashMap::new(),
         to_verify: HashSet::new(),
         claims_in_doubt: HashSet::new(),
+        unheard_claims: HashSet::new(),
         pause: None,
         reread_pause_at: None,
         may_review: false,
@@ -72,6 +74,8 @@ struct Crew {
     to_verify: HashSet<JobId>,
     /// Jobs whose claim got no answer, and may have happened.
     claims_in_doubt: HashSet<JobId>,
+    /// Attempts whose claim the feed has yet to show. Any other that it shows as ours was made unawares.
+    unheard_claims: HashSet<(JobId, u32)>,
     /// The queue's record of a pause. The outer `None` means that it must be read.
     pause: Option<Option<Pause>>,
     /// In case the word of a pause's end is lost.
@@ -147,7 +151,11 @@ impl Crew {
 
     fn hear(&mut self, event: Event) {
         match event {
-            Event::Job(_, job) => {
+            Event::Job(event, job) => {
+                let is_own_claim = event == JobEvent::Active && job.worker.as_ref() == Some(&self.control.id);
+                if is_own_claim && !self.unheard_claims.remove(&(job.id, job.process_count)) {
+                    self.claims_in_doubt.insert(job.id);
+                }
                 let looks_lost = self.attempts.get(&job.id).is_some_and(|running| {
                     let is_earlier =
                         job.date_created == running.job.date_created && job.revision < running.job.revision;
@@ -164,6 +172,7 @@ impl Crew {
             }
             Event::Paused | Event::Resumed => self.pause = None,
             Event::Resync => {
+                self.unheard_claims.clear();
                 self.pause = None;
                 self.to_verify.extend(self.attempts.keys().chain(&self.claims_in_doubt));
                 self.feeder.distrust();
@@ -192,11 +201,7 @@ impl Crew {
             return Ok(None);
         }
         if self.pause.is_none() || self.reread_pause_at.is_some_and(|at| at <= self.queue().store().now()) {
-            let record = self.queue().read_record().await?;
-            let period = record.pause.as_ref().and(self.queue().context().options.rescan_every);
-            self.reread_pause_at = period.map(|period| time::after(self.queue().store().now(), period));
-            self.may_review = record.may_review();
-            self.pause = Some(record.pause);
+            self.read_pause().await?;
         }
         let (pause, now) = (self.pause.clone().flatten(), self.queue().store().now());
         if let Some(pause) = pause.as_ref().filter(|pause| pause.holds_at(now)) {
@@ -211,6 +216,15 @@ impl Crew {
         }
         self.claim(entries, pause).await?;
         Ok(Some(now))
+    }
+
+    async fn read_pause(&mut self) -> Result<()> {
+        let record = self.queue().read_record().await?;
+        let period = record.pause.as_ref().and(self.queue().context().options.rescan_every);
+        self.reread_pause_at = period.map(|period| time::after(self.queue().store().now(), period));
+        self.may_review = record.may_review();
+        self.pause = Some(record.pause);
+        Ok(())
     }
 
     async fn claim(&mut self, entries: Vec<Entry>, pause: Option<Pause>) -> Result<()> {
@@ -232,8 +246,9 @@ impl Crew {
         };
         if claimed.is_empty() {
             // That is what a pause looks like, before the feed has told of it.
-            let record = queue.read_record().await?;
-            if self.pause.replace(record.pause) != self.pause {
+            let assumed = self.pause.clone();
+            self.read_pause().await?;
+            if self.pause != assumed {
                 self.feeder.give_back(entries).await;
                 return Ok(());
             }
@@ -248,11 +263,16 @@ impl Crew {
     fn begin(&mut self, claimed: Applied) {
         let running = Arc::new(Running::new(claimed.state, Some(self.queue().clone())));
         self.claims_in_doubt.remove(&running.job.id);
-        if let Some(earlier) = self.attempts.insert(running.job.id, running.clone()) {
-            earlier.tell_to_stop(StopCause::Lost);
-        }
+        self.unheard_claims.insert((running.job.id, running.job.process_count));
+        let earlier = self.attempts.insert(running.job.id, running.clone());
         let supervisor = self.supervisor.clone();
         self.tasks.spawn(async move {
+            // A job that is cancelled and retried at once must not run beside its own clean-up.
+            if let Some(earlier) = earlier {
+                earlier.tell_to_stop(StopCause::Lost);
+                earlier.over.cancelled().await;
+                running.restart_timeout();
+            }
             supervisor.run(&running, claimed.payload).await;
             running
         });

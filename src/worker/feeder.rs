@@ -94,7 +94,7 @@ impl Feeder {
             match self.take_offered(count).await {
                 Ok(entries) if !entries.is_empty() || self.is_exhausted() => return Ok(entries),
                 Ok(_) => {}
-                Err(error) => tracing::warn!(queue = %self.queue.name(), %error, "the dispatch failed"),
+                Err(error) => tracing::debug!(queue = %self.queue.name(), %error, "the dispatch failed"),
             }
         }
         self.load(count, now).await

@@ -13,10 +13,12 @@ use super::handler::Handler;
 use super::recorder::{Recorded, Recorder};
 use super::{Control, Ending, Running};
 use crate::lifecycle::{self, Change, Fault};
+use crate::model::time;
 use crate::{BoxError, Edit, Json, Result};
 
 /// Between two writes of one attempt's progress and log lines.
 const REPORT_GAP: Duration = Duration::from_millis(40);
+const LEASE_MARGIN: Duration = Duration::from_secs(1);
 const PROGRESS_LOG_GAP: Duration = Duration::from_secs(1);
 
 pub(super) struct Supervisor {
@@ -30,10 +32,12 @@ impl Supervisor {
     pub(super) async fn run(&self, running: &Arc<Running>, payload: Option<Json>) {
         let ending = match &payload {
             Some(payload) => {
-                tokio::join!(self.watch_handler(running, payload), self.write_reports(running)).0
+                let keep_lease = running.over.run_until_cancelled(self.keep_lease(running));
+                tokio::join!(self.watch_handler(running, payload), self.write_reports(running), keep_lease).0
             }
             None => Some(Ending::Failed(Fault::new("The stored payload is not valid JSON"))),
         };
+        running.end();
         let Some(ending) = ending else { return };
         let job = &running.job;
         let fail = |message: String| lifecycle::fail(job, &Fault::new(message), &self.control.stamp());
@@ -107,6 +111,28 @@ impl Supervisor {
         task.abort();
         // However it ended, it was told to stop first.
         let _ = task.await;
+    }
+
+    /// A handler that is timed out may take a while to stop, and Node's review allows nothing past the lease.
+    /// So the lease is extended just before, or the retry would start beside it.
+    async fn keep_lease(&self, running: &Running) {
+        let margin = LEASE_MARGIN.min(running.job.timeout / 2);
+        loop {
+            let deadline = running.deadline();
+            sleep_until(deadline - margin).await;
+            if running.deadline() == deadline && running.watches_for_stop.load(Ordering::Relaxed) {
+                let stamp = self.control.stamp();
+                let until = time::after(
+                    stamp.now,
+                    self.control.plan.stop_grace.saturating_add(margin + LEASE_MARGIN),
+                );
+                self.recorder.record(lifecycle::extend_lease(&running.job, until, &stamp)).await;
+            }
+            sleep_until(deadline).await;
+            if running.deadline() == deadline {
+                return;
+            }
+        }
     }
 
     /// Returns once the handler has gone and all that it reported is written.

@@ -2,11 +2,15 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a broken set-up should fail its test")]
 
+mod proxy;
+mod redis;
 mod rethinkdb;
 mod store;
 
 use std::time::Duration;
 
+pub use self::proxy::{Lose, Proxy};
+pub use self::redis::Redis;
 pub use self::rethinkdb::RethinkDb;
 pub use self::store::TestStore;
 
@@ -17,8 +21,12 @@ pub fn node_written_rows() -> Vec<serde_json::Value> {
 
 /// Runs a test. The limit only turns a hang into a failure; no test asserts how fast anything is.
 pub fn run(test: impl Future<Output = ()>) {
+    run_within(Duration::from_secs(400), test);
+}
+
+pub fn run_within(limit: Duration, test: impl Future<Output = ()>) {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-    let ended = runtime.block_on(async { tokio::time::timeout(Duration::from_secs(400), test).await });
+    let ended = runtime.block_on(async { tokio::time::timeout(limit, test).await });
     runtime.shutdown_background();
     ended.expect("the test hung");
 }

@@ -1,42 +1,101 @@
 use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-/// Kills the server and removes its folder when standard input closes, as it does however the tests end.
+use futures::TryStreamExt;
+use reql::cmd::connect::Options;
+use reql::r;
+use serde_json::Value;
+
+/// Kills the server when standard input closes, as it does however the tests end, and then removes its folder.
+/// After a line of input, the folder stays.
 const SUPERVISOR: &str = r#"
 folder=$1; shift
 rethinkdb --directory "$folder/data" "$@" >"$folder/output" 2>&1 &
-read -r _
+read -r keep
 kill -9 $! 2>/dev/null; wait
-rm -rf "$folder"
+[ -n "$keep" ] || rm -rf "$folder"
 "#;
 
 /// A RethinkDB server from PATH, on loopback, with a folder of its own.
 pub struct RethinkDb {
-    folder: std::path::PathBuf,
-    supervisor: Child,
+    pub name: String,
     pub port: u16,
+    cluster_port: u16,
+    folder: PathBuf,
+    supervisor: Option<Child>,
 }
 
 impl RethinkDb {
     pub fn start() -> Self {
+        Self::cluster(1).remove(0)
+    }
+
+    pub fn cluster(size: usize) -> Vec<Self> {
         let version = Command::new("rethinkdb").arg("--version").output();
         assert!(version.is_ok(), "RethinkDB is required, and there is no rethinkdb on PATH");
-        let folder = tempfile::Builder::new().prefix("jobdeck-rethinkdb-").tempdir().unwrap().keep();
-        let supervisor = Command::new("sh")
+        let mut servers: Vec<Self> = Vec::new();
+        for number in 0..size {
+            let folder = tempfile::Builder::new().prefix("jobdeck-rethinkdb-").tempdir().unwrap().keep();
+            let mut server =
+                Self { name: format!("node{number}"), port: 0, cluster_port: 0, folder, supervisor: None };
+            server.revive(&servers.iter().map(Self::cluster_port).collect::<Vec<u16>>());
+            servers.push(server);
+        }
+        servers
+    }
+
+    pub fn cluster_port(&self) -> u16 {
+        self.cluster_port
+    }
+
+    /// With KILL. Its data stays.
+    pub fn kill(&mut self) {
+        let mut supervisor = self.supervisor.take().unwrap();
+        supervisor.stdin.take().unwrap().write_all(b"keep\n").unwrap();
+        supervisor.wait().unwrap();
+    }
+
+    /// Starts it on the ports that it had, and joins the servers with these cluster ports.
+    pub fn revive(&mut self, peers: &[u16]) {
+        fs::write(self.folder.join("output"), "").unwrap();
+        let joins =
+            peers.iter().filter(|peer| **peer != self.cluster_port).map(|peer| format!("127.0.0.1:{peer}"));
+        let mut command = Command::new("sh");
+        command
             .args(["-c", SUPERVISOR, "sh"])
-            .arg(&folder)
-            .args(["--bind", "127.0.0.1", "--no-http-admin", "--no-update-check", "--cache-size", "512"])
-            .args(["--driver-port", "0", "--cluster-port", "0"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut server = Self { folder, supervisor, port: 0 };
-        server.port = server.announced("client driver connections on port ");
-        server
+            .arg(&self.folder)
+            .args([
+                "--bind",
+                "127.0.0.1",
+                "--no-http-admin",
+                "--cache-size",
+                "512",
+                "--server-name",
+                &self.name,
+            ])
+            .args(["--driver-port", &self.port.to_string(), "--cluster-port", &self.cluster_port.to_string()])
+            .args(joins.flat_map(|peer| ["--join".to_owned(), peer]));
+        self.supervisor =
+            Some(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        self.port = self.announced("client driver connections on port ");
+        self.cluster_port = self.announced("intracluster connections on port ");
+    }
+
+    /// Runs a query on a database, behind Jobdeck's back.
+    pub async fn reql(
+        &self,
+        database: &str,
+        query: impl FnOnce(reql::Command) -> reql::Command,
+    ) -> Vec<Value> {
+        self.try_reql(query(r.db(database))).await.unwrap()
+    }
+
+    pub(crate) async fn try_reql(&self, query: reql::Command) -> reql::Result<Vec<Value>> {
+        query.run(&r.connect(Options::new().host("127.0.0.1").port(self.port)).await?).try_collect().await
     }
 
     fn announced(&self, words: &str) -> u16 {
@@ -55,6 +114,7 @@ impl RethinkDb {
 impl Drop for RethinkDb {
     fn drop(&mut self) {
         // Waiting closes its standard input.
-        let _ = self.supervisor.wait();
+        let _ = self.supervisor.take().map(|mut supervisor| supervisor.wait());
+        let _ = fs::remove_dir_all(&self.folder);
     }
 }

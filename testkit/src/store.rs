@@ -2,8 +2,6 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures::TryStreamExt;
-use reql::cmd::connect::Options;
 use reql::{Command, r};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -17,25 +15,25 @@ static DATABASES: AtomicUsize = AtomicUsize::new(0);
 pub struct TestStore {
     pub url: String,
     folder: TempDir,
-    /// The port and database.
-    rethinkdb: Option<(u16, String)>,
+    /// On RethinkDB.
+    database: Option<String>,
 }
 
 impl TestStore {
     pub fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
-        Self { url: format!("sqlite://{}", folder.path().join("jobs.db").display()), folder, rethinkdb: None }
+        Self { url: format!("sqlite://{}", folder.path().join("jobs.db").display()), folder, database: None }
     }
 
     pub fn rethinkdb() -> Self {
         let (port, database) =
             (SHARED_SERVER.port, format!("test{}", DATABASES.fetch_add(1, Ordering::Relaxed)));
         let url = format!("rethinkdb://127.0.0.1:{port}/{database}");
-        Self { url, folder: TempDir::new().unwrap(), rethinkdb: Some((port, database)) }
+        Self { url, folder: TempDir::new().unwrap(), database: Some(database) }
     }
 
     pub fn is_sqlite(&self) -> bool {
-        self.rethinkdb.is_none()
+        self.database.is_none()
     }
 
     pub fn folder(&self) -> &Path {
@@ -49,9 +47,12 @@ impl TestStore {
 
     /// Runs a query on the database, behind Jobdeck's back.
     pub async fn reql(&self, query: impl FnOnce(Command) -> Command) -> Vec<Value> {
-        let (port, database) = self.rethinkdb.clone().expect("this store is not RethinkDB");
-        let session = r.connect(Options::new().host("127.0.0.1").port(port)).await.unwrap();
-        query(r.db(database)).run(&session).try_collect().await.unwrap()
+        SHARED_SERVER.reql(self.database.as_ref().expect("this store is not RethinkDB"), query).await
+    }
+
+    /// RethinkDB's.
+    pub fn port(&self) -> u16 {
+        SHARED_SERVER.port
     }
 
     pub async fn put_rows(&self, table: &str, rows: Vec<Value>) {
@@ -77,12 +78,9 @@ impl TestStore {
 impl Drop for TestStore {
     /// Tables cost the shared server memory and time even when they are idle.
     fn drop(&mut self) {
-        if let Some((port, database)) = self.rethinkdb.take() {
+        if let Some(database) = self.database.take() {
             std::thread::spawn(move || {
-                futures::executor::block_on(async {
-                    let session = r.connect(Options::new().host("127.0.0.1").port(port)).await?;
-                    r.db_drop(database).run::<_, Value>(&session).try_collect::<Vec<_>>().await
-                })
+                futures::executor::block_on(SHARED_SERVER.try_reql(r.db_drop(database)))
             });
         }
     }

@@ -5,6 +5,7 @@
 mod claiming;
 mod handlers;
 mod operators;
+mod outages;
 mod recovery;
 mod stores;
 mod support;

@@ -12,6 +12,7 @@ use crate::support::*;
 
 on_both_stores!(
     cancelling_a_running_job_is_final_and_frees_its_slot_once,
+    a_retry_waits_for_the_cancelled_attempt_to_stop,
     removing_a_running_job_drops_its_handler,
     a_stale_edit_is_a_conflict_and_runs_nothing,
     a_retry_runs_a_finished_job_again,
@@ -43,6 +44,20 @@ async fn cancelling_a_running_job_is_final_and_frees_its_slot_once(store: TestSt
         (job.status, job.progress, messages(&job).pop()),
         (Status::Cancelled, 30.0, Some("wrong recipient"))
     );
+}
+
+async fn a_retry_waits_for_the_cancelled_attempt_to_stop(store: TestStore) {
+    let queue = open(&store).await;
+    let id = add(&queue, job()).await;
+    let mut puppet = Puppet::start(queue.worker().concurrency(2).stop_grace(DAY)).await;
+    let cleaning_up = puppet.next().await;
+    let told_to_stop = cleaning_up.attempt.stopped();
+    queue.cancel(id, None).await.unwrap();
+    queue.retry(id, None).await.unwrap();
+    told_to_stop.await;
+    puppet.assert_starts_nothing().await;
+    cleaning_up.succeed();
+    assert_eq!(puppet.next().await.attempt.state().process_count, 2);
 }
 
 async fn removing_a_running_job_drops_its_handler(store: TestStore) {
@@ -164,8 +179,9 @@ async fn finished_jobs_are_removed_as_the_queue_says(store: TestStore) {
     assert_eq!(keep(Retention::Forever).await.review().await.unwrap().removed, 0);
     assert_eq!(keep(Retention::For(DAY)).await.review().await.unwrap().removed, 0);
 
-    // The rule is the queue's, so another process applies it too.
+    // The rule is the queue's, so it stays when it is not mentioned, and another process applies it too.
     keep(Retention::For(ms(1))).await;
+    deck.queue_with("jobs", QueueOptions::new().retry_max(1)).await.unwrap();
     assert_eq!(open(&store).await.review().await.unwrap().removed, 1);
     assert_eq!(queue.get(finished).await.unwrap(), None);
 

@@ -1,4 +1,4 @@
-use jobdeck::{JobState, QueueName};
+use jobdeck::{JobState, QueueName, Status};
 use leptos::prelude::*;
 
 use super::{Actions, Prompt};
@@ -21,7 +21,7 @@ pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] 
             <button class=format!("{class} start") on:click=move |_| perform(Action::RunNow)>"Run now"</button>
         </Show>
         <Show when=can_retry>
-            <button class=format!("{class} delay") on:click=move |_| perform(Action::Retry)>"Retry"</button>
+            <button class=format!("{class} delay") on:click=move |_| if status.get_untracked() == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) }>"Retry"</button>
         </Show>
         <Show when=move || status.get().is_pending()>
             <button class=format!("{class} delay") on:click=move |_| ask(Prompt::Delay)>"Delay"</button>

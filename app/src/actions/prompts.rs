@@ -2,10 +2,11 @@
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use jobdeck::{JobState, QueueName, Result, Status};
+use jobdeck::{ErrorKind, JobState, QueueName, Result, Status};
 use leptos::html::Dialog;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use leptos_router::hooks::use_location;
 
 use super::{Actions, Prompt};
 use crate::parts::{FormError, FormErrors, JobFields, JobForm, TextField, When, WhenField};
@@ -16,12 +17,15 @@ type Sent = Result<LocalBoxFuture<'static, Result<()>>>;
 #[component]
 pub(crate) fn Prompts() -> AnyView {
     let actions = Actions::get();
+    let page = use_location().pathname;
+    Effect::watch(move || page.track(), move |(), _, _| actions.prompt.set(None), false);
     let show = move |prompt: Prompt| {
         untrack(|| match prompt {
             Prompt::Cancel(job) => cancel(actions, job),
             Prompt::Delay(job) => delay(actions, job),
             Prompt::Delete(job) => delete(actions, job),
             Prompt::Edit(job) => edit(actions, &job),
+            Prompt::Rerun(job) => rerun(actions, job),
             Prompt::Pause(queue) => pause(actions, queue),
         })
     };
@@ -115,15 +119,29 @@ fn delete(actions: Actions, job: JobState) -> AnyView {
         .into_any()
 }
 
+fn rerun(actions: Actions, job: JobState) -> AnyView {
+    let about = format!("{} has already completed. Whatever it did, it will do again.", job.name);
+    let send = sending(actions, job, || Ok(Action::Retry));
+    view! { <Question title="Run 1 job again?" about confirm="Run again" errors=FormErrors::new() send /> }
+        .into_any()
+}
+
 fn edit(actions: Actions, job: &WholeJob) -> AnyView {
     let (form, version) = (JobForm::new(Some(job), None), job.state.version());
     let about = "Its status stays as it is, and the old values go in its log.";
+    let overwrites = Memo::new(move |was_told: Option<&bool>| {
+        let is_told = form.errors.0.read().as_ref().is_some_and(|error| error.kind() == ErrorKind::Stale);
+        is_told || was_told == Some(&true)
+    });
     let send = sending(actions, job.state.clone(), move || {
-        Ok(Action::Edit { request: form.request()?, version: version.clone() })
+        Ok(Action::Edit { request: form.request()?, version: (!overwrites.get()).then(|| version.clone()) })
     });
     view! {
         <Question title="Edit job" about confirm="Save" errors=form.errors send>
             <JobFields form />
+            <Show when=move || overwrites.get()>
+                <p class="outlook">"Nothing was saved. Save again to replace its payload and settings with these."</p>
+            </Show>
         </Question>
     }
     .into_any()

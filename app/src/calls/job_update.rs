@@ -68,6 +68,8 @@ fn line(entry: &LogEntry, seq: i64) -> Option<Line> {
         (LineKind::End(Outcome::Completed), "Completed".to_owned())
     } else if entry.is_pass_back() {
         (LineKind::End(Outcome::PassedBack), "Passed back to the queue".to_owned())
+    } else if entry.is_retry() {
+        (LineKind::Other, "Retried".to_owned())
     } else if entry.status == Some(Status::Cancelled) {
         (LineKind::End(Outcome::Cancelled), message.unwrap_or_else(|| "Job cancelled".to_owned()))
     } else {

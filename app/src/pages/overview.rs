@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use self::attention::Attention;
 use self::sparkline::Sparkline;
 use crate::live::{Live, local_date};
-use crate::parts::{Snippet, Title};
+use crate::parts::{ProgressBar, Snippet, Title};
 use crate::protocol::Card;
 use crate::{paths, words};
 
@@ -28,7 +28,9 @@ pub(crate) fn OverviewPage() -> AnyView {
             <h1>"Overview"</h1>
             <div class="page-buttons"><a class="button primary" href=paths::ADD>"Add job"</a></div>
         </div>
-        <Show when=move || !names.read().is_empty() fallback=FirstSteps>
+        <Preparing />
+        <Show when=move || names.read().is_empty() && live.board.read().preparing.is_empty()><FirstSteps /></Show>
+        <Show when=move || !names.read().is_empty()>
             <Attention />
             <section class="panel" aria-label="Queues">
                 <table class="queues">
@@ -48,6 +50,34 @@ pub(crate) fn OverviewPage() -> AnyView {
                     </tbody>
                 </table>
             </section>
+        </Show>
+    }
+    .into_any()
+}
+
+/// Large tables, while they are indexed and counted for the first time.
+#[component]
+fn Preparing() -> AnyView {
+    let live = Live::get();
+    let queues = Memo::new(move |_| live.board.read().preparing.clone());
+    let item = |(name, indexed): (QueueName, Option<f64>)| {
+        let doing = if indexed.is_some() {
+            "Building indexes. Its list and Jobdeck's workers wait for them"
+        } else {
+            "Counting its jobs"
+        };
+        view! {
+            <li>
+                <span class="status" data-status="active"><i class="dot"></i>"Preparing"</span>
+                <span class="name">{name.to_string()}</span>
+                <span class="cause">{doing}</span>
+                {indexed.map(|share| view! { <ProgressBar percent=share * 100.0 /> })}
+            </li>
+        }
+    };
+    view! {
+        <Show when=move || !queues.read().is_empty()>
+            <section class="panel attention" aria-label="Preparing"><ul>{move || queues.get().into_iter().map(item).collect_view()}</ul></section>
         </Show>
     }
     .into_any()

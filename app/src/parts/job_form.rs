@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jobdeck::{Json, Priority, Result};
+use jobdeck::{Json, Priority, Result, input};
 use leptos::prelude::*;
 
 use super::json_editor::JsonEditor;
@@ -65,6 +65,9 @@ impl JobForm {
             let filled =
                 settings.map(|(key, value)| (key, value.get())).filter(|(_, value)| !value.trim().is_empty());
             for (key, value) in filled.chain(self.when.map(When::field).transpose()?) {
+                if ["timeout", "retryDelay", "repeatDelay"].contains(&key) {
+                    input::typed_duration(&value).map_err(|error| error.within(key))?;
+                }
                 request.insert(key, Json::new(&value)?);
             }
             Ok(serde_json::to_string(&request).unwrap_or_default())

@@ -53,7 +53,7 @@ where
 pub(crate) fn Trouble(error: Error) -> AnyView {
     let heading = match error.kind() {
         ErrorKind::NotFound => "Not found",
-        ErrorKind::Unavailable => "Waiting for the store",
+        ErrorKind::Unavailable => "Not available yet",
         ErrorKind::Unreadable => "Unreadable row",
         ErrorKind::Store => "The store refused",
         _ => "That address is not right",

@@ -39,7 +39,10 @@ impl When {
     pub(crate) fn field(self) -> Result<(&'static str, String)> {
         match self.mode.get() {
             Mode::Now => Ok(("delay", "0".to_owned())),
-            Mode::In => Ok(("delay", self.delay.get())),
+            Mode::In => {
+                let delay = self.delay.get();
+                input::typed_duration(&delay).map(|_| ("delay", delay)).map_err(|error| error.within("delay"))
+            }
             Mode::At => {
                 from_local_input(&self.date.get()).map(|date| ("dateEnable", date.to_rfc3339())).ok_or_else(
                     || Error::new(ErrorKind::Invalid, "choose a date and a time").within("dateEnable"),
@@ -77,7 +80,7 @@ pub(crate) fn WhenField(when: When, errors: FormErrors) -> AnyView {
     let outlook = move || {
         let now = live.ticking_now();
         match when.start(now) {
-            Some(start) if start > now => {
+            Some(start) if (start - now).num_seconds() > 0 => {
                 format!("Runs {}, on {}.", words::relative(start, now), local_date(live, start))
             }
             Some(_) if when.mode.get() == Mode::At => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use jobdeck::{ListQuery, Queue, StatusFilter, WorkerInfo};
+use jobdeck::{ListQuery, Queue, QueueName, StatusFilter, WorkerInfo};
 use jobdeck_app::protocol::{Board, Card};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -52,18 +52,40 @@ impl Hub {
             .collect();
         let read = join_all(stale.iter().map(|queue| timeout(PATIENCE, card(queue, workers)))).await;
         let mut queues = self.queues();
-        for card in read.into_iter().flatten().flatten() {
-            if let Some(followed) = queues.get_mut(&card.summary.name) {
-                followed.card = Some(Card { throughput: followed.throughput.stretches(), ..card });
+        for (queue, read) in stale.iter().zip(read) {
+            match (queues.get_mut(queue.name()), read) {
+                (Some(followed), Ok(Ok(Reading::Card(card)))) => {
+                    followed.card = Some(Card { throughput: followed.throughput.stretches(), ..card });
+                }
+                (Some(followed), Ok(Ok(Reading::Indexing(progress)))) => followed.indexed = Some(progress),
+                (Some(followed), Err(_)) => followed.indexed = None,
+                _ => {}
             }
         }
+        let unread = queues.iter().filter(|(_, followed)| followed.card.is_none());
+        let preparing: Vec<(QueueName, Option<f64>)> =
+            unread.map(|(name, followed)| (name.clone(), followed.indexed)).collect();
         let mut cards: Vec<Card> = queues.values().filter_map(|followed| followed.card.clone()).collect();
         cards.sort_by_cached_key(|card| card.summary.name.as_str().to_lowercase());
-        self.board.send_if_modified(|board| std::mem::replace(&mut board.queues, cards) != board.queues);
+        self.board.send_if_modified(|board| {
+            let before = (
+                std::mem::replace(&mut board.queues, cards),
+                std::mem::replace(&mut board.preparing, preparing),
+            );
+            (&before.0, &before.1) != (&board.queues, &board.preparing)
+        });
     }
 }
 
-async fn card(queue: &Queue, workers: &[WorkerInfo]) -> jobdeck::Result<Card> {
+enum Reading {
+    Card(Card),
+    Indexing(f64),
+}
+
+async fn card(queue: &Queue, workers: &[WorkerInfo]) -> jobdeck::Result<Reading> {
+    if let Some(progress) = queue.index_progress().await? {
+        return Ok(Reading::Indexing(progress));
+    }
     let summary = queue.summary().await?;
     let oldest_ready = match summary.counts.ready {
         0 => None,
@@ -76,5 +98,5 @@ async fn card(queue: &Queue, workers: &[WorkerInfo]) -> jobdeck::Result<Card> {
     };
     let own = workers.iter().filter(|worker| worker.queue == summary.name);
     let (workers, slots) = (own.clone().count(), own.map(|worker| worker.concurrency).sum());
-    Ok(Card { summary, oldest_ready, workers, slots, throughput: Vec::new() })
+    Ok(Reading::Card(Card { summary, oldest_ready, workers, slots, throughput: Vec::new() }))
 }

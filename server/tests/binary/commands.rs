@@ -37,7 +37,10 @@ async fn a_command_gets_its_job_and_its_output_is_logged(store: TestStore) {
 
 async fn a_failure_carries_the_end_of_standard_error(store: TestStore) {
     let script = r#"case $(head -c 6) in
-        '"fail"') echo Traceback >&2; echo 'KeyError: to' >&2; exit 3 ;;
+        '"fail"') echo Traceback >&2; printf '\033[31mKeyError: to\033[0m\nv20\n' >&2; exit 3 ;;
+        '"kill"') echo warming up >&2; kill -9 $$ ;;
+        '"away"') perl -e 'setpgrp; $| = 1; open F, ">away"; while (1) { print "on\n"; select undef, undef, undef, 0.05 }' &
+            until [ -e away ]; do sleep 0.02; done ;;
         '"mute"') exit 4 ;;
         '"json"') echo '::result {oops' ;;
         '"stop"') echo '::cancel Recipient unsubscribed'; exec sleep 600 ;;
@@ -48,11 +51,17 @@ async fn a_failure_carries_the_end_of_standard_error(store: TestStore) {
         |payload: &str, status| server.until(&server.add(json!({"payload": payload, "retryMax": 0})), status);
     let failed = run("fail", "terminated");
     assert_eq!((&failed["log"][2]["type"], &failed["error"]), (&json!("warning"), &json!("KeyError: to")));
-    assert_eq!(failed["log"][4]["errorStack"], "Traceback\nKeyError: to\n(sh ended with exit status: 3)");
+    assert_eq!(
+        failed["log"][5]["errorStack"],
+        "Traceback\nKeyError: to\nv20\n(sh ended with exit status: 3)"
+    );
     assert_eq!(run("mute", "terminated")["error"], "sh ended with exit status: 4");
     assert!(run("json", "terminated")["error"].as_str().unwrap().starts_with("::result: not valid JSON"));
     assert_eq!(messages(&run("stop", "cancelled")).pop(), Some("Recipient unsubscribed"));
     run(&"unread".repeat(100_000), "completed");
+    assert_eq!(run("kill", "terminated")["error"], "warming up (sh ended with signal: 9 (SIGKILL))");
+    // It dies of writing to the closed pipe.
+    run("away", "completed");
     run("left", "completed");
     assert!(!is_running(&server.pid_in("left")));
 }

@@ -4,6 +4,8 @@
 
 mod api;
 mod commands;
+mod faults;
+mod fleet;
 mod pages;
 mod process;
 mod support;

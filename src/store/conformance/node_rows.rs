@@ -55,7 +55,10 @@ async fn a_write_changes_only_its_own_fields(place: TestStore) {
     let f = Fixture::open(&place).await;
     place.put_rows("jobs", node_written_rows()).await;
     assert_eq!(f.store.counts(&f.queue, at(0)).await.unwrap().total, 16);
-    assert_eq!(f.store.list(&f.queue, &Span::whole(None), 99).await.unwrap().len(), 16);
+    assert_eq!(
+        f.store.list(&f.queue, &Span { previews: true, ..Span::whole(None) }, 99).await.unwrap().len(),
+        16
+    );
     assert_eq!(f.get(id_of(&named("string-error"))).await.error.as_deref(), Some("plain string error"));
     assert_eq!(f.get(id_of(&named("progress-and-log"))).await.result.unwrap().as_str(), r#"{"ok":true}"#);
 
@@ -127,7 +130,10 @@ async fn odd_rows_run_or_are_listed_as_unreadable(place: TestStore) {
     for (key, _) in &unreadable {
         assert!(listed.iter().any(|row| row.cause.starts_with(key)), "{key} in {listed:?}");
     }
-    assert_eq!(f.store.list(&f.queue, &Span::whole(None), 99).await.unwrap().len(), runnable.len());
+    assert_eq!(
+        f.store.list(&f.queue, &Span { previews: true, ..Span::whole(None) }, 99).await.unwrap().len(),
+        runnable.len()
+    );
     // One at a time, so that the walk has to step over the unreadable ones.
     for _ in &runnable {
         let due = f.store.due(&f.queue, at(0), 1).await.unwrap().jobs.remove(0);

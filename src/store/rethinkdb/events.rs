@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use super::changefeed::Follower;
 use super::link::Link;
+use super::waker::Waker;
 use super::{decode, state_row};
 use crate::event::Feed;
 use crate::{Error, Event, JobEvent, QueueName, Result};
@@ -17,6 +18,7 @@ pub(super) struct Publisher {
     pub(super) feed: Feed,
     /// Set once the first try at a feed has worked or failed.
     pub(super) tried: watch::Sender<bool>,
+    pub(super) waker: Waker,
     pub(super) paused: Option<bool>,
 }
 
@@ -27,6 +29,10 @@ impl Publisher {
             (Some(Ok(before)), None) => Some(Event::Removed(before.id)),
             (before, Some(Ok(after))) => {
                 let before = before.and_then(Result::ok);
+                let node_notices = before.is_none() && after.is_due(self.link.clock.now());
+                if after.status.is_pending() && !node_notices {
+                    self.waker.wake_at(after.date_enable);
+                }
                 Some(Event::Job(JobEvent::between(before.as_ref(), &after), Arc::new(after)))
             }
             (None, None) => None,
@@ -35,12 +41,14 @@ impl Publisher {
         }
     }
 
-    async fn check_pause(&mut self) -> Result<()> {
-        let paused = state_row::reconcile(&self.link, &self.queue).await?;
+    fn note_pause(&mut self, paused: bool) {
         if self.paused.replace(paused).is_some_and(|was| was != paused) {
             self.feed.publish(&[if paused { Event::Paused } else { Event::Resumed }]);
         }
-        Ok(())
+    }
+
+    async fn check_pause(&mut self) -> Result<()> {
+        state_row::reconcile(&self.link, &self.queue).await.map(|paused| self.note_pause(paused))
     }
 }
 
@@ -49,6 +57,10 @@ impl Follower for Publisher {
 
     async fn ready(&mut self) -> Result<()> {
         self.check_pause().await?;
+        // It fails while the indexes are being built. The waker then tries by itself.
+        if self.waker.catch_up().await.is_err() {
+            self.waker.wake_at(self.link.clock.now());
+        }
         if self.tried.send_replace(true) {
             self.feed.publish(&[Event::Resync]);
         }
@@ -63,8 +75,12 @@ impl Follower for Publisher {
         // The row as the feed shows it: Node may already have replaced a pause with a review.
         for broadcast in &broadcasts {
             state_row::obey(&self.link, &self.queue, &broadcast["new_val"]).await?;
+            // Even a pause that is already over: a worker may have met it.
+            if state_row::says_paused(&broadcast["new_val"]) {
+                self.note_pause(true);
+            }
         }
-        if !broadcasts.is_empty() {
+        if broadcasts.iter().any(|broadcast| !state_row::is_own_wake(&broadcast["new_val"])) {
             self.check_pause().await?;
         }
         Ok(())

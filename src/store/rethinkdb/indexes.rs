@@ -13,7 +13,7 @@ pub(super) const BY_STATUS: &str = "jobdeck_status";
 pub(super) const BY_AGE: &str = "jobdeck_age";
 
 const PENDING: [&str; 2] = ["waiting", "failed"];
-const FINISHED: [&str; 3] = ["completed", "cancelled", "terminated"];
+pub(super) const FINISHED: [&str; 3] = ["completed", "cancelled", "terminated"];
 
 /// A row whose function gives null, or raises an error, is not in that index.
 pub(super) fn all() -> [(&'static str, Term); 8] {

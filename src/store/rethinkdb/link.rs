@@ -1,7 +1,7 @@
 //! Sessions with the cluster. The driver has no pool, no timeouts and no reconnect, so they are here.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -10,10 +10,11 @@ use reql::cmd::connect::Options;
 use reql::{Driver, Runtime, Session, r};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
 use super::term::{Term, op};
+use crate::backoff::Backoff;
 use crate::store::location::Address;
 use crate::store::{RecordKind, lock};
 use crate::{Error, ErrorKind, QueueName, Result};
@@ -22,6 +23,8 @@ const SESSIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Long enough for a cluster to choose a new primary.
+const RESOLVE_WITHIN: Duration = Duration::from_secs(15);
 /// For work that grows with the table.
 pub(super) const LONG_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -61,6 +64,11 @@ impl Link {
         self.db().table(records_table(kind))
     }
 
+    /// For reads that decisions rest on. A deposed primary would answer others with what it last knew.
+    pub(super) fn committed_records(&self, kind: RecordKind) -> Term {
+        self.db().committed_table(&records_table(kind))
+    }
+
     /// A new session with the first host that answers.
     pub(super) async fn connect(&self) -> Result<Session> {
         let hosts = &self.address.hosts;
@@ -90,7 +98,7 @@ impl Link {
 
     /// The items of a sequence. An array comes as one item.
     pub(super) async fn rows(&self, query: Term) -> Result<Vec<Value>> {
-        self.rows_within(QUERY_TIMEOUT, query).await
+        self.rows_within(QUERY_TIMEOUT, query, &AtomicBool::default()).await
     }
 
     pub(super) async fn value(&self, query: Term) -> Result<Value> {
@@ -98,23 +106,48 @@ impl Link {
     }
 
     pub(super) async fn value_within(&self, limit: Duration, query: Term) -> Result<Value> {
-        Ok(self.rows_within(limit, query).await?.pop().unwrap_or_default())
+        Ok(self.rows_within(limit, query, &AtomicBool::default()).await?.pop().unwrap_or_default())
     }
 
-    /// Runs a write, whose errors arrive inside its result.
+    /// Runs a write, whose errors arrive inside its result. It must be one that can be sent twice.
+    ///
+    /// A write whose answer is lost, or "indeterminate", may have happened. It is sent again until there is a
+    /// sure answer. One that was surely not made fails at once.
     pub(super) async fn write(&self, query: Term) -> Result<Value> {
-        let result = self.value(query).await?;
-        match result["first_error"].as_str() {
-            Some(error) => Err(self.write_error(error)),
-            None => Ok(result),
+        let mut doubted_since: Option<Instant> = None;
+        let mut backoff = Backoff::up_to(Duration::from_millis(500));
+        loop {
+            let was_sent = AtomicBool::new(false);
+            let answer =
+                self.rows_within(QUERY_TIMEOUT, query.clone(), &was_sent).await.and_then(|mut rows| {
+                    let result = rows.pop().unwrap_or_default();
+                    result["first_error"]
+                        .as_str()
+                        .map(|error| self.write_error(error, &result))
+                        .map_or(Ok(result), Err)
+                });
+            let error = match answer {
+                Err(error) if error.kind() == ErrorKind::Unavailable => error,
+                sure => return sure,
+            };
+            if doubted_since.is_none() && !was_sent.into_inner() {
+                return Err(error);
+            }
+            if doubted_since.get_or_insert_with(Instant::now).elapsed() > RESOLVE_WITHIN {
+                return Err(Error::new(
+                    error.kind(),
+                    format!("{error}. The write may have been made, whole or in part"),
+                ));
+            }
+            backoff.wait().await;
         }
     }
 
-    async fn rows_within(&self, limit: Duration, query: Term) -> Result<Vec<Value>> {
+    async fn rows_within(&self, limit: Duration, query: Term, was_sent: &AtomicBool) -> Result<Vec<Value>> {
         let mut outages = self.outages.subscribe();
         let in_turn = async {
             let _slot = self.slots.acquire().await;
-            self.run(query).await
+            self.run(query, was_sent).await
         };
         tokio::select! {
             rows = timeout(limit, in_turn) => rows.map_err(|_| self.away("it did not answer in time"))?,
@@ -122,19 +155,20 @@ impl Link {
         }
     }
 
-    async fn run(&self, query: Term) -> Result<Vec<Value>> {
+    async fn run(&self, query: Term, was_sent: &AtomicBool) -> Result<Vec<Value>> {
         let spare = lock(&self.idle).pop();
         if let Some(session) = spare {
-            match self.run_on(session, query.clone()).await {
+            match self.run_on(session, query.clone(), was_sent).await {
                 // It may have died while idle, with the others. Every query here is safe to send twice.
                 Err(reql::Error::Driver(_)) => lock(&self.idle).clear(),
                 answer => return answer.map_err(|error| self.explain(&error)),
             }
         }
-        self.run_on(self.connect().await?, query).await.map_err(|error| self.explain(&error))
+        self.run_on(self.connect().await?, query, was_sent).await.map_err(|error| self.explain(&error))
     }
 
-    async fn run_on(&self, session: Session, query: Term) -> reql::Result<Vec<Value>> {
+    async fn run_on(&self, session: Session, query: Term, was_sent: &AtomicBool) -> reql::Result<Vec<Value>> {
+        was_sent.store(true, Ordering::Relaxed);
         let answer = query.0.run(&session).try_collect().await;
         if !matches!(answer, Err(reql::Error::Driver(_))) {
             lock(&self.idle).push(session);
@@ -142,22 +176,31 @@ impl Link {
         answer
     }
 
-    /// Asks for the time, which also sets the clock. It does not wait its turn behind other queries.
+    /// Does not wait its turn behind other queries.
+    async fn ask_at_once(&self, query: Term) -> Result<Vec<Value>> {
+        let asked = timeout(PING_TIMEOUT, self.run(query, &AtomicBool::default())).await;
+        asked.unwrap_or_else(|_| Err(self.away("it did not answer in time")))
+    }
+
+    pub(super) async fn set_clock(&self) -> Result<()> {
+        let now = self.ask_at_once(op(TermType::Now, []).ms()).await?;
+        self.clock.set(now.first().and_then(Value::as_i64).unwrap_or_default());
+        Ok(())
+    }
+
+    /// Sets the clock, and checks that the host can reach a table: one that is cut off from the others still
+    /// tells the time. If not, everything starts afresh with the next host.
     pub(super) async fn ping(&self) -> Result<()> {
-        let asked = timeout(PING_TIMEOUT, self.run(op(TermType::Now, []).ms())).await;
-        match asked.unwrap_or_else(|_| Err(self.away("it did not answer in time"))) {
-            Ok(now) => {
-                self.clock.set(now.first().and_then(Value::as_i64).unwrap_or_default());
-                Ok(())
-            }
-            Err(error) => {
-                lock(&self.idle).clear();
-                let next = (self.preferred_host.load(Ordering::Relaxed) + 1) % self.address.hosts.len();
-                self.preferred_host.store(next, Ordering::Relaxed);
-                self.outages.send_modify(|count| *count += 1);
-                Err(error)
-            }
-        }
+        let reached = async {
+            self.set_clock().await?;
+            self.ask_at_once(self.records(RecordKind::Queues).get("")).await.map(drop)
+        };
+        reached.await.inspect_err(|_| {
+            lock(&self.idle).clear();
+            let next = (self.preferred_host.load(Ordering::Relaxed) + 1) % self.address.hosts.len();
+            self.preferred_host.store(next, Ordering::Relaxed);
+            self.outages.send_modify(|count| *count += 1);
+        })
     }
 
     pub(super) fn away(&self, cause: &str) -> Error {
@@ -170,7 +213,13 @@ impl Link {
         Error::new(ErrorKind::Store, format!("{} refused: {cause}", self.address))
     }
 
-    pub(super) fn write_error(&self, cause: &str) -> Error {
+    pub(super) fn write_error(&self, cause: &str, result: &Value) -> Error {
+        let stored = result["stored"].as_array().filter(|ids| !ids.is_empty());
+        let cause = cause.lines().next().unwrap_or_default();
+        let cause = &stored.map_or_else(
+            || cause.to_owned(),
+            |ids| format!("{cause}; these jobs were stored: {}", Value::from(ids.clone())),
+        );
         if cause.starts_with("Cannot perform write") { self.away(cause) } else { self.refused(cause) }
     }
 
@@ -178,14 +227,20 @@ impl Link {
         use reql::Availability::{OpFailed, OpIndeterminate};
         match error {
             reql::Error::Runtime(Runtime::Availability(OpFailed(cause)))
-                if cause.contains("does not exist") =>
+                if cause.contains("does not exist") && !cause.contains("Index") =>
             {
                 Error::new(ErrorKind::NotFound, cause)
             }
             reql::Error::Runtime(Runtime::Availability(OpFailed(cause) | OpIndeterminate(cause))) => {
                 self.away(cause)
             }
+            _ if error.to_string().contains("before its construction was finished") => {
+                self.away("its indexes are still being built")
+            }
             reql::Error::Driver(Driver::Auth(cause)) => self.refused(cause),
+            reql::Error::Driver(Driver::Other(cause)) if cause.starts_with("Query size") => {
+                self.refused(cause)
+            }
             reql::Error::Driver(Driver::Io(_, cause)) => self.away(cause),
             reql::Error::Driver(Driver::Json(cause)) => {
                 self.refused(&format!("its answer is unreadable: {cause}"))

@@ -9,7 +9,7 @@ use super::{decode, indexes, projection};
 use crate::model::limits;
 use crate::model::time::{self, Time};
 use crate::store::{Due, Position, Span, unreadable_job};
-use crate::{JobId, JobState, JobSummary, QueueName, Result};
+use crate::{JobId, JobState, JobSummary, Priority, QueueName, Result};
 
 /// One job's state, and whatever else `more` takes from its row.
 pub(super) async fn one(
@@ -19,7 +19,8 @@ pub(super) async fn one(
     more: impl FnOnce(&Term) -> Term,
 ) -> Result<Option<(JobState, Value)>> {
     let read = func(|row| array([projection::head(&row), more(&row)]));
-    let found = link.rows(link.jobs(queue).get_all(json!([id]).into()).map(read)).await?;
+    let found =
+        link.rows(link.db().committed_table(queue.as_str()).get_all(json!([id]).into()).map(read)).await?;
     let decoded = |mut found: Value| match decode::state(&found[0], queue) {
         Ok(state) => Ok((state, found[1].take())),
         Err(cause) => Err(unreadable_job(id, &cause)),
@@ -64,6 +65,17 @@ pub(super) async fn due(link: &Link, queue: &QueueName, now: Time, limit: usize)
     Ok(due)
 }
 
+/// The first time after `after` at which a job falls due.
+pub(super) async fn next_due(link: &Link, queue: &QueueName, after: Time) -> Result<Option<Time>> {
+    let first = |priority: &Priority| {
+        let from = past([priority.number().into(), after.timestamp_millis().into()]);
+        let later = link.jobs(queue).walk(indexes::DUE, from, past([priority.number().into()]));
+        later.limit(1).map(func(|row| indexes::due_key(&row).at(1))).coerce_to("array")
+    };
+    let firsts = link.value(array(Priority::ALL.iter().map(first))).await?;
+    Ok(firsts.as_array().into_iter().flatten().filter_map(|first| first[0].as_i64()).min().map(time::from_ms))
+}
+
 pub(super) async fn list(
     link: &Link,
     queue: &QueueName,
@@ -81,7 +93,13 @@ pub(super) async fn list(
     };
     let mut page = Vec::new();
     while page.len() < limit {
-        let read = func(|row| array([key_of(&row), projection::head(&row), projection::preview(&row)]));
+        let read = func(|row| {
+            array([
+                key_of(&row),
+                projection::head(&row),
+                if span.previews { projection::preview(&row) } else { "".into() },
+            ])
+        });
         let walk = link.jobs(queue).walk(index, after.clone(), past(prefix(*span.keys.end())));
         let rows = link.rows(walk.limit(limit).map(read)).await?;
         for row in &rows {

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::store::RecordKind;
 
 pub(super) async fn get(link: &Link, kind: RecordKind, id: &str) -> Result<Option<Value>> {
-    Ok(Some(link.value(link.records(kind).get(id)).await?).filter(|record| !record.is_null()))
+    Ok(Some(link.value(link.committed_records(kind).get(id)).await?).filter(|record| !record.is_null()))
 }
 
 /// `record`, or a new one, with these fields replaced whole.

@@ -7,30 +7,68 @@ use reql::cmd::Conflict;
 use serde_json::{Value, json};
 
 use super::document::OWN;
+use super::fence::{self, Fence};
 use super::link::Link;
 use super::term::{Term, array, branch, object, op};
 use super::{records, values};
 use crate::store::records::fields;
 use crate::store::{RecordKind, writer_id};
-use crate::{JobId, Pause, QueueName, Result};
+use crate::{ErrorKind, JobId, Pause, QueueName, Result};
 
 const PAUSED: &str = "paused";
 /// Also ends a Node worker's local pause, so it is written only to resume.
 const ACTIVE: &str = "active";
+const REVIEWED: &str = "reviewed";
 
 fn broadcast(link: &Link, queue: &QueueName, state: &str) -> Term {
-    let row = object([
+    object([
         ("id", JobId::STATE_ROW.into()),
         ("queueId", writer_id(&link.address.database, queue).as_ref().into()),
         ("dateChange", op(TermType::Now, [])),
         ("state", state.into()),
         (OWN, true.into()),
-    ]);
-    link.jobs(queue).insert(row, Conflict::Replace)
+    ])
+}
+
+fn record(link: &Link, queue: &QueueName) -> Term {
+    link.committed_records(RecordKind::Queues).get(queue.as_str()).or_default(json!({}))
+}
+
+/// Puts up the fence that the record asks for, if it asks for one.
+async fn mend_fence(link: &Link, queue: &QueueName, record: &Value) -> Result<()> {
+    if record["fence"] != true {
+        return Ok(());
+    }
+    match fence::set(link, queue, Fence::new(true, !record["pause"].is_null())).await {
+        // Someone has put a hook of their own in its place, which must not keep a pause from being announced.
+        Err(error) if error.kind() != ErrorKind::Unavailable => {
+            tracing::warn!(%queue, %error, "the fence is down")
+        }
+        mended => mended?,
+    }
+    Ok(())
 }
 
 pub(super) async fn announce_pause(link: &Link, queue: &QueueName, paused: bool) -> Result<()> {
-    link.write(broadcast(link, queue, if paused { PAUSED } else { ACTIVE })).await.map(drop)
+    mend_fence(link, queue, &link.value(record(link, queue)).await?).await?;
+    let row = broadcast(link, queue, if paused { PAUSED } else { ACTIVE });
+    link.write(link.jobs(queue).insert(row, Conflict::Replace)).await.map(drop)
+}
+
+/// Tells Node workers to look for jobs, unless the queue is paused.
+pub(super) async fn wake(link: &Link, queue: &QueueName) -> Result<()> {
+    let row = link.jobs(queue).get(JobId::STATE_ROW);
+    let word =
+        row.replace(|row| branch(row.field("state").equals(PAUSED), &row, broadcast(link, queue, REVIEWED)));
+    link.write(branch(record(link, queue).has("pause"), json!({}), word)).await.map(drop)
+}
+
+pub(super) fn says_paused(row: &Value) -> bool {
+    row["state"] == PAUSED
+}
+
+pub(super) fn is_own_wake(row: &Value) -> bool {
+    row[OWN] == true && row["state"] == REVIEWED
 }
 
 /// Copies a pause or resume by Node into the record, unless the record has a later one.
@@ -53,9 +91,9 @@ pub(super) async fn obey(link: &Link, queue: &QueueName, row: &Value) -> Result<
 pub(super) async fn reconcile(link: &Link, queue: &QueueName) -> Result<bool> {
     let row = link.jobs(queue).get(JobId::STATE_ROW);
     obey(link, queue, &link.value(row.clone()).await?).await?;
-    let pause = link.records(RecordKind::Queues).get(queue.as_str()).field("pause");
-    let both = link.value(array([row, pause])).await?;
-    let (row, paused) = (&both[0], !both[1].is_null());
+    let both = link.value(array([row, record(link, queue)])).await?;
+    let (row, paused) = (&both[0], !both[1]["pause"].is_null());
+    mend_fence(link, queue, &both[1]).await?;
     // A Node worker that started during the pause has not heard of it, and shows itself by its first review.
     // A pause or resume by Node that is newer than the record comes through the feed next.
     let out_of_step = match row["state"].as_str() {

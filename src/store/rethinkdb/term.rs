@@ -1,9 +1,13 @@
 //! Builds ReQL. The driver's own builders take few nested terms, and lack some that are needed here.
 
 use ql2::term::TermType;
-use reql::cmd::{self, Conflict, ReturnChanges, between, changes, insert, replace};
+use reql::cmd::{
+    self, Conflict, ReadMode, ReturnChanges, between, changes, insert, replace, table, table_create,
+};
 use reql::{Command, Func, r};
 use serde_json::Value;
+
+use crate::store::location::Address;
 
 #[derive(Debug, Clone)]
 pub(super) struct Term(pub(super) Command);
@@ -54,6 +58,12 @@ pub(super) fn all(tests: impl IntoIterator<Item = Term>) -> Term {
     op(TermType::And, tests)
 }
 
+/// A function of a row before and after a write.
+pub(super) fn write_hook(body: impl FnOnce(Term, Term) -> Term) -> Term {
+    let ids @ [_context, old, new] = [(); 3].map(|()| reql::var_counter());
+    op(TermType::Func, [Value::from(ids).into(), body(Term(Command::var(old)), Term(Command::var(new)))])
+}
+
 pub(super) fn func(body: impl FnOnce(Term) -> Term) -> Term {
     let id = reql::var_counter();
     op(TermType::Func, [Value::from([id]).into(), body(Term(Command::var(id)))])
@@ -79,9 +89,11 @@ impl Term {
         equals(other) => Eq,
         filter(test) => Filter,
         get(key) => Get,
+        get_write_hook() => GetWriteHook,
         has(field) => HasFields,
         index_create(name, function) => IndexCreate,
         index_list() => IndexList,
+        index_status() => IndexStatus,
         index_wait() => IndexWait,
         info() => Info,
         is_empty() => IsEmpty,
@@ -99,15 +111,14 @@ impl Term {
         order_by(field) => OrderBy,
         pluck(fields) => Pluck,
         round() => Round,
+        set_write_hook(function) => SetWriteHook,
         skip(count) => Skip,
         slice(from, to) => Slice,
         sub(other) => Sub,
         table(name) => Table,
-        table_create(name) => TableCreate,
         table_drop(name) => TableDrop,
         table_list() => TableList,
         type_of() => TypeOf,
-        wait() => Wait,
         without(fields) => Without,
     }
 
@@ -132,6 +143,18 @@ impl Term {
     /// A TIME as whole milliseconds, or null for anything else.
     pub(super) fn ms(&self) -> Term {
         self.bind(|time| branch(time.is_a("PTYPE<TIME>"), time.epoch_seconds().mul(1000).round(), null()))
+    }
+
+    pub(super) fn table_create(&self, name: &str, address: &Address) -> Term {
+        let options = table_create::Options::new()
+            .shards(address.shards)
+            .replicas(table_create::Replicas::Int(address.replicas));
+        Term(self.0.clone().table_create(r.args((name, options))))
+    }
+
+    /// A table whose reads see only what a majority of its replicas has, and all of that.
+    pub(super) fn committed_table(&self, name: &str) -> Term {
+        Term(self.0.clone().table(r.args((name, table::Options::new().read_mode(ReadMode::Majority)))))
     }
 
     pub(super) fn get_all(&self, keys: Term) -> Term {

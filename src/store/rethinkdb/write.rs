@@ -7,6 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use reql::cmd::Conflict;
 use serde_json::{Map, Value, json};
 
@@ -19,37 +20,48 @@ use crate::model::limits;
 use crate::store::{Applied, Batch, RecordKind};
 use crate::{Error, Job, JobId, LogEntry, QueueName, Result};
 
+const KNOWN_ID: &str = "Duplicate primary key";
+/// The server takes 128 MiB. This leaves room for one more item, and for escaping.
+const BYTES_PER_QUERY: usize = 16 * 1024 * 1024;
 const ROWS_PER_QUERY: usize = 500;
 /// Trimming starts again when someone else logs in between.
 const TRIM_TRIES: usize = 20;
 
 pub(super) async fn insert(link: &Link, queue: &QueueName, jobs: &[Job]) -> Result<Vec<bool>> {
-    let rows: Value = jobs.iter().map(document::row).collect();
-    let outcome = |change: Term| {
-        let id = change.field("new_val").field("id");
-        let error =
-            change.field("error").bind(|error| branch(error.is_a("STRING"), error.slice(0, 200), null()));
-        array([id, error])
-    };
-    let query = link.jobs(queue).insert(data(&rows), Conflict::Error).at("changes").map(func(outcome));
-    let outcomes = link.value(query).await?;
     let mut stored: HashSet<JobId> = HashSet::new();
-    let mut failure: Option<Error> = None;
-    for outcome in outcomes.as_array().into_iter().flatten() {
-        match outcome[1].as_str() {
-            None => stored.extend(decode::text(&outcome[0]).parse::<JobId>()),
-            Some(error) if error.starts_with("Duplicate primary key") => {}
-            Some(error) => failure = Some(link.write_error(error)),
-        }
+    let mut rest = jobs;
+    while !rest.is_empty() {
+        let (part, later) = rest.split_at(fitting(rest.iter().map(|job| job.payload.as_str().len())));
+        stored.extend(insert_part(link, queue, part).await.map_err(|error| match stored.len() {
+            0 => error,
+            _ => Error::new(
+                error.kind(),
+                format!("{error}. Before that, these jobs were stored: {}", json!(stored)),
+            ),
+        })?);
+        rest = later;
     }
-    match failure {
-        Some(error) if stored.is_empty() => Err(error),
-        Some(error) => {
-            let ids: Vec<String> = stored.iter().map(JobId::to_string).collect();
-            Err(Error::new(error.kind(), format!("{error}; only these jobs were stored: {}", ids.join(", "))))
-        }
-        None => Ok(jobs.iter().map(|job| stored.remove(&job.id)).collect()),
-    }
+    Ok(jobs.iter().map(|job| stored.remove(&job.id)).collect())
+}
+
+/// How many of the first items of these sizes go in one query. At least one.
+fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
+    let totals = sizes.scan(0, |total: &mut usize, size| Some(std::mem::replace(total, *total + size)));
+    totals.take_while(|before| *before < BYTES_PER_QUERY).count()
+}
+
+async fn insert_part(link: &Link, queue: &QueueName, jobs: &[Job]) -> Result<Vec<JobId>> {
+    let rows: Value = jobs.iter().map(document::row).collect();
+    // A known id is no error here, so the result is made anew.
+    let query = link.jobs(queue).insert(data(&rows), Conflict::Error).at("changes").bind(|changes| {
+        let errors = changes.filter(func(|change| change.has("error"))).at("error");
+        let failures = errors.filter(func(|error| error.slice(0, KNOWN_ID.len()).equals(KNOWN_ID).not()));
+        let stored = changes.filter(func(|change| change.has("error").not())).at("new_val").at("id");
+        object([("stored", stored), ("first_error", failures.at(0).or_default(null()))])
+    });
+    let result = link.write(query).await?;
+    let ids = result["stored"].as_array().into_iter().flatten();
+    Ok(ids.filter_map(|id| id.as_str()?.parse().ok()).collect())
 }
 
 pub(super) async fn apply(link: &Link, batch: &Batch) -> Result<Vec<Option<Applied>>> {
@@ -60,7 +72,7 @@ pub(super) async fn apply(link: &Link, batch: &Batch) -> Result<Vec<Option<Appli
         let rest = batch.changes.iter().enumerate().skip(applied.len());
         let round: Vec<Order<'_>> = rest
             .take_while(|(_, change)| ids.insert(change.id))
-            .take(ROWS_PER_QUERY)
+            .take(fitting(batch.changes[applied.len()..].iter().take(ROWS_PER_QUERY).map(Change::weight)))
             .map(|(index, change)| Order {
                 change,
                 token: format!("{}.{index}", batch.token.simple()),
@@ -68,10 +80,11 @@ pub(super) async fn apply(link: &Link, batch: &Batch) -> Result<Vec<Option<Appli
             })
             .collect();
         let mut answers = send(link, batch, &round).await?;
-        for order in round {
+        let settled = round.into_iter().map(|order| {
             let answer = answers.remove(&order.change.id).unwrap_or(Answer::Refused);
-            applied.push(settle(link, batch, order, answer).await?);
-        }
+            settle(link, batch, order, answer)
+        });
+        applied.extend(try_join_all(settled.collect::<Vec<_>>()).await?);
     }
     Ok(applied)
 }

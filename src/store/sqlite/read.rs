@@ -6,7 +6,6 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::row::{COLUMN_COUNT, COLUMNS, Table};
 use super::{Done, Fail, log};
-use crate::model::limits;
 use crate::model::time::{self, Time};
 use crate::store::{Due, Position, Span, unreadable_job};
 use crate::{Counts, Job, JobId, JobSummary, Json, LogTail, Priority, QueueName, Status, Unreadable};
@@ -82,9 +81,8 @@ pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> Done<Vec<(Po
         ),
     };
     let mut select = table.db.prepare_cached(&format!(
-        "SELECT {COLUMNS}, {key}, {tie}, (SELECT substr(json, 1, {}) FROM payloads WHERE job = key)
-         FROM jobs INDEXED BY {walk}",
-        limits::PREVIEW_BYTES + 1
+        "SELECT {COLUMNS}, {key}, {tie}, (SELECT coalesce(start, json) FROM payloads WHERE job = key)
+         FROM jobs INDEXED BY {walk}"
     ))?;
     let (after_key, after_tie): (i64, i64) =
         span.after.as_ref().map_or((-Span::FAR - 1, 0), |after| (after.key, after.tie.parse().unwrap_or(0)));
@@ -99,10 +97,7 @@ pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> Done<Vec<(Po
         let position =
             Position { key: row.get(COLUMN_COUNT)?, tie: row.get::<_, i64>(COLUMN_COUNT + 1)?.to_string() };
         let start: Option<String> = row.get(COLUMN_COUNT + 2)?;
-        page.push((
-            position,
-            JobSummary { state: job.state, preview: limits::preview(&start.unwrap_or_default()) },
-        ));
+        page.push((position, JobSummary { state: job.state, preview: start.unwrap_or_default() }));
     }
     Ok(page)
 }

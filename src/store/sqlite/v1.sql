@@ -9,9 +9,9 @@ CREATE TABLE queues (
 CREATE TABLE jobs (
     key INTEGER PRIMARY KEY,
     queue INTEGER NOT NULL,
-    id TEXT NOT NULL,
+    id TEXT NOT NULL CHECK (id GLOB '????????-????-[1-5]???-[89ab]???-????????????' AND id NOT GLOB '*[^0-9a-f-]*'),
     name TEXT,                              -- NULL when it is the id
-    status TEXT NOT NULL,                   -- an unknown one makes the row unreadable
+    status TEXT NOT NULL,                   -- an unknown one makes the row unreadable; the rest is checked
     priority INTEGER NOT NULL CHECK (priority BETWEEN 10 AND 60 AND priority % 10 = 0),
     date_created INTEGER NOT NULL,
     date_enable INTEGER NOT NULL,
@@ -37,7 +37,8 @@ CREATE TABLE jobs (
         WHEN status IN ('waiting', 'failed') THEN date_enable
         WHEN status = 'active' THEN -coalesce(date_started, date_created)
         ELSE -coalesce(date_finished, date_created)
-    END) VIRTUAL
+    END) VIRTUAL,
+    CHECK ((retry_max | retry_count | process_count | pass_backs | log_length | log_bytes | log_dropped) >> 32 = 0)
 ) STRICT;
 
 CREATE UNIQUE INDEX jobs_by_id ON jobs (queue, id);
@@ -51,6 +52,7 @@ CREATE INDEX jobs_in_claim_order ON jobs (queue, priority, date_enable, date_cre
 -- `native` is the value as RethinkDB held it, for a job that came from there with a TIME in it.
 CREATE TABLE payloads (
     job INTEGER PRIMARY KEY,
+    start TEXT,                             -- of a long one, so that a list need not read it all
     json TEXT NOT NULL,
     native TEXT
 ) STRICT;

@@ -11,7 +11,7 @@ use super::{Done, now, read, record};
 use crate::lifecycle::{Change, Effect, Field};
 use crate::model::time::Time;
 use crate::store::{Applied, Batch, QueueRecord, RecordKind, records};
-use crate::{Event, Job, JobEvent, Json, QueueName};
+use crate::{Event, Job, JobEvent, Json, QueueName, limits};
 
 pub(super) fn create_queue(db: &Connection, queue: &QueueName) -> Done<()> {
     if db.execute("INSERT INTO queues (name) VALUES (?) ON CONFLICT DO NOTHING", [queue.as_str()])? == 1 {
@@ -88,8 +88,9 @@ fn apply_one(
 }
 
 fn save_payload(db: &Connection, job: i64, payload: &Json) -> Done<()> {
-    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO payloads VALUES (?, ?, ?)")?;
-    insert.execute(params![job, payload.as_str(), payload.native()])?;
+    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO payloads VALUES (?, ?, ?, ?)")?;
+    let start = (payload.as_str().len() > limits::PREVIEW_BYTES).then(|| limits::preview(payload.as_str()));
+    insert.execute(params![job, start, payload.as_str(), payload.native()])?;
     Ok(())
 }
 

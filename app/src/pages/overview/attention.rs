@@ -15,13 +15,15 @@ const OLD_BACKLOG: TimeDelta = TimeDelta::minutes(5);
 enum Concern {
     GaveUp,
     NoWorker,
+    Failing,
     Paused,
     Backlog,
     Unreadable,
 }
 
 impl Concern {
-    const ALL: [Self; 5] = [Self::GaveUp, Self::NoWorker, Self::Paused, Self::Backlog, Self::Unreadable];
+    const ALL: [Self; 6] =
+        [Self::GaveUp, Self::NoWorker, Self::Failing, Self::Paused, Self::Backlog, Self::Unreadable];
 
     /// `None` if it does not apply.
     fn describe(self, card: &Card, now: DateTime<Utc>) -> Option<String> {
@@ -32,6 +34,12 @@ impl Concern {
                 .then(|| format!("{} ran out of retries", words::counted(counts.terminated, "job"))),
             Self::NoWorker => (is_stuck && counts.ready > 0).then(|| {
                 format!("{} ready, and nothing is working the queue", words::counted(counts.ready, "job"))
+            }),
+            Self::Failing => (counts.failed > counts.completed).then(|| {
+                format!(
+                    "{} waiting to retry, which is more than have completed",
+                    words::counted(counts.failed, "job")
+                )
             }),
             Self::Paused => pause.map(|pause| words::pause(pause, now)),
             Self::Backlog => (card.oldest_ready.map(|since| now - since))
@@ -54,6 +62,7 @@ impl Concern {
         match self {
             Self::GaveUp => ("Gave up", "terminated", StatusFilter::Only(Status::Terminated)),
             Self::NoWorker => ("No worker", "terminated", StatusFilter::Ready),
+            Self::Failing => ("Failing", "failed", StatusFilter::Only(Status::Failed)),
             Self::Paused => ("Paused", "failed", StatusFilter::Ready),
             Self::Backlog => ("Old backlog", "failed", StatusFilter::Ready),
             Self::Unreadable => ("Unreadable", "unreadable", StatusFilter::Unreadable),

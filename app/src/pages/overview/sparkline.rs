@@ -3,6 +3,8 @@ use leptos::prelude::*;
 use crate::protocol::Card;
 use crate::words;
 
+/// Stretches in each point, so that a slow queue is no saw blade.
+const SMOOTHED_OVER: usize = 6;
 const WIDTH: f64 = 100.0;
 const HEIGHT: f64 = 24.0;
 
@@ -11,14 +13,15 @@ const HEIGHT: f64 = 24.0;
 pub(super) fn Sparkline(counts: Memo<Vec<u32>>) -> AnyView {
     let line = Memo::new(move |_| {
         let counts = counts.read();
-        let highest = f64::from(counts.iter().copied().max().unwrap_or(0).max(1));
+        let mean = |end: usize| {
+            let recent = &counts[end.saturating_sub(SMOOTHED_OVER - 1)..=end];
+            recent.iter().copied().map(f64::from).sum::<f64>() / recent.len() as f64
+        };
+        let counts: Vec<f64> = (0..counts.len()).map(mean).collect();
+        let highest = counts.iter().copied().fold(0.5, f64::max);
         let step = WIDTH / (counts.len().max(2) - 1) as f64;
-        let point = |(at, count): (usize, &u32)| {
-            format!(
-                "{:.1},{:.1} ",
-                at as f64 * step,
-                HEIGHT - 1.0 - f64::from(*count) / highest * (HEIGHT - 4.0)
-            )
+        let point = |(at, count): (usize, &f64)| {
+            format!("{:.1},{:.1} ", at as f64 * step, HEIGHT - 1.0 - count / highest * (HEIGHT - 4.0))
         };
         counts.iter().enumerate().map(point).collect::<String>()
     });

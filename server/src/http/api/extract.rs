@@ -81,4 +81,8 @@ impl Parameters {
         let parsed = self.0.get(name).map(|text| text.trim().parse()).transpose();
         parsed.map_err(|error| Problem::new(400, format!("{name}: {error}")))
     }
+
+    pub fn count(&self, name: &str) -> Reply<Option<usize>> {
+        self.get(name).map_err(|_| Problem::new(400, format!("{name}: expected a whole number")))
+    }
 }

@@ -37,7 +37,7 @@ pub async fn list(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Js
     parameters.allow(&["status", "limit", "cursor"])?;
     let query =
         ListQuery::new(parameters.get("status")?.unwrap_or_default()).after(parameters.get("cursor")?);
-    Ok(Json(queue.list(&parameters.get("limit")?.into_iter().fold(query, ListQuery::limit)).await?))
+    Ok(Json(queue.list(&parameters.count("limit")?.into_iter().fold(query, ListQuery::limit)).await?))
 }
 
 pub async fn show(TheJob(queue, id): TheJob) -> Reply<Response> {

@@ -1,0 +1,221 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { button, row, status, visit } from "../support/fixtures.ts";
+import { addByNode, type NodeQueue, runByNode, test } from "../support/node-queue.ts";
+import type { Server } from "../support/server.ts";
+
+const NOTE_RUN = 'concurrency = 20\ncommand = ["sh", "-c", "echo $JOBDECK_JOB_ID >>runs"]';
+/** Node waits up to a second before it acts on a change. */
+const NODE_HAS_HAD_TIME = 2500;
+
+function runsByJobdeck(server: Server): string[] {
+  return readFileSync(join(server.folder, "runs"), { encoding: "utf8", flag: "a+" }).split("\n").slice(0, -1);
+}
+
+async function addMany(server: Server, count: number): Promise<string[]> {
+  const added = await server.api("POST", "/queues/mixed/jobs", Array(count).fill({ payload: {} }));
+  return JSON.parse(added).map((job: { id: string }) => job.id);
+}
+
+async function untilDrained(server: Server): Promise<void> {
+  const counts = async () => JSON.parse(await server.api("GET", "/queues/mixed")).counts;
+  await expect.poll(counts, { timeout: 150_000 }).toMatchObject({ waiting: 0, active: 0, failed: 0 });
+}
+
+test.describe("@cluster-store", () => {
+  test("a Node queue appears by itself, and its worker is seen and cancelled live", async ({
+    page,
+    server,
+    nodeQueue,
+  }) => {
+    await visit(page, server.origin);
+    const queue = await nodeQueue("EmailJobs");
+    await queue.r.db(queue.db).tableCreate("users").run();
+    await page.getByRole("link", { name: "EmailJobs", exact: true }).first().click();
+    await addByNode(queue, { name: "From Node" });
+    await row(page, "From Node").getByRole("link").click();
+
+    let wasCancelled = false;
+    queue.process(async (job: NodeQueue, _next: unknown, onCancel: NodeQueue) => {
+      onCancel(job, () => {
+        wasCancelled = true;
+      });
+      await job.updateProgress(40);
+      await job.addLog({ rows: 10 }, "Imported rows");
+    });
+    await expect(page.getByRole("progressbar")).toHaveText("40%");
+    await expect(page.getByRole("log")).toContainText("Imported rows");
+    await button(page, "Cancel").click();
+    await button(page, "Cancel job").click();
+    await expect(status(page)).toContainText("Cancelled");
+    await expect.poll(() => wasCancelled).toBe(true);
+    expect(await server.api("GET", "/queues")).not.toContain("users");
+    expect(await queue.r.db(queue.db).table("users").indexList().run()).toEqual([]);
+  });
+
+  test("each runs the other's jobs, and dates and unknown fields survive", async ({ server, nodeQueue }) => {
+    const sendAfter = new Date("2030-01-31T09:00:00.123Z");
+    const producer = await nodeQueue("work");
+    const id = await addByNode(producer, {
+      steps: [{ say: "::result 7" }],
+      sendAfter,
+      deep: { at: [sendAfter] },
+    });
+    const stored = async () => (await producer.getJob(id))[0];
+    await expect.poll(async () => (await stored()).status).toBe("completed");
+    const { payload } = JSON.parse(await server.api("GET", `/queues/work/jobs/${id}`));
+    expect(payload.sendAfter).toBe(sendAfter.toISOString());
+    await server.api("PATCH", `/queues/work/jobs/${id}`, { payload: { ...payload, added: true } });
+    expect(await stored()).toMatchObject({ sendAfter, deep: { at: [sendAfter] }, added: true });
+
+    const worker = await nodeQueue("idle");
+    worker.process((job: NodeQueue, next: NodeQueue) => next(null, `${job.to} ${job.priority}`));
+    const job = await server.add("idle", {
+      payload: { to: "Ana", update: 1, status: "gold" },
+      priority: "high",
+    });
+    await expect
+      .poll(async () => JSON.parse(await server.api("GET", job.path)))
+      .toMatchObject({ status: "completed", result: "Ana high", payload: { update: 1, status: "gold" } });
+  });
+
+  test("a retry, a run-now and a delay falling due wake an idle Node worker", async ({
+    page,
+    server,
+    nodeQueue,
+  }) => {
+    const queue = await nodeQueue("idle");
+    const runs = runByNode(queue);
+    const job = await server.add("idle", { delay: "1d" });
+    const wakers = [
+      () => server.api("POST", `${job.path}/delay`, { delay: 0 }),
+      () => server.api("POST", `${job.path}/retry`),
+      () => server.add("idle", { delay: "3s" }),
+      () => addByNode(queue, { dateEnable: new Date(Date.now() + 3000) }),
+    ];
+    for (const [done, wake] of wakers.entries()) {
+      await page.waitForTimeout(NODE_HAS_HAD_TIME);
+      await wake();
+      await expect.poll(() => runs.length).toBe(done + 1);
+    }
+  });
+
+  test("a global pause works both ways, and outlasts Node's review", async ({ page, server, nodeQueue }) => {
+    const [pauser, reviewer] = [await nodeQueue("work"), await nodeQueue("work")];
+    const paused = async (name: string) => JSON.parse(await server.api("GET", `/queues/${name}`)).paused;
+    await pauser.pause(true);
+    await expect.poll(() => paused("work")).toBe(true);
+    await reviewer.review();
+    const held = await server.add("work");
+    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    expect(JSON.parse(await server.api("GET", held.path)).processCount).toBe(0);
+    await pauser.resume(true);
+    await expect.poll(async () => JSON.parse(await server.api("GET", held.path)).status).toBe("completed");
+
+    const earlier = await nodeQueue("idle");
+    const runs = runByNode(earlier);
+    await server.api("POST", "/queues/idle/pause");
+    await expect.poll(() => earlier.paused).toBe(true);
+    // It has not heard of the pause, until its first review has Jobdeck say it again.
+    const later = await nodeQueue("idle", { masterInterval: 310_000 });
+    await later.review();
+    await expect.poll(() => later.paused).toBe(true);
+    await server.add("idle");
+    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    expect(runs).toEqual([]);
+    await server.api("POST", "/queues/idle/resume");
+    await expect.poll(() => runs.length).toBe(1);
+  });
+
+  for (const fenced of [false, true]) {
+    test(`a mixed fleet loses none of 2,000 jobs, ${fenced ? "and fenced runs none twice" : "and Jobdeck runs none twice"}`, async ({
+      server,
+      nodeQueue,
+    }) => {
+      await server.reconfigure(`[queues.mixed]\nfence_node_workers = ${fenced}\n${NOTE_RUN}`);
+      const fleet = [
+        await nodeQueue("mixed", { concurrency: 20 }),
+        await nodeQueue("mixed", { concurrency: 20 }),
+      ];
+      const byNode = fleet.map(runByNode);
+      const began = Date.now();
+      const ids = await addMany(server, 2000);
+      await untilDrained(server);
+
+      const [ours, theirs] = [runsByJobdeck(server), byNode.flat()];
+      const repeated = ours.length + theirs.length - ids.length;
+      console.log(
+        `    Jobdeck ran ${ours.length}, Node ${theirs.length}: ${repeated} again, in ${Date.now() - began} ms`,
+      );
+      expect(new Set([...ours, ...theirs])).toEqual(new Set(ids));
+      expect(Math.min(ours.length, theirs.length)).toBeGreaterThan(0);
+      expect(new Set(ours).size).toBe(ours.length);
+      const jobs = await fleet[0].findJob({}, true);
+      const claimedAgainByUs = jobs.filter(
+        (job: NodeQueue) => job.jobdeck?.claim && job.log[1].queueId !== job.jobdeck.claim.worker,
+      );
+      expect(claimedAgainByUs).toEqual([]);
+      if (fenced) expect(repeated).toBe(0);
+    });
+  }
+
+  test("the fence keeps Node from cancelled jobs and from a paused queue, and can be removed", async ({
+    page,
+    server,
+    nodeQueue,
+  }) => {
+    await server.reconfigure("[queues.mixed]\nfence_node_workers = true");
+    await server.api("POST", "/queues/mixed/pause");
+    const ids = await addMany(server, 600);
+    const fleet = [
+      await nodeQueue("mixed", { concurrency: 50 }),
+      await nodeQueue("mixed", { concurrency: 50 }),
+    ];
+    const byNode = fleet.map(runByNode);
+    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    expect(byNode.flat()).toEqual([]);
+
+    await server.api("POST", "/queues/mixed/resume");
+    await expect.poll(() => byNode.flat().length, { intervals: [10] }).toBeGreaterThan(0);
+    const cancel = (id: string) => server.api("POST", `/queues/mixed/jobs/${id}/cancel`).catch(() => "{}");
+    await Promise.all(ids.filter((_, at) => at % 2).map(cancel));
+    await untilDrained(server);
+    const jobs = await fleet[0].findJob({}, true);
+    const cancelledUnstarted = jobs.filter((job: NodeQueue) => job.log[1].status === "cancelled");
+    expect(cancelledUnstarted.length).toBeGreaterThan(0);
+    expect(cancelledUnstarted.filter((job: NodeQueue) => job.processCount > 0)).toEqual([]);
+
+    const table = () => fleet[0].r.db(fleet[0].db).table("mixed");
+    const hook = async () => (await table().config().run()).write_hook;
+    expect((await hook()).query).toContain("jobdeck fence");
+    await server.reconfigure("[queues.mixed]");
+    expect(await hook()).toBeNull();
+  });
+
+  test("a large table is indexed in the background, with its progress shown", async ({
+    page,
+    server,
+    nodeQueue,
+  }) => {
+    await server.stop();
+    const queue = await nodeQueue("mixed", { changeFeed: false });
+    const [r, template] = [queue.r, queue.createJob().getCleanCopy()];
+    const copy = () => r.expr({ ...template, status: "completed", dateFinished: new Date() }).without("id");
+    await r
+      .db(queue.db)
+      .table("mixed")
+      .insert(
+        r.range(40_000).map((_: unknown) => copy()),
+        { durability: "soft" },
+      )
+      .run();
+
+    await server.reconfigure(`[queues.mixed]\n${NOTE_RUN}`);
+    await page.goto(server.origin);
+    await expect(page.getByRole("region", { name: "Preparing" }).getByRole("progressbar")).toBeVisible();
+    const job = await server.add("mixed");
+    await expect(page.getByRole("link", { name: "40,001" })).toBeVisible({ timeout: 150_000 });
+    expect(runsByJobdeck(server)).toEqual([job.id]);
+  });
+});

@@ -1,0 +1,50 @@
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+/// A Redis server from PATH, on loopback, that keeps nothing on disk.
+pub struct Redis {
+    pub url: String,
+    port: u16,
+    process: Child,
+}
+
+impl Redis {
+    pub fn start() -> Self {
+        Self::on(TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port())
+    }
+
+    fn on(port: u16) -> Self {
+        let mut command = Command::new("redis-server");
+        command
+            .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""])
+            .stdout(Stdio::piped());
+        let mut process =
+            command.spawn().expect("there is no redis-server on PATH; scripts/test installs it");
+        let mut output = BufReader::new(process.stdout.as_mut().unwrap()).lines().map_while(Result::ok);
+        assert!(output.any(|line| line.contains("Ready to accept connections")), "Redis did not start");
+        Self { url: format!("redis://127.0.0.1:{port}"), port, process }
+    }
+
+    /// The first line of the answer.
+    pub fn ask(&self, command: &str) -> String {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        write!(stream, "{command}\r\n").unwrap();
+        BufReader::new(stream).lines().next().unwrap().unwrap()
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+
+    pub fn revive(&mut self) {
+        *self = Self::on(self.port);
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
