@@ -151,7 +151,7 @@ test.describe("@cluster-store", () => {
       expect(new Set([...ours, ...theirs])).toEqual(new Set(ids));
       expect(Math.min(ours.length, theirs.length)).toBeGreaterThan(0);
       expect(new Set(ours).size).toBe(ours.length);
-      const jobs = await fleet[0].findJob({}, true);
+      const jobs = await fleet[0].findJob({ priority: 40 }, true);
       const claimedAgainByUs = jobs.filter(
         (job: NodeQueue) => job.jobdeck?.claim && job.log[1].queueId !== job.jobdeck.claim.worker,
       );
@@ -181,7 +181,7 @@ test.describe("@cluster-store", () => {
     const cancel = (id: string) => server.api("POST", `/queues/mixed/jobs/${id}/cancel`).catch(() => "{}");
     await Promise.all(ids.filter((_, at) => at % 2).map(cancel));
     await untilDrained(server);
-    const jobs = await fleet[0].findJob({}, true);
+    const jobs = await fleet[0].findJob({ priority: 40 }, true);
     const cancelledUnstarted = jobs.filter((job: NodeQueue) => job.log[1].status === "cancelled");
     expect(cancelledUnstarted.length).toBeGreaterThan(0);
     expect(cancelledUnstarted.filter((job: NodeQueue) => job.processCount > 0)).toEqual([]);

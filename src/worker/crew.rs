@@ -48,6 +48,7 @@ pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<
         pause: None,
         reread_pause_at: None,
         may_review: false,
+        has_rivals: false,
         idle: true,
     };
     queue.enlist(&control);
@@ -81,6 +82,8 @@ struct Crew {
     /// In case the word of a pause's end is lost.
     reread_pause_at: Option<Time>,
     may_review: bool,
+    /// Whether another worker has been seen to claim from the queue.
+    has_rivals: bool,
     idle: bool,
 }
 
@@ -153,6 +156,7 @@ impl Crew {
         match event {
             Event::Job(event, job) => {
                 let is_own_claim = event == JobEvent::Active && job.worker.as_ref() == Some(&self.control.id);
+                self.has_rivals |= event == JobEvent::Active && !is_own_claim;
                 if is_own_claim && !self.unheard_claims.remove(&(job.id, job.process_count)) {
                     self.claims_in_doubt.insert(job.id);
                 }
@@ -254,7 +258,9 @@ impl Crew {
             }
         }
         if claimed.len() < entries.len() {
-            self.feeder.lost_a_claim();
+            self.feeder.lost_a_claim(self.has_rivals);
+        } else {
+            self.feeder.won_every_claim();
         }
         claimed.into_iter().for_each(|claimed| self.begin(claimed));
         Ok(())

@@ -11,6 +11,7 @@ use crate::dispatch::{Dispatch, Entry, Rank, WINDOW};
 use crate::model::time::{self, Time};
 use crate::{BoxError, JobId, JobState, Queue, Result};
 
+const WIDEST_SPREAD: usize = 16;
 const FEWEST_LOADED: usize = 100;
 
 pub(super) struct Feeder {
@@ -26,6 +27,8 @@ pub(super) struct Feeder {
     next_due: Option<Time>,
     next_rescan: Option<Time>,
     must_load: bool,
+    /// How many handfuls to pick from.
+    spread: usize,
 }
 
 impl Feeder {
@@ -39,6 +42,7 @@ impl Feeder {
             next_due: None,
             next_rescan: None,
             must_load: true,
+            spread: 1,
         }
     }
 
@@ -53,7 +57,10 @@ impl Feeder {
     }
 
     /// An entry was out of date. The store is read again once the others are used up.
-    pub(super) fn lost_a_claim(&mut self) {
+    pub(super) fn lost_a_claim(&mut self, has_rivals: bool) {
+        if has_rivals {
+            self.spread = (self.spread * 2).min(WIDEST_SPREAD);
+        }
         self.horizon.get_or_insert([i64::MAX; 3]);
     }
 
@@ -87,8 +94,27 @@ impl Feeder {
         self.next_due.into_iter().chain(self.next_rescan).min()
     }
 
-    /// Up to `count` due jobs in claim order. None only if there are no more.
+    pub(super) fn won_every_claim(&mut self) {
+        self.spread = self.spread.saturating_sub(1).max(1);
+    }
+
+    /// Up to `count` due jobs. None only if there are no more.
+    ///
+    /// They are the first in claim order, unless other workers have been taking those. Then they are one of the
+    /// first few handfuls of the best priority, picked at random, so that the workers stop reaching for the same.
     pub(super) async fn take(&mut self, count: usize) -> Result<Vec<Entry>> {
+        let mut entries = self.take_in_order((count * self.spread).min(WINDOW).max(count)).await?;
+        if entries.len() <= count {
+            return Ok(entries);
+        }
+        let equals = entries.iter().take_while(|entry| entry.0.priority == entries[0].0.priority).count();
+        let first = count * (uuid::Uuid::new_v4().as_u128() as usize % (equals / count).max(1));
+        let picked: Vec<Entry> = entries.drain(first..first + count).collect();
+        self.give_back(entries).await;
+        Ok(picked)
+    }
+
+    async fn take_in_order(&mut self, count: usize) -> Result<Vec<Entry>> {
         let now = self.queue.store().now();
         if !self.must_load && self.wake_at().is_none_or(|wake| now < wake) {
             match self.take_offered(count).await {

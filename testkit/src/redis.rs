@@ -11,7 +11,8 @@ pub struct Redis {
 
 impl Redis {
     pub fn start() -> Self {
-        Self::on(TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port())
+        let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        Self::on(free)
     }
 
     fn on(port: u16) -> Self {

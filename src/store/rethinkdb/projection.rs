@@ -1,7 +1,7 @@
 //! Parts of a row, worked out on the server so that whole logs and payloads stay there.
 //! None may raise an error, whatever the row holds: that would end a feed.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::document::{OWN, STATE_KEYS, job_keys};
 use super::term::{Term, all, array, branch, func, null, object};
@@ -30,12 +30,16 @@ pub(super) fn revision(row: &Term) -> Term {
 
 /// All that a [`JobState`](crate::JobState) needs. The state row stays as it is.
 pub(super) fn head(row: &Term) -> Term {
-    let summary = log(row).bind(|log| {
-        let readable = object([("logLength", log.count()), ("lastStep", last_step(row, &log))]);
-        branch(log.is_a("ARRAY"), readable, json!({}))
+    // Field by field, which the server does much faster than `pluck` and `merge`.
+    let head = log(row).bind(|log| {
+        let length = branch(log.is_a("ARRAY"), log.count(), null());
+        let own = row.field(OWN).bind(|own| {
+            let has_bulk = own.has("kept").or(own.has("result"));
+            branch(own.is_a("OBJECT"), branch(has_bulk, own.without(json!(["kept", "result"])), &own), null())
+        });
+        let more = [("logLength", length), ("lastStep", last_step(row, &log)), (OWN, own)];
+        object(STATE_KEYS.map(|key| (key, row.field(key))).into_iter().chain(more))
     });
-    let own = own(row).pluck(json!(["claim", "passBacks", "logDropped", "write"]));
-    let head = row.pluck(Value::from(STATE_KEYS)).merge(summary).merge(object([(OWN, own)]));
     branch(row.at("id").equals(JobId::STATE_ROW), row, head)
 }
 
@@ -53,7 +57,9 @@ fn last_step(row: &Term, log: &Term) -> Term {
         entry.pluck(keys)
     };
     let found = log.filter(is_step).bind(|steps| branch(steps.is_empty(), null(), steps.at(-1).bind(slim)));
-    branch(row.field("status").is_one_of(&["active", "completed"]), null(), found)
+    let has_none =
+        row.field("status").is_one_of(&["active", "completed"]).or(row.field("processCount").equals(0));
+    branch(has_none.or(log.is_a("ARRAY").not()), null(), found)
 }
 
 pub(super) fn payload(row: &Term) -> Term {

@@ -41,7 +41,7 @@ pub(super) fn array(items: impl IntoIterator<Item = Term>) -> Term {
     op(TermType::MakeArray, items)
 }
 
-pub(super) fn object<const N: usize>(fields: [(&str, Term); N]) -> Term {
+pub(super) fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Term)>) -> Term {
     op(TermType::Object, fields.into_iter().flat_map(|(key, value)| [key.into(), value]))
 }
 
@@ -82,7 +82,6 @@ impl Term {
         add(other) => Add,
         at(key) => Bracket,
         coerce_to(kind) => CoerceTo,
-        contains(item) => Contains,
         count() => Count,
         delete() => Delete,
         epoch_seconds() => ToEpochTime,
@@ -132,7 +131,7 @@ impl Term {
     }
 
     pub(super) fn is_one_of(&self, texts: &[&str]) -> Term {
-        Term::from(Value::from(texts)).contains(self)
+        op(TermType::Or, texts.iter().map(|text| self.equals(*text)))
     }
 
     /// A field, or null if it is missing.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use reql::cmd::Conflict;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::document::{self, OWN, Patch};
 use super::link::Link;
@@ -176,9 +176,7 @@ impl Order<'_> {
             order["pinned"] = json!(plan.pinned.map_or([0, 0], |at| [at, at + 1]));
             order["keepFrom"] = json!(plan.keep_from);
         }
-        let keys = |fields: &Map<String, Value>| fields.keys().cloned().collect::<Value>();
-        order["rowKeys"] = keys(&patch.row);
-        order["ownKeys"] = keys(&patch.own);
+        order["ownKeys"] = patch.own.keys().cloned().collect();
         patch.own.retain(|_, value| !value.is_null());
         order["replacesPayload"] = patch.replaces_payload.into();
         order["row"] = patch.row.into();
@@ -273,7 +271,7 @@ fn changed(row: &Term, order: &Term, log_limit: usize) -> Term {
         // `merge` alone would blend an object into the old one, so the keys are taken out first.
         let own = projection::own(row).without(order.at("ownKeys")).merge(order.at("own"));
         let updated = branch(order.at("replacesPayload"), row.pluck(document::job_keys()), row)
-            .without(order.at("rowKeys").add(json!([OWN])))
+            .without(OWN)
             .merge(order.at("row"))
             .merge(object([(OWN, own), ("log", branch(order.has("marker"), trimmed, &log))]));
         branch(has_room, updated, row)

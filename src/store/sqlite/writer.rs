@@ -2,6 +2,7 @@
 //!
 //! Whatever arrives while a commit is being synced shares the next one. So a lone write waits for nothing,
 //! and under load one sync serves many. Nobody hears of a write before it is on disk.
+//! A write that fails undoes its whole commit: savepoints would spare the others, but slow every large batch.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -18,8 +19,8 @@ const LOOK_AROUND: Duration = Duration::from_millis(20);
 const MOST_PER_COMMIT: usize = 1000;
 
 trait Write: Send {
-    /// Does the work in an open transaction. False if it failed, and must be undone.
-    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> bool;
+    /// Does the work in an open transaction. Returns its error.
+    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error>;
     fn reply(self: Box<Self>, committed: Result<()>);
 }
 
@@ -34,9 +35,9 @@ where
     T: Send + 'static,
     F: FnOnce(&Connection, &mut Vec<Event>) -> Done<T> + Send + 'static,
 {
-    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> bool {
+    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error> {
         self.result = self.work.take().map(|work| work(db, events).map_err(|Fail(error)| error));
-        matches!(self.result, Some(Ok(_)))
+        self.result.as_ref()?.as_ref().err().cloned()
     }
 
     fn reply(self: Box<Self>, committed: Result<()>) {
@@ -107,21 +108,22 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
 }
 
 fn commit(db: &mut Connection, commits: &mut Commits, group: &mut [Request]) -> Done<()> {
-    let mut transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // First, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
     let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
     for (queue, write) in group {
         let mut events = Vec::new();
-        let savepoint = transaction.savepoint()?;
-        if write.work(&savepoint, &mut events) {
-            savepoint.commit()?;
-            happened.extend(queue.take().filter(|_| !events.is_empty()).map(|queue| (queue, events)));
-        } else if savepoint.is_autocommit() {
-            // A full disk rolls the whole transaction back. Later writes must not run outside of one.
-            return Err(
-                Error::new(ErrorKind::Unavailable, "SQLite: the disk is full or cannot be written").into()
-            );
+        match write.work(&transaction, &mut events) {
+            // A missing queue is found before anything is written.
+            Some(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(Error::new(
+                    ErrorKind::Unavailable,
+                    format!("a write beside this one failed: {error}"),
+                )
+                .into());
+            }
+            _ => happened.extend(queue.take().filter(|_| !events.is_empty()).map(|queue| (queue, events))),
         }
     }
     commits.note(&transaction, &happened)?;
