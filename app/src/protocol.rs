@@ -35,6 +35,8 @@ pub struct Card {
     pub summary: QueueSummary,
     /// When the job that has been ready for longest fell due.
     pub oldest_ready: Option<DateTime<Utc>>,
+    /// Set while nothing is running, and a delayed job stands in the way of Node's workers.
+    pub node_blocked_until: Option<DateTime<Utc>>,
     pub workers: usize,
     pub slots: usize,
     /// Attempts that ended in each stretch of [`Card::STRETCH_SECONDS`], the oldest first.

@@ -101,6 +101,20 @@ test.describe("@cluster-store", () => {
     }
   });
 
+  test("a delayed job that blocks a Node worker is pointed out", async ({ page, server, nodeQueue }) => {
+    const runs = runByNode(await nodeQueue("idle"));
+    const blocker = await server.add("idle", { priority: "high", delay: "1d" });
+    const blocked = await server.add("idle");
+    await visit(page, server.origin);
+    const concerns = page.getByRole("region", { name: "Needs attention" });
+    await expect(concerns).toContainText(/Blocked.*higher priority, due in 23h/);
+    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    expect(runs).toEqual([]);
+    await server.api("PATCH", blocker.path, { priority: "low" });
+    await expect.poll(() => runs).toEqual([blocked.id]);
+    await expect(concerns).toHaveText("Nothing needs attention");
+  });
+
   test("a global pause works both ways, and outlasts Node's review", async ({ page, server, nodeQueue }) => {
     const [pauser, reviewer] = [await nodeQueue("work"), await nodeQueue("work")];
     const paused = async (name: string) => JSON.parse(await server.api("GET", `/queues/${name}`)).paused;

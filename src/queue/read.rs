@@ -1,9 +1,11 @@
 use std::ops::RangeInclusive;
 
+use chrono::{DateTime, Utc};
+
 use super::Queue;
 use crate::model::input::quoted;
 use crate::model::limits;
-use crate::store::{Position, Span};
+use crate::store::{Location, Position, Span};
 use crate::{
     Error, ErrorKind, Job, JobId, JobSummary, ListQuery, LogTail, Page, QueueSummary, Result, Status,
     StatusFilter,
@@ -36,6 +38,17 @@ impl Queue {
     /// Until then jobs can be added and read by id, but lists are unavailable and workers wait.
     pub async fn index_progress(&self) -> Result<Option<f64>> {
         self.store().index_progress(self.name()).await
+    }
+
+    /// When a job falls due that meanwhile stands before the due ones in rethinkdb-job-queue's order.
+    /// Its workers look at no more jobs than they have free slots, so such jobs can block them. Jobdeck's do not.
+    pub async fn blocks_node_until(&self) -> Result<Option<DateTime<Utc>>> {
+        if !matches!(self.context().location, Location::RethinkDb(_)) {
+            return Ok(None);
+        }
+        // Stopping at the first due job, the walk has passed only better priorities.
+        let due = self.store().due(self.name(), self.store().now(), 1).await?;
+        Ok(due.next.filter(|_| !due.jobs.is_empty()))
     }
 
     /// One page of jobs. It costs the same at any depth.

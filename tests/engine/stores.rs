@@ -1,7 +1,9 @@
 //! Stores that cannot be used, and what each store does of its own.
 
-use jobdeck::{ErrorKind, Jobdeck, ListQuery, NewJob, Status, StatusFilter};
+use jobdeck::{ErrorKind, Jobdeck, ListQuery, NewJob, QueueOptions, Status, StatusFilter};
 use jobdeck_testkit::{TestStore, node_written_rows, on_rethinkdb};
+use ql2::term::TermType;
+use reql::{Command, r};
 use serde_json::json;
 
 use crate::support::*;
@@ -61,7 +63,12 @@ async fn jobs_that_fall_due_in_bulk_are_counted_as_ready() {
     assert_eq!(store.sql().query_row("SELECT sum(early) FROM jobs", [], |row| row.get(0)), Ok(100));
 }
 
-on_rethinkdb!(what_rethinkdb_would_alter_is_refused_by_path, other_peoples_tables_are_left_alone);
+on_rethinkdb!(
+    what_rethinkdb_would_alter_is_refused_by_path,
+    other_peoples_tables_are_left_alone,
+    a_user_needs_only_their_own_database,
+    someone_elses_write_hook_stays
+);
 
 async fn what_rethinkdb_would_alter_is_refused_by_path(store: TestStore) {
     let queue = open(&store).await;
@@ -78,6 +85,43 @@ async fn what_rethinkdb_would_alter_is_refused_by_path(store: TestStore) {
     assert_eq!(until_status(&queue, added.id, Status::Completed).await.payload, added.payload);
     let wrong_password = store.url.replace("://", "://admin:wrong@");
     assert!(refusal(&wrong_password).await.contains("Wrong password"));
+}
+
+async fn a_user_needs_only_their_own_database(store: TestStore) {
+    let database = store.url.rsplit('/').next().unwrap();
+    store.reql(|_| r.db_create(database)).await;
+    store
+        .reql(|_| r.db("rethinkdb").table("users").insert(json!({"id": database, "password": "p@ss/word"})))
+        .await;
+    let rights = Command::from_json(json!({"read": true, "write": true, "config": true}));
+    store
+        .reql(|db| {
+            Command::new(TermType::Grant).with_arg(db).with_arg(Command::from_json(database)).with_arg(rights)
+        })
+        .await;
+
+    let url = store.url.replace("://", &format!("://{database}:p%40ss%2Fword@"));
+    let deck = Jobdeck::connect(&url).await.unwrap();
+    let queue = deck.queue_with("jobs", QueueOptions::new().fence_node_workers(true)).await.unwrap();
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    until_status(&queue, add(&queue, job()).await, Status::Completed).await;
+    assert_eq!((queue.summary().await.unwrap().counts.total, queue.index_progress().await), (1, Ok(None)));
+}
+
+async fn someone_elses_write_hook_stays(store: TestStore) {
+    let deck = Jobdeck::connect(&store.url).await.unwrap();
+    let fence = |is_on| deck.queue_with("jobs", QueueOptions::new().fence_node_workers(is_on));
+    let queue = fence(true).await.unwrap();
+    let theirs =
+        Command::new(TermType::Func).with_arg(Command::from_json([1, 2, 3])).with_arg(Command::var(3));
+    store.reql(|db| Command::new(TermType::SetWriteHook).with_arg(db.table("jobs")).with_arg(theirs)).await;
+    let hook = || store.reql(|db| Command::new(TermType::GetWriteHook).with_arg(db.table("jobs")));
+    let before = hook().await;
+
+    assert!(fence(true).await.unwrap_err().to_string().contains("a write hook of someone else's"));
+    queue.pause(None, None).await.unwrap();
+    fence(false).await.unwrap();
+    assert!(!before[0].is_null() && hook().await == before);
 }
 
 async fn other_peoples_tables_are_left_alone(store: TestStore) {

@@ -98,5 +98,14 @@ async fn card(queue: &Queue, workers: &[WorkerInfo]) -> jobdeck::Result<Reading>
     };
     let own = workers.iter().filter(|worker| worker.queue == summary.name);
     let (workers, slots) = (own.clone().count(), own.map(|worker| worker.concurrency).sum());
-    Ok(Reading::Card(Card { summary, oldest_ready, workers, slots, throughput: Vec::new() }))
+    let is_stuck = oldest_ready.is_some() && workers == 0 && summary.counts.active == 0;
+    let node_blocked_until = if is_stuck { queue.blocks_node_until().await? } else { None };
+    Ok(Reading::Card(Card {
+        summary,
+        oldest_ready,
+        node_blocked_until,
+        workers,
+        slots,
+        throughput: Vec::new(),
+    }))
 }

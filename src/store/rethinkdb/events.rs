@@ -31,7 +31,10 @@ impl Publisher {
                 let before = before.and_then(Result::ok);
                 let node_notices = before.is_none() && after.is_due(self.link.clock.now());
                 if after.status.is_pending() && !node_notices {
-                    self.waker.wake_at(after.date_enable);
+                    // Lowering a delayed job's priority can unblock Node at once. The waker then finds the next date itself.
+                    let is_reordered =
+                        before.as_ref().is_some_and(|before| before.priority != after.priority);
+                    self.waker.wake_at(if is_reordered { self.link.clock.now() } else { after.date_enable });
                 }
                 Some(Event::Job(JobEvent::between(before.as_ref(), &after), Arc::new(after)))
             }

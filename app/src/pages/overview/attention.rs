@@ -15,6 +15,7 @@ const OLD_BACKLOG: TimeDelta = TimeDelta::minutes(5);
 enum Concern {
     GaveUp,
     NoWorker,
+    NodeBlocked,
     Failing,
     Paused,
     Backlog,
@@ -22,8 +23,15 @@ enum Concern {
 }
 
 impl Concern {
-    const ALL: [Self; 6] =
-        [Self::GaveUp, Self::NoWorker, Self::Failing, Self::Paused, Self::Backlog, Self::Unreadable];
+    const ALL: [Self; 7] = [
+        Self::GaveUp,
+        Self::NoWorker,
+        Self::NodeBlocked,
+        Self::Failing,
+        Self::Paused,
+        Self::Backlog,
+        Self::Unreadable,
+    ];
 
     /// `None` if it does not apply.
     fn describe(self, card: &Card, now: DateTime<Utc>) -> Option<String> {
@@ -34,6 +42,10 @@ impl Concern {
                 .then(|| format!("{} ran out of retries", words::counted(counts.terminated, "job"))),
             Self::NoWorker => (is_stuck && counts.ready > 0).then(|| {
                 format!("{} ready, and nothing is working the queue", words::counted(counts.ready, "job"))
+            }),
+            Self::NodeBlocked => card.node_blocked_until.filter(|_| is_stuck).map(|due| {
+                let due = words::relative(due, now);
+                format!("A job of higher priority, due {due}, keeps any Node workers from the ready jobs. Run it now, or lower its priority")
             }),
             Self::Failing => (counts.failed > counts.completed).then(|| {
                 format!(
@@ -62,6 +74,7 @@ impl Concern {
         match self {
             Self::GaveUp => ("Gave up", "terminated", StatusFilter::Only(Status::Terminated)),
             Self::NoWorker => ("No worker", "terminated", StatusFilter::Ready),
+            Self::NodeBlocked => ("Blocked", "terminated", StatusFilter::Scheduled),
             Self::Failing => ("Failing", "failed", StatusFilter::Only(Status::Failed)),
             Self::Paused => ("Paused", "failed", StatusFilter::Ready),
             Self::Backlog => ("Old backlog", "failed", StatusFilter::Ready),
