@@ -55,7 +55,7 @@ impl Hub {
         for (queue, read) in stale.iter().zip(read) {
             match (queues.get_mut(queue.name()), read) {
                 (Some(followed), Ok(Ok(Reading::Card(card)))) => {
-                    followed.card = Some(Card { throughput: followed.throughput.stretches(), ..card });
+                    followed.card = Some(Card { throughput: followed.throughput.stretches(), ..*card });
                 }
                 (Some(followed), Ok(Ok(Reading::Indexing(progress)))) => followed.indexed = Some(progress),
                 (Some(followed), Err(_)) => followed.indexed = None,
@@ -78,7 +78,7 @@ impl Hub {
 }
 
 enum Reading {
-    Card(Card),
+    Card(Box<Card>),
     Indexing(f64),
 }
 
@@ -100,12 +100,12 @@ async fn card(queue: &Queue, workers: &[WorkerInfo]) -> jobdeck::Result<Reading>
     let (workers, slots) = (own.clone().count(), own.map(|worker| worker.concurrency).sum());
     let is_stuck = oldest_ready.is_some() && workers == 0 && summary.counts.active == 0;
     let node_blocked_until = if is_stuck { queue.blocks_node_until().await? } else { None };
-    Ok(Reading::Card(Card {
+    Ok(Reading::Card(Box::new(Card {
         summary,
         oldest_ready,
         node_blocked_until,
         workers,
         slots,
         throughput: Vec::new(),
-    }))
+    })))
 }
