@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use super::Queue;
 use crate::lifecycle::{self, Change, Effect, Stamp};
 use crate::model::edit::Start;
+use crate::store::writer_id;
 use crate::{Edit, Error, ErrorKind, JobId, JobState, Json, LogLine, Result};
 
 /// An action reads the job again whenever it changed between the read and the write.
@@ -90,7 +91,9 @@ impl Queue {
                 self.store().state(self.name(), id).await?.map(|state| (state, None))
             };
             let (job, payload) = found.ok_or_else(|| self.no_job(id))?;
-            let change = rule(&job, payload.as_ref(), &self.stamp())?;
+            // A writer of its own, so that its log entry is like no other action's.
+            let writer = writer_id(&self.context().location.database(), self.name());
+            let change = rule(&job, payload.as_ref(), &Stamp { writer, ..self.stamp() })?;
             if let Some(applied) = self.write(self.batch(vec![change.clone()], None)).await?.pop().flatten() {
                 return Ok(Arc::unwrap_or_clone(applied.state));
             }

@@ -15,6 +15,7 @@ on_both_stores!(
     a_retry_waits_for_the_cancelled_attempt_to_stop,
     removing_a_running_job_drops_its_handler,
     a_stale_edit_is_a_conflict_and_runs_nothing,
+    of_simultaneous_edits_of_one_version_one_is_saved,
     a_retry_runs_a_finished_job_again,
     adding_is_all_or_nothing_and_safe_to_repeat,
     lists_split_waiting_and_page,
@@ -89,6 +90,14 @@ async fn a_stale_edit_is_a_conflict_and_runs_nothing(store: TestStore) {
         Status::Completed
     );
     puppet.assert_starts_nothing().await;
+}
+
+async fn of_simultaneous_edits_of_one_version_one_is_saved(store: TestStore) {
+    let queue = open(&store).await;
+    let loaded = queue.add(job()).await.unwrap();
+    let edit = |n: u32| queue.edit(loaded.id, Edit::new().retry_max(n).if_version(loaded.version()));
+    let saved: Vec<_> = futures::future::join_all((10..30).map(edit)).await.into_iter().flatten().collect();
+    assert_eq!(saved, [queue.job(loaded.id).await.unwrap().state]);
 }
 
 async fn a_retry_runs_a_finished_job_again(store: TestStore) {
