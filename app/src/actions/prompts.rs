@@ -18,7 +18,7 @@ type Sent = Result<LocalBoxFuture<'static, Result<()>>>;
 pub(crate) fn Prompts() -> AnyView {
     let actions = Actions::get();
     let page = use_location().pathname;
-    Effect::watch(move || page.track(), move |(), _, _| actions.prompt.set(None), false);
+    Effect::watch(move || page.get(), move |_, _, _| actions.prompt.set(None), false);
     let show = move |prompt: Prompt| {
         untrack(|| match prompt {
             Prompt::Cancel(job) => cancel(actions, job),
