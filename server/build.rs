@@ -10,14 +10,23 @@ use wasm_bindgen_cli_support::Bindgen;
 
 const WASM: &str = "wasm32-unknown-unknown";
 /// In the order of the cascade.
-const STYLES: [&str; 6] = ["theme", "base", "forms", "overview", "queue", "job"];
+const STYLES: [&str; 8] = ["theme", "base", "forms", "overview", "queue", "charts", "job", "console"];
 
 fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     // Of the library, only the model is compiled for the browser.
-    let inputs =
-        ["app", "style", "public", "src/model", "src/model.rs", "src/error.rs", "Cargo.toml", "Cargo.lock"];
+    let inputs = [
+        "app",
+        "style",
+        "public",
+        "src/model",
+        "src/model.rs",
+        "src/error.rs",
+        "src/console.rs",
+        "Cargo.toml",
+        "Cargo.lock",
+    ];
     for input in inputs {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }

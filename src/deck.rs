@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures::future::join_all;
+use tokio::sync::Semaphore;
 
+use crate::console::Ledger;
 use crate::dispatch::{Dispatch, MemoryDispatch};
 use crate::store::{self, Location, Store, lock, no_queue};
-use crate::{Added, Error, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
+use crate::{Added, Error, ErrorKind, JobId, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
 
 /// How one process works with its store.
 #[derive(Clone)]
@@ -88,6 +90,8 @@ pub(crate) struct Context {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) location: Location,
     pub(crate) options: Options,
+    /// Reads of many jobs take turns, so that the store always has room for the workers'.
+    pub(crate) scans: Semaphore,
 }
 
 impl Context {
@@ -123,7 +127,10 @@ impl Jobdeck {
         options.check()?;
         let location: Location = url.parse()?;
         let store = store::open(&location).await?;
-        Ok(Self { context: Arc::new(Context { store, location, options }), open: Arc::default() })
+        Ok(Self {
+            context: Arc::new(Context { store, location, options, scans: Semaphore::new(1) }),
+            open: Arc::default(),
+        })
     }
 
     /// Opens a queue, and creates it if it is missing.
@@ -160,7 +167,7 @@ impl Jobdeck {
     /// Like [`Queue::add`], on a queue that is created only if the job is valid.
     pub async fn add(&self, queue: impl AsRef<str>, job: NewJob) -> Result<Added> {
         self.context.check(std::slice::from_ref(&job), false)?;
-        self.queue(queue).await?.add(job).await
+        self.queue(queue).await?.add_one_checked(job).await
     }
 
     /// Like [`Queue::add_all`], on a queue that is created only if every job is valid.
@@ -171,7 +178,7 @@ impl Jobdeck {
 
     /// The workers, in any process, whose heartbeat has not lapsed.
     pub async fn workers(&self) -> Result<Vec<WorkerInfo>> {
-        let mut workers = self.context.store.workers().await?;
+        let mut workers = self.all_workers().await?;
         workers.retain(|worker| worker.is_alive(self.now()));
         Ok(workers)
     }
@@ -188,9 +195,36 @@ impl Jobdeck {
 
     /// [Stops](crate::Worker::stop) this connection's workers, and waits for them.
     pub async fn shutdown(&self) {
-        let queues: Vec<Queue> = lock(&self.open).values().cloned().collect();
-        join_all(queues.iter().map(Queue::stop)).await;
+        join_all(self.open_queues().iter().map(Queue::stop)).await;
         self.context.store.flush().await;
+    }
+
+    /// The queue that holds the job with this id. It is a [`NotFound`](ErrorKind::NotFound) error if none does.
+    pub async fn queue_of(&self, id: JobId) -> Result<Queue> {
+        for name in self.queue_names().await? {
+            let queue = self.existing_queue(name).await?;
+            match queue.log_since(id, u64::MAX).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() != ErrorKind::Unreadable => return Err(error),
+                _ => return Ok(queue),
+            }
+        }
+        Err(Error::new(ErrorKind::NotFound, format!("there is no job {id} in any queue")))
+    }
+
+    /// Also those whose heartbeat has lapsed lately.
+    #[doc(hidden)]
+    pub async fn all_workers(&self) -> Result<Vec<WorkerInfo>> {
+        self.context.store.workers().await
+    }
+
+    #[doc(hidden)]
+    pub fn ledger(&self) -> Ledger {
+        Ledger(self.context.store.clone())
+    }
+
+    pub(crate) fn open_queues(&self) -> Vec<Queue> {
+        lock(&self.open).values().filter(|queue| !queue.is_dropped()).cloned().collect()
     }
 
     async fn find(&self, name: &QueueName) -> Result<Option<Queue>> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 
+use crate::history::Meters;
 use crate::{Error, JobId, JobState, Reviewed, Status};
 
 /// Something that happened in a queue. Job and pause events come from every process that uses the store.
@@ -96,9 +97,9 @@ impl JobEvent {
             Status::Cancelled => Self::Cancelled,
             Status::Waiting if before.status != Status::Active => Self::Retried,
             Status::Waiting if after.pass_backs > before.pass_backs => Self::Updated,
+            Status::Waiting if after.date_finished < after.date_started => Self::Updated,
             Status::Waiting if after.error.is_some() => Self::Failed,
-            Status::Waiting if after.date_finished >= after.date_started => Self::Completed,
-            Status::Waiting => Self::Updated,
+            Status::Waiting => Self::Completed,
         }
     }
 }
@@ -109,11 +110,15 @@ const FEED_BATCHES: usize = 256;
 
 /// The sending end of a queue's events. It never waits for a reader.
 #[derive(Debug, Clone)]
-pub(crate) struct Feed(broadcast::Sender<Arc<[Event]>>);
+pub(crate) struct Feed {
+    sender: broadcast::Sender<Arc<[Event]>>,
+    /// For what is counted rather than told.
+    pub(crate) meters: Arc<Meters>,
+}
 
 impl Default for Feed {
     fn default() -> Self {
-        Self(broadcast::Sender::new(FEED_BATCHES))
+        Self { sender: broadcast::Sender::new(FEED_BATCHES), meters: Arc::default() }
     }
 }
 
@@ -122,17 +127,17 @@ impl Feed {
         if self.is_followed() {
             for batch in events.chunks(BATCH_EVENTS) {
                 // The last reader may just have gone.
-                let _ = self.0.send(batch.into());
+                let _ = self.sender.send(batch.into());
             }
         }
     }
 
     pub(crate) fn is_followed(&self) -> bool {
-        self.0.receiver_count() > 0
+        self.sender.receiver_count() > 0
     }
 
     pub(crate) fn subscribe(&self) -> Events {
-        Events { receiver: self.0.subscribe(), unread: VecDeque::new() }
+        Events { receiver: self.sender.subscribe(), unread: VecDeque::new() }
     }
 }
 

@@ -22,18 +22,22 @@
 // The model's constructors and rules are there for the engine.
 #![cfg_attr(not(feature = "engine"), allow(dead_code))]
 
+#[doc(hidden)]
+pub mod console;
 mod error;
 mod model;
 
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use model::{
     Counts, Edit, Job, JobId, JobState, JobSummary, Json, Level, ListQuery, LogEntry, LogLine, LogTail,
-    NewJob, Page, Pause, Priority, QueueName, QueueSummary, Repeat, Status, StatusFilter, Token, Unreadable,
-    WorkerInfo, input, limits,
+    NewJob, Page, Pause, Priority, QueueName, QueueSummary, Repeat, Searched, Status, StatusFilter, Token,
+    Unreadable, WorkerInfo, input, limits,
 };
 
 #[cfg(feature = "engine")]
 mod backoff;
+#[cfg(feature = "engine")]
+mod bulk;
 #[cfg(feature = "engine")]
 mod deck;
 #[cfg(feature = "engine")]
@@ -41,15 +45,25 @@ pub mod dispatch;
 #[cfg(feature = "engine")]
 mod event;
 #[cfg(feature = "engine")]
+mod failures;
+#[cfg(feature = "engine")]
+mod history;
+#[cfg(feature = "engine")]
+mod ledger;
+#[cfg(feature = "engine")]
 mod lifecycle;
 #[cfg(feature = "engine")]
 mod queue;
 #[cfg(feature = "engine")]
 mod review;
 #[cfg(feature = "engine")]
+mod search;
+#[cfg(feature = "engine")]
 mod store;
 #[cfg(feature = "engine")]
 pub mod testing;
+#[cfg(feature = "engine")]
+mod upkeep;
 #[cfg(feature = "engine")]
 mod worker;
 

@@ -1,6 +1,9 @@
 //! The job and what surrounds it, as plain data. No I/O, so the browser shares it.
 
 pub(crate) mod edit;
+pub(crate) mod error_group;
+pub(crate) mod explanation;
+pub(crate) mod history;
 pub mod input;
 mod job;
 mod json;
@@ -9,17 +12,20 @@ mod list;
 mod log;
 mod names;
 mod new_job;
+pub(crate) mod operation;
 mod priority;
 mod repeat;
 mod request;
 mod status;
 mod summary;
 pub(crate) mod time;
+#[allow(missing_docs, reason = "not part of the API")]
+pub mod words;
 
 pub use edit::Edit;
 pub use job::{Job, JobState};
 pub use json::{Json, Token};
-pub use list::{JobSummary, ListQuery, Page, Unreadable};
+pub use list::{JobSummary, ListQuery, Page, Searched, Unreadable};
 #[cfg(feature = "engine")]
 pub(crate) use log::message;
 pub use log::{Level, LogEntry, LogLine, LogTail};

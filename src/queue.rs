@@ -3,6 +3,8 @@
 mod actions;
 mod add;
 mod control;
+mod explain;
+mod list;
 mod options;
 mod read;
 
@@ -11,9 +13,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 pub use self::add::Added;
+pub(crate) use self::list::Cursor;
 pub use self::options::{QueueOptions, Retention};
+use crate::console::Ledger;
 use crate::deck::Context;
 use crate::event::Feed;
+use crate::history::{self, Meters};
 use crate::lifecycle::{self, Change, Stamp, log_limit};
 use crate::model::edit::Settings;
 use crate::store::{Applied, Batch, ClaimTerms, QueueRecord, Store, lock, writer_id};
@@ -60,6 +65,7 @@ impl Queue {
         if let Some(period) = queue.context().options.review_every {
             tokio::spawn(review::keep_reviewing(WeakQueue(Arc::downgrade(&queue.0)), period));
         }
+        tokio::spawn(history::keep_saving(WeakQueue(Arc::downgrade(&queue.0))));
         Ok(queue)
     }
 
@@ -88,6 +94,14 @@ impl Queue {
         &*self.0.context.store
     }
 
+    pub(crate) fn ledger(&self) -> Ledger {
+        Ledger(self.0.context.store.clone())
+    }
+
+    pub(crate) fn meters(&self) -> &Meters {
+        &self.0.feed.meters
+    }
+
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp { writer: self.0.writer.clone(), now: self.store().now() }
     }
@@ -109,6 +123,7 @@ impl Queue {
     pub(crate) async fn read_record(&self) -> Result<QueueRecord> {
         let record = self.store().queue_record(self.name()).await?;
         lock(&self.0.record).clone_from(&record);
+        self.own_workers().iter().for_each(|worker| worker.impose(record.concurrency));
         Ok(record)
     }
 
@@ -117,9 +132,11 @@ impl Queue {
         Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })
     }
 
-    /// Applies a batch, then removes the jobs that it finished if the queue keeps none.
+    /// Applies and counts a batch, then removes the jobs that it finished if the queue keeps none.
     pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
-        let applied = self.store().apply(batch).await?;
+        let applied = self.store().apply(batch.clone()).await?;
+        let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
+        self.meters().own.note_changes(made.map(|(change, _)| change), self.store().now());
         if Retention::of(&lock(&self.0.record)) == Retention::AT_ONCE {
             let stamp = self.stamp();
             let finished = applied.iter().flatten().filter(|applied| applied.state.status.is_finished());

@@ -13,16 +13,18 @@ mod sqlite;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::location::Location;
 pub(crate) use self::records::{QueueRecord, RecordKind, StoredRetention};
 use crate::event::Feed;
+use crate::failures::Failure;
 use crate::lifecycle::Change;
 use crate::model::time::Time;
 use crate::{
     Counts, Error, ErrorKind, Job, JobId, JobState, JobSummary, Json, LogTail, Pause, QueueName, Result,
-    Status, Unreadable,
+    Status, StatusFilter, Unreadable,
 };
 
 pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>> {
@@ -33,7 +35,7 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>> {
 }
 
 #[async_trait]
-pub(crate) trait Store: Queues + Jobs + Queries + Records + Send + Sync {
+pub(crate) trait Store: Queues + Jobs + Queries + Records + Entries + Send + Sync {
     /// The store's time, in whole milliseconds.
     fn now(&self) -> Time;
 
@@ -98,10 +100,24 @@ pub(crate) trait Queries {
 
     async fn state(&self, queue: &QueueName, id: JobId) -> Result<Option<JobState>>;
 
+    /// In no order.
+    async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>>;
+
     /// The entries logged since the job had this revision, as far as they are kept.
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>>;
 
     async fn due(&self, queue: &QueueName, now: Time, limit: usize) -> Result<Due>;
+
+    /// How many due jobs are claimed before this one, up to `most`.
+    async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64>;
+
+    /// A job that is not due, and stands first in the order of Node's workers. Only a store that Node can use has any.
+    async fn first_if_early(&self, _queue: &QueueName, _now: Time) -> Result<Option<JobState>> {
+        Ok(None)
+    }
+
+    /// The jobs with a [standing error](JobState::standing_error), in no order.
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failure>>;
 
     async fn list(&self, queue: &QueueName, span: &Span, limit: usize)
     -> Result<Vec<(Position, JobSummary)>>;
@@ -127,6 +143,29 @@ pub(crate) trait Records {
     async fn set_fields(&self, kind: RecordKind, id: &str, fields: Map<String, Value>) -> Result<()>;
 
     async fn remove_record(&self, kind: RecordKind, id: &str) -> Result<()>;
+}
+
+/// The [ledger](crate::ledger)'s entries, in the order of their keys. A range leaves out both its ends.
+#[async_trait]
+pub(crate) trait Entries {
+    async fn entry(&self, key: &str) -> Result<Option<Entry>>;
+
+    async fn entries(&self, after: &str, before: &str, limit: usize) -> Result<Vec<Entry>>;
+
+    /// Replaces or removes the entry, if it has the `expected` version or, for `None`, is missing.
+    async fn swap(&self, key: &str, expected: Option<&str>, new: Option<Entry>) -> Result<bool>;
+
+    async fn remove_entries(&self, after: &str, before: &str) -> Result<()>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(rename = "id")]
+    pub(crate) key: String,
+    /// Never used twice.
+    pub(crate) version: String,
+    /// JSON, as text so that no store alters it.
+    pub(crate) body: String,
 }
 
 #[derive(Debug)]
@@ -172,8 +211,8 @@ pub(crate) struct Span {
     pub(crate) status: Option<Status>,
     pub(crate) keys: std::ops::RangeInclusive<i64>,
     pub(crate) after: Option<Position>,
-    /// A store may leave previews out unless this is set.
-    pub(crate) previews: bool,
+    /// How much of each payload to bring as its preview. At 0, a store may leave previews out.
+    pub(crate) preview_bytes: usize,
 }
 
 impl Span {
@@ -181,12 +220,24 @@ impl Span {
     pub(crate) const FAR: i64 = 1 << 50;
 
     pub(crate) fn whole(status: Option<Status>) -> Self {
-        Self { status, keys: -Self::FAR..=Self::FAR, after: None, previews: false }
+        Self { status, keys: -Self::FAR..=Self::FAR, after: None, preview_bytes: 0 }
+    }
+
+    /// The list under `filter` at `now`. Unreadable rows are in none.
+    pub(crate) fn of(filter: StatusFilter, now: Time) -> Option<Self> {
+        let (now, waiting) = (now.timestamp_millis(), Self::whole(Some(Status::Waiting)));
+        Some(match filter {
+            StatusFilter::All => Self::whole(None),
+            StatusFilter::Ready => Self { keys: -Self::FAR..=now, ..waiting },
+            StatusFilter::Scheduled => Self { keys: now + 1..=Self::FAR, ..waiting },
+            StatusFilter::Only(status) => Self::whole(Some(status)),
+            StatusFilter::Unreadable => return None,
+        })
     }
 }
 
 /// A place in a list.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Position {
     pub(crate) key: i64,
     /// Orders equal keys. Its meaning is the store's own.

@@ -115,7 +115,7 @@ impl<L> WorkerBuilder<L> {
     }
 }
 
-fn check_concurrency(jobs: usize) -> Result<()> {
+pub(crate) fn check_concurrency(jobs: usize) -> Result<()> {
     if (1..=MOST_CONCURRENCY).contains(&jobs) {
         return Ok(());
     }
@@ -134,10 +134,11 @@ impl Worker {
 
     /// How many jobs it runs at once.
     pub fn concurrency(&self) -> usize {
-        self.0.orders.borrow().concurrency
+        self.0.orders.borrow().slots()
     }
 
     /// Changes how many jobs it runs at once. Lowering it interrupts none.
+    /// A number from [`Queue::set_concurrency`] goes before this one.
     pub fn set_concurrency(&self, jobs: usize) -> Result<()> {
         check_concurrency(jobs)?;
         self.0.orders.send_modify(|orders| orders.concurrency = jobs);

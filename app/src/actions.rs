@@ -1,18 +1,23 @@
 //! What operators do. It lives above the pages, so that a dialog outlasts the row that opened it.
 
+mod bulk;
 mod buttons;
+mod edit;
 mod prompts;
+mod question;
+mod queue;
 
+use jobdeck::console::{Operation, Selection};
 use jobdeck::{JobState, QueueName, Result};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
-pub(crate) use self::buttons::{JobButtons, PauseButton};
+pub(crate) use self::buttons::{ConcurrencyButton, JobButtons, PauseButton};
 pub(crate) use self::prompts::Prompts;
 use crate::calls::{self, flat};
 use crate::live::Live;
 use crate::parts::Toasts;
-use crate::protocol::{Action, WholeJob};
+use crate::protocol::{Action, QueueAction, WholeJob};
 use crate::words;
 
 /// A question to ask before acting.
@@ -25,18 +30,26 @@ pub(crate) enum Prompt {
     /// Of a job that has succeeded.
     Rerun(JobState),
     Pause(QueueName),
+    Concurrency(QueueName),
+    /// Choosing and counting the jobs is the dialog's first step.
+    Bulk(QueueName, Selection),
+    /// Of an operation that stopped or halted.
+    Resume(Operation),
+    Shortcuts,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Actions {
     pub(crate) prompt: RwSignal<Option<Prompt>>,
+    /// Fires when an operation has been started or stopped from here.
+    pub(crate) operated: Trigger,
     live: Live,
     toasts: Toasts,
 }
 
 impl Actions {
     pub(crate) fn provide(live: Live, toasts: Toasts) {
-        provide_context(Self { prompt: RwSignal::new(None), live, toasts });
+        provide_context(Self { prompt: RwSignal::new(None), operated: Trigger::new(), live, toasts });
     }
 
     pub(crate) fn get() -> Self {
@@ -69,15 +82,24 @@ impl Actions {
             Action::Delay { .. } => {
                 format!("{name} is due {}", words::relative(after.date_enable, self.live.exact_now()))
             }
+            Action::SetPriority(priority) => format!("{name} now has {priority} priority"),
             Action::Edit { .. } => format!("Saved {name}"),
             Action::Delete => format!("Deleted {name}"),
         });
         Ok(())
     }
 
-    /// Pauses for this reason, or resumes if there is none.
-    pub(crate) async fn set_pause(self, queue: QueueName, reason: Option<String>) -> Result<()> {
-        let done = format!("{} {queue}", if reason.is_some() { "Paused" } else { "Resumed" });
-        flat(calls::set_pause(queue, reason).await).map(|()| self.toasts.say(done))
+    pub(crate) async fn control(self, queue: QueueName, action: QueueAction) -> Result<()> {
+        let done = match &action {
+            QueueAction::Pause { .. } => format!("Paused {queue}"),
+            QueueAction::Resume => format!("Resumed {queue}"),
+            QueueAction::SetConcurrency(Some(jobs)) => {
+                format!("Each worker of {queue} now runs up to {jobs} at once")
+            }
+            QueueAction::SetConcurrency(None) => {
+                format!("The workers of {queue} are back to their own concurrency")
+            }
+        };
+        flat(calls::control(queue, action).await).map(|()| self.toasts.say(done))
     }
 }

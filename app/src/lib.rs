@@ -5,6 +5,7 @@
 
 mod actions;
 pub mod calls;
+mod keys;
 mod live;
 mod pages;
 mod parts;

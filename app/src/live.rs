@@ -12,7 +12,7 @@ use futures::channel::mpsc;
 use jobdeck::{JobState, QueueName};
 use leptos::prelude::*;
 
-pub(crate) use self::local_time::{from_local_input, local_clock, local_date};
+pub(crate) use self::local_time::{from_local_input, local_clock, local_date, local_tick};
 pub(crate) use self::refresher::Refresher;
 use crate::protocol::{Board, Card, Frame, Opening, Watch};
 

@@ -3,9 +3,11 @@
 mod copy;
 mod field;
 mod job_form;
+mod job_row;
 mod json_editor;
 mod json_view;
 mod marks;
+mod steady;
 mod title;
 mod toasts;
 mod trouble;
@@ -13,9 +15,11 @@ mod when;
 
 pub(crate) use copy::{CopyButton, Snippet};
 pub(crate) use field::{FormError, FormErrors, TextField};
-pub(crate) use job_form::{JobFields, JobForm};
+pub(crate) use job_form::{JobFields, JobForm, PriorityField};
+pub(crate) use job_row::{JobRow, Row};
 pub(crate) use json_view::JsonView;
 pub(crate) use marks::{Moment, ProgressBar, StatusMark};
+pub(crate) use steady::SteadyList;
 pub(crate) use title::Title;
 pub(crate) use toasts::{Toaster, Toasts};
 pub(crate) use trouble::{Loaded, Trouble};

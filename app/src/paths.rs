@@ -1,31 +1,41 @@
 //! Every address that the pages use. Queue names and ids need no escaping.
 
 use jobdeck::{JobId, QueueName, StatusFilter};
+use leptos_router::location::Url;
 
 pub const SOCKET: &str = "/_ui/live";
 /// Server functions are below this.
 pub const CALLS: &str = "/_ui/call";
 pub(crate) const OVERVIEW: &str = "/";
 pub(crate) const ADD: &str = "/add";
+pub(crate) const ERRORS: &str = "/errors";
+pub(crate) const OPERATIONS: &str = "/operations";
+pub(crate) const WORKERS: &str = "/workers";
 
 pub(crate) fn queue(name: &QueueName) -> String {
     format!("/queues/{name}")
 }
 
 pub(crate) fn list(name: &QueueName, filter: StatusFilter) -> String {
-    match filter {
-        StatusFilter::All => queue(name),
-        filter => format!("{}?status={}", queue(name), filter.as_str()),
-    }
+    page(name, filter, "", None)
 }
 
-pub(crate) fn page(name: &QueueName, filter: StatusFilter, cursor: &str) -> String {
-    format!(
-        "{}?status={}&cursor={}",
-        queue(name),
-        filter.as_str(),
-        leptos_router::location::Url::escape(cursor)
-    )
+pub fn page(name: &QueueName, filter: StatusFilter, search: &str, cursor: Option<&str>) -> String {
+    let status = if filter == StatusFilter::All { "" } else { filter.as_str() };
+    let parts = [("status", status), ("search", search.trim()), ("cursor", cursor.unwrap_or_default())];
+    let mut path = queue(name);
+    for (key, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
+        path += &format!("{}{key}={}", if path.contains('?') { '&' } else { '?' }, Url::escape(value));
+    }
+    path
+}
+
+pub(crate) fn errors(name: &QueueName) -> String {
+    format!("{ERRORS}?queue={name}")
+}
+
+pub(crate) fn operation(id: JobId) -> String {
+    format!("{OPERATIONS}/{id}")
 }
 
 pub(crate) fn job(name: &QueueName, id: JobId) -> String {

@@ -1,7 +1,8 @@
 //! What passes between the server and its pages.
 
 use chrono::{DateTime, Utc};
-use jobdeck::{ErrorKind, JobId, JobState, Level, QueueName, QueueSummary};
+use jobdeck::console::{Circumstances, Operation};
+use jobdeck::{ErrorKind, JobId, JobState, JobSummary, Level, QueueName, QueueSummary};
 use serde::{Deserialize, Serialize};
 
 /// For pages and the API alike.
@@ -28,6 +29,8 @@ pub struct Board {
     pub queues: Vec<Card>,
     /// Queues that have no card yet, and how far their indexes are if those are being built.
     pub preparing: Vec<(QueueName, Option<f64>)>,
+    /// Those that are running, or have halted lately.
+    pub operations: Vec<Operation>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,18 +38,19 @@ pub struct Card {
     pub summary: QueueSummary,
     /// When the job that has been ready for longest fell due.
     pub oldest_ready: Option<DateTime<Utc>>,
-    /// Set while nothing is running, and a delayed job stands in the way of Node's workers.
-    pub node_blocked_until: Option<DateTime<Utc>>,
+    /// A delayed job that stands in the way of Node's workers while nothing is running, and when it is due.
+    pub node_blocker: Option<(JobId, DateTime<Utc>)>,
+    /// When a Node worker last took a job.
+    pub node_last_seen: Option<DateTime<Utc>>,
+    /// Jobs that repeat, and failed last time.
+    pub failing_repeats: u64,
     pub workers: usize,
     pub slots: usize,
-    /// Attempts that ended in each stretch of [`Card::STRETCH_SECONDS`], the oldest first.
-    pub throughput: Vec<u32>,
+    /// Attempts that ended in each 10 seconds of the last 10 minutes, the oldest first.
+    pub throughput: Vec<u64>,
 }
 
 impl Card {
-    pub const STRETCH_SECONDS: u64 = 5;
-    pub const STRETCHES: usize = 60;
-
     /// Nothing is working the queue, as far as can be told: Node workers show only by their active jobs.
     pub(crate) fn is_unattended(&self) -> bool {
         self.workers == 0 && self.summary.counts.active == 0
@@ -150,6 +154,51 @@ pub(crate) enum Outcome {
     PassedBack,
 }
 
+/// A job's page, as it opens.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenedJob {
+    pub(crate) update: JobUpdate,
+    pub(crate) around: Circumstances,
+}
+
+/// A line of the difference that an edit makes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DiffLine {
+    /// `+`, `-`, a space for a line that stays, or `…` for lines that are left out.
+    pub(crate) mark: char,
+    pub(crate) text: String,
+}
+
+/// An operation, with the first jobs that it changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OperationReport {
+    pub(crate) operation: Operation,
+    pub(crate) first_jobs: Vec<JobSummary>,
+}
+
+/// A row of the Workers page.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkerReport {
+    pub(crate) id: String,
+    pub(crate) queue: QueueName,
+    /// A Node worker does not tell.
+    pub(crate) slots: Option<usize>,
+    pub(crate) running: usize,
+    /// The first of those that it is running, with their names.
+    pub(crate) jobs: Vec<(JobId, String)>,
+    /// Its last heartbeat, or for a Node worker when it last took a job.
+    pub(crate) last_seen: DateTime<Utc>,
+    pub(crate) is_silent: bool,
+}
+
+/// Something that an operator does to a queue.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum QueueAction {
+    Pause { reason: String, length: Option<std::time::Duration> },
+    Resume,
+    SetConcurrency(Option<usize>),
+}
+
 /// Something that an operator does to one job.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Action {
@@ -158,6 +207,7 @@ pub enum Action {
     },
     Retry,
     RunNow,
+    SetPriority(jobdeck::Priority),
     /// With the HTTP API's body.
     Delay {
         request: String,

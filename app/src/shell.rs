@@ -1,12 +1,18 @@
 //! What surrounds every page.
 
+use jobdeck::console::OperationState;
 use leptos::prelude::*;
 use leptos_router::components::{Route, Router, Routes};
+use leptos_router::hooks::use_location;
 use leptos_router::path;
 
-use crate::actions::{Actions, Prompts};
+use crate::actions::{Actions, Prompt, Prompts};
+use crate::keys::Keys;
 use crate::live::{Link, Live};
-use crate::pages::{AddPage, JobPage, OverviewPage, QueuePage};
+use crate::pages::{
+    AddPage, ChartView, ErrorsPage, JobPage, OperationPage, OperationsPage, OverviewPage, QueuePage,
+    WorkersPage,
+};
 use crate::parts::{Toaster, Toasts, Trouble};
 use crate::paths;
 
@@ -45,6 +51,7 @@ pub fn document(assets: Assets) -> impl IntoView {
 #[component]
 pub(crate) fn App() -> AnyView {
     Actions::provide(Live::provide(), Toasts::provide());
+    ChartView::provide();
     let no_page = || {
         let error = jobdeck::Error::new(jobdeck::ErrorKind::NotFound, "there is no page at this address");
         view! { <Trouble error /> }
@@ -58,9 +65,14 @@ pub(crate) fn App() -> AnyView {
                     <Route path=path!("/add") view=AddPage />
                     <Route path=path!("/queues/:queue") view=QueuePage />
                     <Route path=path!("/queues/:queue/jobs/:id") view=JobPage />
+                    <Route path=path!("/errors") view=ErrorsPage />
+                    <Route path=path!("/operations") view=OperationsPage />
+                    <Route path=path!("/operations/:id") view=OperationPage />
+                    <Route path=path!("/workers") view=WorkersPage />
                 </Routes>
             </main>
             <Prompts />
+            <Keys />
             <Toaster />
         </Router>
     }
@@ -69,7 +81,7 @@ pub(crate) fn App() -> AnyView {
 
 #[component]
 fn TopBar() -> AnyView {
-    let live = Live::get();
+    let (live, actions) = (Live::get(), Actions::get());
     let outage = Memo::new(move |_| live.board.read().outage.clone());
     let badge = Memo::new(move |_| match (live.link.get(), outage.read().is_some()) {
         (Link::Reconnecting, _) => ("failed", "Reconnecting"),
@@ -88,7 +100,9 @@ fn TopBar() -> AnyView {
                 </svg>
                 "Jobdeck"
             </a>
+            <Sections />
             <span class="store">{move || live.board.read().store.clone()}</span>
+            <button class="small keys-button" data-key="?" aria-label="Keyboard shortcuts" on:click=move |_| actions.ask(Prompt::Shortcuts)>"?"</button>
             <span class="link-badge" role="status" data-status=move || badge.get().0>
                 <i class="dot"></i>
                 {move || badge.get().1}
@@ -103,4 +117,36 @@ fn TopBar() -> AnyView {
         })}
     }
     .into_any()
+}
+
+#[component]
+fn Sections() -> AnyView {
+    let (live, here) = (Live::get(), use_location().pathname);
+    let running = Memo::new(move |_| {
+        live.board
+            .read()
+            .operations
+            .iter()
+            .filter(|operation| operation.state == OperationState::Running)
+            .count()
+    });
+    let link = |(label, key, path): (&'static str, &'static str, &'static str)| {
+        let is_current = move || match path {
+            paths::OVERVIEW => *here.read() == path || here.read().starts_with("/queues/"),
+            _ => here.read().starts_with(path),
+        };
+        let count = move || {
+            (path == paths::OPERATIONS && running.get() > 0).then(
+                || view! { <span class="chip" data-status="active" title="Running">{running.get()}</span> },
+            )
+        };
+        view! { <a href=path data-key=key aria-current=move || is_current().then_some("page")>{label}{count}</a> }
+    };
+    let sections = [
+        ("Queues", "g q", paths::OVERVIEW),
+        ("Errors", "g e", paths::ERRORS),
+        ("Operations", "g o", paths::OPERATIONS),
+        ("Workers", "g w", paths::WORKERS),
+    ];
+    view! { <nav class="sections" aria-label="Sections">{sections.into_iter().map(link).collect_view()}</nav> }.into_any()
 }

@@ -1,9 +1,8 @@
-//! Numbers, times and statuses in words.
+//! Statuses and sizes in words.
 
-use std::time::Duration;
-
-use chrono::{DateTime, Utc};
-use jobdeck::{JobState, Pause, Status, StatusFilter};
+use jobdeck::console::BulkAction;
+pub(crate) use jobdeck::console::words::*;
+use jobdeck::{Status, StatusFilter};
 
 /// The lists in the order of a job's life.
 pub(crate) const LISTS: [StatusFilter; 7] = [
@@ -32,18 +31,6 @@ pub(crate) fn status(filter: StatusFilter) -> &'static str {
     }
 }
 
-/// With thousands separated.
-pub(crate) fn number(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", number(count / 1000), count % 1000),
-    }
-}
-
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
-}
-
 pub(crate) fn bytes(bytes: usize) -> String {
     match bytes {
         ..1024 => counted(bytes as u64, "byte"),
@@ -52,85 +39,33 @@ pub(crate) fn bytes(bytes: usize) -> String {
     }
 }
 
-const UNITS: [(u128, &str); 5] = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s"), (1, "ms")];
-
-fn in_units(mut ms: u128, units: &[(u128, &str)]) -> String {
-    let mut parts: Vec<String> = Vec::new();
-    for (size, unit) in units {
-        if ms >= *size {
-            parts.push(format!("{}{unit}", ms / size));
-        }
-        ms %= size;
-    }
-    if parts.is_empty() { "0s".to_owned() } else { parts.join(" ") }
-}
-
-/// In a form that reads back as the same duration.
-pub(crate) fn exact_duration(duration: Duration) -> String {
-    in_units(duration.as_millis(), &UNITS)
-}
-
-/// To its two largest units.
-pub(crate) fn span(ms: i64) -> String {
-    let ms = u128::from(ms.unsigned_abs());
-    match UNITS.iter().position(|(size, _)| ms >= *size) {
-        Some(largest @ ..3) => in_units(ms, &UNITS[largest..largest + 2]),
-        _ => in_units(ms, &UNITS[3..4]),
-    }
-}
-
-/// Like [`span`], but finer for short times.
-pub(crate) fn run_time(ms: i64) -> String {
-    match ms {
-        ..1000 => format!("{}ms", ms.max(0)),
-        1000..10_000 => format!("{:.1}s", ms as f64 / 1000.0),
-        _ => span(ms),
-    }
-}
-
-pub(crate) fn relative(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
-    match (time - now).num_milliseconds() {
-        ahead @ 1000.. => format!("in {}", span(ahead)),
-        behind @ ..=-1000 => format!("{} ago", span(behind)),
-        _ => "just now".to_owned(),
-    }
-}
-
-pub(crate) fn pause(pause: &Pause, now: DateTime<Utc>) -> String {
-    let until = pause.until.map(|until| format!(", resumes {}", relative(until, now))).unwrap_or_default();
-    let why = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("Paused {}{until}{why}", relative(pause.since, now))
-}
-
-/// The current or last try, of how many there may be.
-pub(crate) fn tries(job: &JobState) -> String {
-    let used = u64::from(job.retry_count);
-    let tried = if job.status == Status::Failed { used } else { (used + 1).min(job.process_count.into()) };
-    format!("{tried}/{}", u64::from(job.retry_max) + 1)
-}
-
 /// An error's text as the start of a sentence.
 pub(crate) fn sentence(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_exact_duration_reads_back() {
-        for ms in [0, 1, 1500, 300_000, 90_061_001] {
-            let duration = Duration::from_millis(ms);
-            assert_eq!(jobdeck::input::duration(&exact_duration(duration)), Ok(duration));
-        }
+/// The host and process id out of `host:database:queue:pid:uuid`.
+pub(crate) fn host_and_pid(id: &str) -> Option<(&str, &str)> {
+    match id.split(':').collect::<Vec<&str>>()[..] {
+        [host, .., pid, _] => Some((host, pid)),
+        _ => None,
     }
+}
 
-    #[test]
-    fn figures_are_short() {
-        assert_eq!([59_999, 61_500, 3_600_000, -90_061_001].map(span), ["59s", "1m 1s", "1h", "1d 1h"]);
-        assert_eq!([39, 1250, 12_500].map(run_time), ["39ms", "1.2s", "12s"]);
-        assert_eq!([7, 1005, 1_000_000].map(number), ["7", "1,005", "1,000,000"]);
+#[cfg(feature = "ssr")]
+pub(crate) fn process(id: &str) -> String {
+    host_and_pid(id)
+        .map_or_else(|| "an unnamed worker".to_owned(), |(host, pid)| format!("{host}, process {pid}"))
+}
+
+/// As a button says it.
+pub(crate) fn verb(action: BulkAction) -> &'static str {
+    match action {
+        BulkAction::Retry => "Retry",
+        BulkAction::Cancel => "Cancel",
+        BulkAction::Delay => "Delay",
+        BulkAction::Priority => "Reprioritise",
+        BulkAction::Delete => "Delete",
     }
 }

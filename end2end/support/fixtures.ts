@@ -82,6 +82,11 @@ export function button(within: Page | Locator, name: string): Locator {
   return within.getByRole("button", { name, exact: true });
 }
 
+export async function reviewAndSave(page: Page): Promise<void> {
+  await button(page, "Review changes").click();
+  await button(page, "Save").click();
+}
+
 export function status(page: Page): Locator {
   return page.getByRole("region", { name: "Status" });
 }

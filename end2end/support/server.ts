@@ -47,8 +47,8 @@ export class Server {
     await this.start();
   }
 
-  async stop(): Promise<void> {
-    await this.program?.stop("SIGTERM");
+  async stop(signal: NodeJS.Signals = "SIGTERM"): Promise<void> {
+    await this.program?.stop(signal);
   }
 
   async remove(): Promise<void> {
@@ -66,6 +66,10 @@ export class Server {
     const reply = await fetch(`${this.origin}/api/v1${path}`, { method, body: JSON.stringify(body) });
     if (!reply.ok) throw new Error(await reply.text());
     return reply.text();
+  }
+
+  async counts(queue: string): Promise<Record<string, number>> {
+    return JSON.parse(await this.api("GET", `/queues/${queue}`)).counts;
   }
 
   async add(queue: string, job: object = {}): Promise<Job> {

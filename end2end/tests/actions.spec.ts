@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { button, row, status, test, toast, visit } from "../support/fixtures.ts";
+import { button, reviewAndSave, row, status, test, toast, visit } from "../support/fixtures.ts";
 
 test("an operator adds, delays, cancels and retries a job", async ({ page, server }) => {
   await visit(page, server.origin);
@@ -81,7 +81,7 @@ test("a job is edited, cloned, run now and deleted", async ({ page, server }) =>
     .getByLabel("Payload", { exact: true })
     .and(page.locator("textarea"))
     .fill('{"steps": [{"say": "edited"}]}');
-  await button(page, "Save").click();
+  await reviewAndSave(page);
   await expect(page.getByRole("region", { name: "Payload" })).toContainText("edited");
 
   await page.getByRole("link", { name: "Clone" }).click();
@@ -106,7 +106,7 @@ test("saving an edit of a job that has run since is refused", async ({ page, ser
   await page.getByLabel("Name").fill("Too late");
   await server.api("POST", `${job.path}/delay`, { delay: 0 });
   await expect(page.locator(".job-status")).toContainText("Completed");
-  await button(page, "Save").click();
+  await reviewAndSave(page);
   await expect(page.getByRole("alert")).toContainText("has changed since it was read, and is now completed");
   await expect(page.getByLabel("Name")).toHaveValue("Too late");
   expect(JSON.parse(await server.api("GET", job.path))).toMatchObject({ name: job.id, processCount: 1 });

@@ -115,6 +115,28 @@ test.describe("@cluster-store", () => {
     await expect(concerns).toHaveText("Nothing needs attention");
   });
 
+  test("a cancel that a Node worker overwrote is pointed out, and so is when it was last seen", async ({ page, server, nodeQueue }) => {
+    const queue = await nodeQueue("idle");
+    let finish: (() => void) | undefined;
+    queue.process((_job: NodeQueue, next: () => void) => {
+      finish = next;
+    });
+    const job = await server.add("idle");
+    await expect.poll(() => finish).toBeDefined();
+    await server.api("POST", `${job.path}/cancel`);
+    await visit(page, job.url);
+    finish?.();
+    await expect(status(page)).toContainText("a Node worker overwrote that");
+
+    await page.getByRole("link", { name: "Workers" }).click();
+    await expect(page.getByRole("listitem").filter({ hasText: "Node process" })).toContainText("Took a job");
+    const stepsWithWork = async () => {
+      const { points } = JSON.parse(await server.api("GET", "/queues/idle/history"));
+      return points.filter((point: { waitP50: number | null }) => point.waitP50 !== null).length;
+    };
+    await expect.poll(stepsWithWork).toBe(1);
+  });
+
   test("a global pause works both ways, and outlasts Node's review", async ({ page, server, nodeQueue }) => {
     const [pauser, reviewer] = [await nodeQueue("work"), await nodeQueue("work")];
     const paused = async (name: string) => JSON.parse(await server.api("GET", `/queues/${name}`)).paused;

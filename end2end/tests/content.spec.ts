@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { expect } from "@playwright/test";
-import { button, row, status, test, visit } from "../support/fixtures.ts";
+import { button, reviewAndSave, row, status, test, visit } from "../support/fixtures.ts";
 
 test("markup in a job is shown as text", async ({ page, server }) => {
   const markup = (where: string): string =>
@@ -46,7 +46,7 @@ test("a large integer is shown and saved exactly, or refused", async ({ page, se
   await button(page, "Edit").click();
   const editor = page.locator("textarea");
   await editor.fill((await editor.inputValue()).replace("{", '{"rush": true,'));
-  await button(page, "Save").click();
+  await reviewAndSave(page);
   await expect(page.getByRole("region", { name: "Payload" })).toContainText("rush");
   const stored = await server.api("GET", new URL(page.url()).pathname);
   expect(stored).toContain('"payload":{"rush":true,"order":1970670598291982290}');

@@ -1,7 +1,6 @@
 //! The live hub: one feed per queue however many viewers there are, and the board that they all share.
 
 mod board;
-mod throughput;
 mod viewer;
 
 use std::collections::{BTreeMap, HashSet};
@@ -13,7 +12,7 @@ use jobdeck_app::protocol::{Board, Card};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
 
-use self::throughput::Throughput;
+use self::board::Trends;
 pub use self::viewer::{News, Viewer};
 
 /// Queues that other processes create or drop, and the store's health, are noticed this often.
@@ -28,7 +27,7 @@ struct Followed {
     /// `None` while it is being opened.
     queue: Option<Queue>,
     task: AbortHandle,
-    throughput: Throughput,
+    trends: Option<Trends>,
     card: Option<Card>,
     /// How far its indexes are, while it has no card.
     indexed: Option<f64>,
@@ -113,10 +112,10 @@ impl Hub {
                     tracing::warn!(queue = %own_name, %error, "could not open the queue");
                 }
             });
-            let (task, throughput) = (task.abort_handle(), Throughput::default());
+            let task = task.abort_handle();
             queues.insert(
                 name.clone(),
-                Followed { queue: None, task, throughput, card: None, indexed: None, has_changed: true },
+                Followed { queue: None, task, trends: None, card: None, indexed: None, has_changed: true },
             );
         }
     }
@@ -136,7 +135,6 @@ impl Hub {
         let changes_card =
             |event: &Event| !matches!(event, Event::Job(JobEvent::Progress | JobEvent::Log, _));
         if let Some(followed) = self.queues().get_mut(name).filter(|_| events.iter().any(changes_card)) {
-            followed.throughput.count(&events);
             followed.has_changed = true;
             self.board_is_stale.notify_one();
         }

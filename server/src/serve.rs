@@ -34,6 +34,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     let workers = workers::start(&deck, &config).await?;
     let demo = if options.demo { Some(demo::start(&deck, &config, scratch.is_some()).await?) } else { None };
 
+    let upkeep = tokio::spawn(deck.clone().keep_up());
     any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
     let shared = Shared { hub: Hub::start(deck.clone()).await, deck: deck.clone(), closing: closing.clone() };
@@ -48,6 +49,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
 
     signals.next().await;
     drop(demo);
+    upkeep.abort();
     // The dashboard stays up meanwhile, to show the drain.
     let drained = workers::drain(&deck, &workers, &config, signals).await;
     closing.cancel();

@@ -84,6 +84,23 @@ pub(crate) fn checked_date(date: DateTime<Utc>) -> Result<DateTime<Utc>> {
     Ok(time::whole_ms(date))
 }
 
+/// Reads `true` or `false`, in any case.
+pub fn flag(text: &str) -> Result<bool> {
+    text.trim()
+        .to_lowercase()
+        .parse()
+        .map_err(|_| Error::invalid(format!("{} is neither true nor false", quoted(text))))
+}
+
+/// Reads a whole number of 0 or more.
+pub fn count(text: &str) -> Result<u32> {
+    let whole = |number: &f64| number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(number);
+    let number = text.trim().parse::<f64>().ok().filter(whole);
+    number
+        .map(|number| number as u32)
+        .ok_or_else(|| Error::invalid(format!("{} is not a whole number of 0 or more", quoted(text))))
+}
+
 /// Someone's text, safe and short enough to show in a message.
 pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", limits::cut(text, 80))
@@ -134,7 +151,20 @@ impl<'a> Fields<'a> {
         self.read(key, str::parse)
     }
 
-    pub(crate) fn json(&self, key: &str) -> Result<Option<Json>> {
+    /// A list whose items are each read like a field.
+    pub fn list<T>(&self, key: &str, read: impl Fn(&str) -> Result<T>) -> Result<Option<Vec<T>>> {
+        let items = |json: Json| {
+            let texts: Vec<String> = json.to().map_err(|_| Error::invalid("expected an array of strings"))?;
+            let item =
+                |(at, text): (usize, &String)| read(text).map_err(|error| error.within(format!("[{at}]")));
+            texts.iter().enumerate().map(item).collect::<Result<Vec<T>>>()
+        };
+        let list = self.json(key)?.filter(|json| !json.is_null());
+        list.map(|json| items(json).map_err(|error| error.within(key))).transpose()
+    }
+
+    /// A field as JSON, checked against the [`limits`].
+    pub fn json(&self, key: &str) -> Result<Option<Json>> {
         self.0.get(key).map(|raw| Json::parse(raw.get()).map_err(|error| error.within(key))).transpose()
     }
 }

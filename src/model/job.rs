@@ -56,7 +56,7 @@ pub struct JobState {
     pub queue_id: Arc<str>,
     /// The Jobdeck worker that claimed the latest attempt.
     pub worker: Option<Arc<str>>,
-    /// The start of the latest attempt's error, if it failed.
+    /// The start of the latest failure's error, until an attempt succeeds.
     pub error: Option<String>,
     /// How many entries were ever logged. Every change but bare progress raises it.
     pub revision: u64,
@@ -75,6 +75,26 @@ impl JobState {
             Status::Waiting => StatusFilter::Scheduled,
             status => StatusFilter::Only(status),
         }
+    }
+
+    /// Whether the list under `filter` shows it at `now`.
+    pub fn is_under(&self, filter: StatusFilter, now: DateTime<Utc>) -> bool {
+        [StatusFilter::All, StatusFilter::Only(self.status), self.listed_under(now)].contains(&filter)
+    }
+
+    /// Whether it runs again after it completes or gives up, at least the first time.
+    pub fn repeats(&self) -> bool {
+        !matches!(self.repeat, Repeat::Never | Repeat::Times(0))
+    }
+
+    /// Its error, if it gave up, will retry, or repeats and failed last time.
+    pub(crate) fn standing_error(&self) -> Option<&str> {
+        let stands = match self.status {
+            Status::Failed | Status::Terminated => true,
+            Status::Waiting | Status::Active => self.repeats(),
+            Status::Completed | Status::Cancelled => false,
+        };
+        self.error.as_deref().filter(|_| stands)
     }
 
     /// Names this version of the job, for [`Edit::if_version`](super::Edit::if_version).

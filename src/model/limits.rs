@@ -18,6 +18,10 @@ pub const NAME_BYTES: usize = 1024;
 pub const QUEUE_NAME_BYTES: usize = 100;
 /// Rows in one page of a list.
 pub const PAGE_ROWS: usize = 500;
+/// A search.
+pub const SEARCH_BYTES: usize = 1000;
+/// Jobs in one bulk operation.
+pub const JOBS_PER_OPERATION: u64 = 1_000_000;
 /// Any delay or timeout: 100 years.
 pub const LONGEST_DURATION: Duration = Duration::from_secs(100 * 31_557_600);
 
@@ -30,10 +34,17 @@ pub(crate) fn cut(text: &str, bytes: usize) -> String {
 
 /// The start of `text`, short enough for a row of a list.
 pub(crate) fn preview(text: &str) -> String {
-    shorten(text, PREVIEW_BYTES, "…")
+    start_of(text, PREVIEW_BYTES)
 }
 
 pub(crate) const PREVIEW_BYTES: usize = 240;
+
+/// A payload's text in at most `bytes` bytes. No JSON ends in the mark, so it shows that some is missing.
+pub(crate) fn start_of(text: &str, bytes: usize) -> String {
+    shorten(text, bytes, MORE)
+}
+
+pub(crate) const MORE: &str = "…";
 
 fn shorten(text: &str, bytes: usize, mark: &str) -> String {
     if text.len() <= bytes {

@@ -10,18 +10,26 @@ pub struct ListQuery {
     pub(crate) filter: StatusFilter,
     pub(crate) limit: usize,
     pub(crate) cursor: Option<String>,
+    pub(crate) search: String,
 }
 
 impl ListQuery {
     /// The first 50 rows under `filter`.
     pub fn new(filter: StatusFilter) -> Self {
-        Self { filter, limit: 50, cursor: None }
+        Self { filter, limit: 50, cursor: None, search: String::new() }
     }
 
     /// Rows in the page, from 1 to 500.
     #[must_use]
     pub fn limit(self, limit: usize) -> Self {
         Self { limit, ..self }
+    }
+
+    /// Keeps only the jobs that match, such as `timeout priority:high payload.customer.id:42`.
+    /// A search reads jobs for a bounded time, so a page can be short, or empty, and still have a next one.
+    #[must_use]
+    pub fn search(self, search: impl Into<String>) -> Self {
+        Self { search: search.into(), ..self }
     }
 
     /// Continues from an earlier page's [`Page::next`].
@@ -42,6 +50,19 @@ pub struct Page {
     pub unreadable: Vec<Unreadable>,
     /// The cursor of the next page, if there is one.
     pub next: Option<String>,
+    /// Set if a search ran out of time before the page was full.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub searched: Option<Searched>,
+}
+
+/// How far a search has got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Searched {
+    /// Jobs read, for this page and the ones before it.
+    pub jobs: u64,
+    /// Jobs that there are to read.
+    pub of: u64,
 }
 
 /// A row of a list. It derefs to its [`JobState`].

@@ -135,7 +135,7 @@ impl LogEntry {
 
     /// Brings [`JobState::error`] up to date with this entry.
     pub(crate) fn note_error(&self, latest: &mut Option<String>) {
-        if self.is_claim() {
+        if self.is_completion() {
             *latest = None;
         } else if let Some(error) = self.error() {
             *latest = Some(limits::preview(&error));

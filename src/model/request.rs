@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
 use super::edit::{Settings, Start};
-use super::input::{self, Fields, quoted};
+use super::input::{self, Fields};
 use super::{Edit, NewJob, json, limits};
 use crate::{Error, ErrorKind, Result};
 
@@ -67,7 +67,7 @@ fn settings(fields: &Fields<'_>) -> Result<Settings> {
         priority: fields.parsed("priority")?,
         start: start(fields)?,
         timeout: fields.read("timeout", input::duration)?,
-        retry_max: fields.read("retryMax", count)?,
+        retry_max: fields.read("retryMax", input::count)?,
         retry_delay: fields.read("retryDelay", input::duration)?,
         repeat: fields.parsed("repeat")?,
         repeat_delay: fields.read("repeatDelay", input::duration)?,
@@ -76,7 +76,7 @@ fn settings(fields: &Fields<'_>) -> Result<Settings> {
     Ok(settings)
 }
 
-fn start(fields: &Fields<'_>) -> Result<Option<Start>> {
+pub(super) fn start(fields: &Fields<'_>) -> Result<Option<Start>> {
     match (fields.read("delay", input::duration)?, fields.read("dateEnable", input::date)?) {
         (Some(_), Some(_)) => Err(Error::invalid("give delay or dateEnable, not both").within("delay")),
         (delay, date) => Ok(delay.map(Start::After).or(date.map(Start::At))),
@@ -87,14 +87,6 @@ fn start(fields: &Fields<'_>) -> Result<Option<Start>> {
 pub fn read_start(request: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
     let start = start(&Fields::parse(request, &["delay", "dateEnable"])?)?;
     Ok(start.ok_or_else(|| Error::invalid("give delay or dateEnable").within("delay"))?.resolve(now))
-}
-
-fn count(text: &str) -> Result<u32> {
-    let whole = |number: &f64| number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(number);
-    let number = text.trim().parse::<f64>().ok().filter(whole);
-    number
-        .map(|number| number as u32)
-        .ok_or_else(|| Error::invalid(format!("{} is not a whole number of 0 or more", quoted(text))))
 }
 
 #[cfg(test)]

@@ -97,6 +97,8 @@ pub struct QueueSummary {
     pub paused: bool,
     /// That pause.
     pub pause: Option<Pause>,
+    /// How many jobs each worker runs at once, if that was set for all of them.
+    pub concurrency: Option<usize>,
     /// Its jobs by status.
     pub counts: Counts,
 }
@@ -124,7 +126,8 @@ pub struct WorkerInfo {
 }
 
 impl WorkerInfo {
-    pub(crate) fn is_alive(&self, now: DateTime<Utc>) -> bool {
+    /// Whether its heartbeat has not lapsed.
+    pub fn is_alive(&self, now: DateTime<Utc>) -> bool {
         time::between(self.date_heartbeat, now) <= self.heartbeat_limit
     }
 }

@@ -9,7 +9,7 @@ use super::Queue;
 use crate::lifecycle::{self, Change, Effect, Stamp};
 use crate::model::edit::Start;
 use crate::store::writer_id;
-use crate::{Edit, Error, ErrorKind, JobId, JobState, Json, LogLine, Result};
+use crate::{Edit, Error, ErrorKind, Job, JobId, JobState, Json, LogLine, Result};
 
 /// An action reads the job again whenever it changed between the read and the write.
 const TRIES: usize = 50;
@@ -49,6 +49,17 @@ impl Queue {
             lifecycle::edit(job, payload, &edit, stamp)
         })
         .await
+    }
+
+    /// The job as it is, and as `edit` would leave it.
+    #[doc(hidden)]
+    pub async fn preview_edit(&self, id: JobId, edit: &Edit) -> Result<(Job, Job)> {
+        self.check_edit(edit)?;
+        let before = Job { log: Vec::new(), ..self.job(id).await? };
+        let change = lifecycle::edit(&before, Some(&before.payload), edit, &self.stamp())?;
+        let state = change.applied_to(&before).ok_or_else(|| self.no_job(id))?;
+        let payload = edit.payload.clone().unwrap_or_else(|| before.payload.clone());
+        Ok((before.clone(), Job { state, payload, ..before }))
     }
 
     /// Adds an entry to a job's log.

@@ -29,9 +29,12 @@ impl Deref for Added {
 impl Queue {
     /// Adds a job. When this returns, the job is on disk.
     pub async fn add(&self, job: NewJob) -> Result<Added> {
-        let jobs = vec![job];
-        self.context().check(&jobs, false)?;
-        self.add_checked(jobs)
+        self.context().check(std::slice::from_ref(&job), false)?;
+        self.add_one_checked(job).await
+    }
+
+    pub(crate) async fn add_one_checked(&self, job: NewJob) -> Result<Added> {
+        self.add_checked(vec![job])
             .await?
             .pop()
             .ok_or_else(|| Error::new(ErrorKind::Store, "the store gave no answer"))

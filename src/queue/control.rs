@@ -10,7 +10,7 @@ use super::Queue;
 use crate::model::input::checked_duration;
 use crate::model::{limits, time};
 use crate::store::lock;
-use crate::worker::Control;
+use crate::worker::{Control, check_concurrency};
 use crate::{Event, Pause, Result, Reviewed, review};
 
 impl Queue {
@@ -39,6 +39,14 @@ impl Queue {
         Ok(self.read_record().await?.pause.filter(|pause| pause.holds_at(self.store().now())))
     }
 
+    /// Sets how many jobs each worker runs at once, in every process and whatever it was started with, until this
+    /// is called with `None`. Other processes follow at their next review. Lowering it interrupts no job.
+    pub async fn set_concurrency(&self, jobs: Option<usize>) -> Result<()> {
+        jobs.map(check_concurrency).transpose()?;
+        self.store().set_concurrency(self.name(), jobs).await?;
+        self.read_record().await.map(drop)
+    }
+
     /// Reviews the queue now: fails attempts whose worker died or whose lease ran out, and applies retention.
     /// An open queue does this by itself every few seconds.
     pub async fn review(&self) -> Result<Reviewed> {
@@ -54,8 +62,8 @@ impl Queue {
 
     /// [Stops](crate::Worker::stop) the queue's workers in this process, and waits for them.
     pub async fn stop(&self) {
-        let workers: Vec<Arc<Control>> = lock(&self.0.workers).iter().filter_map(Weak::upgrade).collect();
-        join_all(workers.iter().map(|worker| worker.stop(None))).await;
+        join_all(self.own_workers().iter().map(|worker| worker.stop(None))).await;
+        self.save_all_history().await;
     }
 
     /// Stops the queue's workers in this process, then deletes it with all its jobs.
@@ -63,13 +71,19 @@ impl Queue {
         self.stop().await;
         self.store().drop_queue(self.name()).await?;
         self.0.dropped.store(true, Ordering::Relaxed);
+        self.delete_history().await?;
         self.publish(Event::Dropped);
         Ok(())
+    }
+
+    pub(super) fn own_workers(&self) -> Vec<Arc<Control>> {
+        lock(&self.0.workers).iter().filter_map(Weak::upgrade).collect()
     }
 
     pub(crate) fn enlist(&self, worker: &Arc<Control>) {
         let mut workers = lock(&self.0.workers);
         workers.retain(|worker| worker.strong_count() > 0);
         workers.push(Arc::downgrade(worker));
+        worker.impose(lock(&self.0.record).concurrency);
     }
 }

@@ -1,15 +1,12 @@
-use std::ops::RangeInclusive;
+//! Whole jobs, and the queue's summary.
 
-use chrono::{DateTime, Utc};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Queue;
-use crate::model::input::quoted;
-use crate::model::limits;
-use crate::store::{Location, Position, Span};
-use crate::{
-    Error, ErrorKind, Job, JobId, JobSummary, ListQuery, LogTail, Page, QueueSummary, Result, Status,
-    StatusFilter,
-};
+use crate::store::Span;
+use crate::{ErrorKind, Job, JobId, JobSummary, LogTail, QueueSummary, Result, limits};
+
+const READS_AT_ONCE: usize = 8;
 
 impl Queue {
     /// The whole job, if there is one.
@@ -29,61 +26,16 @@ impl Queue {
 
     /// The queue's pause and counts.
     pub async fn summary(&self) -> Result<QueueSummary> {
-        let (counts, pause) =
-            tokio::try_join!(self.store().counts(self.name(), self.store().now()), self.current_pause())?;
-        Ok(QueueSummary { name: self.name().clone(), paused: pause.is_some(), pause, counts })
+        let now = self.store().now();
+        let (counts, record) = tokio::try_join!(self.store().counts(self.name(), now), self.read_record())?;
+        let (pause, concurrency) = (record.pause.filter(|pause| pause.holds_at(now)), record.concurrency);
+        Ok(QueueSummary { name: self.name().clone(), paused: pause.is_some(), pause, concurrency, counts })
     }
 
     /// From 0 to 1 while the store builds indexes for a large table that it has not seen before.
     /// Until then jobs can be added and read by id, but lists are unavailable and workers wait.
     pub async fn index_progress(&self) -> Result<Option<f64>> {
         self.store().index_progress(self.name()).await
-    }
-
-    /// When a job falls due that meanwhile stands before the due ones in rethinkdb-job-queue's order.
-    /// Its workers look at no more jobs than they have free slots, so such jobs can block them. Jobdeck's do not.
-    pub async fn blocks_node_until(&self) -> Result<Option<DateTime<Utc>>> {
-        if !matches!(self.context().location, Location::RethinkDb(_)) {
-            return Ok(None);
-        }
-        // Stopping at the first due job, the walk has passed only better priorities.
-        let due = self.store().due(self.name(), self.store().now(), 1).await?;
-        Ok(due.next.filter(|_| !due.jobs.is_empty()))
-    }
-
-    /// One page of jobs. It costs the same at any depth.
-    pub async fn list(&self, query: &ListQuery) -> Result<Page> {
-        let limit = query.limit;
-        if !(1..=limits::PAGE_ROWS).contains(&limit) {
-            return Err(Error::invalid(format!("must be from 1 to {}", limits::PAGE_ROWS)).within("limit"));
-        }
-        let now = self.store().now().timestamp_millis();
-        let waiting = |keys: RangeInclusive<i64>| Span { keys, ..Span::whole(Some(Status::Waiting)) };
-        let span = match query.filter {
-            StatusFilter::All => Span::whole(None),
-            StatusFilter::Ready => waiting(-Span::FAR..=now),
-            StatusFilter::Scheduled => waiting(now + 1..=Span::FAR),
-            StatusFilter::Only(status) => Span::whole(Some(status)),
-            StatusFilter::Unreadable => return self.list_unreadable(query.cursor.as_deref(), limit).await,
-        };
-        let after = query.cursor.as_deref().map(position).transpose()?;
-        let mut rows =
-            self.store().list(self.name(), &Span { after, previews: true, ..span }, limit + 1).await?;
-        let next = (rows.len() > limit).then(|| cursor(&rows[limit - 1].0));
-        rows.truncate(limit);
-        let unreadable = match (query.filter, &query.cursor) {
-            (StatusFilter::All, None) => self.store().unreadable(self.name(), "", limit).await?,
-            _ => Vec::new(),
-        };
-        Ok(Page { jobs: rows.into_iter().map(|(_, job)| job).collect(), unreadable, next })
-    }
-
-    async fn list_unreadable(&self, after: Option<&str>, limit: usize) -> Result<Page> {
-        let mut unreadable =
-            self.store().unreadable(self.name(), after.unwrap_or_default(), limit + 1).await?;
-        let next = (unreadable.len() > limit).then(|| unreadable[limit - 1].id.clone());
-        unreadable.truncate(limit);
-        Ok(Page { jobs: Vec::new(), unreadable, next })
     }
 
     /// The jobs for which `predicate` holds, the oldest first. It reads every job in the queue.
@@ -112,36 +64,24 @@ impl Queue {
         Ok(!self.store().named(self.name(), name, 1).await?.is_empty())
     }
 
-    async fn get_all(&self, ids: Vec<JobId>) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
-        for id in ids {
-            match self.get(id).await {
-                Err(error) if error.kind() == ErrorKind::Unreadable => {}
-                job => jobs.extend(job?),
-            }
+    /// Like [`get`](Self::get), but an unreadable row is no job.
+    pub(crate) async fn readable(&self, id: JobId) -> Result<Option<Job>> {
+        match self.get(id).await {
+            Err(error) if error.kind() == ErrorKind::Unreadable => Ok(None),
+            job => job,
         }
-        Ok(jobs)
     }
 
-    /// Reads a page and moves `span` past it. `None` at the end.
-    pub(crate) async fn next_page(&self, span: &mut Span) -> Result<Option<Vec<JobSummary>>> {
-        let (positions, jobs): (Vec<Position>, Vec<JobSummary>) =
-            self.store().list(self.name(), span, limits::PAGE_ROWS).await?.into_iter().unzip();
-        span.after = positions.into_iter().next_back();
-        Ok(span.after.is_some().then_some(jobs))
+    /// The job as a list would show it.
+    #[doc(hidden)]
+    pub async fn summary_of(&self, id: JobId) -> Result<Option<JobSummary>> {
+        let summary =
+            |job: Job| JobSummary { preview: limits::preview(job.payload.as_str()), state: job.state };
+        Ok(self.readable(id).await?.map(summary))
     }
-}
 
-fn cursor(position: &Position) -> String {
-    format!("{}_{}", position.key, position.tie)
-}
-
-fn position(cursor: &str) -> Result<Position> {
-    let parts =
-        cursor.split_once('_').filter(|(_, tie)| tie.parse::<i64>().is_ok() || tie.parse::<JobId>().is_ok());
-    let position =
-        parts.and_then(|(key, tie)| Some(Position { key: key.parse().ok()?, tie: tie.to_owned() }));
-    position.filter(|position| (-Span::FAR..=Span::FAR).contains(&position.key)).ok_or_else(|| {
-        Error::invalid(format!("{} is not from an earlier page", quoted(cursor))).within("cursor")
-    })
+    async fn get_all(&self, ids: Vec<JobId>) -> Result<Vec<Job>> {
+        let jobs = stream::iter(ids).map(|id| self.readable(id)).buffered(READS_AT_ONCE);
+        jobs.try_filter_map(|job| std::future::ready(Ok(job))).try_collect().await
+    }
 }

@@ -14,15 +14,18 @@ use crate::{Error, ErrorKind, Pause, QueueName, Result, WorkerInfo};
 pub(crate) enum RecordKind {
     Queues,
     Workers,
+    /// Holds [entries](super::Entries) instead.
+    Ledger,
 }
 
 impl RecordKind {
-    pub(super) const ALL: [Self; 2] = [Self::Queues, Self::Workers];
+    pub(super) const ALL: [Self; 3] = [Self::Queues, Self::Workers, Self::Ledger];
 
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Queues => "queues",
             Self::Workers => "workers",
+            Self::Ledger => "ledger",
         }
     }
 }
@@ -37,6 +40,8 @@ pub(crate) struct QueueRecord {
     pub(crate) claimed: bool,
     pub(crate) pause: Option<Pause>,
     pub(crate) fence: bool,
+    /// Replaces each worker's own.
+    pub(crate) concurrency: Option<usize>,
     pub(crate) limit_job_logs: Option<usize>,
     pub(crate) remove_finished_jobs: Option<StoredRetention>,
 }
@@ -100,6 +105,10 @@ impl dyn Store {
             self.set_fence(queue, false, false).await?;
         }
         Ok(())
+    }
+
+    pub(crate) async fn set_concurrency(&self, queue: &QueueName, jobs: Option<usize>) -> Result<()> {
+        self.update_queue(queue, json!({"concurrency": jobs})).await
     }
 
     pub(crate) async fn mark_claimed(&self, queue: &QueueName) -> Result<()> {

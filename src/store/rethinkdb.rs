@@ -8,6 +8,7 @@ pub(super) mod document;
 mod events;
 mod fence;
 mod indexes;
+mod ledger;
 mod link;
 mod projection;
 mod read;
@@ -39,6 +40,7 @@ use self::waker::Waker;
 use super::location::Address;
 use super::{Applied, Batch, Due, Jobs, Position, Queries, Queues, RecordKind, Records, Span, Store, lock};
 use crate::event::Feed;
+use crate::failures::Failure;
 use crate::model::time::Time;
 use crate::{Counts, Event, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result, Unreadable};
 
@@ -270,6 +272,22 @@ impl Queries for RethinkDb {
 
     async fn state(&self, queue: &QueueName, id: JobId) -> Result<Option<JobState>> {
         Ok(read::one(&self.link, queue, id, |_| null()).await?.map(|(state, _)| state))
+    }
+
+    async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
+        read::states(&self.link, queue, ids).await
+    }
+
+    async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64> {
+        read::ahead(&self.link, job, now, most).await
+    }
+
+    async fn first_if_early(&self, queue: &QueueName, now: Time) -> Result<Option<JobState>> {
+        Ok(read::first_pending(&self.link, queue).await?.filter(|job| !job.is_due(now)))
+    }
+
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failure>> {
+        self.tally(queue).failures(only_repeating).await
     }
 
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {

@@ -2,6 +2,7 @@
 
 mod commits;
 mod file;
+mod ledger;
 mod log;
 mod read;
 mod row;
@@ -21,6 +22,7 @@ use self::commits::Feeds;
 use self::writer::Writer;
 use super::{Applied, Batch, Due, Jobs, Position, Queries, Queues, RecordKind, Records, Span, Store, lock};
 use crate::event::Feed;
+use crate::failures::Failure;
 use crate::model::time::{self, Time};
 use crate::{
     Counts, Error, ErrorKind, Event, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result,
@@ -209,6 +211,24 @@ impl Queries for Sqlite {
 
     async fn state(&self, queue: &QueueName, id: JobId) -> Result<Option<JobState>> {
         self.read(queue, move |table| Ok(table.get(id)?.map(|row| row.state))).await
+    }
+
+    async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
+        let ids = ids.to_vec();
+        self.read(queue, move |table| {
+            let rows = ids.into_iter().filter_map(|id| table.get_readable(id).transpose());
+            rows.map(|row| Ok(row?.state)).collect()
+        })
+        .await
+    }
+
+    async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64> {
+        let own = job.clone();
+        self.read(&job.queue, move |table| read::ahead(table, &own, now, most)).await
+    }
+
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failure>> {
+        self.read(queue, move |table| read::failures(table, only_repeating)).await
     }
 
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {

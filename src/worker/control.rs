@@ -16,9 +16,17 @@ use crate::{Event, Queue, WorkerEvent};
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Orders {
     pub(super) concurrency: usize,
+    /// The queue's, which goes before its own.
+    imposed: Option<usize>,
     pub(super) paused: bool,
     /// Set once the worker is to stop: when to give up on its running jobs.
     pub(super) drain_until: Option<Instant>,
+}
+
+impl Orders {
+    pub(super) fn slots(&self) -> usize {
+        self.imposed.unwrap_or(self.concurrency)
+    }
 }
 
 pub(crate) struct Control {
@@ -38,6 +46,7 @@ impl Control {
             id: writer_id(&queue.context().location.database(), queue.name()),
             orders: watch::Sender::new(Orders {
                 concurrency: plan.concurrency,
+                imposed: None,
                 paused: false,
                 drain_until: None,
             }),
@@ -51,6 +60,11 @@ impl Control {
 
     pub(super) fn stamp(&self) -> Stamp {
         Stamp { writer: self.id.clone(), now: self.queue.store().now() }
+    }
+
+    pub(crate) fn impose(&self, concurrency: Option<usize>) {
+        self.orders
+            .send_if_modified(|orders| std::mem::replace(&mut orders.imposed, concurrency) != concurrency);
     }
 
     pub(super) fn announce(&self, event: WorkerEvent) {

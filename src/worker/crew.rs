@@ -30,6 +30,7 @@ const MOST_PER_CLAIM: usize = 1000;
 
 pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<Arc<Control>> {
     let control = Arc::new(Control::new(queue.clone(), plan));
+    queue.enlist(&control);
     let events = queue.events().await;
     let heartbeat = Heartbeat::start(control.clone()).await?;
     let crew = Crew {
@@ -51,7 +52,6 @@ pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<
         has_rivals: false,
         idle: true,
     };
-    queue.enlist(&control);
     control.announce(WorkerEvent::Started);
     let handle = control.clone();
     tokio::spawn(async move {
@@ -200,7 +200,7 @@ impl Crew {
         let control = self.control.clone();
         let _claiming = control.claiming.lock().await;
         let orders = *control.orders.borrow();
-        let free = orders.concurrency.saturating_sub(self.tasks.len());
+        let free = orders.slots().saturating_sub(self.tasks.len());
         if free == 0 || orders.paused || orders.drain_until.is_some() {
             return Ok(None);
         }
@@ -240,7 +240,7 @@ impl Crew {
         let stamp = self.control.stamp();
         let changes: Vec<Change> =
             entries.iter().filter_map(|entry| lifecycle::claim(&entry.0, &stamp)).collect();
-        let claimed = match queue.store().apply(queue.batch(changes, Some(ClaimTerms { pause }))).await {
+        let claimed = match queue.write(queue.batch(changes, Some(ClaimTerms { pause }))).await {
             Ok(claimed) => claimed.into_iter().flatten().collect::<Vec<Applied>>(),
             Err(error) => {
                 self.claims_in_doubt.extend(entries.iter().map(Entry::id));

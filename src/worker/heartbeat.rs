@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::task::JoinHandle;
-use tokio::time::sleep;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::Control;
@@ -37,7 +37,9 @@ impl Heartbeat {
 
 async fn keep_beating(control: Arc<Control>, started: Time, done: CancellationToken) {
     let period = control.queue.context().options.heartbeat_limit / BEATS_PER_LIMIT;
-    while done.run_until_cancelled(sleep(period)).await.is_some() {
+    let mut orders = control.orders.subscribe();
+    // Also when its orders change, so that a new concurrency shows at once.
+    while done.run_until_cancelled(timeout(period, orders.changed())).await.is_some() {
         // Those who need the store for jobs already say when it is away.
         if let Err(error) = beat(&control, started).await
             && error.kind() != ErrorKind::Unavailable
@@ -55,7 +57,7 @@ async fn beat(control: &Control, date_started: Time) -> Result<()> {
     let worker = WorkerInfo {
         id: control.id.clone(),
         queue: queue.name().clone(),
-        concurrency: control.orders.borrow().concurrency,
+        concurrency: control.orders.borrow().slots(),
         running: *control.running.borrow(),
         date_started,
         date_heartbeat: queue.store().now(),

@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
+mod bulk;
 mod claiming;
 mod handlers;
+mod history;
+mod incidents;
 mod operators;
 mod outages;
 mod recovery;

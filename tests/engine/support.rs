@@ -112,3 +112,28 @@ impl Puppet {
         assert!(tokio::time::timeout(ms(400), self.started.recv()).await.is_err(), "a job was started");
     }
 }
+
+/// For what has no event to wait on.
+pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    loop {
+        match look().await {
+            Some(found) => return found,
+            None => tokio::time::sleep(ms(25)).await,
+        }
+    }
+}
+
+/// Adds jobs that give up with these errors.
+pub async fn give_up(queue: &Queue, errors: impl IntoIterator<Item = String>) -> Vec<JobId> {
+    let jobs = errors.into_iter().map(|error| NewJob::new(&error).unwrap().retry_max(0));
+    let ids: Vec<JobId> = queue.add_all(jobs).await.unwrap().iter().map(|job| job.id).collect();
+    let worker = queue.worker().concurrency(50).start(fail_with_payload).await.unwrap();
+    eventually(async || (queue.summary().await.unwrap().counts.terminated >= ids.len() as u64).then_some(()))
+        .await;
+    worker.stop().await;
+    ids
+}
+
+pub async fn fail_with_payload(job: Attempt<String>) -> Result<(), BoxError> {
+    Err(job.payload().as_str().into())
+}

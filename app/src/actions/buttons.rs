@@ -3,7 +3,7 @@ use leptos::prelude::*;
 
 use super::{Actions, Prompt};
 use crate::live::Live;
-use crate::protocol::Action;
+use crate::protocol::{Action, QueueAction};
 
 /// The buttons that move a job along, as far as its status allows. Each keeps its place when the others go.
 #[component]
@@ -18,16 +18,16 @@ pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] 
     let can_retry = move || status.get().can_retry() && !(in_row && status.get().is_pending());
     view! {
         <Show when=move || is_early.get()>
-            <button class=format!("{class} start") on:click=move |_| perform(Action::RunNow)>"Run now"</button>
+            <button class=format!("{class} start") data-key="n" on:click=move |_| perform(Action::RunNow)>"Run now"</button>
         </Show>
         <Show when=can_retry>
-            <button class=format!("{class} delay") on:click=move |_| if status.get_untracked() == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) }>"Retry"</button>
+            <button class=format!("{class} delay") data-key="r" on:click=move |_| if status.get_untracked() == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) }>"Retry"</button>
         </Show>
         <Show when=move || status.get().is_pending()>
-            <button class=format!("{class} delay") on:click=move |_| ask(Prompt::Delay)>"Delay"</button>
+            <button class=format!("{class} delay") data-key="d" on:click=move |_| ask(Prompt::Delay)>"Delay"</button>
         </Show>
         <Show when=move || status.get().can_cancel()>
-            <button class=format!("{class} cancel") on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button>
+            <button class=format!("{class} cancel") data-key="c" on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button>
         </Show>
     }
     .into_any()
@@ -39,10 +39,17 @@ pub(crate) fn PauseButton(queue: QueueName, #[prop(optional)] class: &'static st
     let is_paused = move || card.read().as_ref().is_some_and(|card| card.summary.paused);
     let toggle = move |_| {
         if untrack(is_paused) {
-            actions.without_asking(actions.set_pause(queue.clone(), None));
+            actions.without_asking(actions.control(queue.clone(), QueueAction::Resume));
         } else {
             actions.ask(Prompt::Pause(queue.clone()));
         }
     };
     view! { <button class=class on:click=toggle>{move || if is_paused() { "Resume" } else { "Pause" }}</button> }.into_any()
+}
+
+#[component]
+pub(crate) fn ConcurrencyButton(queue: QueueName, #[prop(optional)] class: &'static str) -> AnyView {
+    let actions = Actions::get();
+    view! { <button class=class on:click=move |_| actions.ask(Prompt::Concurrency(queue.clone()))>"Concurrency"</button> }
+        .into_any()
 }

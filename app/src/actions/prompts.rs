@@ -1,18 +1,15 @@
-//! The dialogs.
+//! The dialogs, and those among them that are about one job.
 
 use futures::FutureExt;
-use futures::future::LocalBoxFuture;
-use jobdeck::{ErrorKind, JobState, QueueName, Result, Status};
-use leptos::html::Dialog;
+use jobdeck::{JobState, Result, Status};
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use leptos_router::hooks::use_location;
 
-use super::{Actions, Prompt};
-use crate::parts::{FormError, FormErrors, JobFields, JobForm, TextField, When, WhenField};
-use crate::protocol::{Action, WholeJob};
-
-type Sent = Result<LocalBoxFuture<'static, Result<()>>>;
+use super::question::{Question, Sender};
+use super::{Actions, Prompt, bulk, edit, queue};
+use crate::keys::KeySheet;
+use crate::parts::{FormErrors, TextField, When, WhenField};
+use crate::protocol::Action;
 
 #[component]
 pub(crate) fn Prompts() -> AnyView {
@@ -20,69 +17,26 @@ pub(crate) fn Prompts() -> AnyView {
     let page = use_location().pathname;
     Effect::watch(move || page.get(), move |_, _, _| actions.prompt.set(None), false);
     let show = move |prompt: Prompt| {
-        untrack(|| match prompt {
+        untrack(|| {
+            match prompt {
             Prompt::Cancel(job) => cancel(actions, job),
             Prompt::Delay(job) => delay(actions, job),
             Prompt::Delete(job) => delete(actions, job),
-            Prompt::Edit(job) => edit(actions, &job),
+            Prompt::Edit(job) => edit::ask(actions, &job),
             Prompt::Rerun(job) => rerun(actions, job),
-            Prompt::Pause(queue) => pause(actions, queue),
+            Prompt::Pause(name) => queue::pause(actions, name),
+Prompt::Concurrency(name) => queue::concurrency(actions, name),
+Prompt::Bulk(name, selection) => bulk::choose(actions, name, selection),
+Prompt::Resume(operation) => bulk::resume(actions, operation),
+Prompt::Shortcuts => view! { <Question title="Keyboard shortcuts" about="They act on the row that has the focus, or on the page."><KeySheet /></Question> }.into_any(),
+        }
         })
     };
     (move || actions.prompt.get().map(show)).into_any()
 }
 
-#[component]
-fn Question(
-    #[prop(into)] title: String,
-    #[prop(into)] about: String,
-    confirm: &'static str,
-    #[prop(optional)] destructive: bool,
-    errors: FormErrors,
-    send: Box<dyn Fn() -> Sent>,
-    #[prop(optional)] children: Option<Children>,
-) -> AnyView {
-    let (actions, dialog, busy) = (Actions::get(), NodeRef::<Dialog>::new(), RwSignal::new(false));
-    dialog.on_load(|dialog| _ = dialog.show_modal());
-    // Closing, rather than removing it, gives the focus back to where it was.
-    let close = move || dialog.try_get_untracked().flatten().into_iter().for_each(|dialog| dialog.close());
-    let submit = move |event: leptos::ev::SubmitEvent| {
-        event.prevent_default();
-        let sent = send();
-        busy.set(true);
-        spawn_local(async move {
-            let done = async { sent?.await }.await;
-            busy.try_set(false);
-            match done {
-                Ok(()) => close(),
-                Err(error) if errors.0.is_disposed() => actions.toasts.complain(error),
-                Err(error) => errors.0.set(Some(error)),
-            }
-        });
-    };
-    view! {
-        <dialog node_ref=dialog aria-labelledby="dialog-title" on:close=move |_: leptos::ev::Event| actions.prompt.set(None)>
-            <form on:submit=submit novalidate>
-                <h2 id="dialog-title">{title}</h2>
-                <p class="about">{about}</p>
-                {children.map(|children| children())}
-                <FormError errors />
-                <div class="form-buttons">
-                    <button type="button" on:click=move |_| close()>"Close"</button>
-                    <button type="submit" class=if destructive { "danger" } else { "primary" } disabled=busy>{confirm}</button>
-                </div>
-            </form>
-        </dialog>
-    }
-    .into_any()
-}
-
-fn sending(
-    actions: Actions,
-    job: JobState,
-    action: impl Fn() -> Result<Action> + 'static,
-) -> Box<dyn Fn() -> Sent> {
-    Box::new(move || Ok(actions.perform(job.clone(), untrack(&action)?).boxed_local()))
+fn sending(actions: Actions, job: JobState, action: impl Fn() -> Result<Action> + 'static) -> Sender {
+    Box::new(move || Ok(actions.perform(job.clone(), action()?).boxed_local()))
 }
 
 fn cancel(actions: Actions, job: JobState) -> AnyView {
@@ -115,48 +69,11 @@ fn delay(actions: Actions, job: JobState) -> AnyView {
 fn delete(actions: Actions, job: JobState) -> AnyView {
     let about = format!("{} will be gone for good, with its payload and log.", job.name);
     let send = sending(actions, job, || Ok(Action::Delete));
-    view! { <Question title="Delete 1 job?" about confirm="Delete job" destructive=true errors=FormErrors::new() send /> }
-        .into_any()
+    view! { <Question title="Delete 1 job?" about confirm="Delete job" destructive=true send /> }.into_any()
 }
 
 fn rerun(actions: Actions, job: JobState) -> AnyView {
     let about = format!("{} has already completed. Whatever it did, it will do again.", job.name);
     let send = sending(actions, job, || Ok(Action::Retry));
-    view! { <Question title="Run 1 job again?" about confirm="Run again" errors=FormErrors::new() send /> }
-        .into_any()
-}
-
-fn edit(actions: Actions, job: &WholeJob) -> AnyView {
-    let (form, version) = (JobForm::new(Some(job), None), job.state.version());
-    let about = "Its status stays as it is, and the old values go in its log.";
-    let overwrites = Memo::new(move |was_told: Option<&bool>| {
-        let is_told = form.errors.0.read().as_ref().is_some_and(|error| error.kind() == ErrorKind::Stale);
-        is_told || was_told == Some(&true)
-    });
-    let send = sending(actions, job.state.clone(), move || {
-        Ok(Action::Edit { request: form.request()?, version: (!overwrites.get()).then(|| version.clone()) })
-    });
-    view! {
-        <Question title="Edit job" about confirm="Save" errors=form.errors send>
-            <JobFields form />
-            <Show when=move || overwrites.get()>
-                <p class="outlook">"Nothing was saved. Save again to replace its payload and settings with these."</p>
-            </Show>
-        </Question>
-    }
-    .into_any()
-}
-
-fn pause(actions: Actions, queue: QueueName) -> AnyView {
-    let (reason, errors, title) =
-        (RwSignal::new(String::new()), FormErrors::new(), format!("Pause {queue}?"));
-    let about = "No worker starts another job until the queue is resumed. Running jobs go on.";
-    let send: Box<dyn Fn() -> Sent> =
-        Box::new(move || Ok(actions.set_pause(queue.clone(), Some(reason.get_untracked())).boxed_local()));
-    view! {
-        <Question title about confirm="Pause queue" errors send>
-            <TextField name="reason" label="Reason" hint="Optional; shown while it is paused" value=reason errors />
-        </Question>
-    }
-    .into_any()
+    view! { <Question title="Run 1 job again?" about confirm="Run again" send /> }.into_any()
 }

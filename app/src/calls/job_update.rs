@@ -58,7 +58,7 @@ fn line(entry: &LogEntry, seq: i64) -> Option<Line> {
     } else if entry.is_claim() {
         (
             LineKind::Start(entry.process_count.unwrap_or(0).saturating_add(1)),
-            format!("Started by {}", writer(entry)),
+            format!("Started by {}", crate::words::process(&entry.queue_id)),
         )
     } else if entry.is_progress() {
         let before = data.and_then(|data| data.to::<f64>().ok()).filter(|percent| *percent > 0.0)?;
@@ -76,12 +76,4 @@ fn line(entry: &LogEntry, seq: i64) -> Option<Line> {
         (LineKind::Other, message.unwrap_or_default())
     };
     Some(Line { seq, date: entry.date, level: entry.level, kind, text, detail })
-}
-
-/// The host and process out of `host:database:queue:pid:uuid`.
-fn writer(entry: &LogEntry) -> String {
-    match entry.queue_id.split(':').collect::<Vec<&str>>()[..] {
-        [host, .., pid, _] => format!("{host}, process {pid}"),
-        _ => "an unnamed worker".to_owned(),
-    }
 }

@@ -25,6 +25,11 @@ pub(crate) fn local_clock(live: Live, time: DateTime<Utc>) -> String {
     local(live, time).format("%H:%M:%S").to_string()
 }
 
+/// For an axis, with the weekday where the hour alone would not do.
+pub(crate) fn local_tick(live: Live, time: DateTime<Utc>, with_day: bool) -> String {
+    local(live, time).format(if with_day { "%a %H:%M" } else { "%H:%M" }).to_string()
+}
+
 /// Reads the value of an `<input type="datetime-local">`.
 pub(crate) fn from_local_input(value: &str) -> Option<DateTime<Utc>> {
     Some(Date::parse(value))

@@ -4,7 +4,14 @@ use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 
+use super::{Link, Live};
+use crate::calls::{Answer, flat};
+
 const GAP_MS: u32 = 60;
+/// A load that is slow, such as a search, is repeated that much less often.
+const GAPS_PER_LOAD: f64 = 4.0;
+const QUICK_LOAD_MS: f64 = 100.0;
+const LONGEST_GAP_MS: u32 = 10_000;
 const RETRY_MS: u32 = 2000;
 
 /// Loads something again on request: at once if it is idle, and never more than one load at a time.
@@ -21,14 +28,66 @@ impl Refresher {
             let load = load.clone();
             spawn_local_scoped_with_cancellation(async move {
                 while requests.next().await.is_some() {
-                    while !load().await {
+                    let began = js_sys::Date::now();
+                    let mut gap =
+                        load().await.then(|| (js_sys::Date::now() - began - QUICK_LOAD_MS) * GAPS_PER_LOAD);
+                    while gap.is_none() {
                         TimeoutFuture::new(RETRY_MS).await;
+                        gap = load().await.then_some(0.0);
                     }
-                    TimeoutFuture::new(GAP_MS).await;
+                    TimeoutFuture::new((gap.unwrap_or_default() as u32).clamp(GAP_MS, LONGEST_GAP_MS)).await;
                 }
             });
         });
         refresher
+    }
+
+    /// Loads into `shown`.
+    pub(crate) fn of<T, F>(shown: RwSignal<T>, load: impl Fn() -> F + Clone + 'static) -> Self
+    where
+        T: PartialEq + Send + Sync + 'static,
+        F: Future<Output = Answer<T>> + 'static,
+    {
+        Self::new(move || {
+            let loading = load();
+            async move {
+                let Ok(loaded) = flat(loading.await) else { return false };
+                shown.maybe_update(|shown| std::mem::replace(shown, loaded) != *shown);
+                true
+            }
+        })
+    }
+
+    /// For what changes with no event to say so.
+    pub(crate) fn every(self, seconds: u32) -> Self {
+        self.on_beat(seconds, || None::<()>)
+    }
+
+    /// Every so many seconds, requests a load if `sign` has changed, or is `None` because it cannot tell.
+    pub(crate) fn on_beat<T: PartialEq + Send + Sync + 'static>(
+        self,
+        seconds: u32,
+        sign: impl Fn() -> Option<T> + 'static,
+    ) -> Self {
+        let (live, last) = (Live::get(), StoredValue::new(untrack(&sign)));
+        // Not while the server is away, when each try would be an error in the console.
+        let beat = Memo::new(move |_| {
+            (live.link.get() == Link::Live).then(|| live.now.get().timestamp() / i64::from(seconds))
+        });
+        let on_beat = move |beat: &Option<i64>, _: Option<&Option<i64>>, _: Option<()>| {
+            let sign = sign();
+            if beat.is_some() && (sign.is_none() || sign != *last.read_value()) {
+                last.set_value(sign);
+                self.request();
+            }
+        };
+        Effect::watch(move || beat.get(), on_beat, false);
+        self
+    }
+
+    /// Requests a load whenever `sign` changes to something.
+    pub(crate) fn when<T: Clone + Send + Sync + 'static>(self, sign: Memo<Option<T>>) {
+        Effect::watch(move || sign.get(), move |sign, _, _| sign.iter().for_each(|_| self.request()), false);
     }
 
     pub(crate) fn request(self) {

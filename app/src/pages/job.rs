@@ -23,7 +23,7 @@ use crate::calls::{self, flat};
 use crate::live::{Live, Refresher, is_newer};
 use crate::parts::{Loaded, ProgressBar, StatusMark, Title};
 use crate::paths;
-use crate::protocol::{Contents, JobUpdate, Line, Watch};
+use crate::protocol::{Contents, JobUpdate, Line, OpenedJob, Watch};
 
 /// Past this the page starts again from the stored log, which is bounded.
 const MOST_LINES: usize = 3000;
@@ -34,7 +34,7 @@ pub(crate) fn JobPage() -> AnyView {
     let param = move |name: &str| params.read().get(name).unwrap_or_default();
     let data = Resource::new(
         move || (param("queue"), param("id")),
-        |(queue, id)| async move { flat(calls::load_job(queue, id, 0, false).await) },
+        |(queue, id)| async move { flat(calls::open_job(queue, id).await) },
     );
     view! { <Loaded data page=|first| view! { <JobView first /> }.into_any() /> }.into_any()
 }
@@ -87,7 +87,7 @@ impl Shown {
 
     /// False if it should be tried again.
     async fn catch_up(self) -> bool {
-        let (queue, id) = self.job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
+        let (queue, id) = self.job.with_untracked(|job| (job.queue.clone(), job.id));
         let whole_log = self.wants_whole_log.get_value();
         let starts_again = self.lines.read_untracked().len() > MOST_LINES
             || self.is_deleted.get_untracked()
@@ -105,7 +105,9 @@ impl Shown {
 }
 
 #[component]
-fn JobView(first: JobUpdate) -> AnyView {
+fn JobView(first: OpenedJob) -> AnyView {
+    let OpenedJob { update: first, around } = first;
+    let around = RwSignal::new(around);
     let (live, queue, id) = (Live::get(), first.state.queue.clone(), first.state.id);
     let shown = Shown::new(first);
     let (job, refresher) = (shown.job, Refresher::new(move || shown.catch_up()));
@@ -139,7 +141,7 @@ fn JobView(first: JobUpdate) -> AnyView {
         <section class="panel job-status" aria-label="Status">
             <Show when=move || !shown.is_deleted.get() fallback=|| view! { <p class="why">"This job has been deleted. What follows is how it last stood."</p> }>
                 <StatusMark status=Signal::derive(move || job.read().listed_under(live.ticking_now())) />
-                <Why job />
+                <Why job around />
                 <Show when=move || is_active.get()><ProgressBar percent=Signal::derive(move || job.read().progress) /></Show>
             </Show>
         </section>
@@ -165,7 +167,7 @@ fn Buttons(job: RwSignal<JobState>) -> AnyView {
     view! {
         <div class="page-buttons">
             <JobButtons job />
-            <button disabled=move || !can_edit.get() on:click=move |_| actions.ask_to_edit(&job.read_untracked())>"Edit"</button>
+            <button data-key="e" disabled=move || !can_edit.get() on:click=move |_| actions.ask_to_edit(&job.read_untracked())>"Edit"</button>
             <a class="button" href=job.with_untracked(|job| paths::clone(&job.queue, job.id))>"Clone"</a>
             <button on:click=move |_| actions.ask(Prompt::Delete(job.get_untracked()))>"Delete"</button>
         </div>

@@ -26,7 +26,7 @@ pub(crate) fn OverviewPage() -> AnyView {
         <Title text="Overview" />
         <div class="page-head">
             <h1>"Overview"</h1>
-            <div class="page-buttons"><a class="button primary" href=paths::ADD>"Add job"</a></div>
+            <div class="page-buttons"><a class="button primary" data-key="a" href=paths::ADD>"Add job"</a></div>
         </div>
         <Preparing />
         <Show when=move || names.read().is_empty() && live.board.read().preparing.is_empty()><FirstSteps /></Show>
@@ -123,7 +123,7 @@ fn QueueRow(name: QueueName) -> AnyView {
     };
     let workers = move || figure(&|card| card.workers as u64);
     view! {
-        <tr>
+        <tr data-row>
             <th scope="row">
                 <a class="name" href=paths::queue(&name)>{name.to_string()}</a>
                 <Show when=move || card.read().as_ref().is_some_and(|card| card.summary.paused)>

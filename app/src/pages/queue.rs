@@ -1,15 +1,21 @@
 //! One queue: its statuses, and the live list of one of them.
 
+mod bulk_buttons;
+mod charts;
 mod list;
-mod row;
+mod plot;
+mod search_box;
 
-use jobdeck::{Page, QueueName, StatusFilter};
+use jobdeck::{ListQuery, Page, QueueName, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_params_map, use_query_map};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::charts::ChartView;
+use self::charts::Charts;
 use self::list::JobList;
-use crate::actions::PauseButton;
+use self::search_box::SearchBox;
+use crate::actions::{ConcurrencyButton, PauseButton};
 use crate::calls::{self, flat};
 use crate::live::Live;
 use crate::parts::{Loaded, Title};
@@ -20,12 +26,18 @@ use crate::{paths, words};
 struct Place {
     queue: QueueName,
     filter: StatusFilter,
+    search: String,
     cursor: Option<String>,
 }
 
 impl Place {
     async fn load(&self) -> jobdeck::Result<Page> {
-        flat(calls::list_jobs(self.queue.clone(), self.filter, self.cursor.clone()).await)
+        let query = ListQuery::new(self.filter).search(&self.search).after(self.cursor.clone());
+        flat(calls::list_jobs(self.queue.clone(), query).await)
+    }
+
+    fn path(&self, cursor: Option<&str>) -> String {
+        paths::page(&self.queue, self.filter, &self.search, cursor)
     }
 }
 
@@ -36,6 +48,7 @@ pub(crate) fn QueuePage() -> AnyView {
         Ok(Place {
             queue: params.read().get("queue").unwrap_or_default().parse()?,
             filter: query.read().get("status").unwrap_or_default().parse()?,
+            search: query.read().get("search").unwrap_or_default().trim().to_owned(),
             cursor: query.read().get("cursor"),
         })
     });
@@ -43,8 +56,11 @@ pub(crate) fn QueuePage() -> AnyView {
         move || place.get(),
         |place| async move {
             let place = place?;
-            let page = place.load().await?;
-            Ok((place, page))
+            // A bad search is no trouble with the page, which stays for it to be mended.
+            match place.load().await {
+                Err(error) if error.field() != Some("search") => Err(error),
+                page => Ok((place, page)),
+            }
         },
     );
     let live = Live::get();
@@ -54,14 +70,25 @@ pub(crate) fn QueuePage() -> AnyView {
         live.board.read().queues.iter().any(|card| card.summary.name == name).then_some(name)
     });
     let filter = Signal::derive(move || place.get().map(|place| place.filter).unwrap_or_default());
+    let search = Memo::new(move |_| place.get().map(|place| place.search).unwrap_or_default());
     view! {
         {move || known.get().map(|queue| view! { <Head queue /> })}
         <div class="queue">
-            {move || known.get().map(|queue| view! { <Rail queue filter /> })}
-            <Loaded data page=|(place, page)| view! { <JobList place page /> }.into_any() />
+            {move || known.get().map(|queue| view! { <Rail queue filter search /> })}
+            <div class="column">
+                {move || known.get().map(|queue| view! { <Charts queue=queue.clone() /> <SearchBox queue filter search /> })}
+                <Loaded data page=list_or_objection />
+            </div>
         </div>
     }
     .into_any()
+}
+
+fn list_or_objection((place, page): (Place, jobdeck::Result<Page>)) -> AnyView {
+    match page {
+        Ok(page) => view! { <JobList place page /> }.into_any(),
+        Err(error) => view! { <p class="panel field-error" id="search-error" role="alert">{error.reason().to_owned()}</p> }.into_any(),
+    }
 }
 
 #[component]
@@ -73,6 +100,9 @@ fn Head(queue: QueueName) -> AnyView {
         let card = card.get()?;
         Some(match &card.summary.pause {
             Some(pause) => (Some("failed"), words::pause(pause, live.ticking_now())),
+            None if let (0, Some(seen)) = (card.workers, card.node_last_seen) => {
+                (None, format!("A Node worker last took a job {}", words::relative(seen, live.ticking_now())))
+            }
             None if card.is_unattended() => (Some("terminated"), "No worker".to_owned()),
             None if card.workers == 0 => (None, "No worker with a heartbeat".to_owned()),
             None => (
@@ -93,8 +123,10 @@ fn Head(queue: QueueName) -> AnyView {
             <h1>{queue.to_string()}</h1>
             <span class="chip" data-status=move || note.get().and_then(|(colour, _)| colour) title=text>{text}</span>
             <div class="page-buttons">
+                <a class="button" href=paths::errors(&queue)>"Its errors"</a>
+                <ConcurrencyButton queue=queue.clone() />
                 <PauseButton queue=queue.clone() />
-                <a class="button primary" href=paths::add_to(&queue)>"Add job"</a>
+                <a class="button primary" data-key="a" href=paths::add_to(&queue)>"Add job"</a>
             </div>
         </div>
     }
@@ -102,13 +134,14 @@ fn Head(queue: QueueName) -> AnyView {
 }
 
 #[component]
-fn Rail(queue: QueueName, filter: Signal<StatusFilter>) -> AnyView {
+fn Rail(queue: QueueName, filter: Signal<StatusFilter>, search: Memo<String>) -> AnyView {
     let card = Live::get().card(queue.clone());
     let link = |list: StatusFilter| {
+        let queue = queue.clone();
         let count = move || card.read().as_ref().map_or(0, |card| card.summary.counts.of(list));
         view! {
             <a
-                href=paths::list(&queue, list)
+                href=move || paths::page(&queue, list, &search.read(), None)
                 data-status=list.as_str()
                 class:none=move || count() == 0
                 hidden=move || list == StatusFilter::Unreadable && count() == 0

@@ -75,14 +75,29 @@ impl JobForm {
     }
 }
 
+/// If it starts blank, that stands for the queue's default.
 #[component]
-pub(crate) fn JobFields(form: JobForm) -> AnyView {
-    let errors = form.errors;
-    let chosen = form.priority.get_untracked();
+pub(crate) fn PriorityField(value: RwSignal<String>) -> AnyView {
+    let chosen = value.get_untracked();
     let option = |value: &'static str, label: String| view! { <option value=value selected=chosen == value>{label}</option> };
     let default = chosen.is_empty().then(|| option("", "Queue's default".to_owned()));
     let priorities =
         Priority::ALL.iter().map(|priority| option(priority.as_str(), words::sentence(priority.as_str())));
+    view! {
+        <div class="field">
+            <label for="priority-field">"Priority"</label>
+            <select id="priority-field" on:change:target=move |event| value.set(event.target().value())>
+                {default.into_iter().chain(priorities).collect_view()}
+            </select>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+pub(crate) fn JobFields(form: JobForm) -> AnyView {
+    let errors = form.errors;
+
     let more = MORE
         .into_iter()
         .zip(form.more)
@@ -97,12 +112,7 @@ pub(crate) fn JobFields(form: JobForm) -> AnyView {
         <JsonEditor text=form.payload errors />
         <div class="field-row">
             <TextField name="name" label="Name" hint="Optional" value=form.name errors />
-            <div class="field">
-                <label for="priority-field">"Priority"</label>
-                <select id="priority-field" on:change:target=move |event| form.priority.set(event.target().value())>
-                    {default.into_iter().chain(priorities).collect_view()}
-                </select>
-            </div>
+            <PriorityField value=form.priority />
         </div>
         {form.when.map(|when| view! { <WhenField when errors /> })}
         <details class="more" node_ref=unfolded>

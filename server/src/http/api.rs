@@ -3,6 +3,7 @@
 mod events;
 mod extract;
 mod jobs;
+mod operations;
 mod queues;
 
 use axum::Router;
@@ -20,11 +21,22 @@ pub fn router() -> Router<Shared> {
         .route("/queues/{queue}", get(queues::show))
         .route("/queues/{queue}/pause", post(queues::pause))
         .route("/queues/{queue}/resume", post(queues::resume))
+        .route("/queues/{queue}/concurrency", post(queues::set_concurrency))
+        .route("/queues/{queue}/errors", get(queues::errors))
+        .route("/queues/{queue}/history", get(queues::history))
+        .route("/queues/{queue}/operations", post(operations::start))
         .route("/queues/{queue}/jobs", get(jobs::list).post(jobs::add))
         .route("/queues/{queue}/jobs/{id}", get(jobs::show).patch(jobs::edit).delete(jobs::remove))
         .route("/queues/{queue}/jobs/{id}/cancel", post(jobs::cancel))
         .route("/queues/{queue}/jobs/{id}/retry", post(jobs::retry))
         .route("/queues/{queue}/jobs/{id}/delay", post(jobs::delay))
+        .route("/queues/{queue}/jobs/{id}/explain", get(jobs::explain))
+        .route("/jobs/{id}", get(jobs::find))
+        .route("/operations", get(operations::list))
+        .route("/operations/{id}", get(operations::show))
+        .route("/operations/{id}/stop", post(operations::stop))
+        .route("/operations/{id}/resume", post(operations::resume))
+        .route("/workers", get(queues::workers))
         .route("/events", get(events::stream))
         .fallback(async |OriginalUri(uri): OriginalUri| {
             Problem::new(404, format!("there is no route {}", uri.path()))

@@ -63,8 +63,12 @@ async fn lists_page_through_ties_and_bounds(place: TestStore) {
 
     for (payload, start) in [(json!({"id": 7}), r#"{"id":7}"#), (json!("é".repeat(9000)), "\"ééé")] {
         let added = f.add(NewJob::new(&payload).unwrap(), 99).await;
-        let (_, row) =
-            f.store.list(&f.queue, &Span { previews: true, ..Span::whole(None) }, 1).await.unwrap().remove(0);
+        let (_, row) = f
+            .store
+            .list(&f.queue, &Span { preview_bytes: crate::limits::PREVIEW_BYTES, ..Span::whole(None) }, 1)
+            .await
+            .unwrap()
+            .remove(0);
         assert!(row.preview.starts_with(start) && row.preview.len() < 300, "{}", row.preview);
         f.apply(lifecycle::remove(&added, &stamp(99))).await;
     }

@@ -56,7 +56,11 @@ async fn a_write_changes_only_its_own_fields(place: TestStore) {
     place.put_rows("jobs", node_written_rows()).await;
     assert_eq!(f.store.counts(&f.queue, at(0)).await.unwrap().total, 16);
     assert_eq!(
-        f.store.list(&f.queue, &Span { previews: true, ..Span::whole(None) }, 99).await.unwrap().len(),
+        f.store
+            .list(&f.queue, &Span { preview_bytes: crate::limits::PREVIEW_BYTES, ..Span::whole(None) }, 99)
+            .await
+            .unwrap()
+            .len(),
         16
     );
     assert_eq!(f.get(id_of(&named("string-error"))).await.error.as_deref(), Some("plain string error"));
@@ -131,7 +135,11 @@ async fn odd_rows_run_or_are_listed_as_unreadable(place: TestStore) {
         assert!(listed.iter().any(|row| row.cause.starts_with(key)), "{key} in {listed:?}");
     }
     assert_eq!(
-        f.store.list(&f.queue, &Span { previews: true, ..Span::whole(None) }, 99).await.unwrap().len(),
+        f.store
+            .list(&f.queue, &Span { preview_bytes: crate::limits::PREVIEW_BYTES, ..Span::whole(None) }, 99)
+            .await
+            .unwrap()
+            .len(),
         runnable.len()
     );
     // One at a time, so that the walk has to step over the unreadable ones.

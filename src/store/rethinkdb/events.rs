@@ -6,6 +6,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::changefeed::Follower;
+use super::document::OWN;
 use super::link::Link;
 use super::waker::Waker;
 use super::{decode, state_row};
@@ -36,7 +37,13 @@ impl Publisher {
                         before.as_ref().is_some_and(|before| before.priority != after.priority);
                     self.waker.wake_at(if is_reordered { self.link.clock.now() } else { after.date_enable });
                 }
-                Some(Event::Job(JobEvent::between(before.as_ref(), &after), Arc::new(after)))
+                let event = JobEvent::between(before.as_ref(), &after);
+                // Every write by Jobdeck leaves a new token, and is counted by the process that made it.
+                let is_by_node = item["old_val"][OWN]["write"] == item["new_val"][OWN]["write"];
+                if let Some(before) = before.filter(|_| is_by_node) {
+                    self.feed.meters.watched.note_by_node(event, &before, &after, self.link.clock.now());
+                }
+                Some(Event::Job(event, Arc::new(after)))
             }
             (None, None) => None,
             // Something about an unreadable row, which only lists and counts show.

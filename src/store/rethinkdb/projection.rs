@@ -6,7 +6,7 @@ use serde_json::json;
 use super::document::{OWN, STATE_KEYS, job_keys};
 use super::term::{Term, all, array, branch, func, null, object};
 use crate::JobId;
-use crate::model::{limits, message};
+use crate::model::message;
 
 /// A payload up to this size travels whole for its preview, so that its times read as dates.
 const WHOLE_PREVIEW_CHARS: usize = 4096;
@@ -43,22 +43,28 @@ pub(super) fn head(row: &Term) -> Term {
     branch(row.at("id").equals(JobId::STATE_ROW), row, head)
 }
 
-/// The latest entry that started or failed an attempt, without its stack.
+/// The latest entry that completed or failed an attempt, without its result or stack.
 fn last_step(row: &Term, log: &Term) -> Term {
-    let steps = [message::CLAIMED, message::FAILED, message::LEASE_ENDED];
-    let is_step = func(|entry| all([entry.is_a("OBJECT"), entry.field("message").is_one_of(&steps)]));
+    let steps = [message::COMPLETED, message::FAILED, message::LEASE_ENDED];
+    let is_step = func(|entry| {
+        all([
+            entry.is_a("OBJECT"),
+            entry.field("message").is_one_of(&steps),
+            entry.field("status").equals("active").not(),
+        ])
+    });
     let slim = |entry: Term| {
         let stated = entry.at("errorMessage").or_default(message::NO_ERROR_MESSAGE);
         let keys = branch(
-            stated.equals(message::NO_ERROR_MESSAGE),
+            all([entry.at("message").equals(message::FAILED), stated.equals(message::NO_ERROR_MESSAGE)]),
             json!(["message", "status", "data"]),
-            json!(["message", "status", "errorMessage"]),
+            json!(["message", "status", "errorMessage", "duration"]),
         );
         entry.pluck(keys)
     };
     let found = log.filter(is_step).bind(|steps| branch(steps.is_empty(), null(), steps.at(-1).bind(slim)));
-    let has_none =
-        row.field("status").is_one_of(&["active", "completed"]).or(row.field("processCount").equals(0));
+    let under_way = branch(row.field("status").equals("active"), 1, 0);
+    let has_none = row.field("status").equals("completed").or(row.field("processCount").equals(under_way));
     branch(has_none.or(log.is_a("ARRAY").not()), null(), found)
 }
 
@@ -66,16 +72,14 @@ pub(super) fn payload(row: &Term) -> Term {
     row.without(job_keys()).merge(object([(OWN, own(row).pluck(json!(["kept", "wrapped"])))]))
 }
 
-/// The payload if it is small, else the start of its text.
-pub(super) fn preview(row: &Term) -> Term {
+/// The payload if it is small or within `bytes`, else the start of its text.
+pub(super) fn preview(row: &Term, bytes: usize) -> Term {
     payload(row).bind(|payload| {
         let own = payload.at(OWN);
         let merged = payload
             .without(OWN)
             .merge(own.field("kept").bind(|kept| branch(kept.is_a("OBJECT"), &kept, json!({}))));
-        let start = branch(own.has("wrapped"), merged.field("data"), &merged)
-            .json_text()
-            .slice(0, limits::PREVIEW_BYTES + 1);
-        branch(payload.json_text().count().le(WHOLE_PREVIEW_CHARS), &payload, start)
+        let start = branch(own.has("wrapped"), merged.field("data"), &merged).json_text().slice(0, bytes + 1);
+        branch(payload.json_text().count().le(WHOLE_PREVIEW_CHARS.max(bytes)), &payload, start)
     })
 }

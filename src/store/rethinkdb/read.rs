@@ -4,7 +4,7 @@ use ql2::term::TermType;
 use serde_json::{Value, json};
 
 use super::link::Link;
-use super::term::{Term, array, branch, func, op};
+use super::term::{Term, array, branch, data, func, op};
 use super::{decode, indexes, projection};
 use crate::model::limits;
 use crate::model::time::{self, Time};
@@ -26,6 +26,18 @@ pub(super) async fn one(
         Err(cause) => Err(unreadable_job(id, &cause)),
     };
     found.into_iter().next().map(decoded).transpose()
+}
+
+pub(super) async fn states(link: &Link, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    heads(link, queue, link.db().committed_table(queue.as_str()).get_all(data(&json!(ids)))).await
+}
+
+async fn heads(link: &Link, queue: &QueueName, rows: Term) -> Result<Vec<JobState>> {
+    let heads = link.rows(rows.map(func(|row| projection::head(&row)))).await?;
+    Ok(heads.iter().filter_map(|head| decode::state(head, queue).ok()).collect())
 }
 
 pub(super) fn log_since(row: &Term, revision: u64) -> Term {
@@ -65,6 +77,27 @@ pub(super) async fn due(link: &Link, queue: &QueueName, now: Time, limit: usize)
     Ok(due)
 }
 
+pub(super) async fn first_pending(link: &Link, queue: &QueueName) -> Result<Option<JobState>> {
+    let walk = link.jobs(queue).walk(indexes::DUE, op(TermType::Minval, []), op(TermType::Maxval, []));
+    Ok(heads(link, queue, walk.limit(1)).await?.pop())
+}
+
+pub(super) async fn ahead(link: &Link, job: &JobState, now: Time, most: usize) -> Result<u64> {
+    let count = |priority: &Priority| {
+        let number = priority.number();
+        let before = if *priority == job.priority {
+            json!([number, job.date_enable.timestamp_millis(), job.date_created.timestamp_millis(), job.id])
+                .into()
+        } else {
+            past([number.into(), now.timestamp_millis().into()])
+        };
+        link.jobs(&job.queue).walk(indexes::DUE, json!([number]).into(), before).limit(most).count()
+    };
+    let counts =
+        link.value(array(Priority::ALL.iter().filter(|other| **other <= job.priority).map(count))).await?;
+    Ok(counts.as_array().into_iter().flatten().filter_map(Value::as_u64).sum::<u64>().min(most as u64))
+}
+
 /// The first time after `after` at which a job falls due.
 pub(super) async fn next_due(link: &Link, queue: &QueueName, after: Time) -> Result<Option<Time>> {
     let first = |priority: &Priority| {
@@ -97,7 +130,11 @@ pub(super) async fn list(
             array([
                 key_of(&row),
                 projection::head(&row),
-                if span.previews { projection::preview(&row) } else { "".into() },
+                if span.preview_bytes > 0 {
+                    projection::preview(&row, span.preview_bytes)
+                } else {
+                    "".into()
+                },
             ])
         });
         let walk = link.jobs(queue).walk(index, after.clone(), past(prefix(*span.keys.end())));
@@ -108,7 +145,7 @@ pub(super) async fn list(
             let key = row[0][usize::from(span.status.is_some())].as_f64().unwrap_or_default() as i64;
             let text = row[2].as_str().map_or_else(|| decode::payload(&row[2]).to_string(), str::to_owned);
             let position = Position { key, tie: state.id.to_string() };
-            page.push((position, JobSummary { state, preview: limits::preview(&text) }));
+            page.push((position, JobSummary { state, preview: limits::start_of(&text, span.preview_bytes) }));
         }
         if rows.len() < limit {
             break;

@@ -1,4 +1,4 @@
-//! A queue's counts. Counting is a scan, so it is done once, and the figures are then kept from a changefeed.
+//! A queue's counts and failures. Finding them is a scan, so it is done once, and they are then kept from a changefeed.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::changefeed::Follower;
 use super::decode;
+use crate::failures::{Causes, Failure};
 use crate::model::limits;
 use crate::model::time::Time;
 use crate::{Counts, Error, JobId, QueueName, Result, Status, Unreadable};
@@ -28,6 +29,8 @@ struct Figures {
     scheduled_total: u64,
     counted_at: Time,
     unreadable: BTreeMap<String, String>,
+    failures: HashMap<JobId, Failure>,
+    causes: Causes,
     /// Jobs that this process is writing or has written, and that the feed has not shown since.
     awaited: HashSet<JobId>,
 }
@@ -41,6 +44,11 @@ impl Figures {
         match decode::state(head, queue) {
             Ok(job) => {
                 self.awaited.remove(&job.id);
+                if step > 0 {
+                    self.failures.extend(self.causes.failure(&job).map(|failure| (job.id, failure)));
+                } else if let Some(failure) = self.failures.remove(&job.id) {
+                    self.causes.forget(failure);
+                }
                 moved(self.by_status.entry(job.status).or_default());
                 if job.status == Status::Waiting && job.date_enable > self.counted_at {
                     moved(&mut self.scheduled_total);
@@ -124,6 +132,12 @@ impl Tally {
             false
         });
         Ok(counts)
+    }
+
+    pub(super) async fn failures(&self, only_repeating: bool) -> Result<Vec<Failure>> {
+        self.catch_up().await?;
+        let figures = self.figures.borrow();
+        Ok(figures.failures.values().filter(|failure| failure.repeats || !only_repeating).cloned().collect())
     }
 
     pub(super) async fn unreadable(&self, after: &str, limit: usize) -> Result<Vec<Unreadable>> {

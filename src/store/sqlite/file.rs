@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind};
 /// "JDCK", in the file's header.
 const APPLICATION_ID: i32 = 0x4A44_434B;
 /// Step n takes the schema from version n to n + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 const BUSY_TRIES: i32 = 10_000;
 
 /// SQLite's own waits grow to 100 ms, which starves a process that shares the file with a busy one.

@@ -6,9 +6,12 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::row::{COLUMN_COUNT, COLUMNS, Table};
 use super::{Done, Fail, log};
+use crate::failures::{Causes, Failure};
 use crate::model::time::{self, Time};
 use crate::store::{Due, Position, Span, unreadable_job};
-use crate::{Counts, Job, JobId, JobSummary, Json, LogTail, Priority, QueueName, Status, Unreadable};
+use crate::{
+    Counts, Job, JobId, JobState, JobSummary, Json, LogTail, Priority, QueueName, Status, Unreadable, limits,
+};
 
 pub(super) fn queue_names(db: &Connection) -> Done<Vec<QueueName>> {
     let mut select = db.prepare_cached("SELECT name FROM queues")?;
@@ -65,6 +68,39 @@ pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> Done<Due> {
     Ok(due)
 }
 
+pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -> Done<u64> {
+    let mut select = table.db.prepare_cached(
+        "SELECT count(*) FROM (SELECT 1 FROM jobs INDEXED BY jobs_in_claim_order
+         WHERE queue = ? AND priority = ? AND (status = 'waiting' OR status = 'failed')
+         AND (date_enable, date_created, key) < (?, ?, ?) LIMIT ?)",
+    )?;
+    let key = table.get_readable(job.id)?.map_or(0, |row| row.key);
+    let mut ahead: i64 = 0;
+    for priority in Priority::ALL.iter().filter(|priority| **priority <= job.priority) {
+        let (due, created) = if *priority == job.priority {
+            (job.date_enable.timestamp_millis(), job.date_created.timestamp_millis())
+        } else {
+            (now.timestamp_millis(), i64::MAX)
+        };
+        let terms = [table.key, priority.number(), due, created, key, most as i64 - ahead];
+        ahead += select.query_row(terms, |row| row.get::<_, i64>(0))?;
+    }
+    Ok(ahead.unsigned_abs())
+}
+
+pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> Done<Vec<Failure>> {
+    let mut select = table.db.prepare_cached(&format!(
+        "SELECT {COLUMNS} FROM jobs INDEXED BY jobs_failing WHERE queue = ? AND error IS NOT NULL
+         AND (status = 'failed' OR status = 'terminated' OR repeat IS NOT NULL) {}",
+        if only_repeating { "AND repeat >= -1 AND repeat <> 0" } else { "" }
+    ))?;
+    let (mut rows, mut causes, mut failures) = (select.query([table.key])?, Causes::default(), Vec::new());
+    while let Some(row) = rows.next()? {
+        failures.extend(table.decode(row).ok().and_then(|row| causes.failure(&row.state)));
+    }
+    Ok(failures)
+}
+
 pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> Done<Vec<(Position, JobSummary)>> {
     let (key, tie, walk) = match span.status {
         Some(_) => (
@@ -80,10 +116,17 @@ pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> Done<Vec<(Po
                 AND (date_created < -?5 OR key < -?6) ORDER BY date_created DESC, key DESC",
         ),
     };
-    let mut select = table.db.prepare_cached(&format!(
-        "SELECT {COLUMNS}, {key}, {tie}, (SELECT coalesce(start, json) FROM payloads WHERE job = key)
-         FROM jobs INDEXED BY {walk}"
-    ))?;
+    let preview = match span.preview_bytes {
+        0 => "NULL".to_owned(),
+        bytes => format!(
+            "(SELECT iif({bytes} > {} AND octet_length(json) <= {bytes}, json, coalesce(start, json))
+              FROM payloads WHERE job = key)",
+            limits::PREVIEW_BYTES
+        ),
+    };
+    let mut select = table
+        .db
+        .prepare_cached(&format!("SELECT {COLUMNS}, {key}, {tie}, {preview} FROM jobs INDEXED BY {walk}"))?;
     let (after_key, after_tie): (i64, i64) =
         span.after.as_ref().map_or((-Span::FAR - 1, 0), |after| (after.key, after.tie.parse().unwrap_or(0)));
     let status = span.status.map(Status::as_str);

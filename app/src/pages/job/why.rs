@@ -1,71 +1,111 @@
 //! One sentence on why a job is where it is, with the action that would change that.
 
-use chrono::{DateTime, Utc};
-use jobdeck::{JobState, Status};
+use jobdeck::console::{Circumstances, Explanation, Reason};
+use jobdeck::{JobState, Priority, Status};
 use leptos::prelude::*;
 
-use crate::actions::Actions;
-use crate::live::{Live, local_date};
+use crate::actions::{Actions, Prompt};
+use crate::calls;
+use crate::live::{Live, Refresher, local_date};
 use crate::parts::Snippet;
-use crate::protocol::{Action, Card};
-use crate::words;
+use crate::protocol::{Action, QueueAction};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Remedy {
     RunNow,
     Retry,
     Resume,
     StartWorker,
+    MoveUp,
+    MoreSlots,
+    RunBlocker,
+    LowerBlocker,
+    CancelAgain,
 }
 
-fn explain(job: &JobState, card: Option<&Card>, live: Live, now: DateTime<Utc>) -> (String, Option<Remedy>) {
-    let when = |time: Option<DateTime<Utc>>| words::relative(time.unwrap_or(job.date_created), now);
-    let (due, finished) = (when(Some(job.date_enable)), when(job.date_finished));
-    let error = job.error.as_deref().map_or_else(|| ".".to_owned(), |error| format!(": {error}"));
-    let pause = card.and_then(|card| card.summary.pause.as_ref());
-    match (job.status, pause) {
-        (Status::Active, _) => (format!("Try {} started {}.", words::tries(job), when(job.date_started)), None),
-        (Status::Completed, _) => (format!("It completed {finished}."), None),
-        (Status::Cancelled, _) => (format!("It was cancelled {finished}, and runs again only if you retry it."), Some(Remedy::Retry)),
-        (Status::Terminated, _) => (format!("It gave up {finished}, with no retry left{error}"), Some(Remedy::Retry)),
-        (Status::Failed, _) if !job.is_due(now) => {
-            (format!("It tries again {due}, after try {} failed{error}", words::tries(job)), Some(Remedy::RunNow))
-        }
-        _ if !job.is_due(now) => (format!("It is due {due}, on {}.", local_date(live, job.date_enable)), Some(Remedy::RunNow)),
-        (_, Some(pause)) => (format!("It is due, but the queue is not running. {}", words::pause(pause, now)), Some(Remedy::Resume)),
-        _ if card.is_some_and(Card::is_unattended) => (
-            "It is due, but nothing is working this queue. To run it here, put this in jobdeck.toml and restart the server:".to_owned(),
-            Some(Remedy::StartWorker),
+fn remedies(reason: Reason, job: &JobState, around: &Circumstances) -> Vec<Remedy> {
+    let blocker =
+        around.node_blocker.as_ref().filter(|blocker| blocker.id == job.id || reason == Reason::NoWorker);
+    let is_blocked = blocker.is_some_and(|blocker| blocker.id != job.id);
+    let offers = [
+        (Remedy::RunNow, matches!(reason, Reason::Scheduled | Reason::Backoff)),
+        (Remedy::Retry, matches!(job.status, Status::Cancelled | Status::Terminated)),
+        (Remedy::Resume, reason == Reason::Paused),
+        (Remedy::MoveUp, reason == Reason::Queued && around.ahead > 0 && job.priority != Priority::Highest),
+        (
+            Remedy::MoreSlots,
+            reason == Reason::Queued && around.slots > 0 && around.active >= around.slots as u64,
         ),
-        _ => (format!("It fell due {due}, and is waiting for a free worker."), None),
-    }
+        (Remedy::LowerBlocker, blocker.is_some()),
+        (Remedy::RunBlocker, is_blocked),
+        (Remedy::CancelAgain, around.overwritten_cancel.is_some() && job.status.can_cancel()),
+        (Remedy::StartWorker, reason == Reason::NoWorker && !(is_blocked && around.node_last_seen.is_some())),
+    ];
+    offers.into_iter().filter(|(_, applies)| *applies).map(|(remedy, _)| remedy).collect()
 }
 
 #[component]
-pub(super) fn Why(job: RwSignal<JobState>) -> AnyView {
+pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> AnyView {
     let (live, actions) = (Live::get(), Actions::get());
-    let card = live.card(job.read_untracked().queue.clone());
-    let why = Memo::new(move |_| explain(&job.read(), card.read().as_ref(), live, live.ticking_now()));
-    let remedy = Memo::new(move |_| why.read().1);
-    let button = move |label: &'static str, action: Option<Action>| {
-        let act = move |_| match action.clone() {
-            Some(action) => actions.without_asking(actions.perform(job.get_untracked(), action)),
-            None => actions.without_asking(actions.set_pause(job.read_untracked().queue.clone(), None)),
-        };
-        view! { <button class="primary" on:click=act>{label}</button> }.into_any()
+    let (queue, id) = job.with_untracked(|job| (StoredValue::new(job.queue.clone()), job.id));
+    let card = live.card(queue.get_value());
+    // The jobs ahead of a due one go with no word to this page.
+    let refresher = Refresher::of(around, move || calls::load_circumstances(queue.get_value(), id));
+    refresher.on_beat(2, move || (!job.read().is_due(live.exact_now())).then_some(())).when(Memo::new(
+        move |_| {
+            let queue = card.read().as_ref().map(|card| (card.summary.paused, card.slots, card.node_blocker));
+            Some((queue, job.read().listed_under(live.ticking_now()), job.read().priority))
+        },
+    ));
+    let why = Memo::new(move |_| Explanation::of(&job.read(), &around.read(), live.ticking_now()));
+    let offered = Memo::new(move |_| remedies(why.read().reason, &job.read(), &around.read()));
+    let on = move |job: Option<JobState>, action: Action| {
+        job.into_iter().for_each(|job| actions.without_asking(actions.perform(job, action.clone())));
     };
-    let show = move |remedy: Remedy| match remedy {
-        Remedy::RunNow => button("Run it now", Some(Action::RunNow)),
-        Remedy::Retry => button("Try it again", Some(Action::Retry)),
-        Remedy::Resume => button("Resume the queue", None),
-        Remedy::StartWorker => {
-            let text = format!("[queues.{}]\ncommand = [\"./your-handler\"]", job.read_untracked().queue);
-            view! { <Snippet text /> }.into_any()
+    let apply = move |remedy: Remedy| {
+        let (own, blocker) = (Some(job.get_untracked()), around.get_untracked().node_blocker);
+        match remedy {
+            Remedy::RunNow => on(own, Action::RunNow),
+            Remedy::Retry => on(own, Action::Retry),
+            Remedy::MoveUp => on(own, Action::SetPriority(Priority::Highest)),
+            Remedy::RunBlocker => on(blocker, Action::RunNow),
+            Remedy::LowerBlocker => on(blocker, Action::SetPriority(Priority::Lowest)),
+            Remedy::CancelAgain => actions.ask(Prompt::Cancel(job.get_untracked())),
+            Remedy::MoreSlots => actions.ask(Prompt::Concurrency(queue.get_value())),
+            Remedy::Resume => actions.without_asking(actions.control(queue.get_value(), QueueAction::Resume)),
+            Remedy::StartWorker => {}
         }
     };
+    let show = move |remedy: Remedy| {
+        let label = match remedy {
+            Remedy::RunNow => "Run it now",
+            Remedy::Retry => "Try it again",
+            Remedy::Resume => "Resume the queue",
+            Remedy::MoveUp => "Give it highest priority",
+            Remedy::MoreSlots => "Add slots",
+            Remedy::RunBlocker => "Run the blocker now",
+            Remedy::LowerBlocker => "Give the blocker lowest priority",
+            Remedy::CancelAgain => "Cancel it again",
+            // What runs comes from the configuration alone, so no button can start a worker.
+            Remedy::StartWorker => {
+                let text = format!("[queues.{}]\ncommand = [\"./your-handler\"]", queue.read_value());
+                let advice = "To run its jobs here, put this in jobdeck.toml and restart the server:";
+                return view! { <p class="note">{advice}</p><Snippet text /> }.into_any();
+            }
+        };
+        let is_first = move || offered.read().first() == Some(&remedy);
+        view! { <button class:primary=is_first on:click=move |_| apply(remedy)>{label}</button> }.into_any()
+    };
+    let message = move || match why.get() {
+        Explanation { reason: Reason::Scheduled, message, .. } if job.read().error.is_none() => {
+            format!("{}, on {}.", message.trim_end_matches('.'), local_date(live, job.read().date_enable))
+        }
+        why => why.message,
+    };
     view! {
-        <p class="why">{move || why.read().0.clone()}</p>
-        {move || remedy.get().map(show)}
+        <p class="why">{message}</p>
+        <For each=move || offered.get() key=|remedy| *remedy children=show />
+        {move || why.get().notes.into_iter().map(|note| view! { <p class="note warning">{note}</p> }).collect_view()}
     }
     .into_any()
 }

@@ -1,7 +1,8 @@
 //! What needs someone to look at it, the worst first.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use jobdeck::{QueueName, Status, StatusFilter};
+use jobdeck::console::{Operation, OperationState};
+use jobdeck::{QueueName, StatusFilter};
 use leptos::prelude::*;
 
 use crate::actions::PauseButton;
@@ -16,6 +17,7 @@ enum Concern {
     GaveUp,
     NoWorker,
     NodeBlocked,
+    FailingRepeats,
     Failing,
     Paused,
     Backlog,
@@ -23,10 +25,11 @@ enum Concern {
 }
 
 impl Concern {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::GaveUp,
         Self::NoWorker,
         Self::NodeBlocked,
+        Self::FailingRepeats,
         Self::Failing,
         Self::Paused,
         Self::Backlog,
@@ -41,12 +44,18 @@ impl Concern {
             Self::GaveUp => (counts.terminated > 0)
                 .then(|| format!("{} ran out of retries", words::counted(counts.terminated, "job"))),
             Self::NoWorker => (is_stuck && counts.ready > 0).then(|| {
-                format!("{} ready, and nothing is working the queue", words::counted(counts.ready, "job"))
+                let ready = words::counted(counts.ready, "job");
+                match card.node_last_seen {
+                    Some(seen) => format!("{ready} ready, and a Node worker last took one {}", words::relative(seen, now)),
+                    None => format!("{ready} ready, and nothing is working the queue"),
+                }
             }),
-            Self::NodeBlocked => card.node_blocked_until.filter(|_| is_stuck).map(|due| {
+            Self::NodeBlocked => card.node_blocker.filter(|_| is_stuck).map(|(_, due)| {
                 let due = words::relative(due, now);
                 format!("A job of higher priority, due {due}, keeps any Node workers from the ready jobs. Run it now, or lower its priority")
             }),
+            Self::FailingRepeats => (card.failing_repeats > 0)
+                .then(|| format!("{} failed last time, and will never give up", words::counted(card.failing_repeats, "repeating job"))),
             Self::Failing => (counts.failed > counts.completed).then(|| {
                 format!(
                     "{} waiting to retry, which is more than have completed",
@@ -69,16 +78,28 @@ impl Concern {
         }
     }
 
-    /// Its word, its colour, and the list that shows its jobs.
-    fn look(self) -> (&'static str, &'static str, StatusFilter) {
+    /// Its word and its colour.
+    fn look(self) -> (&'static str, &'static str) {
         match self {
-            Self::GaveUp => ("Gave up", "terminated", StatusFilter::Only(Status::Terminated)),
-            Self::NoWorker => ("No worker", "terminated", StatusFilter::Ready),
-            Self::NodeBlocked => ("Blocked", "terminated", StatusFilter::Scheduled),
-            Self::Failing => ("Failing", "failed", StatusFilter::Only(Status::Failed)),
-            Self::Paused => ("Paused", "failed", StatusFilter::Ready),
-            Self::Backlog => ("Old backlog", "failed", StatusFilter::Ready),
-            Self::Unreadable => ("Unreadable", "unreadable", StatusFilter::Unreadable),
+            Self::GaveUp => ("Gave up", "terminated"),
+            Self::NoWorker => ("No worker", "terminated"),
+            Self::NodeBlocked => ("Blocked", "terminated"),
+            Self::FailingRepeats => ("Keeps failing", "terminated"),
+            Self::Failing => ("Failing", "failed"),
+            Self::Paused => ("Paused", "failed"),
+            Self::Backlog => ("Old backlog", "failed"),
+            Self::Unreadable => ("Unreadable", "unreadable"),
+        }
+    }
+
+    /// The page that tells more.
+    fn path(self, card: &Card) -> String {
+        let queue = &card.summary.name;
+        match (self, card.node_blocker) {
+            (Self::GaveUp | Self::FailingRepeats | Self::Failing, _) => paths::errors(queue),
+            (Self::NodeBlocked, Some((id, _))) => paths::job(queue, id),
+            (Self::Unreadable, _) => paths::list(queue, StatusFilter::Unreadable),
+            _ => paths::list(queue, StatusFilter::Ready),
         }
     }
 }
@@ -94,13 +115,18 @@ pub(super) fn Attention() -> AnyView {
         };
         Concern::ALL.into_iter().flat_map(of_kind).collect::<Vec<(Concern, QueueName)>>()
     });
+    let halted = Memo::new(move |_| {
+        let is_halted = |operation: &&Operation| operation.state == OperationState::Halted;
+        live.board.read().operations.iter().filter(is_halted).cloned().collect::<Vec<Operation>>()
+    });
     view! {
         <section class="panel attention" aria-label="Needs attention">
             <ul>
+                <For each=move || halted.get() key=|operation| operation.id let:operation><Halted operation /></For>
                 <For each=move || concerns.get() key=Clone::clone let:item>
                     <Item concern=item.0 queue=item.1 />
                 </For>
-                <Show when=move || concerns.read().is_empty()>
+                <Show when=move || concerns.read().is_empty() && halted.read().is_empty()>
                     <li><span class="status" data-status="completed"><i class="dot"></i>"Nothing needs attention"</span></li>
                 </Show>
             </ul>
@@ -113,10 +139,10 @@ pub(super) fn Attention() -> AnyView {
 fn Item(concern: Concern, queue: QueueName) -> AnyView {
     let live = Live::get();
     let card = live.card(queue.clone());
-    let (word, colour, list) = concern.look();
+    let (word, colour) = concern.look();
     let remedy = match concern {
         Concern::Paused => view! { <PauseButton queue=queue.clone() class="small" /> }.into_any(),
-        _ => view! { <a class="button small" href=paths::list(&queue, list)>"Show"</a> }.into_any(),
+        _ => view! { <a class="button small" href=move || card.read().as_ref().map(|card| concern.path(card))>"Show"</a> }.into_any(),
     };
     view! {
         <li>
@@ -124,6 +150,22 @@ fn Item(concern: Concern, queue: QueueName) -> AnyView {
             <a class="name" href=paths::queue(&queue)>{queue.to_string()}</a>
             <span class="cause">{move || card.read().as_ref().and_then(|card| concern.describe(card, live.ticking_now()))}</span>
             {remedy}
+        </li>
+    }
+    .into_any()
+}
+
+#[component]
+fn Halted(operation: Operation) -> AnyView {
+    let left = words::counted(operation.left(), "job");
+    let cause =
+        format!("A bulk {} has {left} left. {}", operation.action, operation.cause.unwrap_or_default());
+    view! {
+        <li>
+            <span class="status" data-status="terminated"><i class="dot"></i>"Halted"</span>
+            <a class="name" href=paths::queue(&operation.queue)>{operation.queue.to_string()}</a>
+            <span class="cause">{cause}</span>
+            <a class="button small" href=paths::operation(operation.id)>"Show"</a>
         </li>
     }
     .into_any()

@@ -1,14 +1,14 @@
 //! A page of jobs that stays current, and holds still while someone is using it.
 
-use jobdeck::{JobState, Page, StatusFilter, Unreadable};
+use jobdeck::{JobId, JobState, Page, Searched, StatusFilter, Unreadable};
 use leptos::html::Ol;
 use leptos::prelude::*;
 
 use super::Place;
-use super::row::{JobRow, Row};
+use super::bulk_buttons::BulkButtons;
 use crate::actions::Actions;
 use crate::live::{Live, Refresher};
-use crate::parts::Snippet;
+use crate::parts::{JobRow, Row, Snippet};
 use crate::protocol::{Frame, Watch};
 use crate::{paths, words};
 
@@ -21,6 +21,8 @@ struct List {
     rows: RwSignal<Vec<Row>>,
     unreadable: RwSignal<Vec<Unreadable>>,
     next: RwSignal<Option<String>>,
+    searched: RwSignal<Option<Searched>>,
+    selected: RwSignal<Vec<JobId>>,
     /// A newer page, which is kept back so that nothing moves under the pointer.
     waiting: RwSignal<Option<Page>>,
 }
@@ -29,16 +31,17 @@ impl List {
     fn is_in_use(self) -> bool {
         let is_touched =
             |list: web_sys::HtmlOListElement| list.matches(":hover, :focus-within").unwrap_or(false);
-        self.element.get_untracked().is_some_and(is_touched) || self.actions.prompt.read_untracked().is_some()
+        self.element.get_untracked().is_some_and(is_touched)
+            || !self.selected.read_untracked().is_empty()
+            || self.actions.prompt.read_untracked().is_some()
     }
 
-    fn row(self, id: jobdeck::JobId) -> Option<Row> {
+    fn row(self, id: JobId) -> Option<Row> {
         self.rows.read_untracked().iter().find(|row| row.id == id).cloned()
     }
 
     fn belongs(self, job: &JobState) -> bool {
-        [StatusFilter::All, StatusFilter::Only(job.status), job.listed_under(self.live.exact_now())]
-            .contains(&self.filter)
+        job.is_under(self.filter, self.live.exact_now())
     }
 
     /// Updates rows in place, and says whether the page may now have other rows.
@@ -78,7 +81,9 @@ impl List {
         let Some(page) = self.waiting.write().take() else { return };
         let rows: Vec<Row> =
             page.jobs.iter().map(|job| self.row(job.id).unwrap_or_else(|| Row::new(job))).collect();
+        self.selected.update(|ids| ids.retain(|id| rows.iter().any(|row| row.id == *id)));
         self.rows.set(rows);
+        self.searched.set(page.searched);
         self.unreadable.set(page.unreadable);
         self.next.set(page.next);
     }
@@ -100,6 +105,8 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
         rows: RwSignal::new(page.jobs.iter().map(Row::new).collect()),
         unreadable: RwSignal::new(page.unreadable),
         next: RwSignal::new(page.next),
+        searched: RwSignal::new(page.searched),
+        selected: RwSignal::default(),
         waiting: RwSignal::new(None),
     };
     let loaded = place.clone();
@@ -121,20 +128,54 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
 
     let new_rows = Memo::new(move |_| list.new_rows());
     let is_empty = Memo::new(move |_| list.rows.read().is_empty() && list.unreadable.read().is_empty());
+    Effect::watch(
+        move || list.actions.operated.track(),
+        move |(), _, _| list.selected.set(Vec::new()),
+        false,
+    );
     let noun = if filter == StatusFilter::Unreadable { "row" } else { "job" };
-    let (queue, first_page) =
-        (place.queue.clone(), place.cursor.as_ref().map(|_| paths::list(&place.queue, filter)));
-    let next_page = move || list.next.get().map(|cursor| paths::page(&queue, filter, &cursor));
+    let (is_search, is_first_page, place) =
+        (!place.search.is_empty(), place.cursor.is_none(), StoredValue::new(place));
+    let size = move || match (list.selected.read().len(), list.rows.read().len()) {
+        (0, _) if !is_search => words::counted(total.get(), noun),
+        (0, rows) if is_first_page && list.next.read().is_none() => format!("{rows} matching"),
+        (0, rows) => format!("{rows} matching on this page"),
+        (ticked, _) => format!("{ticked} selected"),
+    };
+    let next_page = move || list.next.get().map(|cursor| place.read_value().path(Some(&cursor)));
+    let tick_all = move |is_ticked: bool| {
+        list.selected
+            .set(list.rows.read_untracked().iter().filter(|_| is_ticked).map(|row| row.id).collect());
+    };
+    let stopped_short = move |searched: Searched| {
+        let text = format!(
+            "Searched {} of {} so far.",
+            words::number(searched.jobs),
+            words::counted(searched.of, "job")
+        );
+        view! { <footer role="status"><span class="quiet">{text}</span><a class="button small" href=next_page>"Search further"</a></footer> }
+    };
     view! {
         <section class="panel list" aria-label="Jobs">
             <header>
+                <input
+                    type="checkbox"
+                    aria-label="Select every row"
+                    disabled=move || list.rows.read().is_empty()
+                    prop:checked=move || !list.selected.read().is_empty()
+                    prop:indeterminate=move || (1..list.rows.read().len()).contains(&list.selected.read().len())
+                    on:change:target=move |event| tick_all(event.target().checked())
+                />
                 <h2>{words::status(filter)}</h2>
-                <span class="quiet">{move || words::counted(total.get(), noun)}</span>
+                <span class="quiet">{size}</span>
                 <Show when=move || { new_rows.get() > 0 }>
                     <button class="small primary new-rows" on:click=move |_| list.show()>{move || format!("{} new", new_rows.get())}</button>
                 </Show>
+                <Show when=move || !list.rows.read().is_empty() || list.searched.read().is_some()>
+                    <BulkButtons place=place.get_value() selected=list.selected />
+                </Show>
                 <nav aria-label="Pages">
-                    {first_page.map(|href| view! { <a class="button small" href=href>"First page"</a> })}
+                    {(!is_first_page).then(|| view! { <a class="button small" href=place.read_value().path(None)>"First page"</a> })}
                     {move || next_page().map(|href| view! { <a class="button small" href=href>"Next page"</a> })}
                 </nav>
             </header>
@@ -143,10 +184,11 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
                     <UnreadableRow row />
                 </For>
                 <For each=move || list.rows.get() key=|row| row.id let:row>
-                    <JobRow row />
+                    <JobRow row selected=list.selected />
                 </For>
             </ol>
-            {move || is_empty.get().then(|| view! { <NoJobs place=place.clone() /> })}
+            {move || list.searched.get().map(stopped_short)}
+            <Show when=move || is_empty.get() && list.searched.read().is_none()><NoJobs place=place.get_value() /></Show>
         </section>
     }
     .into_any()
@@ -156,6 +198,7 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
 fn UnreadableRow(row: Unreadable) -> AnyView {
     view! {
         <li class="job-row">
+            <span></span>
             <span class="status" data-status="unreadable"><i class="dot"></i>"Unreadable"</span>
             <div class="what">
                 <span class="name mono">{row.id}</span>
@@ -168,6 +211,15 @@ fn UnreadableRow(row: Unreadable) -> AnyView {
 
 #[component]
 fn NoJobs(place: Place) -> AnyView {
+    if !place.search.is_empty() {
+        let (href, label) = match place.filter {
+            StatusFilter::All => (paths::queue(&place.queue), "Clear the search"),
+            _ => (paths::page(&place.queue, StatusFilter::All, &place.search, None), "Search every status"),
+        };
+        let heading = if place.cursor.is_some() { "No more jobs match" } else { "No job matches" };
+        return view! { <div class="empty"><h3>{heading}</h3><a class="button" href=href>{label}</a></div> }
+            .into_any();
+    }
     let curl =
         paths::curl_to_add(&Live::get().origin.get_value(), place.queue.as_str(), r#"{"hello": "world"}"#);
     let heading = match (place.filter, &place.cursor) {

@@ -4,13 +4,13 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
 use futures::{StreamExt, stream};
-use jobdeck::{ErrorKind, Event, JobEvent, JobId, JobState, Jobdeck, LogEntry, Queue, QueueName};
+use jobdeck::{Event, JobEvent, JobId, JobState, LogEntry, Queue};
 use jobdeck_app::protocol::Watch;
 use serde::Serialize;
 use serde_json::json;
 
 use super::extract::Parameters;
-use super::{Problem, Reply, Shared};
+use super::{Reply, Shared};
 use crate::live::{News, Viewer};
 
 type Message = Result<sse::Event, axum::Error>;
@@ -57,7 +57,10 @@ pub async fn stream(State(shared): State<Shared>, parameters: Parameters) -> Rep
     let mut opening: Vec<Message> = vec![Ok(sse::Event::default().comment("connected"))];
     let mut tail = None;
     if let Some(id) = viewer.watch.job {
-        let queue = queue_of(&shared.deck, viewer.watch.queue.as_ref(), id).await?;
+        let queue = match &viewer.watch.queue {
+            Some(name) => shared.deck.existing_queue(name).await?,
+            None => shared.deck.queue_of(id).await?,
+        };
         viewer.watch.queue = Some(queue.name().clone());
         opening.push(tail.insert(Tail { queue, id, revision: 0 }).read(None).await?);
     }
@@ -68,20 +71,6 @@ pub async fn stream(State(shared): State<Shared>, parameters: Parameters) -> Rep
     let messages = stream::iter(opening).chain(frames.flatten()).take_until(shared.closing.cancelled_owned());
     // nginx would otherwise hold the messages back.
     Ok(([("x-accel-buffering", "no")], Sse::new(messages).keep_alive(KeepAlive::default())))
-}
-
-async fn queue_of(deck: &Jobdeck, named: Option<&QueueName>, id: JobId) -> Reply<Queue> {
-    if let Some(name) = named {
-        return Ok(deck.existing_queue(name).await?);
-    }
-    for name in deck.queue_names().await? {
-        let queue = deck.existing_queue(name).await?;
-        match queue.log_since(id, u64::MAX).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            found => return Ok(found.map(|_| queue)?),
-        }
-    }
-    Err(Problem::new(404, format!("there is no job {id} in any queue")))
 }
 
 async fn messages(news: News, tail: Option<&mut Tail>) -> Vec<Message> {

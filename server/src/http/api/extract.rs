@@ -41,6 +41,17 @@ impl FromRequestParts<Shared> for TheQueue {
     }
 }
 
+/// Of a job or an operation.
+pub struct Id(pub JobId);
+
+impl FromRequestParts<Shared> for Id {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Reply<Self> {
+        segment(parts, "id").await.map(Self)
+    }
+}
+
 pub struct TheJob(pub Queue, pub JobId);
 
 impl FromRequestParts<Shared> for TheJob {

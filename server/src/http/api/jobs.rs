@@ -2,11 +2,12 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use jobdeck::console::Explanation;
 use jobdeck::input::{self, Fields};
 use jobdeck::{Edit, Job, JobState, ListQuery, NewJob, Page, Queue};
 use tokio::task::block_in_place;
 
-use super::extract::{Named, Parameters, TheJob, TheQueue};
+use super::extract::{Id, Named, Parameters, TheJob, TheQueue};
 use super::{Reply, Shared};
 use crate::http::body::Text;
 
@@ -34,14 +35,23 @@ pub async fn add(State(shared): State<Shared>, Named(queue): Named, Text(body): 
 }
 
 pub async fn list(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Json<Page>> {
-    parameters.allow(&["status", "limit", "cursor"])?;
-    let query =
-        ListQuery::new(parameters.get("status")?.unwrap_or_default()).after(parameters.get("cursor")?);
+    parameters.allow(&["status", "search", "limit", "cursor"])?;
+    let query = ListQuery::new(parameters.get("status")?.unwrap_or_default())
+        .search(parameters.get::<String>("search")?.unwrap_or_default())
+        .after(parameters.get("cursor")?);
     Ok(Json(queue.list(&parameters.count("limit")?.into_iter().fold(query, ListQuery::limit)).await?))
 }
 
 pub async fn show(TheJob(queue, id): TheJob) -> Reply<Response> {
     Ok(tagged(&queue.job(id).await?))
+}
+
+pub async fn find(State(shared): State<Shared>, Id(id): Id) -> Reply<Response> {
+    show(TheJob(shared.deck.queue_of(id).await?, id)).await
+}
+
+pub async fn explain(TheJob(queue, id): TheJob) -> Reply<Json<Explanation>> {
+    Ok(Json(queue.explain(id).await?))
 }
 
 pub async fn edit(TheJob(queue, id): TheJob, headers: HeaderMap, Text(body): Text) -> Reply<Response> {

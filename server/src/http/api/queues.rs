@@ -1,10 +1,11 @@
 use axum::Json;
 use axum::extract::State;
 use futures::future::try_join_all;
-use jobdeck::QueueSummary;
+use jobdeck::console::{ErrorGroup, History};
 use jobdeck::input::{self, Fields};
+use jobdeck::{QueueSummary, WorkerInfo};
 
-use super::extract::TheQueue;
+use super::extract::{Parameters, TheQueue};
 use super::{Reply, Shared};
 use crate::http::body::Text;
 
@@ -28,4 +29,23 @@ pub async fn resume(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<Q
     Fields::parse(&body, &["reason"])?;
     queue.resume().await?;
     show(TheQueue(queue)).await
+}
+
+pub async fn set_concurrency(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<QueueSummary>> {
+    let jobs = Fields::parse(&body, &["concurrency"])?.read("concurrency", input::count)?;
+    queue.set_concurrency(jobs.map(|jobs| jobs as usize)).await?;
+    show(TheQueue(queue)).await
+}
+
+pub async fn errors(TheQueue(queue): TheQueue) -> Reply<Json<Vec<ErrorGroup>>> {
+    Ok(Json(queue.errors().await?))
+}
+
+pub async fn history(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Json<History>> {
+    parameters.allow(&["period"])?;
+    Ok(Json(queue.history(parameters.get("period")?.unwrap_or_default()).await?))
+}
+
+pub async fn workers(State(shared): State<Shared>) -> Reply<Json<Vec<WorkerInfo>>> {
+    Ok(Json(shared.deck.workers().await?))
 }

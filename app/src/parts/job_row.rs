@@ -1,22 +1,22 @@
 use chrono::{DateTime, Utc};
-use jobdeck::{JobId, JobState, JobSummary, Priority, Repeat, Status};
+use jobdeck::{JobId, JobState, JobSummary, Priority, Status};
 use leptos::prelude::*;
 
+use super::{Moment, ProgressBar, StatusMark};
 use crate::actions::JobButtons;
 use crate::live::{Live, is_newer};
-use crate::parts::{Moment, ProgressBar, StatusMark};
 use crate::{paths, words};
 
 #[derive(Clone)]
-pub(super) struct Row {
-    pub(super) id: JobId,
+pub(crate) struct Row {
+    pub(crate) id: JobId,
     state: ArcRwSignal<JobState>,
     preview: ArcRwSignal<String>,
-    pub(super) is_deleted: ArcRwSignal<bool>,
+    pub(crate) is_deleted: ArcRwSignal<bool>,
 }
 
 impl Row {
-    pub(super) fn new(job: &JobSummary) -> Self {
+    pub(crate) fn new(job: &JobSummary) -> Self {
         Self {
             id: job.id,
             state: ArcRwSignal::new(job.state.clone()),
@@ -25,13 +25,13 @@ impl Row {
         }
     }
 
-    pub(super) fn update(&self, job: &JobState) {
+    pub(crate) fn update(&self, job: &JobState) {
         if is_newer(job, &self.state.read_untracked()) {
             self.state.set(job.clone());
         }
     }
 
-    pub(super) fn refresh(&self, job: &JobSummary) {
+    pub(crate) fn refresh(&self, job: &JobSummary) {
         self.update(job);
         if *self.preview.read_untracked() != job.preview {
             self.preview.set(job.preview.clone());
@@ -53,7 +53,7 @@ fn moment(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>) {
 }
 
 #[component]
-pub(super) fn JobRow(row: Row) -> AnyView {
+pub(crate) fn JobRow(row: Row, #[prop(optional)] selected: Option<RwSignal<Vec<JobId>>>) -> AnyView {
     let live = Live::get();
     let (job, preview, is_deleted): (Signal<JobState>, Signal<String>, Signal<bool>) =
         (row.state.into(), row.preview.into(), row.is_deleted.into());
@@ -63,7 +63,7 @@ pub(super) fn JobRow(row: Row) -> AnyView {
     let tags = Memo::new(move |_| {
         let job = job.read();
         let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
-        let repeats = (![Repeat::Never, Repeat::Times(0)].contains(&job.repeat)).then_some("repeats");
+        let repeats = job.repeats().then_some("repeats");
         priority.into_iter().chain(repeats).collect::<Vec<&str>>()
     });
     let timing = move || {
@@ -74,8 +74,25 @@ pub(super) fn JobRow(row: Row) -> AnyView {
                 .into_any()
         }
     };
+    let tick = selected.map(|selected| {
+        let toggle = move |_| {
+            selected.update(|ids| {
+                if ids.contains(&row.id) { ids.retain(|id| *id != row.id) } else { ids.push(row.id) }
+            })
+        };
+        view! {
+            <input
+                type="checkbox"
+                data-key="x"
+                aria-label=move || format!("Select {}", job.read().name)
+                prop:checked=move || selected.read().contains(&row.id)
+                on:change=toggle
+            />
+        }
+    });
     view! {
         <li class="job-row" class:deleted=is_deleted data-id=row.id.to_string()>
+            {tick}
             <StatusMark status />
             <div class="what">
                 <span class="first">

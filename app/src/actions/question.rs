@@ -1,0 +1,78 @@
+//! The frame of every dialog.
+
+use futures::future::LocalBoxFuture;
+use jobdeck::Result;
+use leptos::html::Dialog;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+
+use super::Actions;
+use crate::parts::{FormError, FormErrors};
+
+/// Reads the form, and gives what sends it.
+pub(super) type Sender = Box<dyn Fn() -> Result<LocalBoxFuture<'static, Result<()>>>>;
+
+#[component]
+pub(super) fn Question(
+    #[prop(into)] title: Signal<String>,
+    #[prop(into)] about: Signal<String>,
+    /// Without it there is only a button to close.
+    #[prop(optional, into)]
+    confirm: Signal<String>,
+    #[prop(optional)] destructive: bool,
+    /// While this holds, sending is a step on the way, and the dialog stays open.
+    #[prop(optional, into)]
+    has_more_steps: Signal<bool>,
+    #[prop(optional)] more_buttons: Option<AnyView>,
+    #[prop(default = FormErrors::new())] errors: FormErrors,
+    #[prop(optional)] send: Option<Sender>,
+    #[prop(optional)] children: Option<Children>,
+) -> AnyView {
+    let (actions, dialog, busy) = (Actions::get(), NodeRef::<Dialog>::new(), RwSignal::new(false));
+    dialog.on_load(|dialog| _ = dialog.show_modal());
+    // Closing, rather than removing it, gives the focus back to where it was.
+    let close = move || dialog.try_get_untracked().flatten().into_iter().for_each(|dialog| dialog.close());
+    let submit = move |event: leptos::ev::SubmitEvent| {
+        event.prevent_default();
+        let Some(send) =
+            send.as_ref().filter(|_| !busy.get_untracked() && !confirm.read_untracked().is_empty())
+        else {
+            return;
+        };
+        let (stays_open, sent) = (has_more_steps.get_untracked(), untrack(send));
+        busy.set(true);
+        spawn_local(async move {
+            let done = async { sent?.await }.await;
+            busy.try_set(false);
+            match done {
+                Ok(()) if stays_open => _ = errors.0.try_set(None),
+                Ok(()) => close(),
+                Err(error) if errors.0.is_disposed() => actions.toasts.complain(error),
+                Err(error) => errors.0.set(Some(error)),
+            }
+        });
+    };
+    view! {
+        <dialog node_ref=dialog aria-labelledby="dialog-title" on:close=move |_: leptos::ev::Event| actions.prompt.set(None)>
+            <form on:submit=submit novalidate>
+                <h2 id="dialog-title" aria-live="polite">{title}</h2>
+                <p class="about">{about}</p>
+                {children.map(|children| children())}
+                <FormError errors />
+                <div class="form-buttons">
+                    <button type="button" on:click=move |_| close()>"Close"</button>
+                    {more_buttons}
+                    <button
+                        type="submit"
+                        class=if destructive { "danger" } else { "primary" }
+                        hidden=move || confirm.read().is_empty()
+                        aria-disabled=move || busy.get().then_some("true")
+                    >
+                        {confirm}
+                    </button>
+                </div>
+            </form>
+        </dialog>
+    }
+    .into_any()
+}

@@ -1,0 +1,89 @@
+//! The server functions that change something.
+
+use jobdeck::console::{Operation, Selection};
+use jobdeck::{JobId, JobState, QueueName};
+use leptos::prelude::*;
+use leptos::server_fn::codec::Json;
+
+use super::Problem;
+use crate::protocol::{Action, QueueAction};
+
+/// `request` is the HTTP API's body.
+#[server(prefix = "/_ui/call", endpoint = "add", input = Json)]
+pub(crate) async fn add_job(queue: String, request: String) -> Result<jobdeck::Result<JobState>, Problem> {
+    let queue_used = super::backend()?.queue_used;
+    super::answer(|deck| async move {
+        let queue: QueueName = queue.parse().map_err(|error: jobdeck::Error| error.within("queue"))?;
+        let added = deck.add(&queue, jobdeck::NewJob::from_request(&request)?).await?;
+        queue_used(&queue);
+        Ok(added.job.state)
+    })
+    .await
+}
+
+#[server(prefix = "/_ui/call", endpoint = "act", input = Json)]
+pub(crate) async fn act(
+    queue: QueueName,
+    id: JobId,
+    action: Action,
+) -> Result<jobdeck::Result<JobState>, Problem> {
+    super::answer(|deck| async move {
+        use jobdeck::Edit;
+        let queue = deck.existing_queue(queue).await?;
+        match action {
+            Action::Cancel { reason } => queue.cancel(id, Some(&reason)).await,
+            Action::Retry => queue.retry(id, None).await,
+            Action::RunNow => queue.delay(id, std::time::Duration::ZERO).await,
+            Action::SetPriority(priority) => queue.edit(id, Edit::new().priority(priority)).await,
+            Action::Delay { request } => {
+                queue.delay_until(id, jobdeck::input::start(&request, deck.now())?).await
+            }
+            Action::Edit { request, version } => {
+                queue
+                    .edit(id, version.into_iter().fold(Edit::from_request(&request)?, Edit::if_version))
+                    .await
+            }
+            Action::Delete => queue.remove(id).await,
+        }
+    })
+    .await
+}
+
+#[server(prefix = "/_ui/call", endpoint = "control", input = Json)]
+pub(crate) async fn control(queue: QueueName, action: QueueAction) -> Result<jobdeck::Result<()>, Problem> {
+    super::answer(|deck| async move {
+        let queue = deck.existing_queue(queue).await?;
+        match action {
+            QueueAction::Pause { reason, length } => queue.pause(Some(&reason), length).await.map(drop),
+            QueueAction::Resume => queue.resume().await,
+            QueueAction::SetConcurrency(jobs) => queue.set_concurrency(jobs).await,
+        }
+    })
+    .await
+}
+
+#[server(prefix = "/_ui/call", endpoint = "prepare-operation", input = Json)]
+pub(crate) async fn prepare_operation(
+    queue: QueueName,
+    selection: Selection,
+) -> Result<jobdeck::Result<Operation>, Problem> {
+    super::answer(|deck| async move { deck.existing_queue(queue).await?.prepare_operation(selection).await })
+        .await
+}
+
+/// `request` is the HTTP API's body.
+#[server(prefix = "/_ui/call", endpoint = "start-operation", input = Json)]
+pub(crate) async fn start_operation(
+    id: JobId,
+    request: String,
+) -> Result<jobdeck::Result<Operation>, Problem> {
+    super::answer(|deck| async move {
+        deck.start_operation(id, jobdeck::console::Terms::from_request(&request, deck.now())?).await
+    })
+    .await
+}
+
+#[server(prefix = "/_ui/call", endpoint = "stop-operation", input = Json)]
+pub(crate) async fn stop_operation(id: JobId) -> Result<jobdeck::Result<Operation>, Problem> {
+    super::answer(|deck| async move { deck.stop_operation(id).await }).await
+}

@@ -1,0 +1,123 @@
+//! Keyboard shortcuts, and pasting an id.
+//!
+//! A key presses the control that has it as `data-key`, so a shortcut can do nothing that a click could not.
+
+use jobdeck::{JobId, Result};
+use leptos::prelude::*;
+use leptos_router::hooks::use_navigate;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlElement, KeyboardEvent};
+
+use crate::actions::Actions;
+use crate::calls::{self, flat};
+use crate::paths;
+
+const SHEET: [(&str, &str); 16] = [
+    ("/", "Search"),
+    ("j k", "Next or previous row"),
+    ("Enter", "Open the row"),
+    ("x", "Select the row"),
+    ("r", "Retry"),
+    ("n", "Run now"),
+    ("d", "Delay"),
+    ("c", "Cancel"),
+    ("e", "Edit the job"),
+    ("a", "Add a job"),
+    ("g q", "Go to the queues"),
+    ("g e", "Go to the errors"),
+    ("g o", "Go to the operations"),
+    ("g w", "Go to the workers"),
+    ("Ctrl+V", "Go to the job whose id you paste"),
+    ("?", "This sheet"),
+];
+const ROWS: &str = ".job-row, [data-row]";
+
+/// Goes to the job with this id, in whichever queue.
+#[derive(Clone, Copy)]
+pub(crate) struct Jump(Callback<String>);
+
+impl Jump {
+    pub(crate) fn new() -> Self {
+        let navigate = use_navigate();
+        Self(Callback::new(move |path: String| navigate(&path, Default::default())))
+    }
+
+    pub(crate) async fn to(self, id: JobId) -> Result<()> {
+        let queue = flat(calls::queue_of(id).await)?;
+        self.0.try_run(paths::job(&queue, id));
+        Ok(())
+    }
+}
+
+fn find(within: &Element, selector: &str) -> Option<HtmlElement> {
+    within.query_selector(selector).ok()??.dyn_into().ok()
+}
+
+fn is_typing(focused: &Element) -> bool {
+    focused.matches("input:not([type=checkbox]), textarea, select, dialog *").unwrap_or(false)
+}
+
+/// `None` if the key means nothing here.
+fn press(key: &str, focused: &Element) -> Option<()> {
+    let (page, row) = (document().document_element()?, focused.closest(ROWS).ok()?);
+    if let "j" | "k" = key {
+        let next = match &row {
+            Some(row) if key == "j" => row.next_element_sibling()?,
+            Some(row) => row.previous_element_sibling()?,
+            None => find(&page, ROWS)?.into(),
+        };
+        return find(&next, "a")?.focus().ok();
+    }
+    let control = format!("[data-key='{key}']");
+    let in_page = || find(&page, &format!("{control}:not(:is({ROWS}) *)"));
+    let control = row.as_ref().and_then(|row| find(row, &control)).or_else(in_page)?;
+    if control.matches("[type=search]").ok()? {
+        return control.focus().ok();
+    }
+    control.click();
+    Some(())
+}
+
+#[component]
+pub(crate) fn Keys() -> impl IntoView {
+    let (actions, jump, is_going) = (Actions::get(), Jump::new(), StoredValue::new(false));
+    let on_key = move |event: KeyboardEvent| {
+        let (key, focused) = (event.key(), event_target::<Element>(&event));
+        let is_plain = !(event.ctrl_key() || event.meta_key() || event.alt_key());
+        if !is_plain || key.len() != 1 || is_typing(&focused) {
+            return;
+        }
+        let was_going = std::mem::take(&mut *is_going.write_value());
+        let done = match key.as_str() {
+            _ if was_going => press(&format!("g {key}"), &focused),
+            "g" => return is_going.set_value(true),
+            // Held down, it would act on one job after another.
+            _ if event.repeat() && !["j", "k"].contains(&key.as_str()) => None,
+            _ => press(&key, &focused),
+        };
+        done.into_iter().for_each(|()| event.prevent_default());
+    };
+    let on_paste = move |event: web_sys::ClipboardEvent| {
+        let text = event.clipboard_data().and_then(|data| data.get_data("text").ok()).unwrap_or_default();
+        let Ok(id) = text.trim().trim_matches(['"', '\'']).parse::<JobId>() else { return };
+        let focused = event_target::<Element>(&event);
+        if !is_typing(&focused) {
+            actions.without_asking(jump.to(id));
+        } else if focused.matches("[type=search]:placeholder-shown").unwrap_or(false) {
+            // An id that is no job's may be in a payload, and stays in the box.
+            leptos::task::spawn_local(async move { _ = jump.to(id).await });
+        }
+    };
+    Effect::new(move || {
+        let _ = window_event_listener(leptos::ev::keydown, on_key);
+        let _ = window_event_listener(leptos::ev::paste, on_paste);
+    });
+}
+
+#[component]
+pub(crate) fn KeySheet() -> AnyView {
+    let row = |(keys, meaning): (&'static str, &'static str)| {
+        view! { <div><dt>{keys.split(' ').map(|key| view! { <kbd>{key}</kbd> }).collect_view()}</dt><dd>{meaning}</dd></div> }
+    };
+    view! { <dl class="keys">{SHEET.into_iter().map(row).collect_view()}</dl> }.into_any()
+}

@@ -1,0 +1,125 @@
+//! One bulk operation: how far it is, and how its first jobs fared.
+
+use jobdeck::console::{BulkAction, Operation, OperationState};
+use jobdeck::{JobSummary, StatusFilter};
+use leptos::prelude::*;
+use leptos_router::hooks::use_params_map;
+
+use super::operations::{Controls, Progress, State, follow_operations, scope, tally, title};
+use crate::calls::{self, flat};
+use crate::live::{Live, Refresher, local_date};
+use crate::parts::{JobRow, Loaded, Row, Title};
+use crate::protocol::{OperationReport, Watch};
+use crate::{paths, words};
+
+#[component]
+pub(crate) fn OperationPage() -> AnyView {
+    let params = use_params_map();
+    let data = Resource::new(
+        move || params.read().get("id").unwrap_or_default(),
+        |id| async move { flat(calls::load_operation(id).await) },
+    );
+    view! { <Loaded data page=|first| view! { <Report first /> }.into_any() /> }.into_any()
+}
+
+fn sentence(operation: &Operation) -> String {
+    let outlook = match (operation.state, operation.terms.per_second) {
+        (OperationState::Running, Some(rate)) => {
+            format!("About {} to go.", words::span((operation.left() as f64 / rate).ceil() as i64 * 1000))
+        }
+        _ => operation.cause.clone().unwrap_or_default(),
+    };
+    format!("{}. {outlook}", tally(operation))
+}
+
+fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
+    let (terms, date) = (&operation.terms, |date| local_date(live, date));
+    let outcomes = format!(
+        "{} succeeded, {} failed again",
+        words::number(operation.succeeded),
+        words::number(operation.failed_again)
+    );
+    let facts = [
+        ("Jobs", Some(scope(operation))),
+        ("Priority", terms.priority.map(|priority| words::sentence(priority.as_str()))),
+        ("Due", terms.date_enable.map(date)),
+        (
+            "Rate",
+            Some(terms.per_second.map_or_else(|| "No limit".to_owned(), |rate| format!("{rate} a second"))),
+        ),
+        ("Watched", (operation.succeeded + operation.failed_again > 0).then_some(outcomes)),
+        ("Reason", terms.reason.clone()),
+        ("Chosen", Some(date(operation.date_created))),
+        ("Ended", operation.date_finished.map(date)),
+    ];
+    facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+/// Such as "9 completed, 1 gave up".
+fn fates(jobs: &[JobSummary], live: Live) -> String {
+    let now = live.ticking_now();
+    let part = |list: StatusFilter| {
+        let count = jobs.iter().filter(|job| job.listed_under(now) == list).count();
+        (count > 0).then(|| format!("{count} {}", words::status(list).to_lowercase()))
+    };
+    words::LISTS.into_iter().rev().filter_map(part).collect::<Vec<String>>().join(", ")
+}
+
+#[component]
+fn Report(first: OperationReport) -> AnyView {
+    let (live, Operation { id, queue, action, .. }, heading) =
+        (Live::get(), first.operation.clone(), title(&first.operation));
+    let report = RwSignal::new(first);
+    let refresher = Refresher::of(report, move || calls::load_operation(id.to_string())).every(2);
+    follow_operations(refresher);
+    let operation = Memo::new(move |_| report.read().operation.clone());
+    let jobs = Memo::new(move |_| report.read().first_jobs.clone());
+    live.follow(Watch { queue: Some(queue.clone()), job: None }, move |frame| {
+        let (known, changed) =
+            (operation.read_untracked(), |id| frame.changed.iter().any(|job| job.id == id));
+        let is_starting = known.state == OperationState::Running && known.first_jobs.is_empty();
+        if frame.resync
+            || known.first_jobs.iter().copied().any(changed)
+            || (is_starting && !frame.changed.is_empty())
+        {
+            refresher.request();
+        }
+    });
+    let row = move |first: JobSummary| {
+        let row = Row::new(&first);
+        let followed = row.clone();
+        Effect::new(move || {
+            jobs.read().iter().filter(|job| job.id == first.id).for_each(|job| followed.refresh(job))
+        });
+        view! { <JobRow row /> }
+    };
+    let fact = |(label, text): (&'static str, String)| view! { <div><dt>{label}</dt><dd>{text}</dd></div> };
+    view! {
+        <Title text=heading.clone() />
+        <div class="page-head">
+            <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::queue(&queue)>{queue.to_string()}</a></nav>
+            <h1>{heading}</h1>
+        </div>
+        <section class="panel job-status" aria-label="Status">
+            <State operation />
+            <p class="why">{move || sentence(&operation.read())}</p>
+            <Progress operation />
+            <Controls operation />
+        </section>
+        <div class="column">
+            <Show when=move || action != BulkAction::Delete && !jobs.read().is_empty()>
+                <section class="panel list unticked" aria-label="First jobs">
+                    <header>
+                        <h2>{move || format!("The first {}", jobs.read().len())}</h2>
+                        <span class="quiet">{move || fates(&jobs.read(), live)}</span>
+                    </header>
+                    <ol><For each=move || jobs.get() key=|job| job.id children=row /></ol>
+                </section>
+            </Show>
+            <section class="panel" aria-label="Details">
+                <dl class="facts">{move || facts(&operation.read(), live).into_iter().map(fact).collect_view()}</dl>
+            </section>
+        </div>
+    }
+    .into_any()
+}

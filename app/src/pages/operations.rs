@@ -1,0 +1,128 @@
+//! The bulk operations, the newest first.
+
+use jobdeck::console::{Operation, OperationState};
+use leptos::prelude::*;
+
+use crate::actions::{Actions, Prompt};
+use crate::calls::{self, flat};
+use crate::live::{Live, Refresher};
+use crate::parts::{Loaded, Moment, ProgressBar, SteadyList, Title};
+use crate::{paths, words};
+
+#[component]
+pub(crate) fn OperationsPage() -> AnyView {
+    let data = Resource::new(|| (), |()| async { flat(calls::load_operations().await) });
+    view! { <Loaded data page=|first| view! { <Operations first /> }.into_any() /> }.into_any()
+}
+
+#[component]
+fn Operations(first: Vec<Operation>) -> AnyView {
+    let operations = RwSignal::new(first);
+    follow_operations(Refresher::of(operations, calls::load_operations).every(5));
+    view! {
+        <Title text="Operations" />
+        <div class="page-head"><h1>"Operations"</h1></div>
+        <section class="panel operations" aria-label="Operations">
+            <SteadyList items=operations key=|operation| operation.id row=|operation| view! { <OperationRow operation /> }.into_any() />
+            <Show when=move || operations.read().is_empty()>
+                <div class="empty">
+                    <h2>"No bulk operations yet"</h2>
+                    <p>"Tick rows in a queue or search it, then retry, cancel, delay, reprioritise or delete them all at once."</p>
+                    <a class="button" href=paths::ERRORS>"Start from the errors"</a>
+                </div>
+            </Show>
+        </section>
+    }
+    .into_any()
+}
+
+pub(super) fn follow_operations(refresher: Refresher) {
+    let (live, actions) = (Live::get(), Actions::get());
+    refresher.when(Memo::new(move |_| Some(live.board.read().operations.clone())));
+    Effect::watch(move || actions.operated.track(), move |(), _, _| refresher.request(), false);
+}
+
+pub(super) fn title(operation: &Operation) -> String {
+    format!("{} {}", words::verb(operation.action), words::counted(operation.total, "job"))
+}
+
+/// Which jobs it is for.
+pub(super) fn scope(operation: &Operation) -> String {
+    let list = operation
+        .status
+        .as_ref()
+        .and_then(|status| status.parse().ok())
+        .map_or("Chosen one by one", words::status);
+    if operation.search.is_empty() {
+        list.to_owned()
+    } else {
+        format!("{list}, matching {}", operation.search)
+    }
+}
+
+pub(super) fn tally(operation: &Operation) -> String {
+    let left =
+        Some(operation.left()).filter(|left| *left > 0).map(|left| format!(", {} left", words::number(left)));
+    format!(
+        "{} done, {} skipped{}",
+        words::number(operation.done),
+        words::number(operation.skipped),
+        left.unwrap_or_default()
+    )
+}
+
+#[component]
+pub(super) fn State(operation: Memo<Operation>) -> AnyView {
+    let look = Memo::new(move |_| match operation.read().state {
+        OperationState::Prepared => ("scheduled", "Not started"),
+        OperationState::Running => ("active", "Running"),
+        OperationState::Finished => ("completed", "Finished"),
+        OperationState::Stopped => ("cancelled", "Stopped"),
+        OperationState::Halted => ("terminated", "Halted"),
+    });
+    view! { <span class="status" data-status=move || look.get().0><i class="dot"></i>{move || look.get().1}</span> }.into_any()
+}
+
+#[component]
+pub(super) fn Progress(operation: Memo<Operation>) -> AnyView {
+    let percent = Signal::derive(move || {
+        operation.with(|it| 100.0 - 100.0 * it.left() as f64 / it.total.max(1) as f64)
+    });
+    view! { <ProgressBar percent /> }.into_any()
+}
+
+#[component]
+pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'static str) -> AnyView {
+    let (actions, id) = (Actions::get(), operation.read_untracked().id);
+    let stop = move |_| {
+        actions.without_asking(async move {
+            flat(calls::stop_operation(id).await).map(|_| actions.operated.notify())
+        });
+    };
+    let state = Memo::new(move |_| operation.read().state);
+    view! {
+        <Show when=move || state.get() == OperationState::Running><button class=class on:click=stop>"Stop"</button></Show>
+        <Show when=move || matches!(state.get(), OperationState::Stopped | OperationState::Halted)>
+            <button class=format!("{class} primary") on:click=move |_| actions.ask(Prompt::Resume(operation.get_untracked()))>"Continue"</button>
+        </Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn OperationRow(operation: Memo<Operation>) -> AnyView {
+    let first = operation.get_untracked();
+    view! {
+        <li data-row>
+            <State operation />
+            <div class="what">
+                <a class="name" href=paths::operation(first.id)>{format!("{} in {}", title(&first), first.queue)}</a>
+                <span class="second">{scope(&first)}</span>
+            </div>
+            <div class="what"><Progress operation /><span class="second">{move || tally(&operation.read())}</span></div>
+            <span class="quiet seen"><Moment time=first.date_created /></span>
+            <div class="buttons"><Controls operation class="small" /></div>
+        </li>
+    }
+    .into_any()
+}

@@ -1,0 +1,34 @@
+use jobdeck::console::{BulkAction, Selection};
+use jobdeck::{JobId, Status, StatusFilter};
+use leptos::prelude::*;
+
+use super::Place;
+use crate::actions::{Actions, Prompt};
+use crate::words;
+
+/// For the rows that are ticked or, with none, for every job that matches.
+#[component]
+pub(super) fn BulkButtons(place: Place, selected: RwSignal<Vec<JobId>>) -> AnyView {
+    let (actions, filter, place) = (Actions::get(), place.filter, StoredValue::new(place));
+    let can_apply = |action: &BulkAction| match filter {
+        StatusFilter::All => true,
+        StatusFilter::Only(status) => action.applies_to(status),
+        StatusFilter::Ready | StatusFilter::Scheduled => action.applies_to(Status::Waiting),
+        _ => false,
+    };
+    let button = |action: BulkAction| {
+        let ask = move |_| {
+            let Place { queue, filter, search, .. } = place.get_value();
+            let ids = Some(selected.get_untracked()).filter(|ids| !ids.is_empty());
+            let (filter, search) = if ids.is_some() { Default::default() } else { (filter, search) };
+            actions.ask(Prompt::Bulk(queue, Selection { action, filter, search, ids, limit: None }));
+        };
+        let label = move || match selected.read().len() {
+            0 => format!("{} all", words::verb(action)),
+            ticked => format!("{} {ticked}", words::verb(action)),
+        };
+        view! { <button class="small" on:click=ask>{label}</button> }
+    };
+    let buttons = BulkAction::ALL.into_iter().filter(can_apply).map(button).collect_view();
+    view! { <div class="bulk" role="group" aria-label="Bulk actions">{buttons}</div> }.into_any()
+}

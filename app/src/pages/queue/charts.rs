@@ -1,0 +1,127 @@
+//! A queue's history, as four small charts that share one time axis and one pointer.
+
+use jobdeck::QueueName;
+use jobdeck::console::{History, Period};
+use leptos::prelude::*;
+
+use super::plot::{Chart, Plot, Series, Shape};
+use crate::calls::{self, flat};
+use crate::live::{Live, Refresher, local_clock, local_tick};
+use crate::words;
+
+fn milliseconds(ms: u64) -> String {
+    if ms == 0 { "0".to_owned() } else { words::run_time(ms as i64) }
+}
+
+const CHARTS: [Chart; 4] = [
+    Chart {
+        title: "Attempts",
+        shape: Shape::Bars,
+        unit: words::number,
+        series: &[
+            Series { label: "completed", colour: "completed", value: |point| Some(point.completed) },
+            Series { label: "failed", colour: "terminated", value: |point| Some(point.failed) },
+        ],
+    },
+    Chart {
+        title: "Backlog",
+        shape: Shape::Levels,
+        unit: words::number,
+        series: &[Series { label: "ready", colour: "ready", value: |point| Some(point.backlog) }],
+    },
+    Chart {
+        title: "Wait",
+        shape: Shape::Lines,
+        unit: milliseconds,
+        series: &[
+            Series { label: "p50", colour: "ready", value: |point| point.wait_p50 },
+            Series { label: "p95", colour: "cancelled", value: |point| point.wait_p95 },
+        ],
+    },
+    Chart {
+        title: "Run time",
+        shape: Shape::Lines,
+        unit: milliseconds,
+        series: &[
+            Series { label: "p50", colour: "active", value: |point| point.run_p50 },
+            Series { label: "p95", colour: "cancelled", value: |point| point.run_p95 },
+        ],
+    },
+];
+const LABELS: [&str; 4] = ["10 min", "Hour", "Day", "Week"];
+
+/// How the operator likes the charts. It outlasts the page.
+#[derive(Clone, Copy)]
+pub(crate) struct ChartView {
+    period: RwSignal<Period>,
+    is_open: RwSignal<bool>,
+}
+
+impl ChartView {
+    pub(crate) fn provide() {
+        provide_context(Self { period: RwSignal::new(Period::TenMinutes), is_open: RwSignal::new(true) });
+    }
+}
+
+#[component]
+pub(super) fn Charts(queue: QueueName) -> AnyView {
+    let ChartView { period, is_open } = expect_context();
+    let (queue, pointed) = (StoredValue::new(queue), RwSignal::new(None::<usize>));
+    let load = move || calls::load_history(queue.get_value(), period.get_untracked());
+    let first = OnceResource::new(async move { flat(load().await).unwrap_or_default() });
+    let latest = RwSignal::new(History::default());
+    let (live, card) = (Live::get(), Live::get().card(queue.get_value()));
+    // A backlog adds to the history even while nothing happens.
+    let sign = move || card.get().filter(|card| card.summary.counts.ready == 0).map(|card| card.throughput);
+    Refresher::of(latest, load).on_beat(3, sign).when(Memo::new(move |_| Some(period.get())));
+    let choice = |(own, label): (Period, &'static str)| {
+        view! {
+            <label>
+                <input type="radio" name="period" checked=period.get_untracked() == own on:change=move |_| period.set(own) />
+                <span>{label}</span>
+            </label>
+        }
+    };
+    let plots = move |first: History| {
+        let history = Memo::new(move |_| {
+            Some(latest.get())
+                .filter(|latest| latest.step > 0)
+                .unwrap_or_else(|| first.clone())
+                .moved_to(live.ticking_now())
+        });
+        view! {
+            <Caption history pointed />
+            <div class="plots" hidden=move || !is_open.get()>
+                {CHARTS.iter().map(|chart| view! { <Plot chart history pointed /> }).collect_view()}
+            </div>
+        }
+    };
+    view! {
+        <section class="panel charts" aria-label="Charts">
+            <button class="fold-button" aria-expanded=move || is_open.get().to_string() on:click=move |_| is_open.update(|is_open| *is_open ^= true)>
+                "Charts"
+            </button>
+            <fieldset class="segments" aria-label="Period" hidden=move || !is_open.get()>
+                {Period::ALL.into_iter().zip(LABELS).map(choice).collect_view()}
+            </fieldset>
+            <Transition>{move || first.get().map(plots)}</Transition>
+        </section>
+    }
+    .into_any()
+}
+
+/// Says what the legends' figures are of.
+#[component]
+fn Caption(history: Memo<History>, pointed: RwSignal<Option<usize>>) -> AnyView {
+    let live = Live::get();
+    let text = move || {
+        let history = history.read();
+        let step = words::span(history.step as i64);
+        match pointed.get().and_then(|at| history.points.get(at)) {
+            Some(point) if history.step < 60_000 => format!("{step} from {}", local_clock(live, point.date)),
+            Some(point) => format!("{step} from {}", local_tick(live, point.date, true)),
+            None => format!("In steps of {step}"),
+        }
+    };
+    view! { <span class="quiet caption">{text}</span> }.into_any()
+}

@@ -1,0 +1,105 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import { expect, type Page } from "@playwright/test";
+import { button, row, status, test, visit } from "../support/fixtures.ts";
+
+test("the search box suggests, objects, and drives a bulk action", async ({ page, server }) => {
+  const jobs = Array.from({ length: 60 }, (_, n) => ({ name: `Job ${n}`, payload: { n }, priority: n < 55 ? "low" : "high" }));
+  await server.api("POST", "/queues/idle/jobs", jobs);
+  await visit(page, `${server.origin}/queues/idle`);
+  await page.keyboard.press("/");
+  await page.keyboard.type("prioity:low\n");
+  await expect(page.getByRole("alert")).toContainText("prioity: is no search term");
+  await page.getByRole("combobox").fill("pri");
+  await page.getByRole("option", { name: /^priority:/ }).click();
+  await page.getByRole("option", { name: "priority:low", exact: true }).click();
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(/search=priority%3Alow/);
+
+  await button(page, "Delete all").click();
+  await button(page, "Delete 55 jobs").click();
+  await expect(status(page)).toContainText("55 done, 0 skipped");
+  await page.getByRole("link", { name: "idle", exact: true }).click();
+  await page.getByLabel("Select Job 56").check();
+  await page.getByLabel("Select Job 58").check();
+  await button(page, "Cancel 2").click();
+  await button(page, "Cancel 2 jobs").click();
+  await expect.poll(() => server.counts("idle")).toMatchObject({ total: 5, cancelled: 2 });
+});
+
+test("the keyboard alone finds and acts, and a pasted id jumps to its job", async ({ page, server }) => {
+  const elsewhere = await server.add("idle", { name: "Elsewhere" });
+  await server.add("work", { name: "Later", delay: "1d" });
+  await visit(page, `${server.origin}/queues/work`);
+  await page.keyboard.press("?");
+  await expect(page.getByRole("dialog")).toContainText("Next or previous row");
+  await page.keyboard.press("Escape");
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  await page.keyboard.type("jn");
+  await expect(row(page, "Later")).toContainText("Completed");
+  await page.keyboard.type("gw");
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Workers");
+
+  await page.evaluate((id) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text", ` ${id.toUpperCase()}\n`);
+    document.body.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+  }, elsewhere.id);
+  await expect(page).toHaveURL(elsewhere.url);
+});
+
+test("charts and the Workers page follow the work, and a pause ends by itself", async ({ page, server }) => {
+  await visit(page, `${server.origin}/queues/work`);
+  await button(page, "Pause").click();
+  await page.getByLabel("Resume by itself").fill("2s");
+  await button(page, "Pause queue").click();
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  await server.api("POST", "/queues/work/jobs", [{ payload: {} }, { payload: {} }, { payload: { steps: [{ fail: "no" }] }, retryMax: 0 }]);
+  const attempts = page.getByRole("figure", { name: "Attempts" });
+  await expect(attempts).toContainText("2 completed1 failed");
+  await page.getByLabel("Week").check();
+  await expect(page.getByText("In steps of 2h")).toBeVisible();
+  await attempts.getByRole("img").hover({ position: { x: 2, y: 5 } });
+  await expect(attempts).toContainText("0 completed0 failed");
+
+  await page.getByRole("link", { name: "Workers" }).click();
+  await server.add("work", { name: "Slow import", payload: { steps: [{ wait: "never" }] } });
+  await expect(page.getByRole("region", { name: "Workers" }).getByRole("listitem")).toHaveText(/work.*1 of 4.*Slow import.*Alive/);
+});
+
+async function expectAccessible(page: Page, what: string): Promise<void> {
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await new AxeBuilder({ page }).analyze();
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    expect.soft(serious.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html)}`), `${what}, ${colorScheme}`).toEqual([]);
+  }
+}
+
+test("axe finds nothing serious on any page, in either theme, and each fits a phone", async ({ page, server }) => {
+  const failed = await server.add("work", { payload: { steps: [{ say: "hello", fail: "Error: no" }] }, retryMax: 3, retryDelay: 0 });
+  const running = await server.add("work", { payload: { steps: [{ say: "::progress 40", wait: "never" }] } });
+  const waiting = await server.add("idle");
+  await server.add("idle", { delay: "1d" });
+  await server.api("POST", "/queues/idle/pause", { reason: "deploy" });
+  await expect.poll(() => server.counts("work")).toMatchObject({ terminated: 1 });
+  const operation = JSON.parse(await server.api("POST", "/queues/idle/operations", { action: "priority", priority: "low", tryFirst: 1 }));
+
+  const lists = ["/", "/queues/work", "/queues/idle?search=nothing", "/errors", "/operations", "/workers"];
+  for (const path of [...lists, failed.path, running.path, waiting.path, `/operations/${operation.id}`, "/add"]) {
+    await visit(page, server.origin + path);
+    await expectAccessible(page, path);
+    await page.setViewportSize({ width: 390, height: 844 });
+    expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), path).toBeLessThanOrEqual(390);
+    await page.setViewportSize({ width: 1440, height: 820 });
+  }
+  for (const [path, opener] of [
+    ["/errors", "Retry all"],
+    [failed.path, "Edit"],
+    ["/", "Keyboard shortcuts"],
+  ]) {
+    await visit(page, server.origin + path);
+    await button(page, opener).click();
+    await expect(page.getByRole("dialog")).toBeVisible();
+    await expectAccessible(page, opener);
+  }
+});

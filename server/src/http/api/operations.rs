@@ -1,0 +1,48 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use jobdeck::console::{Operation, Selection, Terms};
+use jobdeck::input::Fields;
+
+use super::extract::{Id, TheQueue};
+use super::{Reply, Shared};
+use crate::http::body::Text;
+
+fn accepted(operation: Operation) -> Response {
+    (StatusCode::ACCEPTED, Json(operation)).into_response()
+}
+
+pub async fn start(
+    State(Shared { deck, .. }): State<Shared>,
+    TheQueue(queue): TheQueue,
+    Text(body): Text,
+) -> Reply<Response> {
+    let (selection, terms) = Selection::from_request(&body, deck.now())?;
+    Ok(accepted(deck.start_operation(queue.prepare_operation(selection).await?.id, terms).await?))
+}
+
+pub async fn list(State(Shared { deck, .. }): State<Shared>) -> Reply<Json<Vec<Operation>>> {
+    Ok(Json(deck.operations().await?))
+}
+
+pub async fn show(State(Shared { deck, .. }): State<Shared>, Id(id): Id) -> Reply<Json<Operation>> {
+    Ok(Json(deck.operation(id).await?))
+}
+
+pub async fn stop(
+    State(Shared { deck, .. }): State<Shared>,
+    Id(id): Id,
+    Text(body): Text,
+) -> Reply<Json<Operation>> {
+    Fields::parse(&body, &[])?;
+    Ok(Json(deck.stop_operation(id).await?))
+}
+
+pub async fn resume(
+    State(Shared { deck, .. }): State<Shared>,
+    Id(id): Id,
+    Text(body): Text,
+) -> Reply<Response> {
+    Ok(accepted(deck.start_operation(id, Terms::from_request(&body, deck.now())?).await?))
+}

@@ -1,0 +1,181 @@
+//! Bulk operations. The chosen jobs and the progress are in the ledger, so any process can carry one on.
+
+mod chosen;
+mod outcomes;
+mod runner;
+mod step;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use crate::console::{Ledger, Operation, OperationState, Selection, Terms};
+use crate::model::time::Time;
+use crate::store::writer_id;
+use crate::{Error, ErrorKind, JobId, Jobdeck, Queue, Result};
+
+const PREFIX: &str = "operation/";
+const KEPT_OPERATIONS: usize = 100;
+/// A choice of jobs that nobody confirmed is too old to act on after this.
+const CONFIRM_WITHIN: TimeDelta = TimeDelta::hours(1);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Stored {
+    operation: Operation,
+    /// Signs its log entries, by which a step that was cut short is recognised.
+    writer: Arc<str>,
+    /// How many of the stored jobs it has been through.
+    position: u64,
+    /// It stops when this many are done.
+    stop_at: Option<u64>,
+    /// The runner that has it, and until when.
+    lease: Option<(JobId, Time)>,
+}
+
+impl Stored {
+    fn end(&mut self, state: OperationState, cause: Option<String>, now: Time) {
+        let operation = &mut self.operation;
+        (operation.state, operation.cause, operation.date_finished) = (state, cause, Some(now));
+    }
+
+    fn is_free(&self, now: Time) -> bool {
+        self.lease.is_none_or(|(_, until)| until < now)
+    }
+}
+
+fn key(id: JobId) -> String {
+    format!("{PREFIX}{id}")
+}
+
+fn no_operation(id: JobId) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no operation {id}"))
+}
+
+async fn change<R>(
+    ledger: &Ledger,
+    id: JobId,
+    mut change: impl FnMut(&mut Stored) -> Result<R>,
+) -> Result<R> {
+    ledger
+        .update(&key(id), |stored: &mut Option<Stored>| {
+            change(stored.as_mut().ok_or_else(|| no_operation(id))?)
+        })
+        .await
+}
+
+#[doc(hidden)]
+impl Queue {
+    /// Chooses and counts the jobs. Nothing is done to them until [`Jobdeck::start_operation`].
+    pub async fn prepare_operation(&self, selection: Selection) -> Result<Operation> {
+        let operation = Operation {
+            id: JobId::random(),
+            queue: self.name().clone(),
+            action: selection.action,
+            status: selection.ids.is_none().then(|| selection.filter.as_str().to_owned()),
+            search: selection.search.trim().to_owned(),
+            state: OperationState::Prepared,
+            cause: None,
+            total: 0,
+            done: 0,
+            skipped: 0,
+            by_status: Vec::new(),
+            succeeded: 0,
+            failed_again: 0,
+            first_jobs: Vec::new(),
+            terms: Terms::default(),
+            date_created: self.store().now(),
+            date_finished: None,
+        };
+        let writer = writer_id(&self.context().location.database(), self.name());
+        let (key, mut stored) =
+            (key(operation.id), Stored { operation, writer, position: 0, stop_at: None, lease: None });
+        // First, so that a choice which is cut short is cleared away with it.
+        self.ledger().put(&key, &stored).await?;
+        chosen::choose(self, &selection, &mut stored.operation).await?;
+        self.ledger().put(&key, &stored).await?;
+        Ok(stored.operation)
+    }
+}
+
+#[doc(hidden)]
+impl Jobdeck {
+    /// Starts a prepared operation, or resumes one that stopped or halted. What `terms` leaves out stays as it was,
+    /// but for the rate and the trial.
+    pub async fn start_operation(&self, id: JobId, terms: Terms) -> Result<Operation> {
+        let start = |stored: &mut Stored| {
+            let (operation, new) = (&mut stored.operation, terms.clone());
+            if matches!(operation.state, OperationState::Running | OperationState::Finished) {
+                let state = if operation.state == OperationState::Running { "running" } else { "finished" };
+                return Err(Error::new(ErrorKind::Conflict, format!("the operation is already {state}")));
+            }
+            let terms = Terms {
+                reason: new.reason.or(operation.terms.reason.take()),
+                priority: new.priority.or(operation.terms.priority),
+                date_enable: new.date_enable.or(operation.terms.date_enable),
+                ..new
+            };
+            terms.check(operation.action)?;
+            stored.stop_at = terms.try_first.map(|first| operation.done + first);
+            (operation.state, operation.cause, operation.date_finished) =
+                (OperationState::Running, None, None);
+            (operation.terms, operation.first_jobs) = (terms, Vec::new());
+            Ok(operation.clone())
+        };
+        let started = change(&self.ledger(), id, start).await?;
+        tokio::spawn(runner::run(self.clone(), id));
+        Ok(started)
+    }
+
+    /// The step that is under way is still finished and counted.
+    pub async fn stop_operation(&self, id: JobId) -> Result<Operation> {
+        let stop = |stored: &mut Stored| {
+            if stored.operation.state == OperationState::Running {
+                stored.end(OperationState::Stopped, Some("Stopped on request.".to_owned()), self.now());
+            }
+            Ok(stored.operation.clone())
+        };
+        change(&self.ledger(), id, stop).await
+    }
+
+    pub async fn operation(&self, id: JobId) -> Result<Operation> {
+        let stored: Option<Stored> = self.ledger().get(&key(id)).await?;
+        stored.map(|stored| stored.operation).ok_or_else(|| no_operation(id))
+    }
+
+    /// Those that were started, the newest first.
+    pub async fn operations(&self) -> Result<Vec<Operation>> {
+        let all = self.stored_operations().await?.into_iter().map(|stored| stored.operation);
+        Ok(all.filter(|operation| operation.state != OperationState::Prepared).collect())
+    }
+
+    async fn stored_operations(&self) -> Result<Vec<Stored>> {
+        let mut all: Vec<Stored> = self.ledger().all(PREFIX).await?;
+        all.sort_by_key(|stored| Reverse(stored.operation.date_created));
+        Ok(all)
+    }
+
+    /// Carries on those whose runner has gone, and clears old ones away.
+    pub(crate) async fn tend_operations(&self) -> Result<()> {
+        let (now, mut ended) = (self.now(), 0);
+        for stored in self.stored_operations().await? {
+            let Operation { id, state, date_created, .. } = stored.operation;
+            let is_old = match state {
+                OperationState::Running => false,
+                OperationState::Prepared => now - date_created > CONFIRM_WITHIN,
+                _ => {
+                    ended += 1;
+                    ended > KEPT_OPERATIONS
+                }
+            };
+            if is_old {
+                chosen::forget(&self.ledger(), id).await?;
+                self.ledger().remove(&key(id)).await?;
+            } else if state == OperationState::Running && stored.is_free(now) {
+                tokio::spawn(runner::run(self.clone(), id));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Keeps an eye on retried jobs, to tell when retrying does no good.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::{JobId, Queue, Result, Status};
+
+/// Jobs that are retried while this many have no outcome yet are not watched.
+const MOST_WATCHED: usize = 250;
+/// The verdict rests on at least the first, and at most the second, of the latest outcomes.
+const FEWEST_JUDGED: usize = 20;
+const MOST_JUDGED: usize = 100;
+
+#[derive(Default)]
+pub(super) struct Outcomes {
+    /// With the `processCount` that each had when it was retried.
+    watched: HashMap<JobId, u32>,
+    /// True for a failure.
+    latest: VecDeque<bool>,
+    /// Not yet added to the operation's figures.
+    pub(super) succeeded: u64,
+    pub(super) failed: u64,
+}
+
+impl Outcomes {
+    pub(super) fn watch(&mut self, retried: &[(JobId, u32)]) {
+        self.watched.extend(retried.iter().copied().take(MOST_WATCHED - self.watched.len()));
+    }
+
+    pub(super) async fn look(&mut self, queue: &Queue) -> Result<()> {
+        let ids: Vec<JobId> = self.watched.keys().copied().collect();
+        let jobs = queue.store().states(queue.name(), &ids).await?;
+        let before = std::mem::take(&mut self.watched);
+        for job in jobs.iter().filter(|job| job.status != Status::Cancelled) {
+            let Some(retried_at) = before.get(&job.id).copied() else { continue };
+            let ended = job.process_count.saturating_sub(u32::from(job.status == Status::Active));
+            if ended <= retried_at {
+                self.watched.insert(job.id, retried_at);
+                continue;
+            }
+            *if job.error.is_some() { &mut self.failed } else { &mut self.succeeded } += 1;
+            self.latest.push_back(job.error.is_some());
+        }
+        self.latest.drain(..self.latest.len().saturating_sub(MOST_JUDGED));
+        Ok(())
+    }
+
+    /// Whether a verdict is still to come from the jobs that are watched.
+    pub(super) fn is_awaited(&self) -> bool {
+        self.latest.len() < FEWEST_JUDGED && self.latest.len() + self.watched.len() >= FEWEST_JUDGED
+    }
+
+    /// Why to halt, if most have failed again.
+    pub(super) fn objection(&self) -> Option<String> {
+        let (judged, failed) = (self.latest.len(), self.latest.iter().filter(|failed| **failed).count());
+        (judged >= FEWEST_JUDGED && failed * 2 > judged)
+            .then(|| format!("{failed} of the last {judged} retried jobs failed again."))
+    }
+}

@@ -1,0 +1,195 @@
+//! Carries one operation out, step by step, under a lease.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::chosen::{self, Chosen};
+use super::outcomes::Outcomes;
+use super::{Stored, change, step};
+use crate::console::{BulkAction, OperationState};
+use crate::model::time;
+use crate::{ErrorKind, JobId, Jobdeck, Queue, Result};
+
+const LEASE: Duration = Duration::from_secs(6);
+/// While it waits, it looks at outcomes and for a stop this often.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const MOST_PER_STEP: usize = 250;
+const STEPS_PER_SECOND: f64 = 5.0;
+const FIRST_JOBS: usize = 10;
+/// A retry could be over before any job has failed again. So after its first jobs it waits for their outcomes.
+const PROBATION_JOBS: usize = 50;
+const PROBATION: Duration = Duration::from_secs(15);
+
+/// Returns at once if another runner has it. If the store goes away, the lease lapses, and a server carries on.
+pub(super) async fn run(deck: Jobdeck, id: JobId) {
+    let Err(error) = claim_and_run(&deck, id).await else { return };
+    tracing::warn!(operation = %id, %error, "an operation could not go on");
+    if error.kind() != ErrorKind::Unavailable {
+        let halt = |stored: &mut Stored| {
+            stored.end(OperationState::Halted, Some(format!("It could not go on: {error}.")), deck.now());
+            Ok(())
+        };
+        // If this fails too, the next runner meets the same error.
+        let _ = change(&deck.ledger(), id, halt).await;
+    }
+}
+
+async fn claim_and_run(deck: &Jobdeck, id: JobId) -> Result<()> {
+    let runner = JobId::random();
+    let claim = |stored: &mut Stored| {
+        let is_own = stored.lease.is_some_and(|(holder, _)| holder == runner);
+        if stored.operation.state != OperationState::Running || !(stored.is_free(deck.now()) || is_own) {
+            return Ok(None);
+        }
+        let was_cut_short = stored.lease.replace((runner, time::after(deck.now(), LEASE))).is_some();
+        Ok(Some((stored.clone(), was_cut_short)))
+    };
+    let Some((stored, was_cut_short)) = change(&deck.ledger(), id, claim).await? else { return Ok(()) };
+    Runner {
+        queue: deck.existing_queue(&stored.operation.queue).await?,
+        id: runner,
+        doubted_until: if was_cut_short { stored.position + MOST_PER_STEP as u64 } else { 0 },
+        upcoming: Vec::new(),
+        outcomes: Outcomes::default(),
+        taken: 0,
+        next_step: Instant::now(),
+        probation_ends: None,
+        stored,
+    }
+    .run()
+    .await
+}
+
+struct Runner {
+    queue: Queue,
+    id: JobId,
+    /// As last saved.
+    stored: Stored,
+    /// An earlier runner may have changed the jobs before this position without counting them.
+    doubted_until: u64,
+    upcoming: Vec<Chosen>,
+    outcomes: Outcomes,
+    taken: usize,
+    next_step: Instant,
+    probation_ends: Option<Instant>,
+}
+
+impl Runner {
+    async fn run(mut self) -> Result<()> {
+        loop {
+            let (began, mut taken, mut done) = (Instant::now(), 0, Vec::new());
+            if self.may_halt() {
+                self.outcomes.look(&self.queue).await?;
+            }
+            if began >= self.next_step && self.objection().is_none() && !self.is_on_probation().await? {
+                let jobs = self.next_jobs().await?;
+                done =
+                    step::take(&self.queue, &self.stored, &jobs, self.stored.position < self.doubted_until)
+                        .await?;
+                self.outcomes.watch(&done);
+                taken = jobs.len();
+                self.taken += taken;
+                // From when it was due, so that the rate holds, but a hold-up is not made up for in a burst.
+                self.next_step =
+                    self.next_step.max(began - LOOK_EVERY) + self.stored.operation.terms.pause_after(taken);
+            }
+            if !self.save(taken as u64, &done).await? {
+                break;
+            }
+            let look_at = Instant::now() + LOOK_EVERY;
+            sleep_until(if taken == 0 && self.next_step <= began {
+                look_at
+            } else {
+                self.next_step.min(look_at)
+            })
+            .await;
+        }
+        if self.stored.operation.state == OperationState::Finished {
+            chosen::forget(&self.queue.ledger(), self.stored.operation.id).await?;
+        }
+        Ok(())
+    }
+
+    fn may_halt(&self) -> bool {
+        let operation = &self.stored.operation;
+        operation.action == BulkAction::Retry && operation.terms.halt_on_failures != Some(false)
+    }
+
+    fn objection(&self) -> Option<String> {
+        self.outcomes.objection().filter(|_| self.may_halt())
+    }
+
+    async fn is_on_probation(&mut self) -> Result<bool> {
+        if !self.may_halt() || self.taken < PROBATION_JOBS || !self.outcomes.is_awaited() {
+            return Ok(false);
+        }
+        let ends = match self.probation_ends {
+            Some(ends) => ends,
+            None if self.will_be_run().await? => Instant::now() + PROBATION,
+            None => Instant::now(),
+        };
+        Ok(Instant::now() < *self.probation_ends.insert(ends))
+    }
+
+    async fn will_be_run(&self) -> Result<bool> {
+        let (queue, now) = (&self.queue, self.queue.store().now());
+        let has_worker =
+            queue.store().workers().await?.iter().any(|one| one.queue == *queue.name() && one.is_alive(now));
+        Ok(self.stored.operation.terms.date_enable.is_none_or(|due| due <= now)
+            && queue.current_pause().await?.is_none()
+            && (has_worker || !queue.node_workers().await?.is_empty()))
+    }
+
+    async fn next_jobs(&mut self) -> Result<Vec<Chosen>> {
+        let Stored { operation, position, stop_at, .. } = &self.stored;
+        if self.upcoming.is_empty() {
+            self.upcoming = chosen::from(&self.queue.ledger(), operation.id, *position).await?;
+        }
+        let limits = [
+            operation.terms.per_second.map(|rate| (rate / STEPS_PER_SECOND).ceil() as usize),
+            stop_at.map(|last| last.saturating_sub(operation.done) as usize),
+            PROBATION_JOBS.checked_sub(self.taken).filter(|left| *left > 0 && self.may_halt()),
+        ];
+        let count = limits.into_iter().flatten().fold(self.upcoming.len().min(MOST_PER_STEP), usize::min);
+        Ok(self.upcoming.drain(..count).collect())
+    }
+
+    /// Counts a step, and renews the lease. False, with the lease given up, if this runner is to end.
+    async fn save(&mut self, taken: u64, done: &[(JobId, u32)]) -> Result<bool> {
+        let (now, from, objection) = (self.queue.store().now(), self.stored.position, self.objection());
+        let save = |stored: &mut Stored| {
+            if stored.lease.is_none_or(|(holder, _)| holder != self.id) {
+                return Ok(None);
+            }
+            let operation = &mut stored.operation;
+            if stored.position == from {
+                stored.position += taken;
+                operation.done += done.len() as u64;
+                operation.skipped += taken - done.len() as u64;
+                operation.succeeded += self.outcomes.succeeded;
+                operation.failed_again += self.outcomes.failed;
+                let room = FIRST_JOBS.saturating_sub(operation.first_jobs.len());
+                operation.first_jobs.extend(done.iter().map(|(id, _)| *id).take(room));
+            }
+            if operation.left() == 0 {
+                stored.end(OperationState::Finished, None, now);
+            } else if operation.state == OperationState::Running {
+                if stored.stop_at.is_some_and(|last| operation.done >= last) {
+                    let cause = format!("It has tried {}.", operation.terms.try_first.unwrap_or_default());
+                    stored.end(OperationState::Stopped, Some(cause), now);
+                } else if objection.is_some() {
+                    stored.end(OperationState::Halted, objection.clone(), now);
+                }
+            }
+            stored.lease = (stored.operation.state == OperationState::Running)
+                .then(|| (self.id, time::after(now, LEASE)));
+            Ok(Some(stored.clone()))
+        };
+        let Some(saved) = change(&self.queue.ledger(), self.stored.operation.id, save).await? else {
+            return Ok(false);
+        };
+        (self.stored, self.outcomes.succeeded, self.outcomes.failed) = (saved, 0, 0);
+        Ok(self.stored.lease.is_some())
+    }
+}

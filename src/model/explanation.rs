@@ -1,0 +1,171 @@
+//! Why a job is where it is, in one sentence.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::words::{self, counted, relative};
+use super::{JobState, Pause, Status};
+
+/// A Node worker that took a job this recently is taken to be at work.
+const NODE_AT_WORK: TimeDelta = TimeDelta::seconds(30);
+
+/// A worker of rethinkdb-job-queue. It has no heartbeat, and shows only by the jobs that it takes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeWorker {
+    /// As `host:database:queue:pid:uuid`.
+    pub id: Arc<str>,
+    /// When it last took a job.
+    pub last_seen: DateTime<Utc>,
+}
+
+/// What bears on a job besides its own state.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Circumstances {
+    /// The queue's.
+    pub pause: Option<Pause>,
+    /// Of the workers with a heartbeat.
+    pub slots: usize,
+    /// Jobs that are running, by any worker.
+    pub active: u64,
+    /// Whether one of those is a Node worker's.
+    pub node_is_busy: bool,
+    /// When a Node worker last took a job.
+    pub node_last_seen: Option<DateTime<Utc>>,
+    /// A job that is not due, and keeps Node workers from those that are.
+    pub node_blocker: Option<JobState>,
+    /// Due jobs that go first, counted up to [`MOST_AHEAD`](Self::MOST_AHEAD).
+    pub ahead: u64,
+    /// Attempts that ended each second, lately.
+    pub rate: Option<f64>,
+    /// When it was cancelled, if a Node worker has undone that since.
+    pub overwritten_cancel: Option<DateTime<Utc>>,
+}
+
+impl Circumstances {
+    /// Counting further would cost too much.
+    pub const MOST_AHEAD: u64 = 50_000;
+}
+
+/// The kind of an explanation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    /// It is not due yet.
+    Scheduled,
+    /// It is waiting out the delay before a retry.
+    Backoff,
+    /// It is due, and the queue is paused.
+    Paused,
+    /// It is due, and nothing is working the queue.
+    NoWorker,
+    /// It is due, and waits its turn.
+    Queued,
+    /// A worker has it.
+    Running,
+    /// It completed, gave up or was cancelled.
+    Finished,
+}
+
+/// Why a job is where it is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// For programs.
+    pub reason: Reason,
+    /// For people.
+    pub message: String,
+    /// What Node workers have to do with it.
+    pub notes: Vec<String>,
+}
+
+impl Explanation {
+    /// As of `now`.
+    pub fn of(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> Self {
+        let (reason, message) = sentence(job, around, now);
+        let blocking = around.node_blocker.as_ref().and_then(|blocker| {
+            let rule = "Node workers look at no more jobs than they have free slots, due or not";
+            if blocker.id == job.id && !job.is_due(now) {
+                Some(format!(
+                    "This job is blocking Node workers from jobs of lower priority that are ready. {rule}."
+                ))
+            } else {
+                let due = relative(blocker.date_enable, now);
+                job.is_due(now).then(|| {
+                    format!(
+                        "{}, of higher priority and due {due}, is blocking Node workers. {rule}.",
+                        blocker.name
+                    )
+                })
+            }
+        });
+        let overwritten = around.overwritten_cancel.map(|cancelled| {
+            format!(
+                "It was cancelled {}, and a Node worker overwrote that: Node's writes check nothing. \
+                 Setting fence_node_workers keeps them from starting a cancelled job.",
+                relative(cancelled, now)
+            )
+        });
+        Self { reason, message, notes: blocking.into_iter().chain(overwritten).collect() }
+    }
+}
+
+fn sentence(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
+    let when = |time: Option<DateTime<Utc>>| relative(time.unwrap_or(job.date_created), now);
+    let (due, finished, tries) = (when(Some(job.date_enable)), when(job.date_finished), words::tries(job));
+    let error = job.error.as_deref().map_or_else(|| ".".to_owned(), |error| format!(": {error}"));
+    match job.status {
+        Status::Active => (Reason::Running, format!("Try {tries} started {}.", when(job.date_started))),
+        Status::Completed => (Reason::Finished, format!("It completed {finished}.")),
+        Status::Cancelled => {
+            (Reason::Finished, format!("It was cancelled {finished}, and runs again only if you retry it."))
+        }
+        Status::Terminated => (Reason::Finished, format!("It gave up {finished}, with no retry left{error}")),
+        _ if job.is_due(now) => held_up(around, now),
+        Status::Failed => (Reason::Backoff, format!("It tries again {due}, after try {tries} failed{error}")),
+        _ if job.standing_error().is_some() => {
+            (Reason::Scheduled, format!("It repeats {due}, though its last run failed{error}"))
+        }
+        _ => (Reason::Scheduled, format!("It is scheduled, and due {due}.")),
+    }
+}
+
+/// For a job that is due.
+fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
+    if let Some(pause) = around.pause.as_ref().filter(|pause| pause.holds_at(now)) {
+        return (
+            Reason::Paused,
+            format!("It is due, but the queue is not running. {}", words::pause(pause, now)),
+        );
+    }
+    let node_took_one = around.node_last_seen.is_some_and(|seen| now - seen < NODE_AT_WORK);
+    if around.slots == 0 && !around.node_is_busy && (!node_took_one || around.node_blocker.is_some()) {
+        let message = match around.node_last_seen {
+            Some(seen) => format!(
+                "It is due, but no worker has a heartbeat, and a Node worker, which sends none, last took a job {}.",
+                relative(seen, now)
+            ),
+            None => "It is due, but nothing is working this queue.".to_owned(),
+        };
+        return (Reason::NoWorker, message);
+    }
+    let is_capped = around.ahead >= Circumstances::MOST_AHEAD;
+    let place = match around.ahead {
+        0 => "It is next in line".to_owned(),
+        ahead if is_capped => format!("It has over {} ahead of it", counted(ahead, "job")),
+        ahead => format!("It has {} ahead of it", counted(ahead, "job")),
+    };
+    let outlook = match around.rate {
+        Some(rate) => format!(
+            ", and at the last minute's pace starts in {} {}",
+            if is_capped { "over" } else { "about" },
+            words::span((((around.ahead + 1) as f64 / rate).ceil() * 1000.0) as i64)
+        ),
+        None if around.slots > 0 && around.active >= around.slots as u64 => {
+            format!(", with {} busy and none freed in the last minute", counted(around.slots as u64, "slot"))
+        }
+        None => String::new(),
+    };
+    (Reason::Queued, format!("{place}{outlook}."))
+}

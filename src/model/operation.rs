@@ -1,0 +1,236 @@
+//! One action on many jobs.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::input::{self, Fields, quoted};
+use super::{JobId, Priority, QueueName, Status, StatusFilter, limits, request};
+use crate::{Error, Result};
+
+const SELECTION_FIELDS: [&str; 5] = ["action", "status", "search", "ids", "limit"];
+const TERMS_FIELDS: [&str; 7] =
+    ["perSecond", "tryFirst", "haltOnFailures", "reason", "priority", "delay", "dateEnable"];
+
+/// What an operation does to each job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BulkAction {
+    /// Makes it wait again, with all its retries.
+    Retry,
+    /// Cancels it.
+    Cancel,
+    /// Moves its start.
+    Delay,
+    /// Changes its priority.
+    Priority,
+    /// Deletes it.
+    Delete,
+}
+
+impl BulkAction {
+    /// Every action.
+    pub const ALL: [Self; 5] = [Self::Retry, Self::Cancel, Self::Delay, Self::Priority, Self::Delete];
+
+    /// Whether it can be done to a job in this status.
+    pub fn applies_to(self, status: Status) -> bool {
+        match self {
+            Self::Retry => status.can_retry(),
+            Self::Cancel => status.can_cancel(),
+            Self::Delay => status.is_pending(),
+            Self::Priority => status.can_edit(),
+            Self::Delete => true,
+        }
+    }
+}
+
+impl fmt::Display for BulkAction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["retry", "cancel", "delay", "priority", "delete"][*self as usize])
+    }
+}
+
+impl FromStr for BulkAction {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let name = text.trim().to_lowercase().replace("remove", "delete");
+        Self::ALL.into_iter().find(|action| action.to_string() == name).ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is no action; use retry, cancel, delay, priority or delete",
+                quoted(text)
+            ))
+        })
+    }
+}
+
+/// Which jobs an operation is for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// What is to be done to them.
+    pub action: BulkAction,
+    /// The list.
+    pub filter: StatusFilter,
+    /// What they must match.
+    pub search: String,
+    /// These jobs, instead of the list's.
+    pub ids: Option<Vec<JobId>>,
+    /// Only the first so many that the action applies to.
+    pub limit: Option<u64>,
+}
+
+impl Selection {
+    /// Reads the HTTP API's body, which has the terms too.
+    pub fn from_request(text: &str, now: DateTime<Utc>) -> Result<(Self, Terms)> {
+        let fields = Fields::parse(text, &[&SELECTION_FIELDS[..], &TERMS_FIELDS].concat())?;
+        let selection = Self {
+            action: fields.parsed("action")?.ok_or_else(|| Error::invalid("is required").within("action"))?,
+            filter: fields.parsed("status")?.unwrap_or_default(),
+            search: fields.text("search")?.unwrap_or_default(),
+            ids: fields.list("ids", str::parse)?,
+            limit: fields.read("limit", at_least_one)?,
+        };
+        let terms = Terms::of(&fields, now)?;
+        terms.check(selection.action)?;
+        Ok((selection, terms))
+    }
+}
+
+/// How an operation is carried out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Terms {
+    /// The most jobs in a second.
+    pub per_second: Option<f64>,
+    /// It stops after this many, and can then be resumed.
+    pub try_first: Option<u64>,
+    /// Whether a retry halts when most of its jobs fail again. It does unless this is false.
+    pub halt_on_failures: Option<bool>,
+    /// Why. A cancel puts it in each job's log.
+    pub reason: Option<String>,
+    /// For `priority`: the new one.
+    pub priority: Option<Priority>,
+    /// For `delay`, and optionally for `retry`: when the jobs are due.
+    pub date_enable: Option<DateTime<Utc>>,
+}
+
+impl Terms {
+    /// Reads the HTTP API's body.
+    pub fn from_request(text: &str, now: DateTime<Utc>) -> Result<Self> {
+        Self::of(&Fields::parse(text, &TERMS_FIELDS)?, now)
+    }
+
+    fn of(fields: &Fields<'_>, now: DateTime<Utc>) -> Result<Self> {
+        let reason = fields.text("reason")?.map(|reason| limits::cut(reason.trim(), limits::NAME_BYTES));
+        Ok(Self {
+            per_second: fields.read("perSecond", Self::rate)?,
+            try_first: fields.read("tryFirst", at_least_one)?,
+            halt_on_failures: fields.read("haltOnFailures", input::flag)?,
+            reason: reason.filter(|reason| !reason.is_empty()),
+            priority: fields.parsed("priority")?,
+            date_enable: request::start(fields)?.map(|start| start.resolve(now)),
+        })
+    }
+
+    /// Reads jobs per second.
+    pub fn rate(text: &str) -> Result<f64> {
+        let rate = text.trim().trim_end_matches("/s").trim().parse().ok();
+        (rate.filter(|rate| (0.001..=1e9).contains(rate))).ok_or_else(|| {
+            Error::invalid(format!("{} is not a number of jobs per second, from 0.001 up", quoted(text)))
+        })
+    }
+
+    pub(crate) fn pause_after(&self, jobs: usize) -> Duration {
+        self.per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(jobs as f64 / rate))
+    }
+
+    /// A value that would be ignored is refused too: `priority` could be meant as a filter.
+    pub(crate) fn check(&self, action: BulkAction) -> Result<()> {
+        let (field, cause) = match (action, self.priority, self.date_enable) {
+            (BulkAction::Priority, None, _) => ("priority", "is required".to_owned()),
+            (BulkAction::Delay, _, None) => ("delay", "give delay or dateEnable".to_owned()),
+            (_, Some(_), _) if action != BulkAction::Priority => (
+                "priority",
+                format!("is not for {action}; to choose jobs by it, put priority: in the search"),
+            ),
+            (BulkAction::Cancel | BulkAction::Priority | BulkAction::Delete, _, Some(_)) => {
+                ("delay", format!("is not for {action}"))
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(cause).within(field))
+    }
+}
+
+fn at_least_one(text: &str) -> Result<u64> {
+    Some(input::count(text)?.into())
+        .filter(|count| *count > 0)
+        .ok_or_else(|| Error::invalid("must be at least 1"))
+}
+
+/// How an operation stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OperationState {
+    /// Its jobs are chosen and counted, and it waits to be confirmed.
+    Prepared,
+    /// It is under way.
+    Running,
+    /// Every job is done or skipped.
+    Finished,
+    /// Someone stopped it, or it has tried its first jobs.
+    Stopped,
+    /// It stopped itself.
+    Halted,
+}
+
+/// One action on many jobs, which were chosen when it was made.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    /// A UUID.
+    pub id: JobId,
+    /// The jobs' queue.
+    pub queue: QueueName,
+    /// What it does.
+    pub action: BulkAction,
+    /// The list that the jobs were chosen from, unless that was by id.
+    pub status: Option<String>,
+    /// What they matched.
+    pub search: String,
+    /// How it stands.
+    pub state: OperationState,
+    /// Why it stopped or halted.
+    pub cause: Option<String>,
+    /// The jobs that were chosen.
+    pub total: u64,
+    /// Those that it has changed.
+    pub done: u64,
+    /// Those that it left alone, because they were gone, had moved on, or were in a status that forbids the action.
+    pub skipped: u64,
+    /// The statuses of the jobs that the action applied to when they were chosen.
+    pub by_status: Vec<(Status, u64)>,
+    /// Of the retried jobs that it kept an eye on, those that then succeeded.
+    pub succeeded: u64,
+    /// Those that failed again.
+    pub failed_again: u64,
+    /// The first ten jobs that it changed since it was last started.
+    pub first_jobs: Vec<JobId>,
+    /// How it is carried out.
+    #[serde(flatten)]
+    pub terms: Terms,
+    /// When its jobs were chosen.
+    pub date_created: DateTime<Utc>,
+    /// When it last ceased to run.
+    pub date_finished: Option<DateTime<Utc>>,
+}
+
+impl Operation {
+    /// The jobs that it has yet to come to.
+    pub fn left(&self) -> u64 {
+        self.total.saturating_sub(self.done + self.skipped)
+    }
+}

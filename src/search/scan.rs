@@ -1,0 +1,102 @@
+//! Walks a queue's lists, and tests each job against a search.
+
+use std::collections::VecDeque;
+
+use super::Search;
+use crate::queue::Cursor;
+use crate::store::{Position, Span};
+use crate::{JobSummary, Queue, Result, StatusFilter, limits};
+
+/// A larger payload is read by itself, which bounds the memory of a page of them.
+const PAYLOAD_BYTES: usize = 16 * 1024;
+/// Pages double from here, so that a search with many matches reads little.
+const FIRST_ROWS: usize = 64;
+
+pub(crate) struct Scan<'a> {
+    queue: &'a Queue,
+    search: Search,
+    lists: Vec<StatusFilter>,
+    wants_previews: bool,
+    /// Past the last job that was looked at.
+    pub(crate) cursor: Cursor,
+    unread: VecDeque<(Position, JobSummary)>,
+    rows: usize,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) async fn new(
+        queue: &'a Queue,
+        filter: StatusFilter,
+        search: Search,
+        cursor: Cursor,
+        wants_previews: bool,
+    ) -> Result<Self> {
+        let lists = search.lists(filter);
+        let mut scan =
+            Self { queue, search, lists, wants_previews, cursor, unread: VecDeque::new(), rows: FIRST_ROWS };
+        // A job's own id finds just that job. Any other may be in a payload.
+        if let Some(id) = scan.search.id().filter(|_| scan.cursor == Cursor::default())
+            && let Some(job) = queue.readable(id).await?
+        {
+            scan.lists.clear();
+            let job = JobSummary { preview: job.payload.to_string(), state: job.state };
+            scan.unread.extend(job.is_under(filter, scan.search.now).then(|| (Position::default(), job)));
+        }
+        Ok(scan)
+    }
+
+    pub(crate) fn lists(&self) -> &[StatusFilter] {
+        &self.lists
+    }
+
+    /// Looks at one more job, and returns it if it matches. The outer `None` is the end.
+    pub(crate) async fn step(&mut self) -> Result<Option<Option<JobSummary>>> {
+        while self.unread.is_empty() {
+            let Some(list) = self.lists.get(self.cursor.list) else { return Ok(None) };
+            self.unread = self.read(*list).await?.into();
+            self.rows = (self.rows * 2).min(limits::PAGE_ROWS);
+            if self.unread.is_empty() {
+                self.cursor = Cursor { list: self.cursor.list + 1, after: None, ..self.cursor };
+            }
+        }
+        let Some((position, mut job)) = self.unread.pop_front() else { return Ok(None) };
+        self.cursor.after = Some(position);
+        self.cursor.jobs_read += 1;
+        let is_whole = self.search.reads_payloads() && !job.preview.ends_with(limits::MORE);
+        let is_match = match self.search.matches(&job, is_whole.then_some(&job.preview)) {
+            Some(is_match) => is_match,
+            None => {
+                let _turn = self.queue.context().scans.acquire().await;
+                let whole = self.queue.readable(job.id).await?;
+                whole.and_then(|whole| self.search.matches(&job, Some(whole.payload.as_str()))) == Some(true)
+            }
+        };
+        job.preview = limits::preview(&job.preview);
+        Ok(Some(is_match.then_some(job)))
+    }
+
+    /// The next match, however long it takes to find.
+    pub(crate) async fn next(&mut self) -> Result<Option<JobSummary>> {
+        loop {
+            match self.step().await? {
+                Some(None) => {}
+                found => return Ok(found.flatten()),
+            }
+        }
+    }
+
+    async fn read(&self, list: StatusFilter) -> Result<Vec<(Position, JobSummary)>> {
+        let Some(mut span) = Span::of(list, self.search.now) else { return Ok(Vec::new()) };
+        if let (StatusFilter::All, Some(since)) = (list, self.search.created_since()) {
+            span.keys = -Span::FAR..=-since.timestamp_millis();
+        }
+        span.after.clone_from(&self.cursor.after);
+        span.preview_bytes = match (self.search.reads_payloads(), self.wants_previews) {
+            (true, _) => PAYLOAD_BYTES,
+            (false, true) => limits::PREVIEW_BYTES,
+            (false, false) => 0,
+        };
+        let _turn = self.queue.context().scans.acquire().await;
+        self.queue.store().list(self.queue.name(), &span, self.rows).await
+    }
+}

@@ -1,0 +1,9 @@
+-- Operations, history and whatever else is kept beside the jobs.
+CREATE TABLE ledger (
+    key TEXT NOT NULL PRIMARY KEY,
+    version TEXT NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX jobs_failing ON jobs (queue, repeat)
+    WHERE error IS NOT NULL AND (status = 'failed' OR status = 'terminated' OR repeat IS NOT NULL);

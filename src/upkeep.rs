@@ -1,0 +1,39 @@
+//! What a server does in the background for the whole store. Any number may do it at once.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::{ErrorKind, Jobdeck, Result};
+
+const TEND_EVERY: Duration = Duration::from_secs(2);
+const BACKLOG_EVERY: Duration = Duration::from_secs(5);
+
+impl Jobdeck {
+    /// Runs until it is dropped.
+    #[doc(hidden)]
+    pub async fn keep_up(self) {
+        tokio::join!(
+            every(TEND_EVERY, "carry on operations", || self.tend_operations()),
+            every(BACKLOG_EVERY, "record backlogs", || self.note_backlogs()),
+        );
+    }
+
+    async fn note_backlogs(&self) -> Result<()> {
+        // One queue that cannot be counted must not cost the others their figures.
+        let queues = self.open_queues();
+        futures::future::join_all(queues.iter().map(crate::Queue::note_backlog)).await.into_iter().collect()
+    }
+}
+
+async fn every<F: Future<Output = Result<()>>>(period: Duration, doing: &str, work: impl Fn() -> F) {
+    loop {
+        // The server already says when the store is away.
+        if let Err(error) = work().await
+            && !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::NotFound)
+        {
+            tracing::warn!(%error, "could not {doing}");
+        }
+        sleep(period).await;
+    }
+}

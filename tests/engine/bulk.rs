@@ -1,0 +1,106 @@
+//! One action on many jobs.
+
+use jobdeck::console::{Operation, OperationState, Selection, Terms};
+use jobdeck::{ErrorKind, JobId, Jobdeck, NewJob, Priority, Queue, Status};
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+on_both_stores!(
+    delete_all_matching_and_retry_all_mean_every_match_and_no_other,
+    the_choice_is_fixed_and_jobs_that_moved_on_are_skipped,
+    a_retry_halts_when_most_fail_again,
+    a_trial_and_a_stop_can_be_resumed,
+);
+
+async fn connect(store: &TestStore) -> (Jobdeck, Queue) {
+    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    (deck.clone(), deck.queue("jobs").await.unwrap())
+}
+
+async fn start(deck: &Jobdeck, request: Value) -> JobId {
+    let (selection, terms) = Selection::from_request(&request.to_string(), deck.now()).unwrap();
+    let prepared = deck.queue("jobs").await.unwrap().prepare_operation(selection).await.unwrap();
+    deck.start_operation(prepared.id, terms).await.unwrap().id
+}
+
+async fn ended(deck: &Jobdeck, id: JobId) -> Operation {
+    eventually(async || {
+        Some(deck.operation(id).await.unwrap()).filter(|it| it.state != OperationState::Running)
+    })
+    .await
+}
+
+async fn delete_all_matching_and_retry_all_mean_every_match_and_no_other(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    let jobs = (0..2000).map(|n| NewJob::new(&json!({"customer": {"id": n % 700}})).unwrap());
+    queue.add_all(jobs).await.unwrap();
+    assert_eq!(ended(&deck, start(&deck, json!({"action": "cancel"})).await).await.done, 2000);
+
+    let deletion = json!({"action": "delete", "search": "payload.customer.id:42"});
+    let deleted = ended(&deck, start(&deck, deletion).await).await;
+    assert_eq!((deleted.state, deleted.total, deleted.done), (OperationState::Finished, 3, 3));
+    let retried = ended(&deck, start(&deck, json!({"action": "retry", "status": "cancelled"})).await).await;
+    assert_eq!((retried.total, retried.done, retried.skipped), (1997, 1997, 0));
+    let counts = queue.summary().await.unwrap().counts;
+    assert_eq!((counts.total, counts.waiting), (1997, 1997));
+}
+
+async fn the_choice_is_fixed_and_jobs_that_moved_on_are_skipped(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    let added = queue.add_all([job(), job(), job()]).await.unwrap();
+    let (selection, terms) =
+        Selection::from_request(r#"{"action": "delay", "delay": "1d"}"#, deck.now()).unwrap();
+    let prepared = queue.prepare_operation(selection).await.unwrap();
+    assert_eq!((prepared.total, deck.operations().await.unwrap()), (3, vec![]));
+
+    let later = add(&queue, job()).await;
+    queue.cancel(added[0].id, None).await.unwrap();
+    queue.remove(added[1].id).await.unwrap();
+    deck.start_operation(prepared.id, terms.clone()).await.unwrap();
+    let done = ended(&deck, prepared.id).await;
+    assert_eq!((done.done, done.skipped, done.first_jobs), (1, 2, vec![added[2].id]));
+    assert!(queue.job(later).await.unwrap().is_due(deck.now()));
+    assert!(!queue.job(added[2].id).await.unwrap().is_due(deck.now()));
+    assert_eq!(deck.start_operation(prepared.id, terms).await.unwrap_err().kind(), ErrorKind::Conflict);
+
+    ended(&deck, start(&deck, json!({"action": "priority", "priority": "low", "ids": [later]})).await).await;
+    let lowered = queue.find(|job| job.priority == Priority::Low).await.unwrap();
+    assert_eq!(lowered.iter().map(|job| job.id).collect::<Vec<_>>(), [later]);
+}
+
+async fn a_retry_halts_when_most_fail_again(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    give_up(&queue, (0..300).map(|n| format!("no route {n}"))).await;
+    let _worker = queue.worker().concurrency(50).start(fail_with_payload).await.unwrap();
+    let halted = ended(&deck, start(&deck, json!({"action": "retry", "status": "terminated"})).await).await;
+    assert_eq!((halted.state, halted.done), (OperationState::Halted, 50));
+    assert!(halted.cause.unwrap().contains("failed again"));
+
+    let regardless = Terms::from_request(r#"{"haltOnFailures": false}"#, deck.now()).unwrap();
+    deck.start_operation(halted.id, regardless).await.unwrap();
+    assert_eq!(ended(&deck, halted.id).await.done, 300);
+}
+
+async fn a_trial_and_a_stop_can_be_resumed(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    queue.add_all((0..40).map(|_| job())).await.unwrap();
+    let id = start(&deck, json!({"action": "cancel", "tryFirst": 10, "reason": "wrong list"})).await;
+    let tried = ended(&deck, id).await;
+    assert_eq!((tried.state, tried.done, tried.first_jobs.len()), (OperationState::Stopped, 10, 10));
+
+    deck.start_operation(id, Terms::from_request(r#"{"perSecond": 0.001}"#, deck.now()).unwrap())
+        .await
+        .unwrap();
+    eventually(async || (deck.operation(id).await.unwrap().done == 11).then_some(())).await;
+    assert_eq!(deck.stop_operation(id).await.unwrap().state, OperationState::Stopped);
+    assert_eq!(queue.summary().await.unwrap().counts.cancelled, 11);
+
+    let (elsewhere, _) = connect(&store).await;
+    tokio::spawn(elsewhere.clone().keep_up());
+    elsewhere.start_operation(id, Terms::default()).await.unwrap();
+    assert_eq!(ended(&deck, id).await.done, 40);
+    let cancelled = queue.find(|job| job.status == Status::Cancelled).await.unwrap();
+    assert_eq!(cancelled.iter().filter(|job| messages(job)[1..] == ["wrong list"]).count(), 40);
+}
