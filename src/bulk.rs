@@ -11,7 +11,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use crate::console::{Ledger, Operation, OperationState, Selection, Terms};
+use crate::console::{AuditEntry, Ledger, Operation, OperationState, Selection, Terms, words};
 use crate::model::time::Time;
 use crate::store::writer_id;
 use crate::{Error, ErrorKind, JobId, Jobdeck, Queue, Result};
@@ -75,6 +75,7 @@ impl Queue {
             action: selection.action,
             status: selection.ids.is_none().then(|| selection.filter.as_str().to_owned()),
             search: selection.search.trim().to_owned(),
+            by: None,
             state: OperationState::Prepared,
             cause: None,
             total: 0,
@@ -121,10 +122,12 @@ impl Jobdeck {
             (operation.state, operation.cause, operation.date_finished) =
                 (OperationState::Running, None, None);
             (operation.terms, operation.first_jobs) = (terms, Vec::new());
+            operation.by = self.actor.as_ref().and_then(|actor| actor.name.clone());
             Ok(operation.clone())
         };
         let started = change(&self.ledger(), id, start).await?;
         tokio::spawn(runner::run(self.clone(), id));
+        self.audit_operation("Started", &started, started.terms.reason.clone()).await;
         Ok(started)
     }
 
@@ -136,7 +139,23 @@ impl Jobdeck {
             }
             Ok(stored.operation.clone())
         };
-        change(&self.ledger(), id, stop).await
+        let stopped = change(&self.ledger(), id, stop).await?;
+        self.audit_operation("Stopped", &stopped, None).await;
+        Ok(stopped)
+    }
+
+    async fn audit_operation(&self, verb: &str, operation: &Operation, reason: Option<String>) {
+        let Operation { action, total, search, .. } = operation;
+        let matching = if search.is_empty() { String::new() } else { format!(" matching {search}") };
+        let action =
+            format!("{verb} a bulk operation ({action}) on {}{matching}", words::counted(*total, "job"));
+        self.audit(AuditEntry {
+            action,
+            queue: Some(operation.queue.clone()),
+            reason,
+            ..AuditEntry::default()
+        })
+        .await;
     }
 
     pub async fn operation(&self, id: JobId) -> Result<Operation> {

@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -7,8 +8,9 @@ use chrono::{DateTime, Utc};
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-use crate::console::Ledger;
+use crate::console::{Actor, Ledger};
 use crate::dispatch::{Dispatch, MemoryDispatch};
+use crate::model::edit::check_label;
 use crate::store::{self, Location, Store, lock, no_queue};
 use crate::{Added, Error, ErrorKind, JobId, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
 
@@ -102,6 +104,7 @@ impl Context {
             let payload = self.store.check(&job.payload).map_err(|error| error.within("payload"));
             job.settings
                 .check()
+                .and(check_label("uniqueKey", job.unique_key.as_deref()))
                 .and(payload)
                 .map_err(|error| if many { error.within(format!("[{index}]")) } else { error })
         })
@@ -113,6 +116,7 @@ impl Context {
 pub struct Jobdeck {
     context: Arc<Context>,
     open: Arc<Mutex<HashMap<QueueName, Queue>>>,
+    pub(crate) actor: Option<Arc<Actor>>,
 }
 
 impl Jobdeck {
@@ -130,6 +134,7 @@ impl Jobdeck {
         Ok(Self {
             context: Arc::new(Context { store, location, options, scans: Semaphore::new(1) }),
             open: Arc::default(),
+            actor: None,
         })
     }
 
@@ -215,12 +220,37 @@ impl Jobdeck {
     /// Also those whose heartbeat has lapsed lately.
     #[doc(hidden)]
     pub async fn all_workers(&self) -> Result<Vec<WorkerInfo>> {
-        self.context.store.workers().await
+        let mut workers = self.context.store.workers().await?;
+        self.count_remote_attempts(&mut workers).await?;
+        Ok(workers)
+    }
+
+    /// Copies a SQLite store, as it is at one instant, to a new file. Workers carry on meanwhile.
+    pub async fn back_up(&self, to: impl AsRef<Path>) -> Result<()> {
+        let to = to.as_ref();
+        if to.exists() {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!("{} exists; choose a new name", to.display()),
+            ));
+        }
+        self.context.store.back_up(to).await
+    }
+
+    /// The same connection, whose actions are signed and audited and whose reads are redacted.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn acting_as(&self, actor: Actor) -> Self {
+        Self { actor: Some(Arc::new(actor)), ..self.clone() }
     }
 
     #[doc(hidden)]
     pub fn ledger(&self) -> Ledger {
         Ledger(self.context.store.clone())
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
     }
 
     pub(crate) fn open_queues(&self) -> Vec<Queue> {
@@ -229,7 +259,7 @@ impl Jobdeck {
 
     async fn find(&self, name: &QueueName) -> Result<Option<Queue>> {
         if let Some(queue) = lock(&self.open).get(name).filter(|queue| !queue.is_dropped()) {
-            return Ok(Some(queue.clone()));
+            return Ok(Some(queue.acting_as(self.actor.clone())));
         }
         if !self.context.store.open_queue(name).await? {
             return Ok(None);
@@ -241,7 +271,7 @@ impl Jobdeck {
         let opened = Queue::open(self.context.clone(), name.clone()).await?;
         let mut open = lock(&self.open);
         open.retain(|_, queue| !queue.is_dropped());
-        Ok(open.entry(name.clone()).or_insert(opened).clone())
+        Ok(open.entry(name.clone()).or_insert(opened).acting_as(self.actor.clone()))
     }
 }
 

@@ -38,6 +38,8 @@ pub enum ErrorKind {
     Unavailable,
     /// The store refused the operation, and would again.
     Store,
+    /// The caller's role does not allow it.
+    Denied,
 }
 
 impl Error {

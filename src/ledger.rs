@@ -26,6 +26,11 @@ fn past(prefix: &str) -> String {
     format!("{prefix}~")
 }
 
+/// A short stand-in for any text, fit for a key.
+pub(crate) fn digest(text: &str) -> uuid::Uuid {
+    uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, text.as_bytes())
+}
+
 impl Ledger {
     /// The value under `key`.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
@@ -74,6 +79,20 @@ impl Ledger {
             }
         }
         Err(Error::new(ErrorKind::Unavailable, format!("the entry {key} keeps changing")))
+    }
+
+    /// Replaces the value if it is still `old`, and says whether it is now `new`.
+    pub(crate) async fn replace<T>(&self, key: &str, old: Option<&T>, new: Option<&T>) -> Result<bool>
+    where
+        T: Serialize + DeserializeOwned + Clone + PartialEq,
+    {
+        self.update(key, |stored: &mut Option<T>| {
+            if stored.as_ref() == old {
+                *stored = new.cloned();
+            }
+            Ok(stored.as_ref() == new)
+        })
+        .await
     }
 
     /// Creates or replaces a value.

@@ -30,10 +30,12 @@ mod model;
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use model::{
     Counts, Edit, Job, JobId, JobState, JobSummary, Json, Level, ListQuery, LogEntry, LogLine, LogTail,
-    NewJob, Page, Pause, Priority, QueueName, QueueSummary, Repeat, Searched, Status, StatusFilter, Token,
-    Unreadable, WorkerInfo, input, limits,
+    NewJob, Page, Pause, Priority, QueueName, QueueSummary, RateLimit, Repeat, RetryBackoff, Searched,
+    Status, StatusFilter, Token, Unreadable, WorkerInfo, input, limits,
 };
 
+#[cfg(feature = "engine")]
+mod audit;
 #[cfg(feature = "engine")]
 mod backoff;
 #[cfg(feature = "engine")]
@@ -55,13 +57,19 @@ mod lifecycle;
 #[cfg(feature = "engine")]
 mod queue;
 #[cfg(feature = "engine")]
+mod remote;
+#[cfg(feature = "engine")]
 mod review;
+#[cfg(feature = "engine")]
+mod schedules;
 #[cfg(feature = "engine")]
 mod search;
 #[cfg(feature = "engine")]
 mod store;
 #[cfg(feature = "engine")]
 pub mod testing;
+#[cfg(feature = "engine")]
+mod transfer;
 #[cfg(feature = "engine")]
 mod upkeep;
 #[cfg(feature = "engine")]

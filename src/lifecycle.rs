@@ -10,7 +10,7 @@ mod operator;
 mod tests;
 
 pub(crate) use attempt::{
-    Fault, Report, claim, complete, extend_lease, fail, lease_ended, pass_back, report,
+    Fault, Report, claim, complete, extend_lease, fail, lease_ended, pass_back, report, time_out,
 };
 pub(crate) use change::{Change, Effect, Field, Guard, Stamp};
 pub(crate) use fresh::add;

@@ -6,7 +6,9 @@ mod control;
 mod explain;
 mod list;
 mod options;
+mod rate_limit;
 mod read;
+mod unique;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,19 +17,21 @@ use std::sync::{Arc, Mutex, Weak};
 pub use self::add::Added;
 pub(crate) use self::list::Cursor;
 pub use self::options::{QueueOptions, Retention};
-use crate::console::Ledger;
+use crate::console::{Actor, Ledger};
 use crate::deck::Context;
 use crate::event::Feed;
 use crate::history::{self, Meters};
 use crate::lifecycle::{self, Change, Stamp, log_limit};
 use crate::model::edit::Settings;
+use crate::model::input;
+use crate::model::redaction::Redaction;
 use crate::store::{Applied, Batch, ClaimTerms, QueueRecord, Store, lock, writer_id};
 use crate::worker::Control;
 use crate::{Error, Event, Events, QueueName, Result, WorkerBuilder, review};
 
 /// A named queue of jobs. Cheap to clone.
 #[derive(Clone)]
-pub struct Queue(Arc<Inner>);
+pub struct Queue(Arc<Inner>, Option<Arc<Actor>>);
 
 struct Inner {
     context: Arc<Context>,
@@ -39,6 +43,8 @@ struct Inner {
     record: Mutex<QueueRecord>,
     workers: Mutex<Vec<Weak<Control>>>,
     dropped: AtomicBool,
+    /// Remote workers take turns, or they would all reach for the same jobs.
+    remote_claims: tokio::sync::Mutex<()>,
 }
 
 /// Does not keep the queue open.
@@ -46,22 +52,26 @@ pub(crate) struct WeakQueue(Weak<Inner>);
 
 impl WeakQueue {
     pub(crate) fn upgrade(&self) -> Option<Queue> {
-        self.0.upgrade().map(Queue).filter(|queue| !queue.is_dropped())
+        self.0.upgrade().map(|inner| Queue(inner, None)).filter(|queue| !queue.is_dropped())
     }
 }
 
 impl Queue {
     pub(crate) async fn open(context: Arc<Context>, name: QueueName) -> Result<Self> {
-        let queue = Self(Arc::new(Inner {
-            writer: writer_id(&context.location.database(), &name),
-            feed: context.store.feed(&name),
-            defaults: Mutex::default(),
-            record: Mutex::new(context.store.queue_record(&name).await?),
-            workers: Mutex::default(),
-            dropped: AtomicBool::new(false),
-            context,
-            name,
-        }));
+        let queue = Self(
+            Arc::new(Inner {
+                writer: writer_id(&context.location.database(), &name),
+                feed: context.store.feed(&name),
+                defaults: Mutex::default(),
+                record: Mutex::new(context.store.queue_record(&name).await?),
+                workers: Mutex::default(),
+                dropped: AtomicBool::new(false),
+                remote_claims: tokio::sync::Mutex::default(),
+                context,
+                name,
+            }),
+            None,
+        );
         if let Some(period) = queue.context().options.review_every {
             tokio::spawn(review::keep_reviewing(WeakQueue(Arc::downgrade(&queue.0)), period));
         }
@@ -103,7 +113,35 @@ impl Queue {
     }
 
     pub(crate) fn stamp(&self) -> Stamp {
-        Stamp { writer: self.0.writer.clone(), now: self.store().now() }
+        Stamp { actor: self.1.clone(), ..Stamp::new(self.0.writer.clone(), self.store().now()) }
+    }
+
+    pub(crate) fn acting_as(&self, actor: Option<Arc<Actor>>) -> Self {
+        Self(self.0.clone(), actor)
+    }
+
+    /// The same queue, whose actions give this reason.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn because(&self, reason: Option<&str>) -> Self {
+        let with_reason = |actor: &Actor| Arc::new(Actor { reason: input::reason(reason), ..actor.clone() });
+        self.acting_as(self.actor().map(with_reason))
+    }
+
+    pub(crate) fn actor(&self) -> Option<&Actor> {
+        self.1.as_deref()
+    }
+
+    /// What is hidden from whoever reads.
+    pub(crate) fn redaction(&self) -> Redaction {
+        match self.actor() {
+            Some(actor) if !actor.sees_secrets => Redaction::new(&lock(&self.0.record).redact),
+            _ => Redaction::default(),
+        }
+    }
+
+    pub(crate) fn remote_claims(&self) -> &tokio::sync::Mutex<()> {
+        &self.0.remote_claims
     }
 
     pub(crate) fn is_dropped(&self) -> bool {

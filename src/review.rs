@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use crate::lifecycle::{self, Change, Fault, Stamp};
+use crate::model::summary::is_remote;
 use crate::model::time;
 use crate::queue::WeakQueue;
 use crate::store::{QueueRecord, Span};
@@ -30,6 +31,7 @@ pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
     // While the store or this process was away, workers could not show that they live. They get a
     // heartbeat limit to do so, counted from when the store answers without a gap again.
     let mut in_touch_since = Instant::now();
+    let mut swept_to = String::new();
     loop {
         let asleep_since = queue.upgrade().map(|queue| queue.store().now());
         sleep(period).await;
@@ -42,7 +44,8 @@ pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
             if time::between(asleep_since, queue.store().now()) > period + limit / 2 {
                 in_touch_since = Instant::now();
             }
-            once(&queue, &record, record.may_review() && in_touch_since.elapsed() >= limit).await
+            once(&queue, &record, record.may_review() && in_touch_since.elapsed() >= limit).await?;
+            queue.sweep_keys(&mut swept_to).await
         };
         match reviewed.await {
             Err(error) if error.kind() == ErrorKind::Unavailable => in_touch_since = Instant::now(),
@@ -77,11 +80,7 @@ async fn apply(queue: &Queue, changes: Vec<Change>) -> Result<usize> {
 }
 
 async fn fail_dead_attempts(queue: &Queue) -> Result<usize> {
-    let mut active = Vec::new();
-    let mut span = Span::whole(Some(Status::Active));
-    while let Some(page) = queue.next_page(&mut span).await? {
-        active.extend(page);
-    }
+    let active = queue.active_jobs().await?;
     // After the jobs: a worker is on record before its first claim, so none of theirs can be missing.
     let asked_at = queue.store().now();
     let (alive, dead): (Vec<WorkerInfo>, Vec<WorkerInfo>) =
@@ -104,6 +103,9 @@ fn verdict(job: &JobState, alive: &[WorkerInfo], lease_grace: Duration, stamp: &
     if let Some(worker) = job.worker.as_ref().filter(is_dead) {
         let fault = Fault::new(format!("The worker {worker} stopped sending heartbeats"));
         return Some(lifecycle::fail(job, &fault, stamp));
+    }
+    if job.worker.as_deref().is_some_and(is_remote) {
+        return lifecycle::time_out(job, stamp);
     }
     (time::after(job.date_enable, lease_grace) < stamp.now).then(|| lifecycle::lease_ended(job, stamp))
 }

@@ -10,6 +10,7 @@ mod records;
 mod rethinkdb;
 mod sqlite;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,6 +19,8 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::location::Location;
 pub(crate) use self::records::{QueueRecord, RecordKind, StoredRetention};
+pub(crate) use self::rethinkdb::exported_job;
+use crate::console::Ledger;
 use crate::event::Feed;
 use crate::failures::Failure;
 use crate::lifecycle::Change;
@@ -27,11 +30,29 @@ use crate::{
     Status, StatusFilter, Unreadable,
 };
 
+/// A later format must put its number in the ledger, under `format`.
+const RETHINKDB_FORMAT: usize = 1;
+
 pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>> {
     Ok(match location {
         Location::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path.clone()).await?),
-        Location::RethinkDb(address) => Arc::new(rethinkdb::RethinkDb::open(address.clone()).await?),
+        Location::RethinkDb(address) => {
+            let store: Arc<dyn Store> = Arc::new(rethinkdb::RethinkDb::open(address.clone()).await?);
+            let format: Option<usize> = Ledger(store.clone()).get("format").await?;
+            check_format(format.unwrap_or(1), RETHINKDB_FORMAT).map_err(|error| {
+                Error::new(error.kind(), format!("cannot open the store {location}: {error}"))
+            })?;
+            store
+        }
     })
+}
+
+fn check_format(found: usize, newest: usize) -> Result<()> {
+    if found > newest {
+        let cause = format!("a newer Jobdeck wrote it (format {found}; this one reads up to {newest})");
+        return Err(Error::new(ErrorKind::Store, cause));
+    }
+    Ok(())
 }
 
 #[async_trait]
@@ -42,6 +63,10 @@ pub(crate) trait Store: Queues + Jobs + Queries + Records + Entries + Send + Syn
     /// Whether the store answers.
     async fn ping(&self) -> Result<()>;
 
+    /// Copies the store as it is at one instant to a new file.
+    async fn back_up(&self, _to: &Path) -> Result<()> {
+        Err(Error::invalid("RethinkDB has a tool of its own for backups: rethinkdb dump"))
+    }
     /// Leaves the store tidy. It stays usable.
     async fn flush(&self);
 }

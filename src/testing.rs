@@ -65,7 +65,7 @@ where
     R: Serialize,
     F: Future<Output = Result<R, BoxError>> + Send + 'static,
 {
-    let mut stamp = Stamp { writer: "testing".into(), now: time::whole_ms(chrono::Utc::now()) };
+    let mut stamp = Stamp::new("testing", time::whole_ms(chrono::Utc::now()));
     let job = lifecycle::add(job, JobId::random(), &"testing".parse()?, &Default::default(), &stamp);
     stamp.now = job.date_enable;
     let claimed = lifecycle::claim(&job, &stamp).and_then(|claim| claim.applied_to(&job));

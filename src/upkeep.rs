@@ -9,6 +9,8 @@ use crate::{ErrorKind, Jobdeck, Result};
 const TEND_EVERY: Duration = Duration::from_secs(2);
 const BACKLOG_EVERY: Duration = Duration::from_secs(5);
 
+const TRIM_EVERY: Duration = Duration::from_secs(3600);
+
 impl Jobdeck {
     /// Runs until it is dropped.
     #[doc(hidden)]
@@ -16,6 +18,8 @@ impl Jobdeck {
         tokio::join!(
             every(TEND_EVERY, "carry on operations", || self.tend_operations()),
             every(BACKLOG_EVERY, "record backlogs", || self.note_backlogs()),
+            every(TRIM_EVERY, "trim the audit trail", || self.trim_audit_trail()),
+            self.keep_schedules(),
         );
     }
 
@@ -26,7 +30,11 @@ impl Jobdeck {
     }
 }
 
-async fn every<F: Future<Output = Result<()>>>(period: Duration, doing: &str, work: impl Fn() -> F) {
+pub(crate) async fn every<F: Future<Output = Result<()>>>(
+    period: Duration,
+    doing: &str,
+    work: impl Fn() -> F,
+) {
     loop {
         // The server already says when the store is away.
         if let Err(error) = work().await

@@ -1,12 +1,13 @@
 //! Acts on a handful of an operation's jobs, each once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::Stored;
 use super::chosen::Chosen;
-use crate::console::{BulkAction, Operation};
+use crate::console::{Actor, BulkAction, Operation};
 use crate::lifecycle::{self, Change, Stamp};
-use crate::{Edit, JobId, JobState, Queue, Result, Status};
+use crate::{Edit, ErrorKind, JobId, JobState, Queue, Result, Status};
 
 /// A job that changes between the read and the write is read again.
 const TRIES: usize = 10;
@@ -20,18 +21,37 @@ pub(super) async fn take(
     in_doubt: bool,
 ) -> Result<Vec<(JobId, u32)>> {
     let (mut left, mut done): (Vec<Chosen>, Vec<(JobId, u32)>) = (jobs.to_vec(), Vec::new());
+    let operation = &stored.operation;
+    // A cancel's reason is its entry's message.
+    let reason = operation.terms.reason.clone().filter(|_| operation.action != BulkAction::Cancel);
+    let actor = Arc::new(Actor { name: operation.by.clone(), reason, sees_secrets: false });
     for tried in 0..TRIES {
         let ids: Vec<JobId> = left.iter().map(|Chosen(id, ..)| *id).collect();
         let states: HashMap<JobId, JobState> =
             queue.store().states(queue.name(), &ids).await?.into_iter().map(|job| (job.id, job)).collect();
-        let stamp = Stamp { writer: stored.writer.clone(), now: queue.store().now() };
+        let stamp =
+            Stamp { actor: Some(actor.clone()), ..Stamp::new(stored.writer.clone(), queue.store().now()) };
         let mut planned: Vec<(Chosen, Change)> = Vec::new();
+        let mut keys: HashSet<&String> = HashSet::new();
         for chosen @ Chosen(id, status, _) in left {
             let job = states.get(&id);
             if (in_doubt || tried > 0) && is_already_done(queue, stored, chosen, job).await? {
                 done.push((id, job.map_or(0, |job| job.process_count)));
-            } else if let Some(change) = job.and_then(|job| change(&stored.operation, status, job, &stamp)) {
-                planned.push((chosen, change));
+            } else if let Some(job) = job
+                && let Some(change) = change(operation, status, job, &stamp)
+            {
+                // Of jobs that share a key, only the first is retried.
+                if operation.action == BulkAction::Retry
+                    && job.status.is_finished()
+                    && job.unique_key.as_ref().is_some_and(|key| !keys.insert(key))
+                {
+                    continue;
+                }
+                match queue.keep_key(job, &change).await {
+                    Ok(()) => planned.push((chosen, change)),
+                    Err(error) if error.kind() == ErrorKind::Conflict => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         if planned.is_empty() {

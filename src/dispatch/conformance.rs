@@ -28,7 +28,7 @@ fn new_queue() -> Result<QueueName, BoxError> {
 
 fn entry(queue: &QueueName, priority: Priority, due_ms: i64, added_ms: i64) -> Result<Entry, BoxError> {
     let job = NewJob::new(&())?.priority(priority).at(time::from_ms(due_ms));
-    let stamp = Stamp { writer: "conformance".into(), now: time::from_ms(added_ms) };
+    let stamp = Stamp::new("conformance", time::from_ms(added_ms));
     Ok(Entry(Arc::new(lifecycle::add(job, JobId::random(), queue, &Default::default(), &stamp).state)))
 }
 

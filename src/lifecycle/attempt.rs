@@ -1,5 +1,6 @@
 //! An attempt, from its claim to its outcome. Past the claim, `job` is the state that the claim left.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use serde_json::json;
@@ -9,7 +10,9 @@ use super::operator::edited;
 use super::{Change, Field, Guard, Stamp};
 use crate::model::time::{self, Time};
 use crate::model::{limits, message};
-use crate::{Edit, JobState, Json, Level, LogEntry, LogLine, Repeat, Status};
+use crate::{Edit, JobState, Json, Level, LogEntry, LogLine, Repeat, RetryBackoff, Status};
+
+const LONGEST_DOUBLING: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// `None` unless the job is due.
 pub(crate) fn claim(job: &JobState, stamp: &Stamp) -> Option<Change> {
@@ -27,7 +30,15 @@ pub(crate) fn claim(job: &JobState, stamp: &Stamp) -> Option<Change> {
 }
 
 fn back_off(job: &JobState) -> Duration {
-    job.retry_delay.saturating_mul(job.retry_count)
+    match job.backoff {
+        RetryBackoff::Linear => job.retry_delay.saturating_mul(job.retry_count),
+        RetryBackoff::Exponential => {
+            let doubled = job.retry_delay.saturating_mul(2_u32.saturating_pow(job.retry_count));
+            // Drawn from the job, since its lease holds the same wait.
+            let draw = BuildHasherDefault::<DefaultHasher>::new().hash_one((job.id, job.retry_count));
+            doubled.min(LONGEST_DOUBLING.max(job.retry_delay)).mul_f64(1.0 - (draw % 500) as f64 / 1000.0)
+        }
+    }
 }
 
 fn lease_end(job: &JobState, now: Time) -> Time {
@@ -108,11 +119,13 @@ pub(crate) fn complete(job: &JobState, result: Json, stamp: &Stamp) -> Change {
 pub(crate) struct Fault {
     pub(crate) message: String,
     pub(crate) stack: Option<String>,
+    /// Replaces the back-off.
+    pub(crate) retry_after: Option<Duration>,
 }
 
 impl Fault {
     pub(crate) fn new(message: impl ToString) -> Self {
-        Self { message: message.to_string(), stack: None }
+        Self { message: message.to_string(), stack: None, retry_after: None }
     }
 
     pub(crate) fn timed_out(job: &JobState) -> Self {
@@ -138,7 +151,10 @@ pub(crate) fn fail(job: &JobState, fault: &Fault, stamp: &Stamp) -> Change {
     let after = with_fields(job, &set);
     set.push(Field::Progress(0.0));
     match after.status {
-        Status::Failed => set.push(Field::DateEnable(time::after(stamp.now, back_off(job)))),
+        Status::Failed => {
+            let wait = fault.retry_after.unwrap_or_else(|| back_off(job));
+            set.push(Field::DateEnable(time::after(stamp.now, wait)));
+        }
         Status::Terminated => set.push(Field::DateEnable(stamp.now)),
         _ => {}
     }
@@ -156,6 +172,14 @@ pub(crate) fn fail(job: &JobState, fault: &Fault, stamp: &Stamp) -> Change {
         ..stamp.entry(&after, message::FAILED)
     };
     Change::update(job, Guard::same_attempt(job), stamp, set, vec![entry])
+}
+
+/// For an attempt that no process here supervises. `job` is its latest state. `None` while it has time left.
+pub(crate) fn time_out(job: &JobState, stamp: &Stamp) -> Option<Change> {
+    (time::before(job.date_enable, back_off(job)) < stamp.now).then(|| {
+        let guard = Guard { date_enable: Some(job.date_enable), ..Guard::same_attempt(job) };
+        Change { guard, ..fail(job, &Fault::timed_out(job), stamp) }
+    })
 }
 
 /// The failure that the review records. It applies only while the lease has not been renewed.

@@ -1,17 +1,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::console::Actor;
 use crate::model::time::Time;
-use crate::{JobId, JobState, Json, LogEntry, LogLine, Priority, Repeat, Status};
+use crate::{JobId, JobState, Json, LogEntry, LogLine, Priority, Repeat, RetryBackoff, Status};
 
 /// Who makes a change, and when by the store's clock.
 #[derive(Debug, Clone)]
 pub(crate) struct Stamp {
     pub(crate) writer: Arc<str>,
     pub(crate) now: Time,
+    pub(crate) actor: Option<Arc<Actor>>,
 }
 
 impl Stamp {
+    pub(crate) fn new(writer: impl Into<Arc<str>>, now: Time) -> Self {
+        Self { writer: writer.into(), now, actor: None }
+    }
+
     /// A log entry that shows `job` as it is.
     pub(super) fn entry(&self, job: &JobState, message: &str) -> LogEntry {
         LogEntry {
@@ -21,6 +27,8 @@ impl Stamp {
             status: Some(job.status),
             retry_count: job.retry_count,
             process_count: Some(job.process_count),
+            by: self.actor.as_ref().and_then(|actor| actor.name.clone()),
+            reason: self.actor.as_ref().and_then(|actor| actor.reason.clone()),
             ..LogEntry::default()
         }
     }
@@ -135,6 +143,7 @@ pub(crate) enum Field {
     Timeout(Duration),
     RetryMax(u32),
     RetryDelay(Duration),
+    Backoff(RetryBackoff),
     RetryCount(u32),
     Repeat(Repeat),
     RepeatDelay(Duration),
@@ -166,6 +175,7 @@ pub(super) fn with_fields(job: &JobState, set: &[Field]) -> JobState {
             Field::Timeout(timeout) => job.timeout = *timeout,
             Field::RetryMax(count) => job.retry_max = *count,
             Field::RetryDelay(delay) => job.retry_delay = *delay,
+            Field::Backoff(backoff) => job.backoff = *backoff,
             Field::RetryCount(count) => job.retry_count = *count,
             Field::Repeat(repeat) => job.repeat = *repeat,
             Field::RepeatDelay(delay) => job.repeat_delay = *delay,

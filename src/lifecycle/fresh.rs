@@ -20,7 +20,7 @@ pub(crate) fn add(
     defaults: &Settings,
     stamp: &Stamp,
 ) -> Job {
-    let NewJob { id, payload, settings: own } = job;
+    let NewJob { id, unique_key, payload, settings: own } = job;
     let id = id.unwrap_or(spare_id);
     let duration = |own: Option<Duration>, of_queue: Option<Duration>, default: Duration| {
         time::whole_ms_of(own.or(of_queue).unwrap_or(default))
@@ -29,6 +29,7 @@ pub(crate) fn add(
         id,
         queue: queue.clone(),
         name: name_or_id(own.name, id),
+        unique_key,
         status: Status::Waiting,
         priority: own.priority.or(defaults.priority).unwrap_or_default(),
         date_created: stamp.now,
@@ -38,6 +39,7 @@ pub(crate) fn add(
         timeout: duration(own.timeout, defaults.timeout, DEFAULT_TIMEOUT),
         retry_max: own.retry_max.or(defaults.retry_max).unwrap_or(DEFAULT_RETRY_MAX),
         retry_delay: duration(own.retry_delay, defaults.retry_delay, DEFAULT_RETRY_DELAY),
+        backoff: own.backoff.or(defaults.backoff).unwrap_or_default(),
         retry_count: 0,
         repeat: own.repeat.or(defaults.repeat).unwrap_or_default(),
         repeat_delay: duration(own.repeat_delay, defaults.repeat_delay, DEFAULT_REPEAT_DELAY),

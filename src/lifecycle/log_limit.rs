@@ -4,7 +4,7 @@
 //! attempt if it is older than the rest, then the newest entries.
 
 use crate::model::{limits, message};
-use crate::{Json, Level, LogEntry};
+use crate::{Job, Json, Level, LogEntry};
 
 /// The marker, an attempt's start and one more.
 pub(crate) const FEWEST_ENTRIES: usize = 3;
@@ -19,6 +19,15 @@ pub(crate) fn fits(entries: usize, bytes: usize, limit: usize) -> bool {
 /// How many entries were ever logged. The marker is not one of them.
 pub(crate) fn revision(entries: u64, dropped: u64) -> u64 {
     entries + dropped.saturating_sub(1)
+}
+
+/// How many entries a whole job's marker stands for.
+pub(crate) fn dropped(job: &Job) -> u64 {
+    let has_marker = job.log.first().is_some_and(|entry| entry.says(message::TRUNCATED));
+    match job.revision.saturating_sub(job.log.len() as u64) {
+        beyond if has_marker && beyond > 0 => beyond + 1,
+        _ => 0,
+    }
 }
 
 #[derive(Debug)]

@@ -74,13 +74,14 @@ pub(crate) fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &
 pub(super) fn edited(job: &JobState, payload: Option<&Json>, edit: &Edit, now: Time) -> (Vec<Field>, Json) {
     let new = &edit.settings;
     let ms = |duration| json!(time::ms(duration));
-    let candidates: [(&str, Option<Field>, Value); 8] = [
+    let candidates: [(&str, Option<Field>, Value); 9] = [
         ("name", new.name.clone().map(|name| Field::Name(name_or_id(Some(name), job.id))), json!(job.name)),
         ("priority", new.priority.map(Field::Priority), json!(job.priority.number())),
         ("dateEnable", new.start.map(|start| Field::DateEnable(start.resolve(now))), json!(job.date_enable)),
         ("timeout", new.timeout.map(time::whole_ms_of).map(Field::Timeout), ms(job.timeout)),
         ("retryMax", new.retry_max.map(Field::RetryMax), json!(job.retry_max)),
         ("retryDelay", new.retry_delay.map(time::whole_ms_of).map(Field::RetryDelay), ms(job.retry_delay)),
+        ("backoff", new.backoff.map(Field::Backoff), json!(job.backoff)),
         ("repeat", new.repeat.map(Field::Repeat), job.repeat.to_value()),
         (
             "repeatDelay",

@@ -9,7 +9,7 @@ use crate::model::time;
 use crate::{Edit, ErrorKind, JobId, JobState, Json, NewJob, Priority};
 
 fn stamp(ms: i64) -> Stamp {
-    Stamp { writer: "w".into(), now: time::from_ms(ms) }
+    Stamp::new("w", time::from_ms(ms))
 }
 
 fn waiting() -> JobState {
@@ -52,7 +52,7 @@ fn a_completion_logs_its_result_and_duration() {
 
 #[test]
 fn a_failure_logs_its_error_and_the_retry_that_it_used() {
-    let fault = Fault { message: "no".into(), stack: Some("trace".into()) };
+    let fault = Fault { message: "no".into(), stack: Some("trace".into()), retry_after: None };
     assert_eq!(
         logged(fail(&active(), &fault, &stamp(1040))),
         json!([{"message": "Job processing failed", "type": "warning", "status": "failed",

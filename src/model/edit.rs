@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::input::{checked_date, checked_duration};
 use super::time::{self, Time};
-use super::{Json, Priority, Repeat, limits};
+use super::{Json, Priority, Repeat, RetryBackoff, limits};
 use crate::{Error, Result};
 
 /// When a job may start.
@@ -40,16 +40,22 @@ pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,
     pub(crate) retry_max: Option<u32>,
     pub(crate) retry_delay: Option<Duration>,
+    pub(crate) backoff: Option<RetryBackoff>,
     pub(crate) repeat: Option<Repeat>,
     pub(crate) repeat_delay: Option<Duration>,
 }
 
+pub(crate) fn check_label(field: &str, label: Option<&str>) -> Result<()> {
+    if label.is_some_and(|label| label.len() > limits::NAME_BYTES) {
+        let cause = format!("longer than the limit of {} bytes", limits::NAME_BYTES);
+        return Err(Error::invalid(cause).within(field));
+    }
+    Ok(())
+}
+
 impl Settings {
     pub(crate) fn check(&self) -> Result<()> {
-        if self.name.as_ref().is_some_and(|name| name.len() > limits::NAME_BYTES) {
-            let cause = format!("longer than the limit of {} bytes", limits::NAME_BYTES);
-            return Err(Error::invalid(cause).within("name"));
-        }
+        check_label("name", self.name.as_deref())?;
         if self.timeout.is_some_and(|timeout| timeout < Duration::from_millis(1)) {
             return Err(Error::invalid("must be at least 1 ms").within("timeout"));
         }
@@ -86,10 +92,17 @@ macro_rules! policy_setters {
             self
         }
 
-        /// The wait before a retry is this, times the retries already used. The default is 10 minutes.
+        /// What the [`backoff`](Self::backoff) works from. The default is 10 minutes.
         #[must_use]
         pub fn retry_delay(mut self, delay: std::time::Duration) -> Self {
             self.settings.retry_delay = Some(delay);
+            self
+        }
+
+        /// How the wait before a retry grows. The default is linear.
+        #[must_use]
+        pub fn backoff(mut self, backoff: $crate::RetryBackoff) -> Self {
+            self.settings.backoff = Some(backoff);
             self
         }
 

@@ -5,6 +5,7 @@ use super::JobId;
 
 /// The jobs whose errors are alike but for ids, numbers and addresses.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ErrorGroup {
     /// The error, with `#` for an id or number and `<address>` for an address.
@@ -31,6 +32,7 @@ pub struct ErrorGroup {
 
 /// One job of an error group.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ErrorSample {
     /// The job.
     pub id: JobId,

@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::words::{self, counted, relative};
-use super::{JobState, Pause, Status};
+use super::{JobState, Pause, RateLimit, Status};
 
 /// A Node worker that took a job this recently is taken to be at work.
 const NODE_AT_WORK: TimeDelta = TimeDelta::seconds(30);
@@ -26,6 +26,8 @@ pub struct NodeWorker {
 pub struct Circumstances {
     /// The queue's.
     pub pause: Option<Pause>,
+    /// The queue's.
+    pub rate_limit: Option<RateLimit>,
     /// Of the workers with a heartbeat.
     pub slots: usize,
     /// Jobs that are running, by any worker.
@@ -51,6 +53,7 @@ impl Circumstances {
 
 /// The kind of an explanation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     /// It is not due yet.
@@ -71,6 +74,7 @@ pub enum Reason {
 
 /// Why a job is where it is.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Explanation {
     /// For programs.
     pub reason: Reason,
@@ -167,5 +171,7 @@ fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
         }
         None => String::new(),
     };
-    (Reason::Queued, format!("{place}{outlook}."))
+    let limit =
+        around.rate_limit.map(|limit| format!("; the queue starts at most {limit}")).unwrap_or_default();
+    (Reason::Queued, format!("{place}{outlook}{limit}."))
 }

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 
 /// How far back a history goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Period {
     /// In steps of 10 seconds.
     TenMinutes,
@@ -53,6 +54,7 @@ impl FromStr for Period {
 
 /// A queue's figures in equal steps. The last step is still under way.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct History {
     /// In milliseconds.
     pub step: u64,
@@ -62,6 +64,7 @@ pub struct History {
 
 /// One step of a history. Times are in milliseconds, to within 5%.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Point {
     /// When the step began.

@@ -1,6 +1,7 @@
 //! Reads durations, dates and small JSON objects as people write them.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -101,6 +102,32 @@ pub fn count(text: &str) -> Result<u32> {
         .ok_or_else(|| Error::invalid(format!("{} is not a whole number of 0 or more", quoted(text))))
 }
 
+/// Reads one of `choices`, in any case.
+pub fn choice<T: Copy + Display>(text: &str, choices: &[T]) -> Result<T> {
+    choices.iter().copied().find(|choice| choice.to_string().eq_ignore_ascii_case(text.trim())).ok_or_else(
+        || {
+            let names: Vec<String> = choices.iter().map(T::to_string).collect();
+            Error::invalid(format!("{} is not one of {}", quoted(text), names.join(", ")))
+        },
+    )
+}
+
+/// Reads the name of a user, token, schedule or the like.
+pub fn name(text: &str) -> Result<String> {
+    let name = text.trim();
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.@+".contains(c);
+    if name.len() > 100 || !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_allowed) {
+        let rule = "up to 100 of a-z, 0-9 and _ - . @ +, starting with a letter or digit";
+        return Err(Error::invalid(format!("{} is not a name; use {rule}", quoted(text))));
+    }
+    Ok(name.to_owned())
+}
+
+/// Why someone acts, short enough to keep. `None` if it is blank.
+pub(crate) fn reason(text: Option<&str>) -> Option<String> {
+    text.map(str::trim).filter(|text| !text.is_empty()).map(|text| limits::cut(text, limits::NAME_BYTES))
+}
+
 /// Someone's text, safe and short enough to show in a message.
 pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", limits::cut(text, 80))
@@ -140,6 +167,11 @@ impl<'a> Fields<'a> {
             _ => read(raw),
         };
         value.map(Some).map_err(|error| error.within(key))
+    }
+
+    /// Like [`read`](Self::read), for a field that must be there.
+    pub fn require<T>(&self, key: &str, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        self.read(key, read)?.ok_or_else(|| Error::invalid("is required").within(key))
     }
 
     /// A field as text.

@@ -6,10 +6,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::time::as_ms;
-use super::{JobId, Json, LogEntry, Priority, QueueName, Repeat, Status, StatusFilter};
+use super::{JobId, Json, LogEntry, Priority, QueueName, Repeat, RetryBackoff, Status, StatusFilter};
 
 /// A job without its payload, result and log: what lists and events carry.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct JobState {
@@ -19,6 +20,9 @@ pub struct JobState {
     pub queue: QueueName,
     /// A label to find it by. The id, unless one was given.
     pub name: String,
+    /// While it is unfinished, no other job with this key is added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unique_key: Option<String>,
     /// Where it is in its life.
     pub status: Status,
     /// Which due job runs first.
@@ -33,18 +37,24 @@ pub struct JobState {
     pub date_finished: Option<DateTime<Utc>>,
     /// How long an attempt may go without reporting progress.
     #[serde(with = "as_ms")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub timeout: Duration,
     /// Retries allowed after the first attempt.
     pub retry_max: u32,
-    /// The wait before a retry is this, times the retries already used.
+    /// What the wait before a retry is worked out from.
     #[serde(with = "as_ms")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub retry_delay: Duration,
+    /// How that wait grows.
+    #[serde(default)]
+    pub backoff: RetryBackoff,
     /// Retries used.
     pub retry_count: u32,
     /// Whether it runs again after it completes or gives up.
     pub repeat: Repeat,
     /// The wait between repeats.
     #[serde(with = "as_ms")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub repeat_delay: Duration,
     /// Attempts started.
     pub process_count: u32,
@@ -105,6 +115,7 @@ impl JobState {
 
 /// A whole job. It derefs to its [`JobState`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Job {
     /// Status, settings and dates.
@@ -121,10 +132,18 @@ pub struct Job {
 impl Job {
     /// `beside` is a result that was too large for its log entry.
     pub(crate) fn assemble(state: JobState, payload: Json, beside: Option<Json>, log: Vec<LogEntry>) -> Self {
-        let logged =
-            log.iter().rev().find(|entry| entry.is_completion()).and_then(|entry| entry.data.clone());
-        Self { state, payload, result: logged.or(beside).filter(|result| !result.is_null()), log }
+        let result = logged_result(&log).cloned().or(beside).filter(|result| !result.is_null());
+        Self { state, payload, result, log }
     }
+
+    /// The result, unless the log has it.
+    pub(crate) fn result_beside(&self) -> Option<&Json> {
+        self.result.as_ref().filter(|_| logged_result(&self.log).is_none())
+    }
+}
+
+fn logged_result(log: &[LogEntry]) -> Option<&Json> {
+    log.iter().rev().find(|entry| entry.is_completion())?.data.as_ref()
 }
 
 impl Deref for Job {

@@ -164,7 +164,7 @@ fn compact(valid: &str) -> Result<String> {
 }
 
 /// Splits valid JSON into strings, other scalars and single marks, leaving out white space.
-fn lexemes(valid: &str) -> impl Iterator<Item = &str> {
+pub(super) fn lexemes(valid: &str) -> impl Iterator<Item = &str> {
     let mut rest = valid;
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();

@@ -12,7 +12,7 @@ pub const JOBS_PER_ADD: usize = 10_000;
 pub const LOG_MESSAGE_BYTES: usize = 16 * 1024;
 /// One job's whole log.
 pub const LOG_BYTES: usize = 4 * 1024 * 1024;
-/// A job's name.
+/// A job's name, or its unique key.
 pub const NAME_BYTES: usize = 1024;
 /// A queue's name.
 pub const QUEUE_NAME_BYTES: usize = 100;

@@ -41,6 +41,7 @@ impl ListQuery {
 
 /// One page of a list.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Page {
     /// In the order that the [`StatusFilter`] states.
@@ -57,6 +58,7 @@ pub struct Page {
 
 /// How far a search has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Searched {
     /// Jobs read, for this page and the ones before it.
@@ -67,6 +69,7 @@ pub struct Searched {
 
 /// A row of a list. It derefs to its [`JobState`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct JobSummary {
     /// Status, settings and dates.
@@ -86,6 +89,7 @@ impl Deref for JobSummary {
 
 /// A row in a queue's table that is no valid job. Jobdeck neither runs nor changes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unreadable {
     /// The row's primary key, as text.

@@ -24,6 +24,7 @@ pub(crate) mod message {
 
 /// How serious a log entry is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Level {
@@ -38,6 +39,7 @@ pub enum Level {
 
 /// One entry of a job's log.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LogEntry {
@@ -74,6 +76,12 @@ pub struct LogEntry {
     /// When the lease ended, if that is why the attempt failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub date_enable: Option<DateTime<Utc>>,
+    /// The user or token that did it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why, in their words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// Keeps `"data": null` apart from no `data` at all.

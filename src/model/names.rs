@@ -13,6 +13,7 @@ use crate::{Error, Result};
 
 /// A job's id: a UUID of version 1 to 5, which are the ones that rethinkdb-job-queue accepts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct JobId(Uuid);
 
@@ -60,6 +61,7 @@ impl fmt::Display for JobId {
 
 /// A queue's name: 1 to 100 letters, digits, `_` and `-`, not starting with `jobdeck_`. Case counts.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct QueueName(Arc<str>);
 

@@ -8,15 +8,12 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::input::{self, Fields, quoted};
-use super::{JobId, Priority, QueueName, Status, StatusFilter, limits, request};
+use super::{JobId, Priority, QueueName, Status, StatusFilter, request};
 use crate::{Error, Result};
-
-const SELECTION_FIELDS: [&str; 5] = ["action", "status", "search", "ids", "limit"];
-const TERMS_FIELDS: [&str; 7] =
-    ["perSecond", "tryFirst", "haltOnFailures", "reason", "priority", "delay", "dateEnable"];
 
 /// What an operation does to each job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum BulkAction {
     /// Makes it wait again, with all its retries.
@@ -83,11 +80,14 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// What a request may say of it.
+    pub const FIELDS: [&str; 5] = ["action", "status", "search", "ids", "limit"];
+
     /// Reads the HTTP API's body, which has the terms too.
     pub fn from_request(text: &str, now: DateTime<Utc>) -> Result<(Self, Terms)> {
-        let fields = Fields::parse(text, &[&SELECTION_FIELDS[..], &TERMS_FIELDS].concat())?;
+        let fields = Fields::parse(text, &[&Self::FIELDS[..], &Terms::FIELDS].concat())?;
         let selection = Self {
-            action: fields.parsed("action")?.ok_or_else(|| Error::invalid("is required").within("action"))?,
+            action: fields.require("action", str::parse)?,
             filter: fields.parsed("status")?.unwrap_or_default(),
             search: fields.text("search")?.unwrap_or_default(),
             ids: fields.list("ids", str::parse)?,
@@ -101,6 +101,7 @@ impl Selection {
 
 /// How an operation is carried out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Terms {
     /// The most jobs in a second.
@@ -109,7 +110,7 @@ pub struct Terms {
     pub try_first: Option<u64>,
     /// Whether a retry halts when most of its jobs fail again. It does unless this is false.
     pub halt_on_failures: Option<bool>,
-    /// Why. A cancel puts it in each job's log.
+    /// Why. It goes in each job's log.
     pub reason: Option<String>,
     /// For `priority`: the new one.
     pub priority: Option<Priority>,
@@ -118,18 +119,21 @@ pub struct Terms {
 }
 
 impl Terms {
+    /// What a request may say of them.
+    pub const FIELDS: [&str; 7] =
+        ["perSecond", "tryFirst", "haltOnFailures", "reason", "priority", "delay", "dateEnable"];
+
     /// Reads the HTTP API's body.
     pub fn from_request(text: &str, now: DateTime<Utc>) -> Result<Self> {
-        Self::of(&Fields::parse(text, &TERMS_FIELDS)?, now)
+        Self::of(&Fields::parse(text, &Self::FIELDS)?, now)
     }
 
     fn of(fields: &Fields<'_>, now: DateTime<Utc>) -> Result<Self> {
-        let reason = fields.text("reason")?.map(|reason| limits::cut(reason.trim(), limits::NAME_BYTES));
         Ok(Self {
             per_second: fields.read("perSecond", Self::rate)?,
             try_first: fields.read("tryFirst", at_least_one)?,
             halt_on_failures: fields.read("haltOnFailures", input::flag)?,
-            reason: reason.filter(|reason| !reason.is_empty()),
+            reason: input::reason(fields.text("reason")?.as_deref()),
             priority: fields.parsed("priority")?,
             date_enable: request::start(fields)?.map(|start| start.resolve(now)),
         })
@@ -173,6 +177,7 @@ fn at_least_one(text: &str) -> Result<u64> {
 
 /// How an operation stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum OperationState {
     /// Its jobs are chosen and counted, and it waits to be confirmed.
@@ -189,6 +194,7 @@ pub enum OperationState {
 
 /// One action on many jobs, which were chosen when it was made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Operation {
     /// A UUID.
@@ -201,6 +207,8 @@ pub struct Operation {
     pub status: Option<String>,
     /// What they matched.
     pub search: String,
+    /// The user or token that last started it.
+    pub by: Option<String>,
     /// How it stands.
     pub state: OperationState,
     /// Why it stopped or halted.

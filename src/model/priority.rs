@@ -8,6 +8,7 @@ use crate::{Error, Result};
 
 /// Which due job runs first. The order is claim order, so `Highest` is the least.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Priority {

@@ -8,8 +8,7 @@ use super::input::{self, Fields};
 use super::{Edit, NewJob, json, limits};
 use crate::{Error, ErrorKind, Result};
 
-/// An edit takes all of these but the last.
-const FIELDS: [&str; 11] = [
+const FIELDS: [&str; 13] = [
     "payload",
     "name",
     "priority",
@@ -18,19 +17,25 @@ const FIELDS: [&str; 11] = [
     "timeout",
     "retryMax",
     "retryDelay",
+    "backoff",
     "repeat",
     "repeatDelay",
     "id",
+    "uniqueKey",
 ];
 
 impl NewJob {
+    #[doc(hidden)]
+    pub const FIELDS: &[&str] = &FIELDS;
+
     /// Reads `{"payload": ..., "priority": "high", "delay": "90s", ...}`.
     pub fn from_request(text: &str) -> Result<Self> {
         let fields = Fields::parse(text, &FIELDS)?;
         let payload = fields
             .json("payload")?
             .ok_or_else(|| Error::invalid("is required; use {} for none").within("payload"))?;
-        Ok(Self { id: fields.parsed("id")?, payload, settings: settings(&fields)? })
+        let job = Self { id: fields.parsed("id")?, unique_key: None, payload, settings: settings(&fields)? };
+        Ok(job.unique_key(fields.text("uniqueKey")?.unwrap_or_default()))
     }
 
     /// Reads an array of what [`from_request`](Self::from_request) reads. One bad item refuses them all.
@@ -54,9 +59,12 @@ impl NewJob {
 }
 
 impl Edit {
-    /// Reads the fields of [`NewJob::from_request`], all optional, and without `id`.
+    #[doc(hidden)]
+    pub const FIELDS: &[&str] = FIELDS.split_at(FIELDS.len() - 2).0;
+
+    /// Reads the fields of [`NewJob::from_request`], all optional, and without `id` and `uniqueKey`.
     pub fn from_request(text: &str) -> Result<Self> {
-        let fields = Fields::parse(text, &FIELDS[..FIELDS.len() - 1])?;
+        let fields = Fields::parse(text, Self::FIELDS)?;
         Ok(Self { payload: fields.json("payload")?, settings: settings(&fields)?, version: None })
     }
 }
@@ -69,6 +77,7 @@ fn settings(fields: &Fields<'_>) -> Result<Settings> {
         timeout: fields.read("timeout", input::duration)?,
         retry_max: fields.read("retryMax", input::count)?,
         retry_delay: fields.read("retryDelay", input::duration)?,
+        backoff: fields.parsed("backoff")?,
         repeat: fields.parsed("repeat")?,
         repeat_delay: fields.read("repeatDelay", input::duration)?,
     };

@@ -7,10 +7,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::time::{self, as_ms};
-use super::{QueueName, Status, StatusFilter};
+use super::{QueueName, RateLimit, Status, StatusFilter};
 
 /// How many jobs a queue holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Counts {
     /// Ready and scheduled together.
@@ -71,6 +72,7 @@ impl Counts {
 
 /// A pause of every worker of a queue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Pause {
     /// When it began.
@@ -79,6 +81,9 @@ pub struct Pause {
     pub until: Option<DateTime<Utc>>,
     /// Why, in the words of whoever paused.
     pub reason: Option<String>,
+    /// The user or token that paused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 impl Pause {
@@ -89,6 +94,7 @@ impl Pause {
 
 /// A queue's name, pause and counts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct QueueSummary {
     /// The queue.
@@ -99,12 +105,16 @@ pub struct QueueSummary {
     pub pause: Option<Pause>,
     /// How many jobs each worker runs at once, if that was set for all of them.
     pub concurrency: Option<usize>,
+    /// How fast its jobs may start.
+    #[serde(rename = "rateLimit", skip_serializing_if = "Option::is_none")]
+    pub rate_limit: Option<RateLimit>,
     /// Its jobs by status.
     pub counts: Counts,
 }
 
 /// A worker, as its latest heartbeat describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct WorkerInfo {
@@ -122,10 +132,23 @@ pub struct WorkerInfo {
     pub date_heartbeat: DateTime<Utc>,
     /// After this long without a heartbeat it counts as dead.
     #[serde(with = "as_ms")]
+    #[cfg_attr(feature = "schema", schemars(with = "u64"))]
     pub heartbeat_limit: Duration,
 }
 
+/// Stands for the process id in the id of a worker that claims over HTTP.
+pub(crate) const REMOTE: &str = "remote";
+
+pub(crate) fn is_remote(worker: &str) -> bool {
+    worker.rsplit(':').nth(1) == Some(REMOTE)
+}
+
 impl WorkerInfo {
+    /// Whether it claims its jobs over HTTP.
+    pub fn is_remote(&self) -> bool {
+        is_remote(&self.id)
+    }
+
     /// Whether its heartbeat has not lapsed.
     pub fn is_alive(&self, now: DateTime<Utc>) -> bool {
         time::between(self.date_heartbeat, now) <= self.heartbeat_limit

@@ -65,7 +65,8 @@ pub fn relative(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
 pub fn pause(pause: &Pause, now: DateTime<Utc>) -> String {
     let until = pause.until.map(|until| format!(", resumes {}", relative(until, now))).unwrap_or_default();
     let why = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("Paused {}{until}{why}", relative(pause.since, now))
+    let by = pause.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    format!("Paused {}{by}{until}{why}", relative(pause.since, now))
 }
 
 /// The current or last try, of how many there may be.

@@ -17,14 +17,17 @@ const TRIES: usize = 50;
 impl Queue {
     /// Cancels a waiting, failed or active job, and stops its handler. Nothing but a retry undoes it.
     pub async fn cancel(&self, id: JobId, reason: Option<&str>) -> Result<JobState> {
-        self.act(id, false, |job, _, stamp| lifecycle::cancel(job, reason, stamp)).await
+        let cancelled = self.act(id, false, |job, _, stamp| lifecycle::cancel(job, reason, stamp)).await?;
+        self.because(reason).audited("Cancelled", cancelled).await
     }
 
     /// Makes a failed or finished job wait again with all its retries, due now or `at`.
     pub async fn retry(&self, id: JobId, at: Option<DateTime<Utc>>) -> Result<JobState> {
         let start = at.map_or(Start::After(Duration::ZERO), Start::At);
         start.check()?;
-        self.act(id, false, |job, _, stamp| lifecycle::retry(job, start.resolve(stamp.now), stamp)).await
+        let retry =
+            self.act(id, false, |job, _, stamp| lifecycle::retry(job, start.resolve(stamp.now), stamp));
+        self.audited("Retried", retry.await?).await
     }
 
     /// Makes a waiting or failed job due this long from now. Zero runs it now.
@@ -39,16 +42,18 @@ impl Queue {
 
     async fn start_at(&self, id: JobId, start: Start) -> Result<JobState> {
         start.check()?;
-        self.act(id, false, |job, _, stamp| lifecycle::delay(job, start.resolve(stamp.now), stamp)).await
+        let delay =
+            self.act(id, false, |job, _, stamp| lifecycle::delay(job, start.resolve(stamp.now), stamp));
+        self.audited("Rescheduled", delay.await?).await
     }
 
     /// Changes a job that is not active. Its status stays as it is, and the old values go in its log.
     pub async fn edit(&self, id: JobId, edit: Edit) -> Result<JobState> {
         self.check_edit(&edit)?;
-        self.act(id, edit.payload.is_some(), |job, payload, stamp| {
-            lifecycle::edit(job, payload, &edit, stamp)
-        })
-        .await
+        let edited = self.act(id, edit.payload.is_some(), |job, payload, stamp| {
+            lifecycle::edit(job, payload, &self.unmasked(&edit, payload)?, stamp)
+        });
+        self.audited("Edited", edited.await?).await
     }
 
     /// The job as it is, and as `edit` would leave it.
@@ -71,7 +76,19 @@ impl Queue {
 
     /// Deletes a job in any status, and stops its handler. Returns its last state.
     pub async fn remove(&self, id: JobId) -> Result<JobState> {
-        self.act(id, false, |job, _, stamp| Ok(lifecycle::remove(job, stamp))).await
+        self.audited("Deleted", self.act(id, false, |job, _, stamp| Ok(lifecycle::remove(job, stamp))).await?)
+            .await
+    }
+
+    /// The edit with the real values in the place of masks.
+    fn unmasked(&self, edit: &Edit, stored: Option<&Json>) -> Result<Edit> {
+        let payload = edit.payload.as_ref().map(|new| self.redaction().restore(new, stored)).transpose()?;
+        Ok(Edit { payload, ..edit.clone() })
+    }
+
+    async fn audited(&self, verb: &str, job: JobState) -> Result<JobState> {
+        self.audit(format!("{verb} the job"), Some(job.id)).await;
+        Ok(job)
     }
 
     pub(crate) fn check_edit(&self, edit: &Edit) -> Result<()> {
@@ -97,7 +114,7 @@ impl Queue {
     ) -> Result<JobState> {
         for _ in 0..TRIES {
             let found = if needs_payload {
-                self.get(id).await?.map(|job| (job.state, Some(job.payload)))
+                self.store().job(self.name(), id).await?.map(|job| (job.state, Some(job.payload)))
             } else {
                 self.store().state(self.name(), id).await?.map(|state| (state, None))
             };
@@ -105,6 +122,7 @@ impl Queue {
             // A writer of its own, so that its log entry is like no other action's.
             let writer = writer_id(&self.context().location.database(), self.name());
             let change = rule(&job, payload.as_ref(), &Stamp { writer, ..self.stamp() })?;
+            self.keep_key(&job, &change).await?;
             if let Some(applied) = self.write(self.batch(vec![change.clone()], None)).await?.pop().flatten() {
                 return Ok(Arc::unwrap_or_clone(applied.state));
             }

@@ -2,6 +2,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::Queue;
+use super::unique::Verdict;
 use crate::store::lock;
 use crate::{Error, ErrorKind, Job, JobId, Json, NewJob, Result, lifecycle};
 
@@ -14,7 +15,8 @@ const MOST_KNOWN_BYTES: usize = 64 * 1024 * 1024;
 pub struct Added {
     /// The job as it is stored.
     pub job: Job,
-    /// False if the queue already had a job with that id, which is then the one returned.
+    /// False if the queue already had a job with that id, or an unfinished one with that unique key.
+    /// That job is then the one returned.
     pub is_new: bool,
 }
 
@@ -50,30 +52,51 @@ impl Queue {
 
     pub(crate) async fn add_checked(&self, jobs: Vec<NewJob>) -> Result<Vec<Added>> {
         let (stamp, defaults) = (self.stamp(), lock(&self.0.defaults).clone());
+        let redaction = self.redaction();
+        jobs.iter().try_for_each(|job| redaction.restore(&job.payload, None).map(drop))?;
         let chose_id: Vec<bool> = jobs.iter().map(|job| job.id.is_some()).collect();
         // Ascending, so that the jobs keep their order in a store that breaks ties by id.
         let mut ids: Vec<JobId> = jobs.iter().map(|_| JobId::random()).collect();
         ids.sort_unstable();
         let fresh = |(job, id): (NewJob, JobId)| lifecycle::add(job, id, self.name(), &defaults, &stamp);
-        let jobs: Arc<Vec<Job>> = Arc::new(jobs.into_iter().zip(ids).map(fresh).collect());
+        let stored = self.insert(jobs.into_iter().zip(ids).map(fresh).collect(), &chose_id).await?;
 
-        let stored = match self.store().insert(self.name(), jobs.clone()).await {
-            // Another process has dropped the queue since it was opened.
-            Err(error) if error.kind() == ErrorKind::NotFound && !self.is_dropped() => {
-                self.store().create_queue(self.name()).await?;
-                self.store().insert(self.name(), jobs.clone()).await?
-            }
-            stored => stored?,
-        };
         let mut known_bytes = 0;
         let mut added = Vec::with_capacity(stored.len());
-        for ((job, stored), chose_id) in Arc::unwrap_or_clone(jobs).into_iter().zip(stored).zip(chose_id) {
-            // A random id that is known can only come from this very write, sent twice.
-            let is_new = stored || !chose_id;
+        for Added { mut job, is_new } in stored {
+            redaction.mask_job(&mut job);
             let known = if is_new { None } else { self.known(job.id, &mut known_bytes).await? };
             added.push(Added { job: known.unwrap_or(job), is_new });
         }
         Ok(added)
+    }
+
+    /// Stores the jobs whose id and key are free. Each of the others comes back with the id of the job in its way.
+    pub(crate) async fn insert(&self, mut jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<Added>> {
+        let verdicts = self.reserve_keys(&mut jobs, chose_id).await?;
+        let (mut free, mut held): (Vec<Job>, Vec<Job>) = (Vec::with_capacity(jobs.len()), Vec::new());
+        for (job, verdict) in jobs.into_iter().zip(&verdicts) {
+            if *verdict == Verdict::Held { held.push(job) } else { free.push(job) }
+        }
+        let free = Arc::new(free);
+        let stored = match self.store().insert(self.name(), free.clone()).await {
+            // Another process has dropped the queue since it was opened.
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.is_dropped() => {
+                self.store().create_queue(self.name()).await?;
+                self.store().insert(self.name(), free.clone()).await?
+            }
+            stored => stored?,
+        };
+        self.confirm_keys(&free).await;
+
+        let (mut free, mut held) = (Arc::unwrap_or_clone(free).into_iter().zip(stored), held.into_iter());
+        let outcome = |(verdict, chose_id): (&Verdict, &bool)| match verdict {
+            Verdict::Held => held.next().map(|job| Added { job, is_new: false }),
+            // A random id that no one else was told can only be known from this very write, sent twice.
+            Verdict::Keyless if !chose_id => free.next().map(|(job, _)| Added { job, is_new: true }),
+            _ => free.next().map(|(job, is_new)| Added { job, is_new }),
+        };
+        Ok(verdicts.iter().zip(chose_id).filter_map(outcome).collect())
     }
 
     async fn known(&self, id: JobId, bytes_so_far: &mut usize) -> Result<Option<Job>> {

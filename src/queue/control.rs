@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use super::Queue;
-use crate::model::input::checked_duration;
-use crate::model::{limits, time};
+use crate::model::input::{self, checked_duration};
+use crate::model::time;
 use crate::store::lock;
 use crate::worker::{Control, check_concurrency};
 use crate::{Event, Pause, Result, Reviewed, review};
@@ -19,19 +19,23 @@ impl Queue {
     pub async fn pause(&self, reason: Option<&str>, length: Option<Duration>) -> Result<Pause> {
         let length = length.map(checked_duration).transpose().map_err(|error| error.within("for"))?;
         let since = self.store().now();
-        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
+
         let pause = Pause {
             since,
             until: length.map(|length| time::after(since, length)),
-            reason: reason.map(|reason| limits::cut(reason, limits::NAME_BYTES)),
+            reason: input::reason(reason),
+            by: self.actor().and_then(|actor| actor.name.clone()),
         };
         self.store().set_pause(self.name(), Some(&pause)).await?;
+        self.because(reason).audit("Paused the queue", None).await;
         Ok(pause)
     }
 
     /// Ends a [`pause`](Self::pause).
     pub async fn resume(&self) -> Result<()> {
-        self.store().set_pause(self.name(), None).await
+        self.store().set_pause(self.name(), None).await?;
+        self.audit("Resumed the queue", None).await;
+        Ok(())
     }
 
     /// The pause that is in force.
@@ -44,6 +48,8 @@ impl Queue {
     pub async fn set_concurrency(&self, jobs: Option<usize>) -> Result<()> {
         jobs.map(check_concurrency).transpose()?;
         self.store().set_concurrency(self.name(), jobs).await?;
+        let to = jobs.map_or_else(|| "each worker's own".to_owned(), |jobs| jobs.to_string());
+        self.audit(format!("Set the concurrency to {to}"), None).await;
         self.read_record().await.map(drop)
     }
 

@@ -31,7 +31,7 @@ impl Queue {
         let now = self.store().now();
         let own = workers.iter().filter(|worker| worker.queue == summary.name && worker.is_alive(now));
         (around.slots, around.active) = (own.map(|worker| worker.concurrency).sum(), summary.counts.active);
-        around.pause = summary.pause;
+        (around.pause, around.rate_limit) = (summary.pause, summary.rate_limit);
         if around.slots == 0 && around.pause.is_none() {
             around.node_last_seen = self.node_workers().await?.first().map(|worker| worker.last_seen);
             around.node_is_busy =

@@ -8,7 +8,7 @@ use super::Queue;
 use crate::model::input::quoted;
 use crate::search::{Scan, Search};
 use crate::store::{Position, Span};
-use crate::{Error, JobId, JobSummary, ListQuery, Page, Result, Searched, StatusFilter, limits};
+use crate::{Error, JobId, JobSummary, ListQuery, Page, Result, Searched, Status, StatusFilter, limits};
 
 /// A search stops at whichever comes first, and says how far it got.
 const SEARCH_TIME: Duration = Duration::from_millis(1500);
@@ -70,7 +70,7 @@ impl Queue {
             return self.search(Scan::new(self, query.filter, search, cursor, true).await?, limit).await;
         }
         let span = Span { after: cursor.after, preview_bytes: limits::PREVIEW_BYTES, ..span };
-        let mut rows = self.store().list(self.name(), &span, limit + 1).await?;
+        let mut rows = self.rows(&span, limit + 1).await?;
         let next = (rows.len() > limit)
             .then(|| Cursor { after: Some(rows[limit - 1].0.clone()), ..cursor }.to_string());
         rows.truncate(limit);
@@ -109,6 +109,14 @@ impl Queue {
         let next = (unreadable.len() > limit).then(|| unreadable[limit - 1].id.clone());
         unreadable.truncate(limit);
         Ok(Page { unreadable, next, ..Page::default() })
+    }
+
+    pub(crate) async fn active_jobs(&self) -> Result<Vec<JobSummary>> {
+        let (mut active, mut span) = (Vec::new(), Span::whole(Some(Status::Active)));
+        while let Some(page) = self.next_page(&mut span).await? {
+            active.extend(page);
+        }
+        Ok(active)
     }
 
     /// Reads a page and moves `span` past it. `None` at the end.

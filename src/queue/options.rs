@@ -3,8 +3,9 @@ use std::time::Duration;
 use super::Queue;
 use crate::lifecycle::log_limit;
 use crate::model::edit::{Settings, policy_setters};
+use crate::model::redaction::Redaction;
 use crate::store::{QueueRecord, StoredRetention, lock};
-use crate::{Error, Result};
+use crate::{Error, RateLimit, Result};
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(180 * 24 * 60 * 60);
 const MOST_LOG_ENTRIES: usize = 50_000;
@@ -43,6 +44,8 @@ pub struct QueueOptions {
     limit_job_logs: Option<usize>,
     remove_finished_jobs: Option<Retention>,
     fence_node_workers: Option<bool>,
+    rate_limit: Option<Option<RateLimit>>,
+    redact: Option<Vec<String>>,
 }
 
 impl QueueOptions {
@@ -72,6 +75,19 @@ impl QueueOptions {
         Self { fence_node_workers: Some(is_on), ..self }
     }
 
+    /// How fast attempts may start, in all processes together. `None` lifts a limit.
+    #[must_use]
+    pub fn rate_limit(self, limit: Option<RateLimit>) -> Self {
+        Self { rate_limit: Some(limit), ..self }
+    }
+
+    /// Payload paths, such as `card.number`, that the dashboard, the HTTP API and the command line mask.
+    /// Handlers and this library get the real values.
+    #[must_use]
+    pub fn redact(self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { redact: Some(paths.into_iter().map(Into::into).collect()), ..self }
+    }
+
     /// Fails on a value that a queue would refuse.
     pub fn check(&self) -> Result<()> {
         if self
@@ -81,6 +97,8 @@ impl QueueOptions {
             let cause = format!("must be from {} to {MOST_LOG_ENTRIES}", log_limit::FEWEST_ENTRIES);
             return Err(Error::invalid(cause).within("limit_job_logs"));
         }
+        Redaction::check(self.redact.as_deref().unwrap_or_default())
+            .map_err(|error| error.within("redact"))?;
         self.settings.check()
     }
 }
@@ -93,6 +111,12 @@ impl Queue {
         });
         if let Some(is_on) = options.fence_node_workers {
             self.store().keep_fence(self.name(), is_on).await?;
+        }
+        if let Some(limit) = options.rate_limit {
+            self.store().set_rate_limit(self.name(), limit).await?;
+        }
+        if let Some(paths) = &options.redact {
+            self.store().set_redact(self.name(), paths).await?;
         }
         self.store().set_limits(self.name(), options.limit_job_logs, retention).await?;
         self.read_record().await?;

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Queue;
-use crate::store::Span;
+use crate::store::{Position, Span};
 use crate::{ErrorKind, Job, JobId, JobSummary, LogTail, QueueSummary, Result, limits};
 
 const READS_AT_ONCE: usize = 8;
@@ -11,7 +11,9 @@ const READS_AT_ONCE: usize = 8;
 impl Queue {
     /// The whole job, if there is one.
     pub async fn get(&self, id: JobId) -> Result<Option<Job>> {
-        self.store().job(self.name(), id).await
+        let mut job = self.store().job(self.name(), id).await?;
+        job.iter_mut().for_each(|job| self.redaction().mask_job(job));
+        Ok(job)
     }
 
     /// Like [`get`](Self::get), but no job is a [`NotFound`](ErrorKind::NotFound) error.
@@ -21,7 +23,10 @@ impl Queue {
 
     /// A job's state, and what it has logged since it had this [`revision`](crate::JobState::revision).
     pub async fn log_since(&self, id: JobId, revision: u64) -> Result<LogTail> {
-        self.store().log_since(self.name(), id, revision).await?.ok_or_else(|| self.no_job(id))
+        let mut tail =
+            self.store().log_since(self.name(), id, revision).await?.ok_or_else(|| self.no_job(id))?;
+        self.redaction().mask_log(&mut tail.entries);
+        Ok(tail)
     }
 
     /// The queue's pause and counts.
@@ -29,7 +34,14 @@ impl Queue {
         let now = self.store().now();
         let (counts, record) = tokio::try_join!(self.store().counts(self.name(), now), self.read_record())?;
         let (pause, concurrency) = (record.pause.filter(|pause| pause.holds_at(now)), record.concurrency);
-        Ok(QueueSummary { name: self.name().clone(), paused: pause.is_some(), pause, concurrency, counts })
+        Ok(QueueSummary {
+            name: self.name().clone(),
+            paused: pause.is_some(),
+            pause,
+            concurrency,
+            rate_limit: record.rate_limit,
+            counts,
+        })
     }
 
     /// From 0 to 1 while the store builds indexes for a large table that it has not seen before.
@@ -70,6 +82,13 @@ impl Queue {
             Err(error) if error.kind() == ErrorKind::Unreadable => Ok(None),
             job => job,
         }
+    }
+
+    /// Rows of a list, with their previews redacted.
+    pub(crate) async fn rows(&self, span: &Span, limit: usize) -> Result<Vec<(Position, JobSummary)>> {
+        let (mut rows, redaction) = (self.store().list(self.name(), span, limit).await?, self.redaction());
+        rows.iter_mut().for_each(|(_, job)| job.preview = redaction.mask_text(&job.preview));
+        Ok(rows)
     }
 
     /// The job as a list would show it.

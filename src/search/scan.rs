@@ -97,6 +97,6 @@ impl<'a> Scan<'a> {
             (false, false) => 0,
         };
         let _turn = self.queue.context().scans.acquire().await;
-        self.queue.store().list(self.queue.name(), &span, self.rows).await
+        self.queue.rows(&span, self.rows).await
     }
 }

@@ -13,7 +13,7 @@ fn now() -> Time {
 }
 
 fn job() -> JobState {
-    let stamp = Stamp { writer: "test".into(), now: time::before(now(), Duration::from_secs(3600)) };
+    let stamp = Stamp::new("test", time::before(now(), Duration::from_secs(3600)));
     let job = NewJob::new(&()).unwrap().name("Welcome mail").priority(Priority::High);
     let id = "3f2b1c9e-8d7a-4b6c-9e5f-1a2b3c4d5e6f".parse().unwrap();
     let added = lifecycle::add(job, id, &"jobs".parse().unwrap(), &Default::default(), &stamp).state;

@@ -23,7 +23,7 @@ fn at(ms: i64) -> Time {
 }
 
 fn stamp(ms: i64) -> Stamp {
-    Stamp { writer: "host:db:jobs:1:tester".into(), now: at(ms) }
+    Stamp::new("host:db:jobs:1:tester", at(ms))
 }
 
 fn job() -> NewJob {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Store;
 use crate::model::time::as_ms;
-use crate::{Error, ErrorKind, Pause, QueueName, Result, WorkerInfo};
+use crate::{Error, ErrorKind, Pause, QueueName, RateLimit, Result, WorkerInfo};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RecordKind {
@@ -44,6 +44,8 @@ pub(crate) struct QueueRecord {
     pub(crate) concurrency: Option<usize>,
     pub(crate) limit_job_logs: Option<usize>,
     pub(crate) remove_finished_jobs: Option<StoredRetention>,
+    pub(crate) rate_limit: Option<RateLimit>,
+    pub(crate) redact: Vec<String>,
 }
 
 impl QueueRecord {
@@ -111,6 +113,14 @@ impl dyn Store {
         self.update_queue(queue, json!({"concurrency": jobs})).await
     }
 
+    pub(crate) async fn set_rate_limit(&self, queue: &QueueName, limit: Option<RateLimit>) -> Result<()> {
+        self.update_queue(queue, json!({"rateLimit": limit})).await
+    }
+
+    pub(crate) async fn set_redact(&self, queue: &QueueName, paths: &[String]) -> Result<()> {
+        self.update_queue(queue, json!({"redact": paths})).await
+    }
+
     pub(crate) async fn mark_claimed(&self, queue: &QueueName) -> Result<()> {
         self.update_queue(queue, json!({"claimed": true})).await
     }
@@ -134,6 +144,11 @@ impl dyn Store {
 
     pub(crate) async fn save_worker(&self, worker: &WorkerInfo) -> Result<()> {
         self.set_fields(RecordKind::Workers, worker_key(&worker.id), fields(json!({"worker": worker}))).await
+    }
+
+    pub(crate) async fn worker(&self, id: &str) -> Result<Option<WorkerInfo>> {
+        let record = self.record(RecordKind::Workers, worker_key(id)).await?;
+        record.map(|mut record| decode(RecordKind::Workers, record["worker"].take())).transpose()
     }
 
     pub(crate) async fn remove_worker(&self, id: &str) -> Result<()> {

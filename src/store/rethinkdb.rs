@@ -31,6 +31,7 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub(crate) use self::decode::exported_job;
 use self::events::Publisher;
 use self::fence::Fence;
 use self::link::{LONG_TIMEOUT, Link};

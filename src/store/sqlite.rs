@@ -9,7 +9,7 @@ mod row;
 mod write;
 mod writer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -60,7 +60,13 @@ impl From<rusqlite::Error> for Fail {
             }
             _ => ErrorKind::Store,
         };
-        Self(Error::new(kind, format!("SQLite: {error}")))
+        let hint = match error.sqlite_error_code() {
+            Some(DiskFull | SystemIoFailure) => {
+                ". If the disk is full, free some space; Jobdeck then carries on by itself"
+            }
+            _ => "",
+        };
+        Self(Error::new(kind, format!("SQLite: {error}{hint}")))
     }
 }
 
@@ -136,6 +142,12 @@ impl Store for Sqlite {
 
     async fn ping(&self) -> Result<()> {
         self.queue_names().await.map(drop)
+    }
+
+    async fn back_up(&self, to: &Path) -> Result<()> {
+        // Absolute, so that no name is read as a URI.
+        let to = std::path::absolute(to).map_err(Error::invalid)?.to_string_lossy().into_owned();
+        self.with_reader(move |db| Ok(db.execute("VACUUM INTO ?", [to]).map(drop)?)).await
     }
 
     /// Moves the write-ahead log into the main file, so that a copy of that file alone is whole.

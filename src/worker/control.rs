@@ -59,7 +59,7 @@ impl Control {
     }
 
     pub(super) fn stamp(&self) -> Stamp {
-        Stamp { writer: self.id.clone(), now: self.queue.store().now() }
+        Stamp::new(self.id.clone(), self.queue.store().now())
     }
 
     pub(crate) fn impose(&self, concurrency: Option<usize>) {

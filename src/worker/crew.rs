@@ -27,6 +27,8 @@ use crate::{
 /// So that a flood of events cannot keep the loop from claiming.
 const EVENTS_PER_TURN: usize = 10_000;
 const MOST_PER_CLAIM: usize = 1000;
+/// A rate limit may be raised or lifted while a worker waits for it.
+const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 
 pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<Arc<Control>> {
     let control = Arc::new(Control::new(queue.clone(), plan));
@@ -48,6 +50,7 @@ pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<
         unheard_claims: HashSet::new(),
         pause: None,
         reread_pause_at: None,
+        limited_until: None,
         may_review: false,
         has_rivals: false,
         idle: true,
@@ -81,6 +84,8 @@ struct Crew {
     pause: Option<Option<Pause>>,
     /// In case the word of a pause's end is lost.
     reread_pause_at: Option<Time>,
+    /// The rate limit allows nothing before this.
+    limited_until: Option<Time>,
     may_review: bool,
     /// Whether another worker has been seen to claim from the queue.
     has_rivals: bool,
@@ -211,14 +216,25 @@ impl Crew {
         if let Some(pause) = pause.as_ref().filter(|pause| pause.holds_at(now)) {
             return Ok(pause.until.into_iter().chain(self.reread_pause_at).min());
         }
-        let entries = self.feeder.take(free.min(MOST_PER_CLAIM)).await?;
+        if let Some(until) = self.limited_until.filter(|until| now < *until) {
+            return Ok(Some(until));
+        }
+        let mut entries = self.feeder.take(free.min(MOST_PER_CLAIM)).await?;
         if entries.is_empty() {
             if self.tasks.is_empty() && !std::mem::replace(&mut self.idle, true) {
                 control.announce(WorkerEvent::Idle);
             }
             return Ok(self.feeder.wake_at());
         }
-        self.claim(entries, pause).await?;
+        let allowance = self.queue().allowance(entries.len()).await?;
+        if let Some(more_at) = allowance.more_at {
+            self.limited_until = Some(more_at.min(time::after(now, LIMIT_LOOKED_AT_EVERY)));
+            self.feeder.give_back(entries.split_off(allowance.jobs)).await;
+        }
+        if allowance.jobs > 0 {
+            let claimed = self.claim(entries, pause).await?;
+            self.queue().return_allowance(allowance.jobs - claimed, now).await;
+        }
         Ok(Some(now))
     }
 
@@ -231,7 +247,8 @@ impl Crew {
         Ok(())
     }
 
-    async fn claim(&mut self, entries: Vec<Entry>, pause: Option<Pause>) -> Result<()> {
+    /// Says how many it got.
+    async fn claim(&mut self, entries: Vec<Entry>, pause: Option<Pause>) -> Result<usize> {
         let queue = self.queue().clone();
         if !self.may_review {
             queue.store().mark_claimed(queue.name()).await?;
@@ -254,7 +271,7 @@ impl Crew {
             self.read_pause().await?;
             if self.pause != assumed {
                 self.feeder.give_back(entries).await;
-                return Ok(());
+                return Ok(0);
             }
         }
         if claimed.len() < entries.len() {
@@ -262,8 +279,7 @@ impl Crew {
         } else {
             self.feeder.won_every_claim();
         }
-        claimed.into_iter().for_each(|claimed| self.begin(claimed));
-        Ok(())
+        Ok(claimed.into_iter().map(|claimed| self.begin(claimed)).count())
     }
 
     fn begin(&mut self, claimed: Applied) {

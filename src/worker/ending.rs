@@ -2,6 +2,7 @@
 
 use std::error::Error as StdError;
 use std::fmt;
+use std::time::Duration;
 
 use crate::lifecycle::Fault;
 use crate::{BoxError, Edit, Json};
@@ -41,7 +42,13 @@ pub struct Failure(Fault);
 impl Failure {
     /// Lists show the `message`. The job's log shows both.
     pub fn new(message: impl Into<String>, stack: impl Into<String>) -> Self {
-        Self(Fault { message: message.into(), stack: Some(stack.into()) })
+        Self(Fault { stack: Some(stack.into()), ..Fault::new(message.into()) })
+    }
+
+    /// If the job has a retry left, it waits this long instead of its back-off.
+    #[must_use]
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self(Fault { retry_after: Some(wait), ..self.0 })
     }
 }
 
@@ -92,7 +99,7 @@ impl Ending {
         deliberate.unwrap_or_else(|| {
             let causes: Vec<String> = chain().map(ToString::to_string).collect();
             let stack = (causes.len() > 1).then(|| causes.join("\n  caused by: "));
-            Self::Failed(Fault { message: error.to_string(), stack })
+            Self::Failed(Fault { stack, ..Fault::new(&error) })
         })
     }
 }

@@ -106,7 +106,7 @@ async fn a_batch_applies_in_order_and_each_change_alone(place: TestStore) {
 async fn a_claim_returns_the_payload_and_obeys_the_pause(place: TestStore) {
     let f = Fixture::open(&place).await;
     let waiting = f.add(NewJob::new(&json!({"name": "Ana"})).unwrap(), 0).await;
-    let pause = Pause { since: at(0), until: Some(at(1)), reason: Some("deploy".into()) };
+    let pause = Pause { since: at(0), until: Some(at(1)), reason: Some("deploy".into()), by: None };
     f.store.set_pause(&f.queue, Some(&pause)).await.unwrap();
     let claim = |pause| {
         f.store
@@ -196,7 +196,10 @@ async fn another_connection_sees_changes_in_its_feed(place: TestStore) {
     assert!(matches!(events.next().await, Some(Event::Job(JobEvent::Progress, job)) if job.progress == 33.5));
     f.apply(lifecycle::remove(&active, &stamp(3))).await;
     assert!(matches!(events.next().await, Some(Event::Removed(id)) if id == added.id));
-    f.store.set_pause(&f.queue, Some(&Pause { since: at(0), until: None, reason: None })).await.unwrap();
+    f.store
+        .set_pause(&f.queue, Some(&Pause { since: at(0), until: None, reason: None, by: None }))
+        .await
+        .unwrap();
     assert!(matches!(events.next().await, Some(Event::Paused)));
     f.store.set_pause(&f.queue, None).await.unwrap();
     assert!(matches!(events.next().await, Some(Event::Resumed)));

@@ -110,6 +110,8 @@ pub(in crate::store) fn state(head: &Value, queue: &QueueName) -> Result<JobStat
         retry_max: row.optional("retryMax", "a number", amount)?.map_or(0, |count| count.ceil() as u32),
         retry_delay: row.duration("retryDelay", fresh::DEFAULT_RETRY_DELAY)?,
         retry_count: row.count("retryCount")?,
+        backoff: Deserialize::deserialize(&own["backoff"]).unwrap_or_default(),
+        unique_key: optional_text(&own["uniqueKey"]),
         repeat: row.optional("repeat", "true, false or a count", repeat)?.unwrap_or_default(),
         repeat_delay: row.duration("repeatDelay", fresh::DEFAULT_REPEAT_DELAY)?,
         process_count: row.count("processCount")?,
@@ -159,10 +161,25 @@ pub(super) fn log_entry(entry: &Value, undated: Time) -> LogEntry {
         error_message: optional_text(&entry["errorMessage"]),
         error_stack: optional_text(&entry["errorStack"]),
         date_enable: to_time(&entry["dateEnable"]),
+        by: optional_text(&entry["by"]),
+        reason: optional_text(&entry["reason"]),
     }
 }
 
 pub(in crate::store) fn job(state: JobState, row: &Value) -> Job {
     let log = log(&row["log"], &state);
     Job::assemble(state, payload(row), row[OWN].get("result").map(values::to_json), log)
+}
+
+/// Reads a row as `rethinkdb export` writes it. `None` for the state row.
+pub(crate) fn exported_job(row: &Value, queue: &QueueName) -> Result<Option<Job>> {
+    if is_state_row(row) {
+        return Ok(None);
+    }
+    let mut head = row.clone();
+    let entries = if row["log"].is_null() { Some(0) } else { row["log"].as_array().map(Vec::len) };
+    head["logLength"] = entries.into();
+    let mut job = job(state(&head, queue)?, row);
+    job.log.iter().for_each(|entry| entry.note_error(&mut job.state.error));
+    Ok(Some(job))
 }

@@ -3,12 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::values::{self, from_time};
-use crate::lifecycle::Field;
+use crate::lifecycle::{Field, log_limit};
 use crate::model::time;
 use crate::store::records::fields;
-use crate::{Job, LogEntry};
+use crate::{Job, LogEntry, RetryBackoff};
 
-/// Holds `claim`, `passBacks`, `logDropped`, `write`, `result`, and the payload's `kept` and `wrapped`.
+/// Holds `claim`, `passBacks`, `backoff`, `uniqueKey`, `logDropped`, `write`, `result`, and the payload's `kept`
+/// and `wrapped`.
 pub(super) const OWN: &str = "jobdeck";
 
 /// The job's own fields, but for the log and [`OWN`].
@@ -99,6 +100,9 @@ impl Patch {
             Field::ProcessCount(count) => ("processCount", json!(count)),
             Field::Progress(progress) => ("progress", json!(progress)),
             Field::PassBacks(count) => return self.set_own("passBacks", json!(count)),
+            Field::Backoff(backoff) => {
+                return self.set_own("backoff", json!((*backoff != RetryBackoff::Linear).then_some(backoff)));
+            }
             Field::ResultBeside(result) => {
                 return self.set_own("result", json!(result.as_ref().map(values::from_json)));
             }
@@ -137,7 +141,16 @@ pub(in crate::store) fn row(job: &Job) -> Value {
         Field::RepeatDelay(job.repeat_delay),
         Field::ProcessCount(job.process_count),
         Field::Progress(job.progress),
+        Field::Backoff(job.backoff),
+        Field::ResultBeside(job.result_beside().cloned()),
     ]);
+    if let (Some(worker), Some(date_started)) = (job.worker.clone(), job.date_started) {
+        patch.set(&Field::Claim { worker, date_started });
+    }
+    for (key, count) in [("passBacks", job.pass_backs.into()), ("logDropped", log_limit::dropped(job))] {
+        patch.set_own(key, json!((count > 0).then_some(count)));
+    }
+    patch.set_own("uniqueKey", json!(job.unique_key));
     patch.set_payload(values::from_json(&job.payload));
     let Patch { mut row, mut own, .. } = patch;
     row.extend(fields(json!({

@@ -75,7 +75,7 @@ pub(super) fn is_own_wake(row: &Value) -> bool {
 pub(super) async fn obey(link: &Link, queue: &QueueName, row: &Value) -> Result<()> {
     let Some(since) = values::to_time(&row["dateChange"]).filter(|_| row[OWN] != true) else { return Ok(()) };
     let pause = match row["state"].as_str() {
-        Some(PAUSED) => Some(Pause { since, until: None, reason: None }),
+        Some(PAUSED) => Some(Pause { since, until: None, reason: None, by: None }),
         Some(ACTIVE) => None,
         _ => return Ok(()),
     };

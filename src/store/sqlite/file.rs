@@ -6,6 +6,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::Done;
+use crate::store::check_format;
 use crate::{Error, ErrorKind};
 
 /// "JDCK", in the file's header.
@@ -72,12 +73,9 @@ fn version(db: &Connection) -> Done<usize> {
         [],
         |row| row.try_into(),
     )?;
-    let cause = if application != APPLICATION_ID && (objects > 0 || version > 0) {
-        "the file is another program's database".to_owned()
-    } else if version as usize > MIGRATIONS.len() {
-        format!("a newer Jobdeck wrote it (format {version}; this one reads up to {})", MIGRATIONS.len())
-    } else {
-        return Ok(version as usize);
-    };
-    Err(Error::new(ErrorKind::Store, cause).into())
+    if application != APPLICATION_ID && (objects > 0 || version > 0) {
+        return Err(Error::new(ErrorKind::Store, "the file is another program's database").into());
+    }
+    check_format(version as usize, MIGRATIONS.len())?;
+    Ok(version as usize)
 }

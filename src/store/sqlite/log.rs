@@ -53,9 +53,15 @@ impl<'a> Encoded<'a> {
         }
     }
 
-    pub(super) fn write(&self, db: &Connection, job: i64, first_seq: i64) -> Done<()> {
+    /// A job's whole log, which starts with the marker if any entries were dropped.
+    pub(super) fn write_whole(&self, db: &Connection, job: i64, dropped: u32) -> Done<()> {
+        let marker = (dropped > 0).then_some(MARKER_SEQ);
+        self.write(db, job, marker.into_iter().chain(i64::from(dropped)..))
+    }
+
+    fn write(&self, db: &Connection, job: i64, seqs: impl IntoIterator<Item = i64>) -> Done<()> {
         let mut insert = db.prepare_cached("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?)")?;
-        for ((entry, text), seq) in self.0.iter().zip(first_seq..) {
+        for ((entry, text), seq) in self.0.iter().zip(seqs) {
             insert.execute(params![job, seq, text, entry.data.as_ref().and_then(Json::native)])?;
         }
         Ok(())
@@ -71,7 +77,7 @@ pub(super) fn append(
     limit: usize,
 ) -> Done<LogSize> {
     let encoded = Encoded::new(entries)?;
-    encoded.write(db, job, log_limit::revision(size.length.into(), size.dropped.into()) as i64)?;
+    encoded.write(db, job, log_limit::revision(size.length.into(), size.dropped.into()) as i64..)?;
     let size = encoded.added_to(size);
     if entries.is_empty() || log_limit::fits(size.length as usize, size.bytes as usize, limit) {
         return Ok(size);
@@ -87,7 +93,7 @@ pub(super) fn append(
     let kept: Vec<usize> =
         trim.pinned.into_iter().chain(trim.keep_from..log.len()).map(|at| log[at].1).collect();
     let marker = Encoded::new(std::slice::from_ref(&trim.marker))?;
-    marker.write(db, job, MARKER_SEQ)?;
+    marker.write(db, job, [MARKER_SEQ])?;
     Ok(marker.added_to(LogSize {
         length: kept.len() as u32,
         bytes: kept.iter().sum::<usize>() as u32,

@@ -9,25 +9,24 @@ use crate::lifecycle::fresh::name_or_id;
 use crate::lifecycle::log_limit;
 use crate::model::time::{self, Time};
 use crate::store::{no_queue, unreadable_job};
-use crate::{Error, ErrorKind, JobId, JobState, Priority, QueueName, Repeat, Status};
+use crate::{Error, ErrorKind, JobId, JobState, Priority, QueueName, Repeat, RetryBackoff, Status};
 
 /// The columns that [`Table::decode`] reads, which a query may follow with its own.
 pub(super) const COLUMNS: &str = "key, id, name, status, priority, date_created, date_enable, date_started, \
     date_finished, timeout, retry_max, retry_delay, retry_count, repeat, repeat_delay, process_count, pass_backs, \
-    progress, writer, worker, error, log_length, log_bytes, log_dropped";
-pub(super) const COLUMN_COUNT: usize = 24;
+    progress, writer, worker, error, log_length, log_bytes, log_dropped, unique_key, exponential";
+pub(super) const COLUMN_COUNT: usize = 26;
 
 /// Both statements take the parameters of [`Table::store`].
 const INSERT: &str = "INSERT INTO jobs (name, status, priority, date_enable, date_started, date_finished, timeout,
         retry_max, retry_delay, retry_count, repeat, repeat_delay, process_count, pass_backs, progress, writer,
-        worker, error, log_length, log_bytes, log_dropped, early, queue, id, date_created)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        worker, error, log_length, log_bytes, log_dropped, early, exponential, queue, id, date_created, unique_key)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (queue, id) DO NOTHING";
 const UPDATE: &str = "UPDATE jobs SET name = ?, status = ?, priority = ?, date_enable = ?, date_started = ?,
         date_finished = ?, timeout = ?, retry_max = ?, retry_delay = ?, retry_count = ?, repeat = ?,
         repeat_delay = ?, process_count = ?, pass_backs = ?, progress = ?, writer = ?, worker = ?, error = ?,
-        log_length = ?, log_bytes = ?, log_dropped = ?, early = ?
-    WHERE key = ?";
+        log_length = ?, log_bytes = ?, log_dropped = ?, early = ?, exponential = ? WHERE key = ?";
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct LogSize {
@@ -98,6 +97,8 @@ impl<'a> Table<'a> {
             retry_max: row.get(10)?,
             retry_delay: duration(11)?,
             retry_count: row.get(12)?,
+            unique_key: row.get(24)?,
+            backoff: if row.get(25)? { RetryBackoff::Exponential } else { RetryBackoff::Linear },
             repeat: match row.get::<_, Option<i64>>(13)? {
                 None => Repeat::Never,
                 Some(times) => u32::try_from(times).map_or(Repeat::Forever, Repeat::Times),
@@ -116,7 +117,8 @@ impl<'a> Table<'a> {
 
     /// The new row's key. `None` if the id is known.
     pub(super) fn insert(&self, job: &JobState, log: LogSize, now: Time) -> Done<Option<i64>> {
-        let identity = params![self.key, job.id.to_string(), job.date_created.timestamp_millis()];
+        let identity =
+            params![self.key, job.id.to_string(), job.date_created.timestamp_millis(), job.unique_key];
         Ok((self.store(INSERT, job, log, now, identity)? == 1).then(|| self.db.last_insert_rowid()))
     }
 
@@ -161,6 +163,7 @@ impl<'a> Table<'a> {
             log.bytes,
             log.dropped,
             job.status == Status::Waiting && !job.is_due(now),
+            job.backoff == RetryBackoff::Exponential,
         ];
         Ok(self.db.prepare_cached(sql)?.execute(rusqlite::params_from_iter(changing.iter().chain(rest)))?)
     }

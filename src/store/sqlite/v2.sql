@@ -7,3 +7,6 @@ CREATE TABLE ledger (
 
 CREATE INDEX jobs_failing ON jobs (queue, repeat)
     WHERE error IS NOT NULL AND (status = 'failed' OR status = 'terminated' OR repeat IS NOT NULL);
+
+ALTER TABLE jobs ADD COLUMN unique_key TEXT;
+ALTER TABLE jobs ADD COLUMN exponential INTEGER NOT NULL DEFAULT 0;

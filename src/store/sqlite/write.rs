@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::log::{self, Encoded};
 use super::row::{LogSize, Table};
 use super::{Done, now, read, record};
-use crate::lifecycle::{Change, Effect, Field};
+use crate::lifecycle::{Change, Effect, Field, log_limit};
 use crate::model::time::Time;
 use crate::store::{Applied, Batch, QueueRecord, RecordKind, records};
 use crate::{Event, Job, JobEvent, Json, QueueName, limits};
@@ -36,9 +36,16 @@ pub(super) fn insert(table: &Table<'_>, jobs: &[Job], events: &mut Vec<Event>) -
     let now = now();
     let mut insert_one = |job: &Job| -> Done<bool> {
         let log = Encoded::new(&job.log)?;
-        let Some(key) = table.insert(job, log.added_to(LogSize::default()), now)? else { return Ok(false) };
+        let dropped = u32::try_from(log_limit::dropped(job)).unwrap_or(u32::MAX);
+        let Some(key) = table.insert(job, log.added_to(LogSize { dropped, ..LogSize::default() }), now)?
+        else {
+            return Ok(false);
+        };
         save_payload(table.db, key, &job.payload)?;
-        log.write(table.db, key, 0)?;
+        if let Some(result) = job.result_beside() {
+            save_result(table.db, key, Some(result))?;
+        }
+        log.write_whole(table.db, key, dropped)?;
         events.push(Event::Job(JobEvent::Added, Arc::new(job.state.clone())));
         Ok(true)
     };

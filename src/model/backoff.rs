@@ -1,0 +1,35 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::input;
+use crate::{Error, Result};
+
+/// How the wait before a retry grows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum RetryBackoff {
+    /// The retry delay, times the retries already used. So the first retry is at once.
+    #[default]
+    Linear,
+    /// The retry delay, doubled for each retry already used, up to a day. Each wait is shortened at random by up
+    /// to half, so that jobs which failed together do not return together.
+    Exponential,
+}
+
+impl fmt::Display for RetryBackoff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["linear", "exponential"][*self as usize])
+    }
+}
+
+impl FromStr for RetryBackoff {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        input::choice(text, &[Self::Linear, Self::Exponential])
+    }
+}

@@ -1,0 +1,228 @@
+//! Masks paths in JSON text, and puts the real values back into an edit.
+
+use std::collections::HashMap;
+use std::iter::Peekable;
+use std::sync::Arc;
+
+use super::input::quoted;
+use super::json::lexemes;
+use super::log::message;
+use super::{Job, Json, LogEntry, limits};
+use crate::{Error, Result};
+
+const MASK: &str = "\"[redacted]\"";
+
+/// Paths such as `card.number`. Case makes no difference, `*` is any key, and a path leads through every item of
+/// an array.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Redaction(Arc<[String]>);
+
+impl Redaction {
+    pub(crate) fn new(paths: &[String]) -> Self {
+        let tidy = |path: &String| {
+            let path = path.to_lowercase().replace("[]", "").replace('[', ".").replace(']', "");
+            let path = path.split('.').map(str::trim).collect::<Vec<&str>>().join(".");
+            // As a search spells it. A payload may also have a key of that name.
+            path.strip_prefix("payload.").map(str::to_owned).into_iter().chain([path])
+        };
+        Self(paths.iter().flat_map(tidy).collect())
+    }
+
+    pub(crate) fn check(paths: &[String]) -> Result<()> {
+        match paths.iter().find(|path| path.split('.').any(|key| key.trim().is_empty())) {
+            Some(path) => {
+                Err(Error::invalid(format!("{} is not a path such as \"card.number\"", quoted(path))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Masks JSON text, or the start of some.
+    pub(crate) fn mask_text(&self, text: &str) -> String {
+        if self.0.is_empty() {
+            return text.to_owned();
+        }
+        let start = text.strip_suffix(limits::MORE);
+        self.rewrite(start.unwrap_or(text), |_, _| MASK.to_owned()) + start.map_or("", |_| limits::MORE)
+    }
+
+    pub(crate) fn mask(&self, json: &mut Json) {
+        if self.0.is_empty() {
+            return;
+        }
+        let masked = self.mask_text(json.as_str());
+        if masked != json.as_str() {
+            *json = Json::stored(masked).unwrap_or_default();
+        }
+    }
+
+    /// The result too, since handlers often return what they were given.
+    pub(crate) fn mask_job(&self, job: &mut Job) {
+        job.result.iter_mut().chain([&mut job.payload]).for_each(|json| self.mask(json));
+        self.mask_log(&mut job.log);
+    }
+
+    pub(crate) fn mask_log(&self, log: &mut [LogEntry]) {
+        if self.0.is_empty() {
+            return;
+        }
+        // Jobdeck logs an old payload under `payload`, and Node among the job's own fields.
+        let paths = Self(self.0.iter().flat_map(|path| [path.clone(), format!("payload.{path}")]).collect());
+        for entry in log {
+            let is_edit = entry.says(message::EDITED);
+            match &mut entry.data {
+                // Old values that were too long are kept as a string, in which no path can be followed.
+                Some(data) if is_edit && data.as_str().starts_with('"') => {
+                    *data = Json::stored(MASK.to_owned()).unwrap_or_default();
+                }
+                Some(data) => paths.mask(data),
+                None => {}
+            }
+        }
+    }
+
+    /// `new`, with each mask replaced by what `old` has in that place.
+    pub(crate) fn restore(&self, new: &Json, old: Option<&Json>) -> Result<Json> {
+        if self.0.is_empty() || !new.as_str().contains(MASK) {
+            return Ok(new.clone());
+        }
+        let mut secrets: HashMap<String, String> = HashMap::new();
+        self.rewrite(old.map_or("", Json::as_str), |place, value| {
+            secrets.insert(place.to_owned(), value);
+            String::new()
+        });
+        let (mut unknown, mut in_a_list): (Option<String>, Option<String>) = (None, None);
+        let restored = self.rewrite(new.as_str(), |place, value| match secrets.remove(place) {
+            _ if value != MASK => value,
+            Some(secret) => {
+                in_a_list = in_a_list.take().or(place.contains('[').then(|| place.to_owned()));
+                secret
+            }
+            None => {
+                unknown.get_or_insert(place.to_owned());
+                value
+            }
+        });
+        // Once an item has gone, a mask's index no longer says which value it stands for.
+        let shifted = in_a_list.filter(|_| secrets.keys().any(|place| place.contains('[')));
+        match unknown.or(shifted) {
+            Some(place) => Err(Error::invalid("is the mask of a redacted value; type the real value")
+                .within(format!("payload{place}"))),
+            None => Json::parse(&restored).map_err(|error| error.within("payload")),
+        }
+    }
+
+    /// For a payload that leaves the queue whose secrets its masks stand for.
+    pub(crate) fn refuse_masks(payload: &Json) -> Result<()> {
+        if payload.as_str().contains(MASK) {
+            return Err(
+                Error::invalid("holds the mask of a redacted value; type the real value").within("payload")
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives `replace` the place and text of each value that a path leads to.
+    fn rewrite(&self, text: &str, replace: impl FnMut(&str, String) -> String) -> String {
+        let mut walk = Walk { lexemes: lexemes(text).peekable(), written: String::new(), replace };
+        walk.value(&self.0.iter().map(String::as_str).collect::<Vec<&str>>(), "");
+        walk.written
+    }
+}
+
+struct Walk<I: Iterator, F> {
+    lexemes: Peekable<I>,
+    written: String,
+    replace: F,
+}
+
+impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, F> {
+    /// `paths` is what is left of each path here.
+    fn value(&mut self, paths: &[&str], place: &str) {
+        let is_secret = paths.contains(&"");
+        let Some(open) =
+            self.lexemes.next_if(|next| matches!(*next, "{" | "[") && !is_secret && !paths.is_empty())
+        else {
+            let whole = self.whole_value();
+            let text = if is_secret { (self.replace)(place, whole) } else { whole };
+            return self.written.push_str(&text);
+        };
+        self.written.push_str(open);
+        for index in 0_usize.. {
+            self.written.extend(self.lexemes.next_if_eq(&","));
+            if self.lexemes.peek().is_none_or(|next| matches!(*next, "}" | "]")) {
+                return self.written.extend(self.lexemes.next());
+            }
+            if open == "[" {
+                let within = [paths, &past(paths, &index.to_string())].concat();
+                self.value(&within, &format!("{place}[{index}]"));
+            } else {
+                let key = self.lexemes.next().unwrap_or_default();
+                self.written.extend([key].into_iter().chain(self.lexemes.next()));
+                let key: String = serde_json::from_str(key).unwrap_or_default();
+                self.value(&past(paths, &key.to_lowercase()), &format!("{place}.{key}"));
+            }
+        }
+    }
+
+    fn whole_value(&mut self) -> String {
+        let (mut text, mut depth) = (String::new(), 0);
+        for lexeme in self.lexemes.by_ref() {
+            text.push_str(lexeme);
+            depth += i32::from(matches!(lexeme, "{" | "[")) - i32::from(matches!(lexeme, "}" | "]"));
+            if depth <= 0 {
+                break;
+            }
+        }
+        text
+    }
+}
+
+/// What is left of the paths that lead through `key`.
+fn past<'p>(paths: &[&'p str], key: &str) -> Vec<&'p str> {
+    let rest = |path: &&'p str| {
+        let rest = path.strip_prefix('*').or_else(|| path.strip_prefix(key))?;
+        if rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
+    };
+    paths.iter().filter_map(rest).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redaction() -> Redaction {
+        Redaction::new(&[" Password ", "payload.card.number", "users[].pin", "keys.*"].map(String::from))
+    }
+
+    const PAYLOAD: &str = r#"{"PASSWORD":{"a":"s3cret"},"passwords":1970670598291982290,"card":{"number":"s3cret","é":1},"card.number":"s3cret","users":[{"pin":"s3cret1"},{"pin":"s3cret2"}],"keys":{"k":["s3cret"]}}"#;
+
+    #[test]
+    fn only_the_named_paths_are_masked() {
+        let expected = r#"{"PASSWORD":M,"passwords":1970670598291982290,"card":{"number":M,"é":1},"card.number":M,"users":[{"pin":M},{"pin":M}],"keys":{"k":M}}"#;
+        assert_eq!(redaction().mask_text(PAYLOAD), expected.replace('M', MASK));
+    }
+
+    #[test]
+    fn no_start_of_a_payload_shows_a_secret() {
+        for bytes in 4..PAYLOAD.len() {
+            let masked = redaction().mask_text(&limits::start_of(PAYLOAD, bytes));
+            assert!(!masked.contains("s3") && masked.ends_with(limits::MORE), "{masked}");
+        }
+    }
+
+    #[test]
+    fn an_edit_keeps_what_it_left_masked() {
+        let (old, masked) = (Json::parse(PAYLOAD).unwrap(), redaction().mask_text(PAYLOAD));
+        let restore = |text: String| redaction().restore(&Json::parse(&text).unwrap(), Some(&old));
+        assert_eq!(
+            restore(masked.replace("\"é\":1", "\"é\":2")).unwrap().as_str(),
+            PAYLOAD.replace("\"é\":1", "\"é\":2")
+        );
+        assert!(restore(masked.replacen(MASK, "7", 1)).unwrap().as_str().starts_with(r#"{"PASSWORD":7,"#));
+        let shorter = restore(masked.replacen(&format!("{{\"pin\":{MASK}}},"), "", 1));
+        assert_eq!(shorter.unwrap_err().field(), Some("payload.users[0].pin"));
+        let copy = redaction().restore(&Json::parse(&masked).unwrap(), None);
+        assert_eq!(copy.unwrap_err().field(), Some("payload.PASSWORD"));
+    }
+}

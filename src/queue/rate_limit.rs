@@ -1,0 +1,95 @@
+//! Holds a queue to its rate limit, through a list of recent starts that all processes share.
+
+use serde::{Deserialize, Serialize};
+
+use super::Queue;
+use crate::model::time::{self, Time};
+use crate::store::lock;
+use crate::{RateLimit, Result};
+
+/// Starts in the same hundredth of the period count as made at the latest of them, which keeps the list short.
+const SLOTS: i64 = 100;
+
+/// Times in milliseconds, the oldest first, each with how many attempts started.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Starts(Vec<(i64, usize)>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Allowance {
+    pub(crate) jobs: usize,
+    /// When there will be more, if it falls short of what was asked for.
+    pub(crate) more_at: Option<Time>,
+}
+
+impl Starts {
+    fn take(&mut self, wanted: usize, limit: RateLimit, now: i64) -> Allowance {
+        let period = time::ms(limit.per);
+        self.0.retain(|(at, _)| now - at < period);
+        let used: usize = self.0.iter().map(|(_, jobs)| jobs).sum();
+        let (jobs, slot) = (wanted.min((limit.jobs as usize).saturating_sub(used)), (period / SLOTS).max(1));
+        match self.0.last_mut() {
+            _ if jobs == 0 => {}
+            Some((at, started)) if *at / slot >= now / slot => {
+                (*at, *started) = (now.max(*at), *started + jobs)
+            }
+            _ => self.0.push((now, jobs)),
+        }
+        let more_at = self.0.first().filter(|_| jobs < wanted).map(|(at, _)| time::from_ms(at + period));
+        Allowance { jobs, more_at }
+    }
+}
+
+impl Queue {
+    pub(crate) fn rate_limit(&self) -> Option<RateLimit> {
+        lock(&self.0.record).rate_limit
+    }
+
+    async fn change_starts<R>(&self, mut change: impl FnMut(&mut Starts) -> R) -> Result<R> {
+        let key = format!("rate/{}", self.name());
+        self.ledger()
+            .update(&key, |starts: &mut Option<Starts>| Ok(change(starts.get_or_insert_default())))
+            .await
+    }
+
+    /// How many of `wanted` attempts may start now. They count as started.
+    pub(crate) async fn allowance(&self, wanted: usize) -> Result<Allowance> {
+        let Some(limit) = self.rate_limit().filter(|_| wanted > 0) else {
+            return Ok(Allowance { jobs: wanted, more_at: None });
+        };
+        self.change_starts(|starts| starts.take(wanted, limit, self.store().now().timestamp_millis())).await
+    }
+
+    /// Gives back what lost claims did not use. A failure only slows the queue.
+    pub(crate) async fn return_allowance(&self, unused: usize, taken_since: Time) {
+        if unused == 0 || self.rate_limit().is_none() {
+            return;
+        }
+        let give_back = |starts: &mut Starts| {
+            let own = starts
+                .0
+                .iter_mut()
+                .find(|(at, jobs)| *at >= taken_since.timestamp_millis() && *jobs >= unused);
+            own.into_iter().for_each(|(_, jobs)| *jobs -= unused);
+        };
+        if let Err(error) = self.change_starts(give_back).await {
+            self.report("give back a part of the rate limit", error);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_period_holds_more_starts_than_the_limit_and_little_is_wasted() {
+        let (limit, mut starts, mut started) = ("50/s".parse().unwrap(), Starts::default(), Vec::new());
+        for now in (0..10_000).step_by(7) {
+            let allowance = starts.take(3, limit, now);
+            assert_eq!(allowance.more_at.is_some(), allowance.jobs < 3);
+            started.extend(std::iter::repeat_n(now, allowance.jobs));
+        }
+        assert!(started.windows(51).all(|window| window[50] - window[0] >= 1000));
+        assert_eq!(started.len(), 500);
+    }
+}

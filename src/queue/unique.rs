@@ -1,0 +1,199 @@
+//! Unique keys. Only a primary key is unique in RethinkDB, so each key has a reservation in the ledger, which
+//! names the one job that may be unfinished under it. No step waits for another process, so any may die halfway.
+
+use std::collections::HashMap;
+
+use chrono::TimeDelta;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::Queue;
+use crate::ledger::digest;
+use crate::lifecycle::{self, Change, Stamp};
+use crate::model::input::quoted;
+use crate::model::limits::PAGE_ROWS;
+use crate::model::time::Time;
+use crate::{Error, ErrorKind, Job, JobId, JobState, Result};
+
+const TRIES: usize = 100;
+/// So that they share commits.
+const AT_ONCE: usize = 64;
+/// By then, a reservation whose job never arrived is swept away.
+const ABANDONED_AFTER: TimeDelta = TimeDelta::hours(1);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Reservation {
+    job: JobId,
+    date: Time,
+    /// Until the job is known to be stored, whoever comes next adds theirs under the same id.
+    is_stored: bool,
+    /// The job's revision when a retry of it began, which may yet land.
+    retry_of: Option<u64>,
+}
+
+impl Reservation {
+    fn awaits_retry_of(&self, job: &JobState) -> bool {
+        self.retry_of == Some(job.revision)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Keyless,
+    Reserved,
+    /// By another job.
+    Held,
+}
+
+enum Holder {
+    Nobody,
+    Arriving(JobId),
+    Unfinished(JobId),
+}
+
+fn live_key(job: &JobState) -> Option<&str> {
+    job.unique_key.as_deref().filter(|_| !job.status.is_finished())
+}
+
+fn contested(key: &str) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the unique key {} keeps changing hands", quoted(key)))
+}
+
+impl Queue {
+    fn reservations(&self) -> String {
+        format!("unique/{}/", digest(self.name().as_str()))
+    }
+
+    fn place_of(&self, key: &str) -> String {
+        format!("{}{}", self.reservations(), digest(key))
+    }
+
+    /// Gives each job that has a key the id that the key is reserved for.
+    pub(super) async fn reserve_keys(&self, jobs: &mut [Job], chose_id: &[bool]) -> Result<Vec<Verdict>> {
+        let mut firsts: HashMap<String, usize> = HashMap::new();
+        for (index, job) in jobs.iter().enumerate() {
+            if let Some(key) = live_key(job) {
+                firsts.entry(key.to_owned()).or_insert(index);
+            }
+        }
+        let wanted = &*jobs;
+        let reserve = |(key, index): (String, usize)| async move {
+            let reserved = self.reserve(&key, wanted[index].id, chose_id[index]).await;
+            reserved.map(|reserved| (key, reserved))
+        };
+        let mut reserved: HashMap<String, (JobId, Verdict)> =
+            stream::iter(firsts).map(reserve).buffer_unordered(AT_ONCE).try_collect().await?;
+        let judge = |job: &mut Job| {
+            let Some((id, verdict)) = live_key(job).and_then(|key| reserved.get_mut(key)) else {
+                return Verdict::Keyless;
+            };
+            if job.name == job.id.to_string() {
+                job.state.name = id.to_string();
+            }
+            job.state.id = *id;
+            std::mem::replace(verdict, Verdict::Held)
+        };
+        Ok(jobs.iter_mut().map(judge).collect())
+    }
+
+    async fn reserve(&self, key: &str, id: JobId, chose_id: bool) -> Result<(JobId, Verdict)> {
+        if chose_id && self.store().state(self.name(), id).await?.is_some() {
+            return Ok((id, Verdict::Held));
+        }
+        let (ledger, place) = (self.ledger(), self.place_of(key));
+        for _ in 0..TRIES {
+            let old: Option<Reservation> = ledger.get(&place).await?;
+            match self.holder(key, old.as_ref()).await? {
+                Holder::Unfinished(holder) => return Ok((holder, Verdict::Held)),
+                Holder::Arriving(holder) => return Ok((holder, Verdict::Reserved)),
+                Holder::Nobody => {}
+            }
+            let new = Reservation { job: id, date: self.store().now(), is_stored: false, retry_of: None };
+            if ledger.replace(&place, old.as_ref(), Some(&new)).await? {
+                return Ok((id, Verdict::Reserved));
+            }
+        }
+        Err(contested(key))
+    }
+
+    async fn holder(&self, key: &str, reservation: Option<&Reservation>) -> Result<Holder> {
+        let Some(reservation) = reservation else { return Ok(Holder::Nobody) };
+        for _ in 0..TRIES {
+            match self.store().states(self.name(), &[reservation.job]).await?.pop() {
+                None if !reservation.is_stored => return Ok(Holder::Arriving(reservation.job)),
+                Some(job) if live_key(&job) == Some(key) => return Ok(Holder::Unfinished(job.id)),
+                // A new entry makes that retry's guard fail, if it has not landed by then.
+                Some(job) if reservation.awaits_retry_of(&job) => {
+                    let stamp = Stamp { actor: None, ..self.stamp() };
+                    let fence = lifecycle::log(&job, "Another job asked for its unique key".into(), &stamp);
+                    self.write(self.batch(vec![fence], None)).await?;
+                }
+                _ => return Ok(Holder::Nobody),
+            }
+        }
+        Err(contested(key))
+    }
+
+    /// If this fails, the only harm is that a key's next job may get the id of one that was removed.
+    pub(super) async fn confirm_keys(&self, stored: &[Job]) {
+        let keyed: Vec<(String, JobId)> =
+            stored.iter().filter_map(|job| Some((self.place_of(live_key(job)?), job.id))).collect();
+        let confirm = |(place, id): (String, JobId)| async move {
+            let mark = |reservation: &mut Option<Reservation>| {
+                reservation.iter_mut().for_each(|reservation| reservation.is_stored |= reservation.job == id);
+                Ok(())
+            };
+            if let Err(error) = self.ledger().update(&place, mark).await {
+                self.report("confirm a unique key", error);
+            }
+        };
+        stream::iter(keyed).for_each_concurrent(AT_ONCE, confirm).await;
+    }
+
+    /// Takes the job's key back if `change` revives it. It is a conflict if another job holds the key.
+    pub(crate) async fn keep_key(&self, job: &JobState, change: &Change) -> Result<()> {
+        let Some(key) = job.unique_key.as_deref().filter(|_| job.status.is_finished()) else { return Ok(()) };
+        if change.applied_to(job).is_none_or(|after| after.status.is_finished()) {
+            return Ok(());
+        }
+        let (ledger, place) = (self.ledger(), self.place_of(key));
+        for _ in 0..TRIES {
+            let old: Option<Reservation> = ledger.get(&place).await?;
+            let own = old.as_ref().filter(|old| old.job == job.id);
+            if own.is_none()
+                && let Holder::Unfinished(other) | Holder::Arriving(other) =
+                    self.holder(key, old.as_ref()).await?
+            {
+                let cause =
+                    format!("job {other} now holds the unique key {}, and is not finished", quoted(key));
+                return Err(Error::new(ErrorKind::Conflict, cause));
+            }
+            let retry_of = own.and_then(|own| own.retry_of).max(Some(job.revision));
+            let new = Reservation { job: job.id, date: self.store().now(), is_stored: true, retry_of };
+            if ledger.replace(&place, old.as_ref(), Some(&new)).await? {
+                return Ok(());
+            }
+        }
+        Err(contested(key))
+    }
+
+    /// Removes the spent reservations in the page after `cursor`, and moves that on or back to the start.
+    pub(crate) async fn sweep_keys(&self, cursor: &mut String) -> Result<()> {
+        let (ledger, prefix, now) = (&self.ledger(), &self.reservations(), self.store().now());
+        let mut page: Vec<(String, Reservation)> = ledger.list(prefix, cursor, PAGE_ROWS).await?;
+        *cursor = page.get(PAGE_ROWS - 1).map(|(last, _)| last.clone()).unwrap_or_default();
+        if page.is_empty() {
+            return Ok(());
+        }
+        let ids: Vec<JobId> = page.iter().map(|(_, reservation)| reservation.job).collect();
+        let jobs = self.store().states(self.name(), &ids).await?;
+        page.retain(|(_, reservation)| match jobs.iter().find(|job| job.id == reservation.job) {
+            Some(job) => job.status.is_finished() && !reservation.awaits_retry_of(job),
+            None => reservation.is_stored || now - reservation.date > ABANDONED_AFTER,
+        });
+        let remove = |(rest, spent): (String, Reservation)| async move {
+            ledger.replace(&format!("{prefix}{rest}"), Some(&spent), None).await.map(drop)
+        };
+        stream::iter(page).map(remove).buffer_unordered(AT_ONCE).try_collect().await
+    }
+}
