@@ -1,4 +1,5 @@
 
 // Appended to wasm-bindgen's module, whose functions these are.
-await __wbg_init({ module_or_path: document.querySelector("script[data-wasm]").dataset.wasm });
-hydrate();
+const { wasm, base } = document.querySelector("script[data-wasm]").dataset;
+await __wbg_init({ module_or_path: wasm });
+hydrate(base ?? "");

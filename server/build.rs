@@ -1,6 +1,7 @@
 //! Builds the browser's half of the dashboard and gathers its assets, so that the binary needs no file beside it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -41,10 +42,25 @@ fn main() -> Result<()> {
 
     let mut hasher = DefaultHasher::new();
     for asset in ["app_bg.wasm", "app.js", "app.css", "icon.svg"] {
-        fs::read(out.join(asset))?.hash(&mut hasher);
+        let bytes = fs::read(out.join(asset))?;
+        bytes.hash(&mut hasher);
+        compress(&bytes, &out.join(asset))?;
     }
     println!("cargo::rustc-env=ASSETS_HASH={:016x}", hasher.finish());
     Ok(())
+}
+
+/// Writes `.br` and `.gz` beside the file. A debug build leaves them empty for its large wasm, to stay quick.
+fn compress(bytes: &[u8], file: &Path) -> Result<()> {
+    let (mut brotli, mut gzip): (Vec<u8>, Vec<u8>) = (Vec::new(), Vec::new());
+    let is_release = env::var("PROFILE")? == "release";
+    if is_release || file.extension().is_some_and(|extension| extension != "wasm") {
+        brotli::CompressorWriter::new(&mut brotli, 4096, if is_release { 11 } else { 2 }, 22)
+            .write_all(bytes)?;
+        flate2::write::GzEncoder::new(&mut gzip, flate2::Compression::best()).write_all(bytes)?;
+    }
+    fs::write(file.with_added_extension("br"), brotli)?;
+    Ok(fs::write(file.with_added_extension("gz"), gzip)?)
 }
 
 fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {

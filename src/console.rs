@@ -7,11 +7,13 @@ pub use crate::model::explanation::{Circumstances, Explanation, NodeWorker, Reas
 pub use crate::model::history::{History, Period, Point};
 pub use crate::model::operation::{BulkAction, Operation, OperationState, Selection, Terms};
 pub use crate::model::schedule::{Missed, Overlap, Run, RunKind, Schedule, ScheduleReport};
+pub use crate::model::summary::REMOTE;
 pub use crate::model::words;
 #[cfg(feature = "engine")]
 pub use crate::{
     ledger::Ledger,
     remote::{Claim, Claimed, RemoteJob, RemoteReport},
     schedules::Calendar,
+    search::check as check_search,
     transfer::Imported,
 };

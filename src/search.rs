@@ -13,6 +13,11 @@ use crate::failures::cause;
 use crate::model::time::Time;
 use crate::{JobId, JobState, Priority, Status, StatusFilter};
 
+/// Fails on a bad term, as a list would.
+pub fn check(search: &str) -> crate::Result<()> {
+    Search::parse(search, chrono::Utc::now()).map(drop)
+}
+
 /// The search that lists an error group's jobs.
 pub(crate) fn for_cause(cause: &str) -> String {
     format!(
@@ -81,7 +86,7 @@ impl Search {
     }
 
     /// `None` if that depends on the payload, and it is not given. It is JSON text.
-    fn matches(&self, job: &JobState, payload: Option<&str>) -> Option<bool> {
+    pub(crate) fn matches(&self, job: &JobState, payload: Option<&str>) -> Option<bool> {
         let mut verdict = Some(true);
         for term in &self.terms {
             match term.test.holds(job, payload, self.now) {

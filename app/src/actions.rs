@@ -6,8 +6,9 @@ mod edit;
 mod prompts;
 mod question;
 mod queue;
+mod schedule;
 
-use jobdeck::console::{Operation, Selection};
+use jobdeck::console::{Operation, Schedule, ScheduleReport, Selection};
 use jobdeck::{JobState, QueueName, Result};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -17,8 +18,13 @@ pub(crate) use self::prompts::Prompts;
 use crate::calls::{self, flat};
 use crate::live::Live;
 use crate::parts::Toasts;
-use crate::protocol::{Action, QueueAction, WholeJob};
+use crate::protocol::{Action, QueueAction, ScheduleAction, WholeJob};
 use crate::words;
+
+/// Whether the controls that change something are to be hidden.
+pub(crate) fn is_viewer() -> bool {
+    !Live::get().rights.read_value().can_operate
+}
 
 /// A question to ask before acting.
 #[derive(Debug, Clone)]
@@ -35,13 +41,16 @@ pub(crate) enum Prompt {
     Bulk(QueueName, Selection),
     /// Of an operation that stopped or halted.
     Resume(Operation),
+    /// Of a new schedule, if none is given.
+    Schedule(Option<Schedule>),
+    DeleteSchedule(ScheduleReport),
     Shortcuts,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Actions {
     pub(crate) prompt: RwSignal<Option<Prompt>>,
-    /// Fires when an operation has been started or stopped from here.
+    /// Fires when an operation or a schedule has been changed from here.
     pub(crate) operated: Trigger,
     live: Live,
     toasts: Toasts,
@@ -87,6 +96,19 @@ impl Actions {
             Action::Delete => format!("Deleted {name}"),
         });
         Ok(())
+    }
+
+    pub(crate) fn control_schedule(self, name: String, action: ScheduleAction) {
+        self.without_asking(async move {
+            flat(calls::control_schedule(name.clone(), action).await)?;
+            self.operated.notify();
+            self.toasts.say(match action {
+                ScheduleAction::Pause => format!("Paused {name}"),
+                ScheduleAction::Resume => format!("Resumed {name}"),
+                ScheduleAction::Run => format!("Added a job for {name}"),
+            });
+            Ok(())
+        });
     }
 
     pub(crate) async fn control(self, queue: QueueName, action: QueueAction) -> Result<()> {

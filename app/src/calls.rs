@@ -1,10 +1,13 @@
 //! Server functions: thin callers of the engine.
+//!
+//! An endpoint's name says who may call it: `read-` viewers, `admin-` admins, and anything else operators.
 
 #[cfg(feature = "ssr")]
 mod diff;
 #[cfg(feature = "ssr")]
 mod job_update;
 mod reads;
+mod schedules;
 #[cfg(feature = "ssr")]
 mod workers;
 mod writes;
@@ -15,6 +18,7 @@ use leptos::server_fn::codec::JsonEncoding;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::reads::*;
+pub(crate) use self::schedules::*;
 pub(crate) use self::writes::*;
 
 /// What the server functions work with. The server provides it as context.

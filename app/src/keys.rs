@@ -12,7 +12,7 @@ use crate::actions::Actions;
 use crate::calls::{self, flat};
 use crate::paths;
 
-const SHEET: [(&str, &str); 16] = [
+const SHEET: [(&str, &str); 18] = [
     ("/", "Search"),
     ("j k", "Next or previous row"),
     ("Enter", "Open the row"),
@@ -27,6 +27,8 @@ const SHEET: [(&str, &str); 16] = [
     ("g e", "Go to the errors"),
     ("g o", "Go to the operations"),
     ("g w", "Go to the workers"),
+    ("g s", "Go to the schedules"),
+    ("g a", "Go to the audit trail"),
     ("Ctrl+V", "Go to the job whose id you paste"),
     ("?", "This sheet"),
 ];
@@ -39,7 +41,7 @@ pub(crate) struct Jump(Callback<String>);
 impl Jump {
     pub(crate) fn new() -> Self {
         let navigate = use_navigate();
-        Self(Callback::new(move |path: String| navigate(&path, Default::default())))
+        Self(Callback::new(move |path: String| navigate(&path, paths::as_given())))
     }
 
     pub(crate) async fn to(self, id: JobId) -> Result<()> {
@@ -68,7 +70,7 @@ fn press(key: &str, focused: &Element) -> Option<()> {
         };
         return find(&next, "a")?.focus().ok();
     }
-    let control = format!("[data-key='{key}']");
+    let control = format!("[data-key='{key}']:not([hidden], [hidden] *)");
     let in_page = || find(&page, &format!("{control}:not(:is({ROWS}) *)"));
     let control = row.as_ref().and_then(|row| find(row, &control)).or_else(in_page)?;
     if control.matches("[type=search]").ok()? {

@@ -5,6 +5,8 @@
 
 mod actions;
 pub mod calls;
+#[cfg(feature = "ssr")]
+mod documents;
 mod keys;
 mod live;
 mod pages;
@@ -15,11 +17,13 @@ mod shell;
 mod words;
 
 #[cfg(feature = "ssr")]
-pub use shell::{Assets, document};
+pub use documents::{Assets, dashboard, sign_in};
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]
-pub fn hydrate() {
+pub fn hydrate(base: &str) {
+    paths::set_base(base);
+    leptos::server_fn::client::set_server_url(paths::base());
     console_error_panic_hook::set_once();
     leptos::mount::hydrate_body(shell::App);
 }

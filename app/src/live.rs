@@ -12,9 +12,9 @@ use futures::channel::mpsc;
 use jobdeck::{JobState, QueueName};
 use leptos::prelude::*;
 
-pub(crate) use self::local_time::{from_local_input, local_clock, local_date, local_tick};
+pub(crate) use self::local_time::{from_local_input, local_clock, local_date, local_tick, local_zone};
 pub(crate) use self::refresher::Refresher;
-use crate::protocol::{Board, Card, Frame, Opening, Watch};
+use crate::protocol::{Board, Card, Frame, Opening, Rights, Watch};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Link {
@@ -40,6 +40,7 @@ pub(crate) struct Live {
     /// False on the server and while hydrating, when both must render the same thing.
     pub(crate) in_browser: RwSignal<bool>,
     pub(crate) origin: StoredValue<String>,
+    pub(crate) rights: StoredValue<Rights>,
     /// The store's time less the browser's.
     clock_offset: StoredValue<TimeDelta>,
     /// Of the page that is showing.
@@ -56,6 +57,7 @@ impl Live {
             now: RwSignal::new(opening.now),
             in_browser: RwSignal::new(false),
             origin: StoredValue::new(opening.origin),
+            rights: StoredValue::new(opening.rights),
             clock_offset: StoredValue::new(TimeDelta::zero()),
             following: StoredValue::new(None),
             watch_changed: StoredValue::new(None),

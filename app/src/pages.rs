@@ -1,17 +1,21 @@
 mod add;
+mod audit;
 mod errors;
 mod job;
 mod operation;
 mod operations;
 mod overview;
 mod queue;
+mod schedules;
 mod workers;
 
 pub(crate) use add::AddPage;
+pub(crate) use audit::AuditPage;
 pub(crate) use errors::ErrorsPage;
 pub(crate) use job::JobPage;
 pub(crate) use operation::OperationPage;
 pub(crate) use operations::OperationsPage;
 pub(crate) use overview::OverviewPage;
 pub(crate) use queue::{ChartView, QueuePage};
+pub(crate) use schedules::SchedulesPage;
 pub(crate) use workers::WorkersPage;

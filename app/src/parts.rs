@@ -14,9 +14,10 @@ mod trouble;
 mod when;
 
 pub(crate) use copy::{CopyButton, Snippet};
-pub(crate) use field::{FormError, FormErrors, TextField};
+pub(crate) use field::{ChoiceField, FormError, FormErrors, TextField};
 pub(crate) use job_form::{JobFields, JobForm, PriorityField};
 pub(crate) use job_row::{JobRow, Row};
+pub(crate) use json_editor::{JsonEditor, typed_payload};
 pub(crate) use json_view::JsonView;
 pub(crate) use marks::{Moment, ProgressBar, StatusMark};
 pub(crate) use steady::SteadyList;

@@ -1,41 +1,91 @@
 //! Every address that the pages use. Queue names and ids need no escaping.
 
+use std::sync::OnceLock;
+
 use jobdeck::{JobId, QueueName, StatusFilter};
+use leptos_router::NavigateOptions;
 use leptos_router::location::Url;
 
+// Constants are relative to the base path. What functions return includes it.
 pub const SOCKET: &str = "/_ui/live";
 /// Server functions are below this.
 pub const CALLS: &str = "/_ui/call";
-pub(crate) const OVERVIEW: &str = "/";
+pub const LOGIN: &str = "/login";
+
+static BASE: OnceLock<String> = OnceLock::new();
+
+/// What every path starts with: nothing, or `/jobs` or the like. The first call decides.
+pub fn set_base(base: &str) {
+    BASE.get_or_init(|| base.to_owned());
+}
+
+pub fn base() -> &'static str {
+    BASE.get().map_or("", String::as_str)
+}
+
+/// `path`, below the base path.
+pub fn to(path: &str) -> String {
+    format!("{}{path}", base())
+}
+
+pub const OVERVIEW: &str = "/";
+pub const LOGOUT: &str = "/logout";
+pub const API_DOCS: &str = "/api/v1/docs/index.html";
 pub(crate) const ADD: &str = "/add";
 pub(crate) const ERRORS: &str = "/errors";
 pub(crate) const OPERATIONS: &str = "/operations";
 pub(crate) const WORKERS: &str = "/workers";
+pub(crate) const SCHEDULES: &str = "/schedules";
+pub(crate) const AUDIT: &str = "/audit";
+
+/// For paths from this module, which already have the base.
+pub(crate) fn as_given() -> NavigateOptions {
+    NavigateOptions { resolve: false, ..NavigateOptions::default() }
+}
 
 pub(crate) fn queue(name: &QueueName) -> String {
-    format!("/queues/{name}")
+    to(&format!("/queues/{name}"))
 }
 
 pub(crate) fn list(name: &QueueName, filter: StatusFilter) -> String {
     page(name, filter, "", None)
 }
 
-pub fn page(name: &QueueName, filter: StatusFilter, search: &str, cursor: Option<&str>) -> String {
-    let status = if filter == StatusFilter::All { "" } else { filter.as_str() };
-    let parts = [("status", status), ("search", search.trim()), ("cursor", cursor.unwrap_or_default())];
-    let mut path = queue(name);
-    for (key, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {
+fn with_query(mut path: String, parts: &[(&str, &str)]) -> String {
+    for (key, value) in parts.iter().filter(|(_, value)| !value.is_empty()) {
         path += &format!("{}{key}={}", if path.contains('?') { '&' } else { '?' }, Url::escape(value));
     }
     path
 }
 
+fn filtered(path: String, filter: StatusFilter, search: &str) -> String {
+    let status = if filter == StatusFilter::All { "" } else { filter.as_str() };
+    with_query(path, &[("status", status), ("search", search.trim())])
+}
+
+pub fn page(name: &QueueName, filter: StatusFilter, search: &str, cursor: Option<&str>) -> String {
+    with_query(filtered(queue(name), filter, search), &[("cursor", cursor.unwrap_or_default())])
+}
+
+pub(crate) fn export(name: &QueueName, filter: StatusFilter, search: &str) -> String {
+    filtered(to(&format!("/api/v1/queues/{name}/export")), filter, search)
+}
+
+pub(crate) fn audit(search: &str, cursor: &str) -> String {
+    with_query(to(AUDIT), &[("search", search), ("cursor", cursor)])
+}
+
+/// `next` is where to go after signing in.
+pub fn login(next: &str) -> String {
+    with_query(to(LOGIN), &[("next", next)])
+}
+
 pub(crate) fn errors(name: &QueueName) -> String {
-    format!("{ERRORS}?queue={name}")
+    to(&format!("{ERRORS}?queue={name}"))
 }
 
 pub(crate) fn operation(id: JobId) -> String {
-    format!("{OPERATIONS}/{id}")
+    to(&format!("{OPERATIONS}/{id}"))
 }
 
 pub(crate) fn job(name: &QueueName, id: JobId) -> String {
@@ -43,7 +93,7 @@ pub(crate) fn job(name: &QueueName, id: JobId) -> String {
 }
 
 pub(crate) fn add_to(name: &QueueName) -> String {
-    format!("{ADD}?queue={name}")
+    to(&format!("{ADD}?queue={name}"))
 }
 
 pub(crate) fn clone(name: &QueueName, id: JobId) -> String {
@@ -53,6 +103,7 @@ pub(crate) fn clone(name: &QueueName, id: JobId) -> String {
 /// A command that adds a job. `payload` is JSON with no single quote in it.
 pub fn curl_to_add(origin: &str, queue: &str, payload: &str) -> String {
     format!(
-        "curl {origin}/api/v1/queues/{queue}/jobs -H 'Content-Type: application/json' -d '{{\"payload\": {payload}}}'"
+        "curl {origin}{}/api/v1/queues/{queue}/jobs -H 'Content-Type: application/json' -d '{{\"payload\": {payload}}}'",
+        base()
     )
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub fn http_status(kind: ErrorKind) -> u16 {
     match kind {
         ErrorKind::Malformed => 400,
+        ErrorKind::Denied => 403,
         ErrorKind::NotFound => 404,
         ErrorKind::Conflict => 409,
         ErrorKind::Stale => 412,
@@ -65,6 +66,16 @@ pub struct Opening {
     /// The server's address, for snippets.
     pub origin: String,
     pub board: Board,
+    pub rights: Rights,
+}
+
+/// Which controls a page shows. The server checks each call all the same.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Rights {
+    /// Who is signed in.
+    pub user: Option<String>,
+    pub can_operate: bool,
+    pub can_administer: bool,
 }
 
 /// Sent by a page to say which jobs it shows. The answer is a frame with `resync`.
@@ -134,6 +145,8 @@ pub(crate) struct Line {
     pub(crate) text: String,
     /// A stack or data, to unfold.
     pub(crate) detail: Option<String>,
+    /// Who did it, and why.
+    pub(crate) signature: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -217,4 +230,12 @@ pub enum Action {
         version: Option<String>,
     },
     Delete,
+}
+
+/// Something that is done to a schedule, short of changing it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ScheduleAction {
+    Pause,
+    Resume,
+    Run,
 }

@@ -10,43 +10,12 @@ use crate::actions::{Actions, Prompt, Prompts};
 use crate::keys::Keys;
 use crate::live::{Link, Live};
 use crate::pages::{
-    AddPage, ChartView, ErrorsPage, JobPage, OperationPage, OperationsPage, OverviewPage, QueuePage,
-    WorkersPage,
+    AddPage, AuditPage, ChartView, ErrorsPage, JobPage, OperationPage, OperationsPage, OverviewPage,
+    QueuePage, SchedulesPage, WorkersPage,
 };
 use crate::parts::{Toaster, Toasts, Trouble};
 use crate::paths;
-
-/// The addresses of the files that a page loads.
-#[cfg(feature = "ssr")]
-#[derive(Debug, Clone)]
-pub struct Assets {
-    pub style: String,
-    pub icon: String,
-    pub wasm: String,
-    /// A module that hydrates the page.
-    pub script: String,
-}
-
-#[cfg(feature = "ssr")]
-pub fn document(assets: Assets) -> impl IntoView {
-    view! {
-        <!DOCTYPE html>
-        <html lang="en">
-            <head>
-                <meta charset="utf-8" />
-                <meta name="viewport" content="width=device-width, initial-scale=1" />
-                <meta name="color-scheme" content="light dark" />
-                <link rel="icon" type="image/svg+xml" href=assets.icon />
-                <link rel="stylesheet" href=assets.style />
-                <script type="module" src=assets.script data-wasm=assets.wasm></script>
-                <title>"Jobdeck"</title>
-            </head>
-            <body>
-                <App />
-            </body>
-        </html>
-    }
-}
+use crate::protocol::Rights;
 
 #[component]
 pub(crate) fn App() -> AnyView {
@@ -57,7 +26,7 @@ pub(crate) fn App() -> AnyView {
         view! { <Trouble error /> }
     };
     view! {
-        <Router>
+        <Router base=paths::base()>
             <TopBar />
             <main id="main">
                 <Routes fallback=no_page>
@@ -69,12 +38,44 @@ pub(crate) fn App() -> AnyView {
                     <Route path=path!("/operations") view=OperationsPage />
                     <Route path=path!("/operations/:id") view=OperationPage />
                     <Route path=path!("/workers") view=WorkersPage />
+                    <Route path=path!("/schedules") view=SchedulesPage />
+                    <Route path=path!("/audit") view=AuditPage />
                 </Routes>
             </main>
             <Prompts />
             <Keys />
             <Toaster />
         </Router>
+    }
+    .into_any()
+}
+
+#[component]
+pub(crate) fn Brand() -> AnyView {
+    view! {
+        <a class="brand" href=paths::to(paths::OVERVIEW)>
+            <svg viewBox="0 0 20 20" aria-hidden="true">
+                <rect x="2" y="3" width="16" height="3.5" rx="1.75" />
+                <rect x="2" y="8.25" width="11" height="3.5" rx="1.75" opacity=".65" />
+                <rect x="2" y="13.5" width="6" height="3.5" rx="1.75" opacity=".35" />
+            </svg>
+            "Jobdeck"
+        </a>
+    }
+    .into_any()
+}
+
+#[component]
+fn Account() -> AnyView {
+    let Rights { user, can_operate, .. } = Live::get().rights.get_value();
+    view! {
+        {(!can_operate).then(|| view! { <span class="chip">"Read-only"</span> })}
+        {user.map(|name| view! {
+            <form class="account" method="post" action=paths::to(paths::LOGOUT)>
+                <span>{name}</span>
+                <button class="small">"Sign out"</button>
+            </form>
+        })}
     }
     .into_any()
 }
@@ -92,16 +93,11 @@ fn TopBar() -> AnyView {
     view! {
         <header class="top-bar">
             <a class="skip" href="#main">"Skip to content"</a>
-            <a class="brand" href=paths::OVERVIEW>
-                <svg viewBox="0 0 20 20" aria-hidden="true">
-                    <rect x="2" y="3" width="16" height="3.5" rx="1.75" />
-                    <rect x="2" y="8.25" width="11" height="3.5" rx="1.75" opacity=".65" />
-                    <rect x="2" y="13.5" width="6" height="3.5" rx="1.75" opacity=".35" />
-                </svg>
-                "Jobdeck"
-            </a>
+            <Brand />
             <Sections />
             <span class="store">{move || live.board.read().store.clone()}</span>
+            <Account />
+            <a class="button small keys-button" href=paths::to(paths::API_DOCS) rel="external">"API"</a>
             <button class="small keys-button" data-key="?" aria-label="Keyboard shortcuts" on:click=move |_| actions.ask(Prompt::Shortcuts)>"?"</button>
             <span class="link-badge" role="status" data-status=move || badge.get().0>
                 <i class="dot"></i>
@@ -131,22 +127,24 @@ fn Sections() -> AnyView {
             .count()
     });
     let link = |(label, key, path): (&'static str, &'static str, &'static str)| {
-        let is_current = move || match path {
-            paths::OVERVIEW => *here.read() == path || here.read().starts_with("/queues/"),
-            _ => here.read().starts_with(path),
+        let is_current = move || match (path, here.read().strip_prefix(paths::base()).unwrap_or_default()) {
+            (paths::OVERVIEW, here) => here.len() <= 1 || here.starts_with("/queues/"),
+            (_, here) => here.starts_with(path),
         };
         let count = move || {
             (path == paths::OPERATIONS && running.get() > 0).then(
                 || view! { <span class="chip" data-status="active" title="Running">{running.get()}</span> },
             )
         };
-        view! { <a href=path data-key=key aria-current=move || is_current().then_some("page")>{label}{count}</a> }
+        view! { <a href=paths::to(path) data-key=key aria-current=move || is_current().then_some("page")>{label}{count}</a> }
     };
     let sections = [
         ("Queues", "g q", paths::OVERVIEW),
         ("Errors", "g e", paths::ERRORS),
         ("Operations", "g o", paths::OPERATIONS),
         ("Workers", "g w", paths::WORKERS),
+        ("Schedules", "g s", paths::SCHEDULES),
+        ("Audit", "g a", paths::AUDIT),
     ];
     view! { <nav class="sections" aria-label="Sections">{sections.into_iter().map(link).collect_view()}</nav> }.into_any()
 }

@@ -1,6 +1,7 @@
 //! Statuses and sizes in words.
 
 use jobdeck::console::BulkAction;
+pub(crate) use jobdeck::console::REMOTE;
 pub(crate) use jobdeck::console::words::*;
 use jobdeck::{Status, StatusFilter};
 
@@ -55,8 +56,13 @@ pub(crate) fn host_and_pid(id: &str) -> Option<(&str, &str)> {
 
 #[cfg(feature = "ssr")]
 pub(crate) fn process(id: &str) -> String {
-    host_and_pid(id)
-        .map_or_else(|| "an unnamed worker".to_owned(), |(host, pid)| format!("{host}, process {pid}"))
+    host_and_pid(id).map_or_else(
+        || "an unnamed worker".to_owned(),
+        |(host, pid)| match pid {
+            REMOTE => format!("{host}, over HTTP"),
+            pid => format!("{host}, process {pid}"),
+        },
+    )
 }
 
 /// As a button says it.

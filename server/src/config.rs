@@ -1,31 +1,43 @@
 //! `jobdeck.toml`.
 
+mod alert;
+mod schedule;
+mod values;
+
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use jobdeck::{Options, Priority, QueueName, QueueOptions, Repeat, Retention, input};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
-use url::Url;
+use anyhow::{Context, Result, ensure};
+use jobdeck::console::Schedule;
+use jobdeck::{
+    Jobdeck, Options, Priority, QueueName, QueueOptions, RateLimit, Repeat, Retention, RetryBackoff,
+};
+use serde::Deserialize;
+
+pub use self::alert::AlertConfig;
+use self::schedule::ScheduleConfig;
+use self::values::{WebAddress, command, concurrency, duration, parsed, rate_limit, retention};
 
 const DEFAULT_FILE: &str = "jobdeck.toml";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    #[serde(deserialize_with = "web_address")]
-    pub public_url: Option<Url>,
+    pub public_url: Option<WebAddress>,
+    webhook_secret: Option<String>,
+    #[serde(deserialize_with = "duration")]
+    session_lifetime: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     heartbeat_limit: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     shutdown_grace: Option<Duration>,
     pub queues: BTreeMap<QueueName, QueueConfig>,
-    /// Where commands run.
+    schedules: BTreeMap<String, ScheduleConfig>,
+    pub alerts: BTreeMap<String, AlertConfig>,
     #[serde(skip)]
-    pub folder: PathBuf,
+    pub file: PathBuf,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -35,6 +47,8 @@ pub struct QueueConfig {
     pub concurrency: Option<usize>,
     #[serde(deserialize_with = "command")]
     pub command: Option<(String, Vec<String>)>,
+    pub webhook: Option<WebAddress>,
+    webhook_secret: Option<String>,
     #[serde(deserialize_with = "parsed")]
     priority: Option<Priority>,
     #[serde(deserialize_with = "duration")]
@@ -46,6 +60,11 @@ pub struct QueueConfig {
     repeat: Option<Repeat>,
     #[serde(deserialize_with = "duration")]
     repeat_delay: Option<Duration>,
+    #[serde(deserialize_with = "parsed")]
+    backoff: Option<RetryBackoff>,
+    #[serde(deserialize_with = "rate_limit")]
+    rate_limit: Option<Option<RateLimit>>,
+    redact: Option<Vec<String>>,
     limit_job_logs: Option<usize>,
     #[serde(deserialize_with = "retention")]
     remove_finished_jobs: Option<Retention>,
@@ -61,15 +80,54 @@ impl Config {
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let config = Self::parse(&text).with_context(|| path.display().to_string())?;
-        Ok(Self { folder: path.parent().unwrap_or(&path).to_owned(), ..config })
+        Ok(Self { file: path, ..config })
     }
 
     fn parse(text: &str) -> Result<Self> {
         let config: Self = toml::from_str(text)?;
         for (name, queue) in &config.queues {
             queue.options().check().with_context(|| format!("in [queues.{name}]"))?;
+            ensure!(
+                queue.command.is_none() || queue.webhook.is_none(),
+                "in [queues.{name}]: give a command or a webhook, not both"
+            );
         }
+        for (name, alert) in &config.alerts {
+            alert.rule().with_context(|| format!("in [alerts.{name}]"))?;
+        }
+        config.schedules()?;
         Ok(config)
+    }
+
+    /// Gives a queue the options that the file has for it, if any.
+    pub async fn apply_to(&self, deck: &Jobdeck, name: &QueueName) -> Result<()> {
+        if let Some(queue) = self.queues.get(name) {
+            deck.queue_with(name, queue.options()).await.with_context(|| format!("cannot open {name}"))?;
+        }
+        Ok(())
+    }
+
+    /// Where commands run.
+    pub fn folder(&self) -> &Path {
+        self.file.parent().unwrap_or(&self.file)
+    }
+
+    pub fn schedules(&self) -> Result<Vec<Schedule>> {
+        self.schedules
+            .iter()
+            .map(|(name, schedule)| schedule.named(name).with_context(|| format!("in [schedules.{name}]")))
+            .collect()
+    }
+
+    pub fn webhook_secret(&self) -> Option<String> {
+        self.webhook_secret
+            .clone()
+            .or_else(|| std::env::var("JOBDECK_WEBHOOK_SECRET").ok())
+            .filter(|secret| !secret.is_empty())
+    }
+
+    pub fn session_lifetime(&self) -> Duration {
+        self.session_lifetime.unwrap_or(Duration::from_secs(12 * 60 * 60))
     }
 
     pub fn options(&self) -> Options {
@@ -82,6 +140,14 @@ impl Config {
 }
 
 impl QueueConfig {
+    pub fn has_handler(&self) -> bool {
+        self.command.is_some() || self.webhook.is_some()
+    }
+
+    pub fn webhook_secret(&self, config: &Config) -> Option<String> {
+        self.webhook_secret.clone().or_else(|| config.webhook_secret())
+    }
+
     pub fn options(&self) -> QueueOptions {
         let options = set(QueueOptions::new(), self.fence_node_workers, QueueOptions::fence_node_workers);
         let options = set(options, self.priority, QueueOptions::priority);
@@ -90,76 +156,17 @@ impl QueueConfig {
         let options = set(options, self.retry_delay, QueueOptions::retry_delay);
         let options = set(options, self.repeat, QueueOptions::repeat);
         let options = set(options, self.repeat_delay, QueueOptions::repeat_delay);
+        let options = set(options, self.backoff, QueueOptions::backoff);
+        let options = set(options, self.rate_limit, QueueOptions::rate_limit);
+        let options = set(options, self.redact.clone(), QueueOptions::redact);
         let options = set(options, self.limit_job_logs, QueueOptions::limit_job_logs);
         set(options, self.remove_finished_jobs, QueueOptions::remove_finished_jobs)
     }
 }
 
-fn set<O, T>(options: O, value: Option<T>, setter: fn(O, T) -> O) -> O {
+/// Calls a builder's setter if there is a value for it.
+pub fn set<O, T>(options: O, value: Option<T>, setter: fn(O, T) -> O) -> O {
     value.into_iter().fold(options, setter)
-}
-
-/// Reads a string, number or boolean as the HTTP API would. An error from here gets its line from the parser.
-fn scalar<'de, D: Deserializer<'de>, T>(
-    deserializer: D,
-    read: impl FnOnce(&str) -> jobdeck::Result<T>,
-) -> Result<Option<T>, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    read(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(Some).map_err(D::Error::custom)
-}
-
-fn parsed<'de, D: Deserializer<'de>, T>(deserializer: D) -> Result<Option<T>, D::Error>
-where
-    T: std::str::FromStr<Err = jobdeck::Error>,
-{
-    scalar(deserializer, str::parse)
-}
-
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    scalar(deserializer, input::typed_duration)
-}
-
-fn concurrency<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
-    scalar(deserializer, |text| {
-        text.trim()
-            .parse()
-            .ok()
-            .filter(|jobs| *jobs > 0)
-            .ok_or_else(|| invalid("expected a whole number of 1 or more"))
-    })
-}
-
-fn invalid(cause: &str) -> jobdeck::Error {
-    jobdeck::Error::new(jobdeck::ErrorKind::Invalid, cause)
-}
-
-fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
-    scalar(deserializer, |text| match text.trim().to_lowercase().as_str() {
-        "true" => Ok(Retention::AT_ONCE),
-        "false" => Ok(Retention::Forever),
-        // It may be meant as days or seconds, or 0 as never, and a wrong guess would delete jobs.
-        number if number.parse::<f64>().is_ok_and(|ms| ms < 3_600_000.0) => Err(invalid(
-            r#"a small bare number is ambiguous; write "30d", true for at once, or false for never"#,
-        )),
-        _ => input::duration(text).map(Retention::For),
-    })
-}
-
-fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<(String, Vec<String>)>, D::Error> {
-    let words: Vec<String> = toml::Value::deserialize(deserializer)?.try_into().unwrap_or_default();
-    match words.split_first() {
-        Some((program, arguments)) if !program.is_empty() => Ok(Some((program.clone(), arguments.to_vec()))),
-        _ => Err(D::Error::custom(
-            r#"a command is a list of strings, such as ["python3", "send.py"]; no shell splits it"#,
-        )),
-    }
-}
-
-fn web_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
-    let url = Url::parse(&String::deserialize(deserializer)?)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(Some).ok_or_else(|| D::Error::custom("expected an address such as https://ops.example.com"))
 }
 
 #[cfg(test)]
@@ -193,6 +200,10 @@ mod tests {
             ("remove_finished_jobs = 0", "ambiguous"),
             ("remove_finished_jobs = 86400", "ambiguous"),
             ("timeout = 30", "30 what?"),
+            ("rate_limit = 10", "not a rate"),
+            ("backoff = \"fast\"", "linear, exponential"),
+            ("webhook = \"example.com\"", "an address"),
+            ("[schedules.a]\nqueue = \"q\"\ncron = \"61 * * * *\"", "not a cron expression"),
             ("[queues.\"two words\"]", "letters, digits"),
         ] {
             let error = format!("{:#}", Config::parse(&format!("[queues.Email]\n\n{line}\n")).unwrap_err());

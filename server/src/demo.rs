@@ -50,7 +50,7 @@ pub async fn start(deck: &Jobdeck, config: &Config, owns_store: bool) -> Result<
     tasks.spawn(keep_adding(fractals, 5, Duration::from_millis(3500), jobs::fractal));
     tasks.spawn(keep_adding(primes, 3, Duration::from_millis(5000), jobs::primes));
     let configured =
-        config.queues.iter().filter(|(_, queue)| queue.command.is_some()).map(|(name, _)| name.clone());
+        config.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone());
     let mut worked: HashSet<QueueName> =
         configured.chain([EMAILS, FRACTALS, PRIMES, REPORTS].iter().flat_map(|name| name.parse())).collect();
     let (deck, mut workers) = (deck.clone(), Vec::from(workers));

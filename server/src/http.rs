@@ -1,9 +1,12 @@
 //! The web server's routes.
 
+mod access;
 mod api;
 mod assets;
 mod body;
 mod guard;
+mod login;
+mod metrics;
 mod pages;
 mod problem;
 mod socket;
@@ -11,40 +14,76 @@ mod socket;
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::{get, post};
+use axum::response::Redirect;
+use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
 use jobdeck::Jobdeck;
 use jobdeck_app::paths;
 use tokio_util::sync::CancellationToken;
+use tower_http::compression::{CompressionLayer, CompressionLevel};
 
+use self::access::Caller;
+pub use self::access::Gate;
 pub use self::guard::Guard;
+pub use self::login::Login;
 use self::problem::Problem;
+use crate::accounts::Need;
 use crate::live::Hub;
 
 #[derive(Clone)]
 pub struct Shared {
     pub deck: Jobdeck,
     pub hub: Arc<Hub>,
+    pub gate: Arc<Gate>,
     /// Ends the streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
 }
 
-pub fn router(shared: Shared, guard: Guard) -> Router {
-    Router::new()
-        .nest("/api/v1", api::router())
-        .route(assets::ROUTE, get(assets::serve))
-        .route(paths::SOCKET, get(socket::open))
-        .route(&format!("{}/{{name}}", paths::CALLS), post(pages::call))
-        .fallback(get(pages::render))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
-        // Past the guard, since a load balancer's probe names any host it likes.
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .layer(middleware::map_response(guard::add_headers))
-        .layer(DefaultBodyLimit::max(body::LIMIT))
-        .with_state(shared)
+impl Shared {
+    /// Handlers reach the store only through the [`Caller`] that this provides.
+    fn guarded(&self, need: Need, route: MethodRouter) -> MethodRouter {
+        route.route_layer(middleware::from_fn_with_state((self.clone(), need), access::require))
+    }
 }
 
-async fn ready(State(shared): State<Shared>) -> Result<&'static str, Problem> {
-    shared.deck.ping().await.map(|()| "ready\n").map_err(|_| Problem::new(503, "the store is unavailable"))
+pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
+    let probes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .with_state(shared.deck.clone());
+    let calls = leptos::server_fn::axum::server_fn_paths().fold(Router::new(), |calls, (path, _)| {
+        calls.route(path, shared.guarded(pages::need_of_call(path), post(pages::call)))
+    });
+    let site = api::router(&shared)
+        .merge(calls)
+        .merge(login::router(login))
+        .route(assets::ROUTE, get(assets::serve))
+        .route(paths::SOCKET, shared.guarded(Need::Read, get(socket::open)))
+        .route(metrics::PATH, shared.guarded(Need::Read, get(metrics::scrape)))
+        .fallback_service(shared.guarded(Need::Read, get(pages::render)))
+        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
+        // Past the guard, since a load balancer's probe names any host it likes.
+        .merge(probes.clone());
+    let router = match paths::base() {
+        "" => site,
+        base => probes
+            .route("/", get(async || Redirect::temporary(&paths::to(paths::OVERVIEW))))
+            .nest_service(base, site)
+            .fallback(outside),
+    };
+    router
+        .layer(middleware::map_response(guard::add_headers))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        .layer(DefaultBodyLimit::max(body::LIMIT))
+}
+
+async fn ready(State(deck): State<Jobdeck>) -> Result<&'static str, Problem> {
+    deck.ping().await.map(|()| "ready\n").map_err(|_| Problem::new(503, "the store is unavailable"))
+}
+
+async fn outside() -> Problem {
+    Problem::new(
+        404,
+        format!("Jobdeck is below {}/; a proxy must pass that part of the path on", paths::base()),
+    )
 }

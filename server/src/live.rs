@@ -1,6 +1,7 @@
 //! The live hub: one feed per queue however many viewers there are, and the board that they all share.
 
 mod board;
+mod tally;
 mod viewer;
 
 use std::collections::{BTreeMap, HashSet};
@@ -13,6 +14,7 @@ use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
 
 use self::board::Trends;
+pub use self::tally::{Labels, Tally};
 pub use self::viewer::{News, Viewer};
 
 /// Queues that other processes create or drop, and the store's health, are noticed this often.
@@ -40,6 +42,7 @@ pub struct Hub {
     batches: broadcast::Sender<Batch>,
     board: watch::Sender<Board>,
     board_is_stale: Notify,
+    pub tally: Tally,
 }
 
 impl Hub {
@@ -50,6 +53,7 @@ impl Hub {
             queues: Mutex::default(),
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
+            tally: Tally::default(),
         });
         hub.look_around(false).await;
         let looking = hub.clone();
@@ -76,6 +80,14 @@ impl Hub {
         let boards = self.board.subscribe();
         self.board_is_stale.notify_one();
         boards
+    }
+
+    /// Returns once every known queue's feed is open, or has failed to.
+    pub async fn followed_all(&self) {
+        while self.queues().values().any(|followed| followed.queue.is_none() && !followed.task.is_finished())
+        {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
     }
 
     /// Why the store could not be reached when it was last tried.
@@ -132,6 +144,7 @@ impl Hub {
     }
 
     fn publish(&self, name: &QueueName, events: Vec<Event>) {
+        self.tally.note(name, &events);
         let changes_card =
             |event: &Event| !matches!(event, Event::Job(JobEvent::Progress | JobEvent::Log, _));
         if let Some(followed) = self.queues().get_mut(name).filter(|_| events.iter().any(changes_card)) {

@@ -1,5 +1,8 @@
 //! The `jobdeck` binary.
 
+mod accounts;
+mod alerts;
+mod bench;
 mod cli;
 mod command;
 mod config;
@@ -7,6 +10,7 @@ mod demo;
 mod http;
 mod live;
 mod serve;
+mod webhook;
 mod workers;
 
 use std::io::IsTerminal;
@@ -14,37 +18,50 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tracing::Level;
 use tracing_subscriber::EnvFilter;
 
-use crate::cli::{Cli, Subcommand};
+use crate::cli::{Cli, LogFormat, Subcommand};
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("jobdeck: {error:#}");
-            ExitCode::FAILURE
-        }
+    let cli = Cli::parse();
+    let is_service = matches!(cli.command, Subcommand::Serve(_) | Subcommand::Work);
+    let logs_json = is_service && cli.log_format == LogFormat::Json;
+    start_logging(cli.log_format, if is_service { Level::INFO } else { Level::WARN });
+    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+    let code = if is_service { 1 } else { cli::exit_code(&error) };
+    if logs_json {
+        tracing::error!("{error:#}");
+    } else if code != 0 {
+        eprintln!("jobdeck: {error:#}");
     }
+    code.into()
 }
 
-fn run(cli: Cli) -> Result<()> {
-    match cli.command {
-        Subcommand::Serve(options) => in_runtime(serve::run(cli.sources, options)),
-        Subcommand::Work => in_runtime(workers::run(cli.sources)),
+fn run(Cli { command, sources, json, .. }: Cli) -> Result<()> {
+    let output = cli::Output { json };
+    match command {
+        Subcommand::Serve(options) => in_runtime(serve::run(sources, options)),
+        Subcommand::Work => in_runtime(workers::run(sources)),
+        Subcommand::Task(task) => in_runtime(task.run(&sources, output)),
+        Subcommand::Bench(options) => in_runtime(bench::run(sources, options, output)),
+        Subcommand::Completions { shell } => cli::print_completions(shell),
         Subcommand::Watchdog => command::watchdog::run(),
     }
 }
 
-fn in_runtime(work: impl Future<Output = Result<()>>) -> Result<()> {
-    tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::builder().with_default_directive(tracing::Level::INFO.into()).from_env_lossy(),
-        )
+fn start_logging(format: LogFormat, level: Level) {
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::builder().with_default_directive(level.into()).from_env_lossy())
         .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+        .with_target(false);
+    match format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
+    }
+}
+
+fn in_runtime(work: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let ended = runtime.block_on(work);
     runtime.shutdown_background();

@@ -1,17 +1,23 @@
 //! `jobdeck serve`: the workers, the hub and the web server, wired together.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
+use jobdeck::console::Actor;
+use jobdeck_app::paths;
 use tokio::net::{TcpListener, lookup_host};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::accounts::Accounts;
+use crate::alerts::Alert;
 use crate::cli::{Serve, Sources};
 use crate::config::Config;
 use crate::demo;
-use crate::http::{self, Guard, Shared};
+use crate::http::{self, Gate, Guard, Login, Shared};
 use crate::live::Hub;
 use crate::workers::{self, Signals};
 
@@ -22,34 +28,72 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     let mut config = Config::load(sources.config.as_deref())?;
     // For the server, taking the key out turns the fence off. A mere worker leaves it as it is.
     config.queues.values_mut().for_each(|queue| _ = queue.fence_node_workers.get_or_insert(false));
-    let listener = listen(&options).await?;
-    let address = listener.local_addr()?;
+    paths::set_base(options.base_path.as_deref().unwrap_or_default());
+    let wanted = resolve(&options.listen).await?;
+    let listener = TcpListener::bind(wanted)
+        .await
+        .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
+    let (address, public_url) = (listener.local_addr()?, config.public_url.clone().map(|address| address.0));
+    let origin = if address.ip().is_unspecified() {
+        format!("http://localhost:{}", address.port())
+    } else {
+        format!("http://{address}")
+    };
+    let alerts = Alert::all(
+        &config,
+        &public_url.as_ref().map_or_else(|| origin.clone(), |url| url.origin().ascii_serialization()),
+    )?;
 
     let scratch = (options.demo && sources.store.is_none()).then(tempfile::tempdir).transpose()?;
     if let Some(folder) = &scratch {
         sources.store = Some(format!("sqlite://{}", folder.path().join("demo.db").display()));
     }
     let deck = sources.connect(&config).await?;
+    let (accounts, may_be_open) = (Accounts(deck.clone()), address.ip().is_loopback() || options.no_auth);
+    ensure!(
+        may_be_open || accounts.has_users().await?,
+        "{wanted} is reachable from other machines, and there is no user to sign in as. Run `jobdeck user add NAME`, \
+     or add --no-auth if everyone who can reach it may see and change every job"
+    );
+    if let Some(url) = public_url.as_ref().filter(|url| url.path().trim_end_matches('/') != paths::base()) {
+        tracing::warn!(
+            "public_url has the path {}, so links will be wrong unless --base-path says the same",
+            url.path()
+        );
+    }
     let mut signals = Signals::listen()?;
     let workers = workers::start(&deck, &config).await?;
     let demo = if options.demo { Some(demo::start(&deck, &config, scratch.is_some()).await?) } else { None };
 
-    let upkeep = tokio::spawn(deck.clone().keep_up());
+    let mut upkeep = JoinSet::new();
+    upkeep.spawn(deck.clone().keep_up());
     any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
-    let shared = Shared { hub: Hub::start(deck.clone()).await, deck: deck.clone(), closing: closing.clone() };
-    let router = http::router(shared, Guard::new(config.public_url.clone(), options.no_auth));
+    let hub = Hub::start(deck.acting_as(Actor::default())).await;
+    for alert in alerts {
+        upkeep.spawn(alert.watch(deck.clone(), hub.clone()));
+    }
+    let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
+    let login = Login::new(
+        accounts,
+        config.session_lifetime(),
+        public_url.as_ref().is_some_and(|url| url.scheme() == "https"),
+    );
+    let guard = Guard::new(public_url, options.no_auth || !address.ip().is_loopback());
+    let router =
+        http::router(Shared { deck: deck.clone(), hub, gate, closing: closing.clone() }, guard, login)
+            .into_make_service_with_connect_info::<SocketAddr>();
     // Frames are small, and must not wait for each other.
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let server = tokio::spawn(
         axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
     );
     tracing::info!(store = %deck, %address, "serving");
-    announce(address, options.demo);
+    announce(&origin, options.demo);
 
     signals.next().await;
     drop(demo);
-    upkeep.abort();
+    drop(upkeep);
     // The dashboard stays up meanwhile, to show the drain.
     let drained = workers::drain(&deck, &workers, &config, signals).await;
     closing.cancel();
@@ -59,30 +103,17 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     drained
 }
 
-async fn listen(options: &Serve) -> Result<TcpListener> {
-    let place = options.listen.trim();
+async fn resolve(place: &str) -> Result<SocketAddr> {
+    let place = place.trim();
     let mut found = lookup_host(place)
         .await
         .with_context(|| format!("--listen {place:?} is not a host and port, such as 127.0.0.1:3000"))?;
-    let address = found.next().with_context(|| format!("{place} has no address"))?;
-    ensure!(
-        address.ip().is_loopback() || options.no_auth,
-        "{address} is reachable from other machines, and Jobdeck has no login. \
-         Add --no-auth if everyone who can reach it may see and change every job"
-    );
-    TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address} (choose another with --listen)"))
+    found.next().with_context(|| format!("{place} has no address"))
 }
 
-fn announce(address: SocketAddr, is_demo: bool) {
-    let origin = if address.ip().is_unspecified() {
-        format!("http://localhost:{}", address.port())
-    } else {
-        format!("http://{address}")
-    };
-    println!("Jobdeck is at {origin}");
+fn announce(origin: &str, is_demo: bool) {
+    println!("Jobdeck is at {origin}{}", paths::base());
     if is_demo {
-        println!("Add a job of your own:\n  {}", demo::curl_line(&origin));
+        println!("Add a job of your own:\n  {}", demo::curl_line(origin));
     }
 }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
-use jobdeck::{Jobdeck, Worker};
+use jobdeck::{Jobdeck, Queue, Worker};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::cli::Sources;
 use crate::command::Command;
 use crate::command::watchdog::Watchdog;
-use crate::config::Config;
+use crate::config::{Config, QueueConfig};
+use crate::webhook::Webhook;
 
 /// Past the drain, for commands to be killed and their jobs passed back.
 const LAST_WRITES: Duration = Duration::from_secs(15);
@@ -18,35 +19,51 @@ const LAST_WRITES: Duration = Duration::from_secs(15);
 /// `jobdeck work`.
 pub async fn run(sources: Sources) -> Result<()> {
     let config = Config::load(sources.config.as_deref())?;
-    let has_work = config.queues.values().any(|queue| queue.command.is_some());
-    ensure!(has_work, "there is nothing to run: no queue in the configuration has a command");
+    let has_work = config.queues.values().any(QueueConfig::has_handler);
+    ensure!(has_work, "there is nothing to run: no queue in the configuration has a command or a webhook");
     let deck = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
     let workers = start(&deck, &config).await?;
-    signals.next().await;
+    tokio::select! {
+        () = deck.keep_schedules() => {}
+        () = signals.next() => {}
+    }
     drain(&deck, &workers, &config, signals).await
 }
 
-/// Opens every configured queue, and starts a worker for each that has a command.
+/// Applies the configuration to the store, and starts a worker for each queue that has a handler.
 pub async fn start(deck: &Jobdeck, config: &Config) -> Result<Vec<Worker>> {
-    let mut planned = Vec::new();
+    let mut planned: Vec<(Queue, &QueueConfig)> = Vec::new();
     for (name, settings) in &config.queues {
-        let queue =
-            deck.queue_with(name, settings.options()).await.with_context(|| format!("cannot open {name}"))?;
-        planned.extend(
-            settings.command.clone().map(|command| (queue, settings.concurrency.unwrap_or(1), command)),
-        );
-    }
-    let (watchdog, mut workers) = (Watchdog::default(), Vec::new());
-    for (queue, concurrency, (program, arguments)) in planned {
-        let command = Command::new(program, arguments, config.folder.clone(), watchdog.clone());
-        if let Err(error) = command.find() {
-            tracing::error!(queue = %queue.name(), "{error}; the queue's jobs will fail until it is there");
+        config.apply_to(deck, name).await?;
+        if settings.has_handler() {
+            planned.push((deck.queue(name).await?, settings));
         }
+    }
+    deck.configure_schedules(&config.file.to_string_lossy(), &config.schedules()?).await?;
+
+    let (watchdog, mut workers) = (Watchdog::default(), Vec::new());
+    for (queue, settings) in planned {
+        let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
         let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
-        let started = worker.start(move |attempt| command.clone().run(attempt)).await;
-        workers.push(started.with_context(|| format!("cannot start a worker for {}", queue.name()))?);
-        tracing::info!(queue = %queue.name(), concurrency, "working");
+        let started = if let Some((program, arguments)) = settings.command.clone() {
+            let command = Command::new(program, arguments, config.folder().to_owned(), watchdog.clone());
+            if let Err(error) = command.find() {
+                tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
+            }
+            worker.start(move |attempt| command.clone().run(attempt)).await
+        } else if let Some(address) = &settings.webhook {
+            let secret = settings.webhook_secret(config);
+            if secret.is_none() {
+                tracing::warn!(queue = %name, "there is no webhook_secret, so the webhook's requests are not signed");
+            }
+            let webhook = Webhook::new(address.0.clone(), secret)?;
+            worker.start(move |attempt| webhook.clone().run(attempt)).await
+        } else {
+            continue;
+        };
+        workers.push(started.with_context(|| format!("cannot start a worker for {name}"))?);
+        tracing::info!(queue = %name, concurrency, "working");
     }
     Ok(workers)
 }

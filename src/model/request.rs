@@ -92,9 +92,10 @@ pub(super) fn start(fields: &Fields<'_>) -> Result<Option<Start>> {
     }
 }
 
-/// Reads `{"delay": "90s"}` or `{"dateEnable": "2030-01-31T09:00:00Z"}` as the time that it names.
+/// Reads `{"delay": "90s"}` or `{"dateEnable": "2030-01-31T09:00:00Z"}` as the time that it names. A `reason` beside
+/// it is passed over.
 pub fn read_start(request: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
-    let start = start(&Fields::parse(request, &["delay", "dateEnable"])?)?;
+    let start = start(&Fields::parse(request, &["delay", "dateEnable", "reason"])?)?;
     Ok(start.ok_or_else(|| Error::invalid("give delay or dateEnable").within("delay"))?.resolve(now))
 }
 

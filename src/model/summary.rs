@@ -137,7 +137,7 @@ pub struct WorkerInfo {
 }
 
 /// Stands for the process id in the id of a worker that claims over HTTP.
-pub(crate) const REMOTE: &str = "remote";
+pub const REMOTE: &str = "remote";
 
 pub(crate) fn is_remote(worker: &str) -> bool {
     worker.rsplit(':').nth(1) == Some(REMOTE)

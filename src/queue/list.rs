@@ -8,7 +8,9 @@ use super::Queue;
 use crate::model::input::quoted;
 use crate::search::{Scan, Search};
 use crate::store::{Position, Span};
-use crate::{Error, JobId, JobSummary, ListQuery, Page, Result, Searched, Status, StatusFilter, limits};
+use crate::{
+    Error, JobId, JobState, JobSummary, ListQuery, Page, Result, Searched, Status, StatusFilter, limits,
+};
 
 /// A search stops at whichever comes first, and says how far it got.
 const SEARCH_TIME: Duration = Duration::from_millis(1500);
@@ -79,6 +81,23 @@ impl Queue {
             _ => Vec::new(),
         };
         Ok(Page { jobs: rows.into_iter().map(|(_, job)| job).collect(), unreadable, next, searched: None })
+    }
+
+    /// Whether the job, in this state, is under `filter` and matches `search`.
+    #[doc(hidden)]
+    pub async fn matches(&self, job: &JobState, filter: StatusFilter, search: &str) -> Result<bool> {
+        let now = self.store().now();
+        let search = Search::parse(search, now)?;
+        Ok(job.is_under(filter, now)
+            && match search.matches(job, None) {
+                Some(is_match) => is_match,
+                None => {
+                    self.readable(job.id)
+                        .await?
+                        .and_then(|whole| search.matches(job, Some(whole.payload.as_str())))
+                        == Some(true)
+                }
+            })
     }
 
     async fn search(&self, mut scan: Scan<'_>, limit: usize) -> Result<Page> {

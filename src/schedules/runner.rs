@@ -27,7 +27,9 @@ fn due(calendar: &Calendar, missed: Missed, through: Time, now: Time) -> Option<
 }
 
 impl Jobdeck {
-    pub(crate) async fn keep_schedules(&self) {
+    /// Runs until it is dropped.
+    #[doc(hidden)]
+    pub async fn keep_schedules(&self) {
         every(Duration::ZERO, "run schedules", || async {
             // Every time of a cron expression is a whole second.
             let next_second = time::from_ms((self.now().timestamp() + 1) * 1000);

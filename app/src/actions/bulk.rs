@@ -111,7 +111,7 @@ fn Confirm(
             if is_new && started.status.is_none() && started.terms.try_first.is_none() {
                 actions.toasts.say(format!("Started to {}", deed(started.left()).to_lowercase()));
             } else if is_new {
-                navigate(&paths::operation(id), Default::default());
+                navigate(&paths::operation(id), paths::as_given());
             }
             Ok(())
         };

@@ -1,13 +1,16 @@
 use jobdeck::{JobState, QueueName, Status};
 use leptos::prelude::*;
 
-use super::{Actions, Prompt};
+use super::{Actions, Prompt, is_viewer};
 use crate::live::Live;
 use crate::protocol::{Action, QueueAction};
 
 /// The buttons that move a job along, as far as its status allows. Each keeps its place when the others go.
 #[component]
 pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] in_row: bool) -> AnyView {
+    if is_viewer() {
+        return ().into_any();
+    }
     let class = if in_row { "small" } else { "" };
     let (live, actions) = (Live::get(), Actions::get());
     let status = Memo::new(move |_| job.read().status);
@@ -44,12 +47,12 @@ pub(crate) fn PauseButton(queue: QueueName, #[prop(optional)] class: &'static st
             actions.ask(Prompt::Pause(queue.clone()));
         }
     };
-    view! { <button class=class on:click=toggle>{move || if is_paused() { "Resume" } else { "Pause" }}</button> }.into_any()
+    view! { <button class=class hidden=is_viewer() on:click=toggle>{move || if is_paused() { "Resume" } else { "Pause" }}</button> }.into_any()
 }
 
 #[component]
 pub(crate) fn ConcurrencyButton(queue: QueueName, #[prop(optional)] class: &'static str) -> AnyView {
     let actions = Actions::get();
-    view! { <button class=class on:click=move |_| actions.ask(Prompt::Concurrency(queue.clone()))>"Concurrency"</button> }
+    view! { <button class=class hidden=is_viewer() on:click=move |_| actions.ask(Prompt::Concurrency(queue.clone()))>"Concurrency"</button> }
         .into_any()
 }

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
 use super::question::{Question, Sender};
-use super::{Actions, Prompt, bulk, edit, queue};
+use super::{Actions, Prompt, bulk, edit, queue, schedule};
 use crate::keys::KeySheet;
 use crate::parts::{FormErrors, TextField, When, WhenField};
 use crate::protocol::Action;
@@ -28,7 +28,9 @@ pub(crate) fn Prompts() -> AnyView {
 Prompt::Concurrency(name) => queue::concurrency(actions, name),
 Prompt::Bulk(name, selection) => bulk::choose(actions, name, selection),
 Prompt::Resume(operation) => bulk::resume(actions, operation),
-Prompt::Shortcuts => view! { <Question title="Keyboard shortcuts" about="They act on the row that has the focus, or on the page."><KeySheet /></Question> }.into_any(),
+Prompt::Schedule(like) => schedule::edit(actions, like),
+            Prompt::DeleteSchedule(report) => schedule::delete(actions, report),
+            Prompt::Shortcuts => view! { <Question title="Keyboard shortcuts" about="They act on the row that has the focus, or on the page."><KeySheet /></Question> }.into_any(),
         }
         })
     };

@@ -14,13 +14,14 @@ const LONGEST_LINE: usize = 2000;
 /// Past this the difference is still right, but may not be the shortest.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-fn settings(job: &Job) -> [String; 7] {
+fn settings(job: &Job) -> [String; 8] {
     [
         format!("Name: {}", job.name),
         format!("Priority: {}", job.priority),
         format!("Timeout: {}", exact_duration(job.timeout)),
         format!("Retries: {}", job.retry_max),
         format!("Retry delay: {}", exact_duration(job.retry_delay)),
+        format!("Back-off: {}", job.backoff),
         format!("Repeat: {}", serde_json::json!(job.repeat)),
         format!("Repeat delay: {}", exact_duration(job.repeat_delay)),
     ]

@@ -75,5 +75,9 @@ fn line(entry: &LogEntry, seq: i64) -> Option<Line> {
     } else {
         (LineKind::Other, message.unwrap_or_default())
     };
-    Some(Line { seq, date: entry.date, level: entry.level, kind, text, detail })
+    let signature = match (&entry.by, &entry.reason) {
+        (Some(by), Some(reason)) => Some(format!("by {by}: {reason}")),
+        (by, reason) => by.as_ref().map(|by| format!("by {by}")).or_else(|| reason.clone()),
+    };
+    Some(Line { seq, date: entry.date, level: entry.level, kind, text, detail, signature })
 }

@@ -1,6 +1,6 @@
 //! The server functions that change nothing.
 
-use jobdeck::console::{Circumstances, ErrorGroup, History, Operation, Period};
+use jobdeck::console::{AuditPage, Circumstances, ErrorGroup, History, Operation, Period};
 use jobdeck::{JobId, ListQuery, Page, QueueName};
 use leptos::prelude::*;
 use leptos::server_fn::codec::Json;
@@ -148,4 +148,18 @@ pub(crate) async fn load_operation(id: String) -> Result<jobdeck::Result<Operati
 #[server(prefix = "/_ui/call", endpoint = "read-workers", input = Json)]
 pub(crate) async fn load_workers() -> Result<jobdeck::Result<Vec<WorkerReport>>, Problem> {
     super::answer(|deck| async move { super::workers::read(&deck).await }).await
+}
+
+#[server(prefix = "/_ui/call", endpoint = "read-audit", input = Json)]
+pub(crate) async fn load_audit(
+    search: String,
+    cursor: Option<String>,
+) -> Result<jobdeck::Result<AuditPage>, Problem> {
+    super::answer(|deck| async move { deck.audit_trail(&search, cursor, 50).await }).await
+}
+
+/// Like any call, it is refused once the session has ended.
+#[server(prefix = "/_ui/call", endpoint = "read-session", input = Json)]
+pub(crate) async fn check_session() -> Result<jobdeck::Result<()>, Problem> {
+    Ok(Ok(()))
 }

@@ -8,15 +8,21 @@ use leptos::server_fn::codec::Json;
 use super::Problem;
 use crate::protocol::{Action, QueueAction};
 
-/// `request` is the HTTP API's body.
+/// `request` is the HTTP API's body. Says also whether the job is new.
 #[server(prefix = "/_ui/call", endpoint = "add", input = Json)]
-pub(crate) async fn add_job(queue: String, request: String) -> Result<jobdeck::Result<JobState>, Problem> {
+pub(crate) async fn add_job(
+    queue: String,
+    request: String,
+) -> Result<jobdeck::Result<(JobState, bool)>, Problem> {
     let queue_used = super::backend()?.queue_used;
     super::answer(|deck| async move {
         let queue: QueueName = queue.parse().map_err(|error: jobdeck::Error| error.within("queue"))?;
         let added = deck.add(&queue, jobdeck::NewJob::from_request(&request)?).await?;
         queue_used(&queue);
-        Ok(added.job.state)
+        if added.is_new {
+            deck.existing_queue(&queue).await?.audit("Added the job", Some(added.id)).await;
+        }
+        Ok((added.job.state, added.is_new))
     })
     .await
 }

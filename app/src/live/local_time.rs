@@ -36,3 +36,12 @@ pub(crate) fn from_local_input(value: &str) -> Option<DateTime<Utc>> {
         .filter(|ms| ms.is_finite())
         .and_then(|ms| DateTime::from_timestamp_millis(ms as i64))
 }
+
+/// The browser's time zone, by its IANA name.
+pub(crate) fn local_zone() -> String {
+    let options = js_sys::Intl::DateTimeFormat::default().resolved_options();
+    js_sys::Reflect::get(&options, &"timeZone".into())
+        .ok()
+        .and_then(|zone| zone.as_string())
+        .unwrap_or_default()
+}

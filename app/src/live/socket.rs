@@ -5,9 +5,11 @@ use futures::{FutureExt, SinkExt, StreamExt, select};
 use gloo_net::websocket::Message;
 use gloo_net::websocket::futures::WebSocket;
 use gloo_timers::future::TimeoutFuture;
+use jobdeck::ErrorKind;
 use leptos::prelude::*;
 
 use super::{Link, Live};
+use crate::calls::{self, flat};
 use crate::paths;
 use crate::protocol::Frame;
 
@@ -26,6 +28,13 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
             (wait_ms * 2).min(LONGEST_WAIT_MS)
         };
         live.link.set(Link::Reconnecting);
+        // A refused socket does not say why. Loading the page again leads to the form.
+        let is_signed_in = live.rights.read_value().user.is_some();
+        if is_signed_in
+            && flat(calls::check_session().await).is_err_and(|error| error.kind() == ErrorKind::Denied)
+        {
+            return location().reload().unwrap_or_default();
+        }
         TimeoutFuture::new(wait_ms).await;
     }
 }
@@ -34,7 +43,7 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
 async fn converse(live: Live, watch_changes: &mut UnboundedReceiver<()>) -> Option<()> {
     let origin = location().origin().ok()?;
     let mut socket =
-        WebSocket::open(&format!("{}{}", origin.replacen("http", "ws", 1), paths::SOCKET)).ok()?;
+        WebSocket::open(&format!("{}{}", origin.replacen("http", "ws", 1), paths::to(paths::SOCKET))).ok()?;
     let mut watched = None;
     loop {
         let message = select! {

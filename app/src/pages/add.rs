@@ -31,7 +31,7 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
     let names = Memo::new(move |_| {
         live.board.read().queues.iter().map(|card| card.summary.name.to_string()).collect::<Vec<_>>()
     });
-    let back = queue.parse().map_or_else(|_| paths::OVERVIEW.to_owned(), |name| paths::queue(&name));
+    let back = queue.parse().map_or_else(|_| paths::to(paths::OVERVIEW), |name| paths::queue(&name));
     let (queue, busy) = (RwSignal::new(queue), RwSignal::new(false));
     let form = JobForm::new(like.as_ref(), Some(When::now()));
     let submit = move |event: leptos::ev::SubmitEvent| {
@@ -40,9 +40,12 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
         let navigate = navigate.clone();
         let add = async move {
             match async { flat(calls::add_job(queue.get_untracked(), form.request()?).await) }.await {
-                Ok(job) => {
-                    toasts.say(format!("Added {} to {}", job.name, job.queue));
-                    navigate(&paths::job(&job.queue, job.id), Default::default());
+                Ok((job, is_new)) => {
+                    toasts.say(match is_new {
+                        true => format!("Added {} to {}", job.name, job.queue),
+                        false => format!("Added nothing: {} holds that unique key", job.name),
+                    });
+                    navigate(&paths::job(&job.queue, job.id), paths::as_given());
                 }
                 Err(error) => {
                     form.errors.0.set(Some(error));
@@ -59,7 +62,7 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
         <Title text="Add job" />
         <div class="narrow">
             <div class="page-head">
-                <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::OVERVIEW>"Overview"</a></nav>
+                <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::to(paths::OVERVIEW)>"Overview"</a></nav>
                 <h1>"Add job"</h1>
             </div>
             <form class="panel" on:submit=submit novalidate>

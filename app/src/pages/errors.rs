@@ -5,7 +5,7 @@ use jobdeck::{QueueName, Status, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 
-use crate::actions::{Actions, Prompt};
+use crate::actions::{Actions, Prompt, is_viewer};
 use crate::calls::{self, flat};
 use crate::live::{Live, Refresher};
 use crate::parts::{Loaded, Moment, SteadyList, Title};
@@ -31,7 +31,7 @@ fn Errors(queue: Option<String>, first: Vec<Group>) -> AnyView {
     let scope = queue.map(|name| {
         view! {
             <span class="chip">{name}</span>
-            <div class="page-buttons"><a class="button" href=paths::ERRORS>"Every queue"</a></div>
+            <div class="page-buttons"><a class="button" href=paths::to(paths::ERRORS)>"Every queue"</a></div>
         }
     });
     view! {
@@ -78,6 +78,7 @@ fn GroupRow(item: Memo<Group>) -> AnyView {
         ids: None,
         limit: None,
     };
+    let is_viewer = is_viewer();
     let retry = move |_| actions.ask(Prompt::Bulk(item.read_untracked().0.clone(), selection.clone()));
     let bars = move || {
         let trend = group.get().trend;
@@ -117,7 +118,7 @@ fn GroupRow(item: Memo<Group>) -> AnyView {
                 <span>"First "<Moment time=Signal::derive(move || group.read().first_seen) /></span>
             </p>
             <div class="buttons">
-                <button class="small" data-key="r" hidden=move || group.read().terminated == 0 on:click=retry>"Retry all"</button>
+                <button class="small" data-key="r" hidden=move || is_viewer || group.read().terminated == 0 on:click=retry>"Retry all"</button>
                 <a class="button small" href=jobs>"Show jobs"</a>
             </div>
             <details on:toggle=move |event| is_open.set(event_target::<web_sys::Element>(&event).has_attribute("open"))>

@@ -18,7 +18,7 @@ use self::contents::{ContentPanel, Part};
 use self::settings::Settings;
 use self::timeline::Timeline;
 use self::why::Why;
-use crate::actions::{Actions, JobButtons, Prompt};
+use crate::actions::{Actions, JobButtons, Prompt, is_viewer};
 use crate::calls::{self, flat};
 use crate::live::{Live, Refresher, is_newer};
 use crate::parts::{Loaded, ProgressBar, StatusMark, Title};
@@ -132,7 +132,7 @@ fn JobView(first: OpenedJob) -> AnyView {
         <Title text=name />
         <div class="page-head">
             <nav class="crumbs" aria-label="Breadcrumb">
-                <a href=paths::OVERVIEW>"Overview"</a>
+                <a href=paths::to(paths::OVERVIEW)>"Overview"</a>
                 <a href=paths::queue(&queue)>{queue.to_string()}</a>
             </nav>
             <h1 title=name>{name}</h1>
@@ -165,7 +165,7 @@ fn Buttons(job: RwSignal<JobState>) -> AnyView {
     let actions = Actions::get();
     let can_edit = Memo::new(move |_| job.read().status.can_edit());
     view! {
-        <div class="page-buttons">
+        <div class="page-buttons" hidden=is_viewer()>
             <JobButtons job />
             <button data-key="e" disabled=move || !can_edit.get() on:click=move |_| actions.ask_to_edit(&job.read_untracked())>"Edit"</button>
             <a class="button" href=job.with_untracked(|job| paths::clone(&job.queue, job.id))>"Clone"</a>

@@ -48,6 +48,7 @@ fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
             Some(terms.per_second.map_or_else(|| "No limit".to_owned(), |rate| format!("{rate} a second"))),
         ),
         ("Watched", (operation.succeeded + operation.failed_again > 0).then_some(outcomes)),
+        ("Started by", operation.by.clone()),
         ("Reason", terms.reason.clone()),
         ("Chosen", Some(date(operation.date_created))),
         ("Ended", operation.date_finished.map(date)),

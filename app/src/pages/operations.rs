@@ -3,7 +3,7 @@
 use jobdeck::console::{Operation, OperationState};
 use leptos::prelude::*;
 
-use crate::actions::{Actions, Prompt};
+use crate::actions::{Actions, Prompt, is_viewer};
 use crate::calls::{self, flat};
 use crate::live::{Live, Refresher};
 use crate::parts::{Loaded, Moment, ProgressBar, SteadyList, Title};
@@ -28,7 +28,7 @@ fn Operations(first: Vec<Operation>) -> AnyView {
                 <div class="empty">
                     <h2>"No bulk operations yet"</h2>
                     <p>"Tick rows in a queue or search it, then retry, cancel, delay, reprioritise or delete them all at once."</p>
-                    <a class="button" href=paths::ERRORS>"Start from the errors"</a>
+                    <a class="button" href=paths::to(paths::ERRORS)>"Start from the errors"</a>
                 </div>
             </Show>
         </section>
@@ -93,6 +93,9 @@ pub(super) fn Progress(operation: Memo<Operation>) -> AnyView {
 
 #[component]
 pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'static str) -> AnyView {
+    if is_viewer() {
+        return ().into_any();
+    }
     let (actions, id) = (Actions::get(), operation.read_untracked().id);
     let stop = move |_| {
         actions.without_asking(async move {

@@ -8,6 +8,7 @@ use leptos::prelude::*;
 
 use self::attention::Attention;
 use self::sparkline::Sparkline;
+use crate::actions::is_viewer;
 use crate::live::{Live, local_date};
 use crate::parts::{ProgressBar, Snippet, Title};
 use crate::protocol::Card;
@@ -26,7 +27,7 @@ pub(crate) fn OverviewPage() -> AnyView {
         <Title text="Overview" />
         <div class="page-head">
             <h1>"Overview"</h1>
-            <div class="page-buttons"><a class="button primary" data-key="a" href=paths::ADD>"Add job"</a></div>
+            <div class="page-buttons"><a class="button primary" data-key="a" hidden=is_viewer() href=paths::to(paths::ADD)>"Add job"</a></div>
         </div>
         <Preparing />
         <Show when=move || names.read().is_empty() && live.board.read().preparing.is_empty()><FirstSteps /></Show>

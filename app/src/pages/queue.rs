@@ -15,7 +15,7 @@ pub(crate) use self::charts::ChartView;
 use self::charts::Charts;
 use self::list::JobList;
 use self::search_box::SearchBox;
-use crate::actions::{ConcurrencyButton, PauseButton};
+use crate::actions::{ConcurrencyButton, PauseButton, is_viewer};
 use crate::calls::{self, flat};
 use crate::live::Live;
 use crate::parts::{Loaded, Title};
@@ -108,9 +108,10 @@ fn Head(queue: QueueName) -> AnyView {
             None => (
                 None,
                 format!(
-                    "{}, {}",
+                    "{}, {}{}",
                     words::counted(card.workers as u64, "worker"),
-                    words::counted(card.slots as u64, "slot")
+                    words::counted(card.slots as u64, "slot"),
+                    card.summary.rate_limit.map(|limit| format!(", at most {limit}")).unwrap_or_default()
                 ),
             ),
         })
@@ -119,14 +120,14 @@ fn Head(queue: QueueName) -> AnyView {
     view! {
         <Title text=queue.to_string() />
         <div class="page-head">
-            <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::OVERVIEW>"Overview"</a></nav>
+            <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::to(paths::OVERVIEW)>"Overview"</a></nav>
             <h1>{queue.to_string()}</h1>
             <span class="chip" data-status=move || note.get().and_then(|(colour, _)| colour) title=text>{text}</span>
             <div class="page-buttons">
                 <a class="button" href=paths::errors(&queue)>"Its errors"</a>
                 <ConcurrencyButton queue=queue.clone() />
                 <PauseButton queue=queue.clone() />
-                <a class="button primary" data-key="a" href=paths::add_to(&queue)>"Add job"</a>
+                <a class="button primary" data-key="a" hidden=is_viewer() href=paths::add_to(&queue)>"Add job"</a>
             </div>
         </div>
     }

@@ -53,8 +53,12 @@ fn Workers(first: Vec<WorkerReport>) -> AnyView {
 fn WorkerRow(worker: Memo<WorkerReport>) -> AnyView {
     let first = worker.get_untracked();
     let (host, pid) = words::host_and_pid(&first.id).unwrap_or((&first.id, "unknown"));
-    let is_node = first.slots.is_none();
-    let process = format!("{} {pid}", if is_node { "Node process" } else { "Process" });
+    let (is_node, is_remote) = (first.slots.is_none(), pid == words::REMOTE);
+    let process = match (is_node, is_remote) {
+        (true, _) => format!("Node process {pid}"),
+        (_, true) => "Remote, over HTTP".to_owned(),
+        _ => format!("Process {pid}"),
+    };
     let slots = move || match worker.with(|worker| (worker.running, worker.slots)) {
         (running, Some(slots)) => format!("{running} of {slots}"),
         (running, None) => format!("{running} running"),
@@ -91,7 +95,7 @@ fn WorkerRow(worker: Memo<WorkerReport>) -> AnyView {
             <span class="beat" data-status=move || beat.get().0>
                 <i class="dot"></i>{move || beat.get().1}<Moment time=Signal::derive(move || worker.read().last_seen) />
             </span>
-            <div class="buttons">{(!is_node).then(|| view! { <ConcurrencyButton queue=first.queue.clone() class="small" /> })}</div>
+            <div class="buttons">{(!is_node && !is_remote).then(|| view! { <ConcurrencyButton queue=first.queue.clone() class="small" /> })}</div>
         </li>
     }
     .into_any()

@@ -85,3 +85,24 @@ pub(crate) fn TextField(
     }
     .into_any()
 }
+
+/// Each choice is a value and its label.
+#[component]
+pub(crate) fn ChoiceField(
+    name: &'static str,
+    label: &'static str,
+    choices: Vec<(&'static str, String)>,
+    value: RwSignal<String>,
+) -> AnyView {
+    let chosen = value.get_untracked();
+    let option = |(value, label): (&'static str, String)| view! { <option value=value selected=chosen == value>{label}</option> };
+    view! {
+        <div class="field">
+            <label for=format!("{name}-field")>{label}</label>
+            <select id=format!("{name}-field") on:change:target=move |event| value.set(event.target().value())>
+                {choices.into_iter().map(option).collect_view()}
+            </select>
+        </div>
+    }
+    .into_any()
+}

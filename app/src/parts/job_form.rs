@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use jobdeck::{Json, Priority, Result, input};
 use leptos::prelude::*;
 
-use super::json_editor::JsonEditor;
-use super::{FormErrors, TextField, When, WhenField};
+use super::{ChoiceField, FormErrors, JsonEditor, TextField, When, WhenField, typed_payload};
 use crate::protocol::WholeJob;
 use crate::words;
 
@@ -24,6 +23,8 @@ pub(crate) struct JobForm {
     payload: RwSignal<String>,
     name: RwSignal<String>,
     priority: RwSignal<String>,
+    backoff: RwSignal<String>,
+    unique_key: RwSignal<String>,
     more: [RwSignal<String>; MORE.len()],
     /// Only a new job has it. Moving another's start is a delay.
     when: Option<When>,
@@ -47,6 +48,10 @@ impl JobForm {
             payload: RwSignal::new(like.map(|job| job.payload.clone()).unwrap_or_default()),
             name: RwSignal::new(name.unwrap_or_default()),
             priority: RwSignal::new(state.map(|job| job.priority.to_string()).unwrap_or_default()),
+            backoff: RwSignal::new(state.map(|job| job.backoff.to_string()).unwrap_or_default()),
+            unique_key: RwSignal::new(
+                when.and(state).and_then(|job| job.unique_key.clone()).unwrap_or_default(),
+            ),
             more: more.unwrap_or_default().map(RwSignal::new),
             when,
             errors: FormErrors::new(),
@@ -56,12 +61,13 @@ impl JobForm {
     /// The HTTP API's body. A blank setting is left out, and a blank payload is `{}`.
     pub(crate) fn request(self) -> Result<String> {
         untrack(|| {
-            let payload = Some(self.payload.get()).filter(|text| !text.trim().is_empty());
-            let payload =
-                Json::parse(payload.as_deref().unwrap_or("{}")).map_err(|error| error.within("payload"))?;
+            let payload = typed_payload(&self.payload.read())?;
             let mut request = BTreeMap::from([("payload", payload), ("name", Json::new(&self.name.get())?)]);
-            let settings =
-                MORE.iter().map(|(key, ..)| *key).zip(self.more).chain([("priority", self.priority)]);
+            let settings = MORE.iter().map(|(key, ..)| *key).zip(self.more).chain([
+                ("priority", self.priority),
+                ("backoff", self.backoff),
+                ("uniqueKey", self.unique_key),
+            ]);
             let filled =
                 settings.map(|(key, value)| (key, value.get())).filter(|(_, value)| !value.trim().is_empty());
             for (key, value) in filled.chain(self.when.map(When::field).transpose()?) {
@@ -75,23 +81,22 @@ impl JobForm {
     }
 }
 
-/// If it starts blank, that stands for the queue's default.
+/// A setting that starts blank has a choice that stands for the queue's default.
+fn setting(
+    name: &'static str,
+    label: &'static str,
+    values: Vec<&'static str>,
+    value: RwSignal<String>,
+) -> AnyView {
+    let default = value.read_untracked().is_empty().then(|| ("", "Queue's default".to_owned()));
+    let choices =
+        default.into_iter().chain(values.into_iter().map(|value| (value, words::sentence(value)))).collect();
+    view! { <ChoiceField name label choices value /> }.into_any()
+}
+
 #[component]
 pub(crate) fn PriorityField(value: RwSignal<String>) -> AnyView {
-    let chosen = value.get_untracked();
-    let option = |value: &'static str, label: String| view! { <option value=value selected=chosen == value>{label}</option> };
-    let default = chosen.is_empty().then(|| option("", "Queue's default".to_owned()));
-    let priorities =
-        Priority::ALL.iter().map(|priority| option(priority.as_str(), words::sentence(priority.as_str())));
-    view! {
-        <div class="field">
-            <label for="priority-field">"Priority"</label>
-            <select id="priority-field" on:change:target=move |event| value.set(event.target().value())>
-                {default.into_iter().chain(priorities).collect_view()}
-            </select>
-        </div>
-    }
-    .into_any()
+    setting("priority", "Priority", Priority::ALL.iter().map(|priority| priority.as_str()).collect(), value)
 }
 
 #[component]
@@ -104,7 +109,10 @@ pub(crate) fn JobFields(form: JobForm) -> AnyView {
         .map(|((name, label, hint), value)| view! { <TextField name label hint value errors /> });
     let unfolded = NodeRef::<leptos::html::Details>::new();
     Effect::new(move || {
-        if errors.field().is_some_and(|field| MORE.iter().any(|(name, ..)| *name == field)) {
+        if errors
+            .field()
+            .is_some_and(|field| field == "uniqueKey" || MORE.iter().any(|(name, ..)| *name == field))
+        {
             let _ = unfolded.get().map(|details| details.set_attribute("open", ""));
         }
     });
@@ -118,6 +126,10 @@ pub(crate) fn JobFields(form: JobForm) -> AnyView {
         <details class="more" node_ref=unfolded>
             <summary>"More" <span class="quiet">"Timeout, retries and repeats"</span></summary>
             <div class="field-row">{more.collect_view()}</div>
+            <div class="field-row">
+                {setting("backoff", "Back-off", vec!["linear", "exponential"], form.backoff)}
+                {form.when.map(|_| view! { <TextField name="uniqueKey" label="Unique key" hint="One unfinished job per key" value=form.unique_key errors /> })}
+            </div>
         </details>
     }
     .into_any()

@@ -9,8 +9,13 @@ use crate::words;
 const CHECKED_WHILE_TYPING: usize = 256 * 1024;
 
 /// A text area with line numbers, which marks the line of a syntax error.
+/// Blank text stands for `{}`.
+pub(crate) fn typed_payload(text: &str) -> jobdeck::Result<Json> {
+    Json::parse(if text.trim().is_empty() { "{}" } else { text }).map_err(|error| error.within("payload"))
+}
+
 #[component]
-pub(super) fn JsonEditor(text: RwSignal<String>, errors: FormErrors) -> AnyView {
+pub(crate) fn JsonEditor(text: RwSignal<String>, errors: FormErrors) -> AnyView {
     let syntax = Memo::new(move |_| {
         let text = text.read();
         let is_checked = !text.trim().is_empty() && text.len() <= CHECKED_WHILE_TYPING;

@@ -64,7 +64,7 @@ pub(crate) fn Trouble(error: Error) -> AnyView {
         <section class="panel empty">
             <h1>{heading}</h1>
             <p>{format!("{}.", words::sentence(&error.to_string()))}</p>
-            <a class="button" href=paths::OVERVIEW>"Back to the overview"</a>
+            <a class="button" href=paths::to(paths::OVERVIEW)>"Back to the overview"</a>
         </section>
     }
     .into_any()

@@ -1,22 +1,38 @@
 //! The files that the build script made. Their address changes with their content, so they are cached for good.
 
 use axum::extract::Path;
-use axum::http::header;
+use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
-use jobdeck_app::Assets;
+use jobdeck_app::{Assets, paths};
 
 use super::Problem;
 
 pub const ROUTE: &str = "/assets/{hash}/{name}";
 const HASH: &str = env!("ASSETS_HASH");
 
+struct Asset {
+    name: &'static str,
+    kind: &'static str,
+    plain: &'static [u8],
+    /// By encoding, the smallest first. One that the build left out is empty.
+    compressed: [(&'static str, &'static [u8]); 2],
+}
+
 macro_rules! built {
     ($name:literal, $kind:literal) => {
-        ($name, $kind, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))
+        Asset {
+            name: $name,
+            kind: $kind,
+            plain: include_bytes!(concat!(env!("OUT_DIR"), "/", $name)),
+            compressed: [
+                ("br", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".br"))),
+                ("gzip", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".gz"))),
+            ],
+        }
     };
 }
 
-static FILES: [(&str, &str, &[u8]); 4] = [
+static FILES: [Asset; 4] = [
     built!("app.css", "text/css; charset=utf-8"),
     built!("icon.svg", "image/svg+xml"),
     built!("app_bg.wasm", "application/wasm"),
@@ -24,16 +40,28 @@ static FILES: [(&str, &str, &[u8]); 4] = [
 ];
 
 pub fn addresses() -> Assets {
-    let [style, icon, wasm, script] = FILES.map(|(name, ..)| format!("/assets/{HASH}/{name}"));
+    let [style, icon, wasm, script] =
+        FILES.each_ref().map(|file| paths::to(&format!("/assets/{HASH}/{}", file.name)));
     Assets { style, icon, wasm, script }
 }
 
-pub async fn serve(Path((hash, name)): Path<(String, String)>) -> Result<impl IntoResponse, Problem> {
-    let found = FILES.iter().find(|(known, ..)| *known == name && hash == HASH);
-    let (_, kind, bytes) =
-        found.ok_or_else(|| Problem::new(404, "this version of Jobdeck has no such file"))?;
-    Ok((
-        [(header::CONTENT_TYPE, *kind), (header::CACHE_CONTROL, "public, max-age=31536000, immutable")],
-        *bytes,
-    ))
+pub async fn serve(
+    Path((hash, name)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Problem> {
+    let found = FILES.iter().find(|file| file.name == name && hash == HASH);
+    let file = found.ok_or_else(|| Problem::new(404, "this version of Jobdeck has no such file"))?;
+    let accepted =
+        headers.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let is_usable = |(encoding, bytes): &(&str, &[u8])| {
+        !bytes.is_empty() && accepted.split(',').any(|name| name.trim() == *encoding)
+    };
+    let (encoding, bytes) = file.compressed.into_iter().find(is_usable).unwrap_or(("identity", file.plain));
+    let headers = [
+        (header::CONTENT_TYPE, file.kind),
+        (header::CONTENT_ENCODING, encoding),
+        (header::VARY, "accept-encoding"),
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+    ];
+    Ok((headers, bytes))
 }

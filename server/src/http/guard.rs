@@ -13,6 +13,13 @@ use super::Problem;
 /// For everything but pages, which set their own.
 const NOTHING_ALLOWED: &str = "default-src 'none'; frame-ancestors 'none'";
 
+/// For the sign-in form.
+pub const FORM_POLICY: &str =
+    "default-src 'none'; frame-ancestors 'none'; style-src 'self'; img-src 'self'; form-action 'self'";
+/// For the viewer of the API's description, which styles its elements and draws its icons in line.
+pub const VIEWER_POLICY: &str =
+    "default-src 'self'; frame-ancestors 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:";
+
 pub struct Guard {
     public_url: Option<Url>,
     beyond_loopback: bool,

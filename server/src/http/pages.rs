@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use jobdeck_app::calls::Backend;
+use jobdeck_app::paths;
 use jobdeck_app::protocol::Opening;
 use leptos::nonce::use_nonce;
 use leptos::prelude::{provide_context, use_context};
@@ -15,20 +16,39 @@ use leptos_axum::ResponseOptions;
 
 use super::body::Text;
 use super::guard::{OwnOrigin, page_policy};
-use super::{Shared, assets};
+use super::{Caller, assets};
+use crate::accounts::Need;
 
-fn backend(shared: &Shared) -> Backend {
+/// A function whose name does not say otherwise is taken to change something.
+pub fn need_of_call(path: &str) -> Need {
+    match path.rsplit('/').next().and_then(|name| name.split('-').next()) {
+        Some("read") => Need::Read,
+        Some("admin") => Need::Administer,
+        _ => Need::Operate,
+    }
+}
+
+fn backend(shared: &Caller) -> Backend {
     let hub = shared.hub.clone();
     Backend { deck: shared.deck.clone(), queue_used: Arc::new(move |queue| hub.follow(queue, true)) }
 }
 
 /// Sends the page whole, with its data, so that it can be read before any script has run.
 pub async fn render(
-    State(shared): State<Shared>,
+    shared: Caller,
     Extension(OwnOrigin(origin)): Extension<OwnOrigin>,
-    request: Request,
+    mut request: Request,
 ) -> Response {
-    let opening = Opening { board: shared.hub.fresh_board().await, now: shared.deck.now(), origin };
+    // The pages' router expects the base path, which axum's has taken off.
+    if let Ok(whole) = paths::to(request.uri().path_and_query().map_or("/", |path| path.as_str())).parse() {
+        *request.uri_mut() = whole;
+    }
+    let opening = Opening {
+        board: shared.hub.fresh_board().await,
+        now: shared.deck.now(),
+        origin,
+        rights: shared.rights(),
+    };
     let context = move || {
         provide_context(backend(&shared));
         provide_context(opening.clone());
@@ -38,13 +58,13 @@ pub async fn render(
         if let (Some(response), Some(policy)) = (use_context::<ResponseOptions>(), policy) {
             response.insert_header(header::CONTENT_SECURITY_POLICY, policy);
         }
-        jobdeck_app::document(assets::addresses())
+        jobdeck_app::dashboard(assets::addresses())
     };
     leptos_axum::render_app_async_with_context(context, document)(request).await
 }
 
 /// Reads the body here, since server functions have no limit of their own.
-pub async fn call(State(shared): State<Shared>, parts: Parts, Text(body): Text) -> impl IntoResponse {
+pub async fn call(shared: Caller, parts: Parts, Text(body): Text) -> impl IntoResponse {
     let context = move || provide_context(backend(&shared));
     leptos_axum::handle_server_fns_with_context(context, Request::from_parts(parts, body.into())).await
 }

@@ -18,6 +18,10 @@ impl Problem {
             detail: detail.to_string(),
         }
     }
+
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
 }
 
 impl From<Error> for Problem {
@@ -32,7 +36,9 @@ impl From<Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let body = json!({"title": self.status.canonical_reason(), "status": self.status.as_u16(), "detail": self.detail});
-        (self.status, [(header::CONTENT_TYPE, "application/problem+json")], format!("{body}\n"))
+        let challenge =
+            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, [(header::CONTENT_TYPE, "application/problem+json")], format!("{body}\n"))
             .into_response()
     }
 }

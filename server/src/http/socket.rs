@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
 use jobdeck::{Event, JobId, JobState};
 use jobdeck_app::protocol::Frame;
 use tokio::time::{sleep, timeout};
 
-use super::Shared;
+use super::Caller;
 use crate::live::News;
 
 /// A page shows fewer rows than this, so loading them again is cheaper than being told of every change.
@@ -18,15 +17,18 @@ const MOST_JOBS_PER_FRAME: usize = 200;
 const LONGEST_MESSAGE: usize = 1024;
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 
-pub async fn open(State(shared): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
+pub async fn open(shared: Caller, upgrade: WebSocketUpgrade) -> Response {
     let upgrade = upgrade.max_message_size(LONGEST_MESSAGE).read_buffer_size(LONGEST_MESSAGE);
     upgrade.on_upgrade(async move |socket| {
-        _ = shared.closing.run_until_cancelled(converse(socket, &shared)).await
+        tokio::select! {
+            _ = converse(socket, &shared) => {}
+            () = shared.clone().dismissed() => {}
+        }
     })
 }
 
 /// Returns when the page has gone.
-async fn converse(mut socket: WebSocket, shared: &Shared) -> Option<()> {
+async fn converse(mut socket: WebSocket, shared: &Caller) -> Option<()> {
     let (mut viewer, mut boards) = (shared.hub.viewer(), shared.hub.boards());
     let mut frame = Frame { board: Some(shared.hub.fresh_board().await), ..Frame::default() };
     loop {

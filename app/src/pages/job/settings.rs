@@ -1,4 +1,4 @@
-use jobdeck::{JobState, Repeat};
+use jobdeck::{JobState, Repeat, RetryBackoff};
 use leptos::prelude::*;
 
 use crate::parts::{CopyButton, Moment};
@@ -10,7 +10,10 @@ const FACTS: [Fact; 5] = [
     ("Priority", |job| words::sentence(job.priority.as_str())),
     ("Tries", words::tries),
     ("Timeout", |job| format!("{} without progress", exact_duration(job.timeout))),
-    ("Back-off", |job| format!("{} × retries used", exact_duration(job.retry_delay))),
+    ("Back-off", |job| match job.backoff {
+        RetryBackoff::Exponential => format!("{}, doubling, with jitter", exact_duration(job.retry_delay)),
+        _ => format!("{} × retries used", exact_duration(job.retry_delay)),
+    }),
     ("Repeats", |job| match job.repeat {
         Repeat::Forever => format!("For ever, {} apart", exact_duration(job.repeat_delay)),
         Repeat::Times(times @ 1..) => {
@@ -30,6 +33,7 @@ pub(super) fn Settings(job: RwSignal<JobState>) -> AnyView {
             <header><h2>"Settings"</h2></header>
             <dl class="facts">
                 <div><dt>"Id"</dt><dd class="id"><code>{id.clone()}</code><CopyButton what="id" text=id /></dd></div>
+                {job.get_untracked().unique_key.map(|key| view! { <div><dt>"Unique key"</dt><dd><code>{key}</code></dd></div> })}
                 <div><dt>"Added"</dt><dd><Moment time=Signal::derive(move || job.read().date_created) /></dd></div>
                 {facts.into_iter().collect_view()}
             </dl>

@@ -128,7 +128,9 @@ fn LineView(line: Arc<Line>) -> AnyView {
         (LineKind::Start(_) | LineKind::Progress, _) => ("routine", None),
         _ => ("plain", None),
     };
-    let text = view! { {word.map(|word| view! { <b>{word}</b> })} {line.text.clone()} };
+    let signature =
+        line.signature.clone().map(|signature| view! { <span class="quiet">" · " {signature}</span> });
+    let text = view! { {word.map(|word| view! { <b>{word}</b> })} {line.text.clone()} {signature} };
     let body = match line.detail.clone() {
         Some(detail) if detail.len() <= 80 && !detail.contains('\n') && class != "error" => {
             view! { <p>{text} <span class="datum">{detail}</span></p> }.into_any()

@@ -4,7 +4,7 @@ use jobdeck::console::{Circumstances, Explanation, Reason};
 use jobdeck::{JobState, Priority, Status};
 use leptos::prelude::*;
 
-use crate::actions::{Actions, Prompt};
+use crate::actions::{Actions, Prompt, is_viewer};
 use crate::calls;
 use crate::live::{Live, Refresher, local_date};
 use crate::parts::Snippet;
@@ -58,7 +58,10 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         },
     ));
     let why = Memo::new(move |_| Explanation::of(&job.read(), &around.read(), live.ticking_now()));
-    let offered = Memo::new(move |_| remedies(why.read().reason, &job.read(), &around.read()));
+    let is_viewer = is_viewer();
+    let offered = Memo::new(move |_| {
+        if is_viewer { Vec::new() } else { remedies(why.read().reason, &job.read(), &around.read()) }
+    });
     let on = move |job: Option<JobState>, action: Action| {
         job.into_iter().for_each(|job| actions.without_asking(actions.perform(job, action.clone())));
     };

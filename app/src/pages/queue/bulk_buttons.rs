@@ -3,8 +3,8 @@ use jobdeck::{JobId, Status, StatusFilter};
 use leptos::prelude::*;
 
 use super::Place;
-use crate::actions::{Actions, Prompt};
-use crate::words;
+use crate::actions::{Actions, Prompt, is_viewer};
+use crate::{paths, words};
 
 /// For the rows that are ticked or, with none, for every job that matches.
 #[component]
@@ -29,6 +29,16 @@ pub(super) fn BulkButtons(place: Place, selected: RwSignal<Vec<JobId>>) -> AnyVi
         };
         view! { <button class="small" on:click=ask>{label}</button> }
     };
-    let buttons = BulkAction::ALL.into_iter().filter(can_apply).map(button).collect_view();
-    view! { <div class="bulk" role="group" aria-label="Bulk actions">{buttons}</div> }.into_any()
+    let export = place.with_value(|place| paths::export(&place.queue, filter, &place.search));
+    let buttons = BulkAction::ALL
+        .into_iter()
+        .filter(|action| !is_viewer() && can_apply(action))
+        .map(button)
+        .collect_view();
+    view! {
+        <div class="bulk" role="group" aria-label="Bulk actions">
+            {buttons}
+            <a class="button small" href=export download hidden=move || !selected.read().is_empty() title="Every matching job, as JSON Lines">"Export"</a>
+        </div>
+    }.into_any()
 }

@@ -81,7 +81,7 @@ pub(super) fn SearchBox(queue: QueueName, filter: Signal<StatusFilter>, search: 
         is_open.set(false);
         leptos::task::spawn_local(async move {
             if (async { jump.to(id?).await }).await.is_err() {
-                navigate(&path, Default::default());
+                navigate(&path, paths::as_given());
             }
         });
     });

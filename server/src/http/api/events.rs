@@ -1,6 +1,5 @@
 //! Server-sent events, for scripts. A change to a job is a plain message; anything else has an event name.
 
-use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
 use futures::{StreamExt, stream};
@@ -10,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::extract::Parameters;
-use super::{Reply, Shared};
+use super::{Caller, Reply};
 use crate::live::{News, Viewer};
 
 type Message = Result<sse::Event, axum::Error>;
@@ -50,16 +49,16 @@ impl Tail {
     }
 }
 
-pub async fn stream(State(shared): State<Shared>, parameters: Parameters) -> Reply<impl IntoResponse> {
+pub async fn stream(caller: Caller, parameters: Parameters) -> Reply<impl IntoResponse> {
     parameters.allow(&["queue", "job"])?;
-    let mut viewer = shared.hub.viewer();
+    let mut viewer = caller.hub.viewer();
     viewer.watch = Watch { queue: parameters.get("queue")?, job: parameters.get("job")? };
     let mut opening: Vec<Message> = vec![Ok(sse::Event::default().comment("connected"))];
     let mut tail = None;
     if let Some(id) = viewer.watch.job {
         let queue = match &viewer.watch.queue {
-            Some(name) => shared.deck.existing_queue(name).await?,
-            None => shared.deck.queue_of(id).await?,
+            Some(name) => caller.deck.existing_queue(name).await?,
+            None => caller.deck.queue_of(id).await?,
         };
         viewer.watch.queue = Some(queue.name().clone());
         opening.push(tail.insert(Tail { queue, id, revision: 0 }).read(None).await?);
@@ -68,7 +67,7 @@ pub async fn stream(State(shared): State<Shared>, parameters: Parameters) -> Rep
         let messages = messages(viewer.next().await, tail.as_mut()).await;
         Some((stream::iter(messages), (viewer, tail)))
     });
-    let messages = stream::iter(opening).chain(frames.flatten()).take_until(shared.closing.cancelled_owned());
+    let messages = stream::iter(opening).chain(frames.flatten()).take_until(caller.dismissed());
     // nginx would otherwise hold the messages back.
     Ok(([("x-accel-buffering", "no")], Sse::new(messages).keep_alive(KeepAlive::default())))
 }

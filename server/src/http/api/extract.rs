@@ -8,7 +8,7 @@ use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use jobdeck::{Error, JobId, Queue, QueueName};
 
-use super::{Problem, Reply, Shared};
+use super::{Caller, Problem, Reply};
 
 async fn segment<T: FromStr<Err = Error>>(parts: &mut Parts, name: &str) -> Reply<T> {
     let Path(segments): Path<HashMap<String, String>> =
@@ -23,53 +23,64 @@ async fn segment<T: FromStr<Err = Error>>(parts: &mut Parts, name: &str) -> Repl
 /// A queue that need not exist yet.
 pub struct Named(pub QueueName);
 
-impl FromRequestParts<Shared> for Named {
+impl FromRequestParts<()> for Named {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
         segment(parts, "queue").await.map(Self)
     }
 }
 
 pub struct TheQueue(pub Queue);
 
-impl FromRequestParts<Shared> for TheQueue {
+impl FromRequestParts<()> for TheQueue {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Reply<Self> {
-        Ok(Self(shared.deck.existing_queue(segment::<QueueName>(parts, "queue").await?).await?))
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
+        let caller: Caller = parts.extract().await?;
+        Ok(Self(caller.deck.existing_queue(segment::<QueueName>(parts, "queue").await?).await?))
     }
 }
 
 /// Of a job or an operation.
 pub struct Id(pub JobId);
 
-impl FromRequestParts<Shared> for Id {
+impl FromRequestParts<()> for Id {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
         segment(parts, "id").await.map(Self)
+    }
+}
+
+pub struct ScheduleName(pub String);
+
+impl FromRequestParts<()> for ScheduleName {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
+        parts.extract().await.map(|Path(name)| Self(name)).map_err(|error| Problem::new(400, error))
     }
 }
 
 pub struct TheJob(pub Queue, pub JobId);
 
-impl FromRequestParts<Shared> for TheJob {
+impl FromRequestParts<()> for TheJob {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
         let id = segment(parts, "id").await?;
-        Ok(Self(TheQueue::from_request_parts(parts, shared).await?.0, id))
+        Ok(Self(TheQueue::from_request_parts(parts, &()).await?.0, id))
     }
 }
 
 /// The query's parameters, without the blank ones.
 pub struct Parameters(HashMap<String, String>);
 
-impl FromRequestParts<Shared> for Parameters {
+impl FromRequestParts<()> for Parameters {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
         let Query(mut given): Query<HashMap<String, String>> =
             parts.extract().await.map_err(|error| Problem::new(400, error))?;
         given.retain(|_, value| !value.trim().is_empty());

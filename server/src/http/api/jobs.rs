@@ -1,5 +1,5 @@
 use axum::Json;
-use axum::extract::State;
+use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jobdeck::console::Explanation;
@@ -8,8 +8,14 @@ use jobdeck::{Edit, Job, JobState, ListQuery, NewJob, Page, Queue};
 use tokio::task::block_in_place;
 
 use super::extract::{Id, Named, Parameters, TheJob, TheQueue};
-use super::{Reply, Shared};
+use super::{Caller, REASON, Reply};
 use crate::http::body::Text;
+
+pub const JSON_LINES: &str = "application/x-ndjson";
+pub const LIST_PARAMETERS: &[&str] = &["status", "search", "limit", "cursor"];
+pub const EXPORT_PARAMETERS: &[&str] = &["status", "search"];
+pub const RETRY_FIELDS: &[&str] = &["dateEnable", "reason"];
+pub const DELAY_FIELDS: &[&str] = &["delay", "dateEnable", "reason"];
 
 fn tagged(job: &Job) -> Response {
     ([(header::ETAG, format!("\"{}\"", job.version()))], Json(job)).into_response()
@@ -20,34 +26,43 @@ async fn after_action(queue: &Queue, state: JobState) -> Reply<Response> {
     Ok(queue.get(state.id).await?.map_or_else(|| Json(state).into_response(), |job| tagged(&job)))
 }
 
-pub async fn add(State(shared): State<Shared>, Named(queue): Named, Text(body): Text) -> Reply<Response> {
+pub async fn add(caller: Caller, Named(queue): Named, Text(body): Text) -> Reply<Response> {
     let response = if body.trim_start_matches('\u{feff}').trim_start().starts_with('[') {
-        let added = shared.deck.add_all(&queue, block_in_place(|| NewJob::all_from_request(&body))?).await?;
+        let added = caller.deck.add_all(&queue, block_in_place(|| NewJob::all_from_request(&body))?).await?;
         let jobs: Vec<&Job> = added.iter().map(|added| &added.job).collect();
         block_in_place(|| (StatusCode::CREATED, Json(jobs)).into_response())
     } else {
-        let added = shared.deck.add(&queue, NewJob::from_request(&body)?).await?;
+        let added = caller.deck.add(&queue, NewJob::from_request(&body)?).await?;
         let status = if added.is_new { StatusCode::CREATED } else { StatusCode::OK };
         (status, tagged(&added)).into_response()
     };
-    shared.hub.follow(&queue, true);
+    caller.hub.follow(&queue, true);
     Ok(response)
 }
 
 pub async fn list(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Json<Page>> {
-    parameters.allow(&["status", "search", "limit", "cursor"])?;
+    parameters.allow(LIST_PARAMETERS)?;
     let query = ListQuery::new(parameters.get("status")?.unwrap_or_default())
         .search(parameters.get::<String>("search")?.unwrap_or_default())
         .after(parameters.get("cursor")?);
     Ok(Json(queue.list(&parameters.count("limit")?.into_iter().fold(query, ListQuery::limit)).await?))
 }
 
+pub async fn export(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Response> {
+    parameters.allow(EXPORT_PARAMETERS)?;
+    let search: String = parameters.get("search")?.unwrap_or_default();
+    let lines = queue.export(parameters.get("status")?.unwrap_or_default(), &search)?;
+    let file = format!("attachment; filename=\"{}.jsonl\"", queue.name());
+    Ok(([(header::CONTENT_TYPE, JSON_LINES), (header::CONTENT_DISPOSITION, &file)], Body::from_stream(lines))
+        .into_response())
+}
+
 pub async fn show(TheJob(queue, id): TheJob) -> Reply<Response> {
     Ok(tagged(&queue.job(id).await?))
 }
 
-pub async fn find(State(shared): State<Shared>, Id(id): Id) -> Reply<Response> {
-    show(TheJob(shared.deck.queue_of(id).await?, id)).await
+pub async fn find(caller: Caller, Id(id): Id) -> Reply<Response> {
+    show(TheJob(caller.deck.queue_of(id).await?, id)).await
 }
 
 pub async fn explain(TheJob(queue, id): TheJob) -> Reply<Json<Explanation>> {
@@ -70,19 +85,18 @@ pub async fn remove(TheJob(queue, id): TheJob) -> Reply<Response> {
 }
 
 pub async fn cancel(TheJob(queue, id): TheJob, Text(body): Text) -> Reply<Response> {
-    let reason = Fields::parse(&body, &["reason"])?.text("reason")?;
+    let reason = Fields::parse(&body, REASON)?.text("reason")?;
     after_action(&queue, queue.cancel(id, reason.as_deref()).await?).await
 }
 
 pub async fn retry(TheJob(queue, id): TheJob, Text(body): Text) -> Reply<Response> {
-    let at = Fields::parse(&body, &["dateEnable"])?.read("dateEnable", input::date)?;
+    let fields = Fields::parse(&body, RETRY_FIELDS)?;
+    let (at, queue) =
+        (fields.read("dateEnable", input::date)?, queue.because(fields.text("reason")?.as_deref()));
     after_action(&queue, queue.retry(id, at).await?).await
 }
 
-pub async fn delay(
-    State(shared): State<Shared>,
-    TheJob(queue, id): TheJob,
-    Text(body): Text,
-) -> Reply<Response> {
-    after_action(&queue, queue.delay_until(id, input::start(&body, shared.deck.now())?).await?).await
+pub async fn delay(caller: Caller, TheJob(queue, id): TheJob, Text(body): Text) -> Reply<Response> {
+    let queue = queue.because(Fields::parse(&body, DELAY_FIELDS)?.text("reason")?.as_deref());
+    after_action(&queue, queue.delay_until(id, input::start(&body, caller.deck.now())?).await?).await
 }

@@ -1,12 +1,11 @@
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use jobdeck::console::{Operation, Selection, Terms};
 use jobdeck::input::Fields;
 
 use super::extract::{Id, TheQueue};
-use super::{Reply, Shared};
+use super::{Caller, Reply};
 use crate::http::body::Text;
 
 fn accepted(operation: Operation) -> Response {
@@ -14,7 +13,7 @@ fn accepted(operation: Operation) -> Response {
 }
 
 pub async fn start(
-    State(Shared { deck, .. }): State<Shared>,
+    Caller { deck, .. }: Caller,
     TheQueue(queue): TheQueue,
     Text(body): Text,
 ) -> Reply<Response> {
@@ -22,27 +21,19 @@ pub async fn start(
     Ok(accepted(deck.start_operation(queue.prepare_operation(selection).await?.id, terms).await?))
 }
 
-pub async fn list(State(Shared { deck, .. }): State<Shared>) -> Reply<Json<Vec<Operation>>> {
+pub async fn list(Caller { deck, .. }: Caller) -> Reply<Json<Vec<Operation>>> {
     Ok(Json(deck.operations().await?))
 }
 
-pub async fn show(State(Shared { deck, .. }): State<Shared>, Id(id): Id) -> Reply<Json<Operation>> {
+pub async fn show(Caller { deck, .. }: Caller, Id(id): Id) -> Reply<Json<Operation>> {
     Ok(Json(deck.operation(id).await?))
 }
 
-pub async fn stop(
-    State(Shared { deck, .. }): State<Shared>,
-    Id(id): Id,
-    Text(body): Text,
-) -> Reply<Json<Operation>> {
+pub async fn stop(Caller { deck, .. }: Caller, Id(id): Id, Text(body): Text) -> Reply<Json<Operation>> {
     Fields::parse(&body, &[])?;
     Ok(Json(deck.stop_operation(id).await?))
 }
 
-pub async fn resume(
-    State(Shared { deck, .. }): State<Shared>,
-    Id(id): Id,
-    Text(body): Text,
-) -> Reply<Response> {
+pub async fn resume(Caller { deck, .. }: Caller, Id(id): Id, Text(body): Text) -> Reply<Response> {
     Ok(accepted(deck.start_operation(id, Terms::from_request(&body, deck.now())?).await?))
 }

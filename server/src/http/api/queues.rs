@@ -1,15 +1,16 @@
 use axum::Json;
-use axum::extract::State;
 use futures::future::try_join_all;
 use jobdeck::console::{ErrorGroup, History};
 use jobdeck::input::{self, Fields};
 use jobdeck::{QueueSummary, WorkerInfo};
 
 use super::extract::{Parameters, TheQueue};
-use super::{Reply, Shared};
+use super::{Caller, REASON, Reply};
 use crate::http::body::Text;
 
-pub async fn list(State(Shared { deck, .. }): State<Shared>) -> Reply<Json<Vec<QueueSummary>>> {
+pub const PAUSE_FIELDS: &[&str] = &["reason", "for"];
+
+pub async fn list(Caller { deck, .. }: Caller) -> Reply<Json<Vec<QueueSummary>>> {
     let deck = &deck;
     let summary = |name| async move { deck.existing_queue(name).await?.summary().await };
     Ok(Json(try_join_all(deck.queue_names().await?.into_iter().map(summary)).await?))
@@ -20,14 +21,13 @@ pub async fn show(TheQueue(queue): TheQueue) -> Reply<Json<QueueSummary>> {
 }
 
 pub async fn pause(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<QueueSummary>> {
-    let fields = Fields::parse(&body, &["reason", "for"])?;
+    let fields = Fields::parse(&body, PAUSE_FIELDS)?;
     queue.pause(fields.text("reason")?.as_deref(), fields.read("for", input::duration)?).await?;
     show(TheQueue(queue)).await
 }
 
 pub async fn resume(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<QueueSummary>> {
-    Fields::parse(&body, &["reason"])?;
-    queue.resume().await?;
+    queue.because(Fields::parse(&body, REASON)?.text("reason")?.as_deref()).resume().await?;
     show(TheQueue(queue)).await
 }
 
@@ -46,6 +46,6 @@ pub async fn history(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply
     Ok(Json(queue.history(parameters.get("period")?.unwrap_or_default()).await?))
 }
 
-pub async fn workers(State(shared): State<Shared>) -> Reply<Json<Vec<WorkerInfo>>> {
-    Ok(Json(shared.deck.workers().await?))
+pub async fn workers(caller: Caller) -> Reply<Json<Vec<WorkerInfo>>> {
+    Ok(Json(caller.deck.workers().await?))
 }

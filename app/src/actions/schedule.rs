@@ -1,0 +1,128 @@
+//! The dialogs about a schedule.
+
+use std::collections::BTreeMap;
+
+use futures::FutureExt;
+use jobdeck::console::{Schedule, ScheduleReport};
+use jobdeck::{Json, Result};
+use leptos::prelude::*;
+
+use super::Actions;
+use super::question::{Question, Sender};
+use crate::calls::{self, flat};
+use crate::live::{Refresher, local_date, local_zone};
+use crate::parts::{ChoiceField, FormErrors, JsonEditor, PriorityField, TextField, typed_payload};
+use crate::words;
+
+pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
+    let (is_new, errors) = (like.is_none(), FormErrors::new());
+    let title = like.as_ref().map_or_else(|| "New schedule".to_owned(), |old| format!("Edit {}", old.name));
+    let field = |read: fn(&Schedule) -> String| RwSignal::new(like.as_ref().map(read).unwrap_or_default());
+    let (name, queue, cron) =
+        (field(|old| old.name.clone()), field(|old| old.queue.to_string()), field(|old| old.cron.clone()));
+    let (missed, overlap) = (field(|old| old.missed.to_string()), field(|old| old.overlap.to_string()));
+    let priority = field(|old| old.priority.map(|priority| priority.to_string()).unwrap_or_default());
+    let (payload, zone) =
+        (field(|old| old.payload.pretty()), RwSignal::new(like.map_or_else(local_zone, |old| old.time_zone)));
+
+    let request = move || -> Result<String> {
+        let mut request = BTreeMap::from([("payload", typed_payload(&payload.read())?)]);
+        let texts = [
+            ("queue", queue),
+            ("cron", cron),
+            ("timeZone", zone),
+            ("priority", priority),
+            ("missed", missed),
+            ("overlap", overlap),
+        ];
+        for (key, text) in texts.into_iter().filter(|(_, text)| !text.read().trim().is_empty()) {
+            request.insert(key, Json::new(&text.get())?);
+        }
+        Ok(serde_json::to_string(&request).unwrap_or_default())
+    };
+    let send: Sender = Box::new(move || {
+        let (name, request) = (name.get(), request()?);
+        let done = format!("Saved {}", name.trim());
+        Ok(calls::save_schedule(name, request, is_new)
+            .map(move |answer| flat(answer).map(|()| tell(actions, done)))
+            .boxed_local())
+    });
+    let queues =
+        actions.live.board.get_untracked().queues.into_iter().map(|card| card.summary.name.to_string());
+    let choices =
+        |choices: [(&'static str, &str); 2]| choices.map(|(value, label)| (value, label.to_owned())).to_vec();
+    let if_missed = choices([("once", "Add one job late"), ("skip", "Leave them out")]);
+    let if_overlapping = choices([("allow", "Add the next anyway"), ("skip", "Leave the run out")]);
+    view! {
+        <Question title about="It adds a job to a queue at set times." confirm="Save schedule" errors send>
+            <div class="field-row">
+                {is_new.then(|| view! { <TextField name="name" label="Name" hint="such as nightly-report" value=name errors /> })}
+                <TextField name="queue" label="Queue" list="schedule-queues" value=queue errors />
+            </div>
+            <datalist id="schedule-queues">{queues.map(|name| view! { <option value=name></option> }).collect_view()}</datalist>
+            <div>
+                <div class="field-row">
+                    <TextField name="cron" label="Cron expression" hint="such as 30 2 * * MON-FRI" value=cron errors />
+                    <TextField name="timeZone" label="Time zone" hint="UTC" value=zone errors />
+                </div>
+                <Outlook cron zone />
+            </div>
+            <JsonEditor text=payload errors />
+            <div class="field-row">
+                <PriorityField value=priority />
+                <ChoiceField name="missed" label="If runs are missed" choices=if_missed value=missed />
+                <ChoiceField name="overlap" label="If the last job is unfinished" choices=if_overlapping value=overlap />
+            </div>
+        </Question>
+    }
+    .into_any()
+}
+
+fn tell(actions: Actions, done: String) {
+    actions.operated.notify();
+    actions.toasts.say(done);
+}
+
+/// What the expression means, as it is typed.
+#[component]
+fn Outlook(cron: RwSignal<String>, zone: RwSignal<String>) -> AnyView {
+    const HELP: &str = "Minute, hour, day of the month, month, day of the week.";
+    let (live, text) = (Actions::get().live, RwSignal::new(HELP.to_owned()));
+    let refresher = Refresher::new(move || async move {
+        let zone = Some(zone.get_untracked())
+            .filter(|zone| !zone.trim().is_empty())
+            .unwrap_or_else(|| "UTC".to_owned());
+        text.set(match flat(calls::preview_calendar(cron.get_untracked(), zone).await) {
+            Ok((description, next)) => match next.first() {
+                Some(next) => format!(
+                    "{description}. Next {}, on {}.",
+                    words::relative(*next, live.exact_now()),
+                    local_date(live, *next)
+                ),
+                None => format!("{description}. That will not come again."),
+            },
+            Err(_) => HELP.to_owned(),
+        });
+        true
+    });
+    Effect::watch(move || (cron.get(), zone.get()), move |_, _, _| refresher.request(), true);
+    view! { <p class="outlook" aria-live="polite">{text}</p> }.into_any()
+}
+
+pub(super) fn delete(actions: Actions, report: ScheduleReport) -> AnyView {
+    let name = report.schedule.name;
+    let returns = if report.configured {
+        " It comes back at a restart, for as long as the configuration has it."
+    } else {
+        ""
+    };
+    let about = format!("{name} will add no more jobs. Those that it has added stay.{returns}");
+    let send: Sender = Box::new(move || {
+        let done = format!("Deleted {name}");
+        Ok(calls::remove_schedule(name.clone())
+            .map(move |answer| flat(answer).map(|()| tell(actions, done)))
+            .boxed_local())
+    });
+    view! { <Question title="Delete 1 schedule?" about confirm="Delete schedule" destructive=true send /> }
+        .into_any()
+}

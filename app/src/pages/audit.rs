@@ -1,0 +1,84 @@
+//! Who did what, and why.
+
+use jobdeck::console::{AuditEntry, AuditPage as Trail};
+use leptos::prelude::*;
+use leptos_router::hooks::use_query_map;
+
+use crate::calls::{self, flat};
+use crate::live::Refresher;
+use crate::parts::{Loaded, Moment, SteadyList, Title};
+use crate::paths;
+
+#[component]
+pub(crate) fn AuditPage() -> AnyView {
+    let query = use_query_map();
+    let data = Resource::new(
+        move || (query.read().get("search").unwrap_or_default(), query.read().get("cursor")),
+        |(search, cursor)| async {
+            Ok((flat(calls::load_audit(search.clone(), cursor.clone()).await)?, search, cursor))
+        },
+    );
+    view! { <Loaded data page=|(first, search, cursor)| view! { <Audit first search cursor /> }.into_any() /> }.into_any()
+}
+
+#[component]
+fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
+    let (entries, next, search) =
+        (RwSignal::new(first.entries), RwSignal::new(first.next), StoredValue::new(search));
+    let is_newest = cursor.is_none();
+    // Later pages do not change, and a search may have read far.
+    if is_newest && search.read_value().is_empty() {
+        let load = move || async move {
+            let Ok(page) = flat(calls::load_audit(String::new(), None).await) else { return false };
+            entries.set(page.entries);
+            next.set(page.next);
+            true
+        };
+        Refresher::new(load).every(2);
+    }
+    let nothing = if search.read_value().is_empty() { "Nothing yet" } else { "Nothing matches" };
+    view! {
+        <Title text="Audit" />
+        <div class="page-head">
+            <h1>"Audit"</h1>
+            <form class="page-buttons audit-search" role="search" action=paths::to(paths::AUDIT)>
+                <input type="search" name="search" data-key="/" aria-label="Search the audit trail" placeholder="A name, queue, job id or word" value=search.get_value() />
+            </form>
+        </div>
+        <section class="panel audit" aria-label="Audit trail">
+            <header aria-hidden="true" hidden=move || entries.read().is_empty()>
+                <span>"When"</span><span>"Who"</span><span>"What and why"</span><span>"Queue"</span>
+            </header>
+            <SteadyList items=entries key=|entry| (entry.date, entry.job, entry.action.clone()) row=|entry| line(entry.get_untracked()) />
+            <Show when=move || entries.read().is_empty()>
+                <div class="empty">
+                    <h2>{nothing}</h2>
+                    <p>"What people do here, through the API and on the command line is kept for a year."</p>
+                </div>
+            </Show>
+        </section>
+        <nav class="form-buttons pages" aria-label="Pages">
+            <a class="button" hidden=is_newest href=paths::audit(&search.read_value(), "")>"Newest"</a>
+            {move || next.get().map(|cursor| view! { <a class="button" href=paths::audit(&search.read_value(), &cursor)>"Older"</a> })}
+        </nav>
+    }
+    .into_any()
+}
+
+fn line(entry: AuditEntry) -> AnyView {
+    let job = entry.queue.as_ref().zip(entry.job).map(|(queue, id)| {
+        view! { " " <a class="mono" href=paths::job(queue, id)>{id.to_string().chars().take(8).collect::<String>()}</a> }
+    });
+    view! {
+        <li data-row>
+            <span class="quiet"><Moment time=entry.date /></span>
+            <span class="name" class:quiet=entry.by.is_none()>{entry.by.clone().unwrap_or_else(|| "Not signed in".to_owned())}</span>
+            <div class="what">
+                <span>{entry.action}{job}</span>
+                {entry.reason.map(|reason| view! { <span class="quiet">{reason}</span> })}
+            </div>
+            {entry.queue.map(|queue| view! { <a class="name" href=paths::queue(&queue)>{queue.to_string()}</a> })}
+        </li>
+    }
+    .into_any()
+}

@@ -1,0 +1,150 @@
+//! What is added when, and how it went.
+
+use jobdeck::console::{Missed, Overlap, Run, RunKind, ScheduleReport};
+use jobdeck::{QueueName, Status, StatusFilter};
+use leptos::prelude::*;
+
+use crate::actions::{Actions, Prompt, is_viewer};
+use crate::calls::{self, flat};
+use crate::live::{Live, Refresher, local_date};
+use crate::parts::{Loaded, Moment, Snippet, SteadyList, Title};
+use crate::protocol::ScheduleAction;
+use crate::{paths, words};
+
+const EXAMPLE: &str =
+    "[schedules.nightly-report]\nqueue = \"reports\"\ncron = \"30 2 * * *\"\ntime_zone = \"Europe/London\"";
+
+#[component]
+pub(crate) fn SchedulesPage() -> AnyView {
+    let data = Resource::new(|| (), |()| async { flat(calls::load_schedules().await) });
+    view! { <Loaded data page=|first| view! { <Schedules first /> }.into_any() /> }.into_any()
+}
+
+#[component]
+fn Schedules(first: Vec<ScheduleReport>) -> AnyView {
+    let (schedules, actions) = (RwSignal::new(first), Actions::get());
+    let refresher = Refresher::of(schedules, calls::load_schedules).every(1);
+    Effect::watch(move || actions.operated.track(), move |(), _, _| refresher.request(), false);
+    let is_admin = Live::get().rights.read_value().can_administer;
+    view! {
+        <Title text="Schedules" />
+        <div class="page-head">
+            <h1>"Schedules"</h1>
+            <div class="page-buttons" hidden=!is_admin>
+                <button class="primary" data-key="a" on:click=move |_| actions.ask(Prompt::Schedule(None))>"New schedule"</button>
+            </div>
+        </div>
+        <section class="panel schedules" aria-label="Schedules">
+            <header aria-hidden="true" hidden=move || schedules.read().is_empty()>
+                <span>"Name and queue"</span><span>"When"</span><span>"Next runs"</span><span>"Last runs"</span>
+            </header>
+            <SteadyList items=schedules key=|report| report.schedule.name.clone() row=|report| view! { <ScheduleRow report /> }.into_any() />
+            <Show when=move || schedules.read().is_empty()>
+                <div class="empty">
+                    <h2>"No schedules"</h2>
+                    <p>"A schedule adds a job at set times. An admin can make one here, or in " <code>"jobdeck.toml"</code> ":"</p>
+                    <Snippet text=EXAMPLE.to_owned() />
+                </div>
+            </Show>
+        </section>
+    }
+    .into_any()
+}
+
+/// The status whose colour it has, and its words.
+fn outcome(run: &Run) -> (&'static str, String) {
+    let (colour, words) = match (run.kind, run.status) {
+        (RunKind::Missed, _) => ("failed", "Missed"),
+        (RunKind::Overlapped, _) => ("cancelled", "Left out: overlap"),
+        (_, None) => ("cancelled", "Job removed"),
+        (_, Some(Status::Waiting)) => ("waiting", "Waiting"),
+        (_, Some(status)) => (status.as_str(), words::status(StatusFilter::Only(status))),
+    };
+    let how = match run.kind {
+        RunKind::Late => " (late)",
+        RunKind::Manual => " (by hand)",
+        _ => "",
+    };
+    (colour, format!("{words}{how}"))
+}
+
+fn rules(report: &ScheduleReport) -> String {
+    let missed =
+        if report.schedule.missed == Missed::Once { "one late job if missed" } else { "skips missed runs" };
+    let overlap = if report.schedule.overlap == Overlap::Allow { "may overlap" } else { "never overlaps" };
+    format!(" · {} · {missed} · {overlap}", report.schedule.time_zone)
+}
+
+fn last_runs(live: Live, queue: &QueueName, runs: &[Run]) -> AnyView {
+    let Some(latest) = runs.first() else {
+        return view! { <span class="quiet">"None yet"</span> }.into_any();
+    };
+    let mark = |run: &Run| {
+        let (colour, words) = outcome(run);
+        let label = format!("{words}, {}", local_date(live, run.date));
+        let href = run.job.filter(|_| run.status.is_some()).map(|id| paths::job(queue, id));
+        let role = href.is_none().then_some("img");
+        view! { <a data-status=colour href=href role=role title=label.clone() aria-label=label></a> }
+    };
+    view! {
+        <span class="marks">{runs.iter().rev().map(mark).collect_view()}</span>
+        <span class="second">{outcome(latest).1} ", " <Moment time=latest.date /></span>
+    }
+    .into_any()
+}
+
+#[component]
+fn ScheduleRow(report: Memo<ScheduleReport>) -> AnyView {
+    let (live, actions) = (Live::get(), Actions::get());
+    let is_admin = live.rights.read_value().can_administer;
+    let (queue, runs) = (
+        Memo::new(move |_| report.read().schedule.queue.clone()),
+        Memo::new(move |_| report.read().runs.clone()),
+    );
+    let coming = Memo::new(move |_| report.with(|report| (report.paused, report.next.clone())));
+    let next = move || match coming.get() {
+        (true, _) => {
+            view! { <span class="status" data-status="failed"><i class="dot"></i>"Paused"</span> }.into_any()
+        }
+        (_, next) => {
+            let then = next.iter().skip(1).map(|time| view! { <Moment time=*time /> }).collect_view();
+            let first = next.first().map(|time| view! { <Moment time=*time /> });
+            view! { <span class="name">{first}</span><span class="second then">{then}</span> }.into_any()
+        }
+    };
+    let control = move |action: ScheduleAction| {
+        actions.control_schedule(report.read_untracked().schedule.name.clone(), action)
+    };
+    let toggle = move |_| {
+        control(if report.read_untracked().paused { ScheduleAction::Resume } else { ScheduleAction::Pause })
+    };
+    let is_configured = move || report.read().configured;
+    view! {
+        <li data-row>
+            <div class="what">
+                <span class="name">{report.get_untracked().schedule.name}</span>
+                <a class="second" href=move || paths::queue(&queue.read())>{move || queue.get().to_string()}</a>
+            </div>
+            <div class="what times">
+                <span>{move || report.read().description.clone()}</span>
+                <span class="second"><code>{move || report.read().schedule.cron.clone()}</code>{move || rules(&report.read())}</span>
+            </div>
+            <div class="what">{next}</div>
+            <div class="what">{move || last_runs(live, &queue.read(), &runs.read())}</div>
+            <div class="buttons" hidden=is_viewer()>
+                <button class="small" data-key="n" on:click=move |_| control(ScheduleAction::Run)>"Run now"</button>
+                <button class="small" on:click=toggle>{move || if report.read().paused { "Resume" } else { "Pause" }}</button>
+                <button
+                    class="small"
+                    data-key="e"
+                    hidden=!is_admin
+                    disabled=is_configured
+                    title=move || is_configured().then_some("The configuration file defines it")
+                    on:click=move |_| actions.ask(Prompt::Schedule(Some(report.get_untracked().schedule)))
+                >"Edit"</button>
+                <button class="small" hidden=!is_admin on:click=move |_| actions.ask(Prompt::DeleteSchedule(report.get_untracked()))>"Delete"</button>
+            </div>
+        </li>
+    }
+    .into_any()
+}

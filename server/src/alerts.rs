@@ -1,0 +1,122 @@
+//! Posts to a webhook when a rule starts to hold, and when it stops. What was last posted is in the store, so
+//! neither a restart nor a second server posts it again.
+
+mod rule;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
+use jobdeck::{Jobdeck, QueueName};
+use jobdeck_app::paths;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use self::rule::Finding;
+pub use self::rule::Rule;
+use crate::config::{AlertConfig, Config};
+use crate::live::Hub;
+use crate::webhook::Webhook;
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+/// A post that failed, or whose server died, is made again after this.
+const POST_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(15);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Posted {
+    is_firing: bool,
+    /// Who is posting a change, and until when.
+    turn: Option<(Uuid, DateTime<Utc>)>,
+}
+
+pub struct Alert {
+    name: String,
+    config: AlertConfig,
+    rule: Rule,
+    webhook: Webhook,
+    /// The server's address up to the base path.
+    origin: String,
+}
+
+impl Alert {
+    pub fn all(config: &Config, origin: &str) -> Result<Vec<Self>> {
+        let alert = |(name, alert): (&String, &AlertConfig)| {
+            let webhook = Webhook::new(alert.webhook.0.clone(), config.webhook_secret())?;
+            Ok(Self {
+                name: name.clone(),
+                config: alert.clone(),
+                rule: alert.rule()?,
+                webhook,
+                origin: origin.to_owned(),
+            })
+        };
+        config.alerts.iter().map(alert).collect()
+    }
+
+    /// Runs until it is dropped.
+    pub async fn watch(self, deck: Jobdeck, hub: Arc<Hub>) {
+        let mut holding_since: HashMap<QueueName, Instant> = HashMap::new();
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let board = hub.fresh_board().await;
+            let is_watched = |name: &QueueName| self.config.queue.as_ref().is_none_or(|only| only == name);
+            for card in
+                board.queues.iter().filter(|card| board.outage.is_none() && is_watched(&card.summary.name))
+            {
+                let queue = &card.summary.name;
+                let checked = async {
+                    let finding = self.rule.check(&deck, card).await?;
+                    if !finding.holds {
+                        holding_since.remove(queue);
+                    } else if holding_since.entry(queue.clone()).or_insert_with(Instant::now).elapsed()
+                        < self.config.patience()
+                    {
+                        return Ok(());
+                    }
+                    self.tell(&deck, queue, finding).await
+                };
+                if let Err(error) = checked.await {
+                    tracing::warn!(alert = self.name, %queue, "{error:#}");
+                }
+            }
+        }
+    }
+
+    async fn tell(&self, deck: &Jobdeck, queue: &QueueName, finding: Finding) -> Result<()> {
+        let (ledger, own) = (deck.ledger(), Uuid::new_v4());
+        let key = format!("alert/{}", hex::encode(Sha256::digest(format!("{queue}/{}", self.name))));
+        let take_turn = |posted: &mut Option<Posted>| {
+            let posted = posted.get_or_insert_default();
+            if posted.is_firing != finding.holds && posted.turn.is_none_or(|(_, until)| until < deck.now()) {
+                posted.turn = Some((own, deck.now() + POST_AGAIN_AFTER));
+            }
+            Ok(posted.turn.is_some_and(|(poster, _)| poster == own))
+        };
+        if !ledger.update(&key, take_turn).await? {
+            return Ok(());
+        }
+        let state = if finding.holds { "firing" } else { "cleared" };
+        let (filter, search) = self.rule.view();
+        let url = format!("{}{}", self.origin, paths::page(queue, filter, search, None));
+        let text = format!("[{state}] {}: {queue} {}. {url}", self.name, finding.words);
+        let body = json!({
+            "alert": self.name, "state": state, "queue": queue, "rule": self.rule.name(),
+            "value": finding.value, "date": deck.now(), "text": text, "url": url,
+        });
+        let answer = tokio::time::timeout(ANSWER_WITHIN, self.webhook.post(&body)).await;
+        let status = answer
+            .context("the alert's webhook did not answer in time")?
+            .map_err(|error| anyhow!(error))?
+            .status();
+        ensure!(status.is_success(), "the alert's webhook answered {status}");
+        tracing::info!("{text}");
+        let done =
+            |posted: &mut Option<Posted>| Ok(posted.replace(Posted { is_firing: finding.holds, turn: None }));
+        Ok(ledger.update(&key, done).await.map(drop)?)
+    }
+}

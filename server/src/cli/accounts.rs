@@ -1,0 +1,119 @@
+//! `jobdeck user` and `jobdeck token`.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use clap::Subcommand;
+use jobdeck::{Error, ErrorKind, Jobdeck};
+use serde_json::json;
+
+use super::output::table;
+use super::{Output, bad_input};
+use crate::accounts::{Account, Accounts, Role};
+
+#[derive(Subcommand)]
+pub enum UserTask {
+    /// Add a user. The password is asked for, or read from standard input
+    Add {
+        name: String,
+        /// viewer, operator or admin
+        #[arg(long, default_value = "admin")]
+        role: Role,
+    },
+    /// List the users
+    List,
+    /// Give a user a new password, and end their sessions
+    Password { name: String },
+    /// Make a user a viewer, operator or admin
+    Role { name: String, role: Role },
+    /// End a user's sessions
+    SignOut { name: String },
+    /// Remove a user
+    Remove {
+        name: String,
+        /// Even the last, which lets everyone in again
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum TokenTask {
+    /// Make a token, and print it this once
+    Add {
+        name: String,
+        /// viewer, operator, admin or worker
+        #[arg(long)]
+        role: Role,
+    },
+    /// List the tokens' names
+    List,
+    /// Revoke a token
+    #[command(alias = "revoke")]
+    Remove { name: String },
+}
+
+/// Never from an argument, which other users of the machine can see.
+fn read_password() -> Result<String> {
+    if !std::io::stdin().is_terminal() {
+        let line = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        return Ok(line.trim_start_matches('\u{feff}').to_owned());
+    }
+    let password = rpassword::prompt_password("Password: ")?;
+    if rpassword::prompt_password("Once more: ")? != password {
+        return Err(bad_input("the two passwords differ"));
+    }
+    Ok(password)
+}
+
+fn list(accounts: &[Account], output: Output) -> Result<()> {
+    let row = |account: &Account| {
+        [account.name.clone(), account.role.to_string(), account.date_created.format("%F").to_string()]
+    };
+    output.print(&accounts, || table(&["NAME", "ROLE", "ADDED"], accounts.iter().map(row)))
+}
+
+impl UserTask {
+    pub async fn run(self, deck: &Jobdeck, output: Output) -> Result<()> {
+        let accounts = Accounts(deck.clone());
+        let (done, user) = match self {
+            Self::List => return list(&accounts.users().await?, output),
+            Self::Add { name, role } => ("Added", accounts.add_user(&name, role, &read_password()?).await?),
+            Self::Password { name } => {
+                ("Set the password of", accounts.set_password(&name, &read_password()?).await?)
+            }
+            Self::Role { name, role } => ("Changed", accounts.set_role(&name, role).await?),
+            Self::SignOut { name } => ("Signed out", accounts.end_sessions(&name).await?),
+            Self::Remove { name, force } => {
+                if !force
+                    && matches!(&accounts.users().await?[..], [last] if last.name.eq_ignore_ascii_case(name.trim()))
+                {
+                    let cause = "that is the last user, and with none nobody has to sign in; add --force to remove them";
+                    return Err(Error::new(ErrorKind::Conflict, cause).into());
+                }
+                ("Removed", accounts.remove_user(&name).await?)
+            }
+        };
+        output.print(&user, || format!("{done} {} ({})", user.name, user.role))
+    }
+}
+
+impl TokenTask {
+    pub async fn run(self, deck: &Jobdeck, output: Output) -> Result<()> {
+        let accounts = Accounts(deck.clone());
+        match self {
+            Self::List => list(&accounts.tokens().await?, output),
+            Self::Add { name, role } => {
+                let (account, token) = accounts.add_token(&name, role).await?;
+                if !accounts.has_users().await? {
+                    eprintln!("The API needs no token until there is a user: see jobdeck user add.");
+                }
+                output.print(&json!({"name": account.name, "role": role, "token": token}), || token.clone())
+            }
+            Self::Remove { name } => {
+                let token = accounts.remove_token(&name).await?;
+                output.print(&token, || format!("Revoked {}", token.name))
+            }
+        }
+    }
+}

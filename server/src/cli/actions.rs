@@ -1,0 +1,157 @@
+//! `jobdeck cancel`, `retry`, `delay` and `remove`: for jobs by id, or as a bulk operation for a filter.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use clap::Args;
+use jobdeck::console::words::{counted, number};
+use jobdeck::console::{BulkAction, Operation, OperationState, Selection, Terms};
+use jobdeck::{JobId, JobState, Jobdeck, Queue};
+
+use super::output::progress_bar;
+use super::task::Filter;
+use super::{Output, bad_input};
+
+#[derive(Args)]
+pub struct Chosen {
+    /// The queue. Before an id it may be left out
+    queue: String,
+    /// Jobs' ids
+    #[arg(value_name = "ID", conflicts_with_all = ["status", "search", "limit", "per_second", "dry_run"])]
+    ids: Vec<JobId>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Only the first so many that match
+    #[arg(long, short = 'n', value_parser = clap::value_parser!(u64).range(1..))]
+    limit: Option<u64>,
+    /// The most jobs in a second
+    #[arg(long, value_parser = Terms::rate, value_name = "JOBS")]
+    per_second: Option<f64>,
+    /// Why; kept in each job's log and in the audit trail
+    #[arg(long)]
+    reason: Option<String>,
+    /// Count the jobs that match, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask before acting on a filter
+    #[arg(long, short)]
+    yes: bool,
+}
+
+fn done(action: BulkAction) -> &'static str {
+    match action {
+        BulkAction::Cancel => "Cancelled",
+        BulkAction::Retry => "Retried",
+        BulkAction::Delete => "Removed",
+        BulkAction::Delay | BulkAction::Priority => "Rescheduled",
+    }
+}
+
+pub async fn run(
+    deck: &Jobdeck,
+    action: BulkAction,
+    chosen: Chosen,
+    date: Option<DateTime<Utc>>,
+    output: Output,
+) -> Result<()> {
+    if chosen.filter.status.is_some() || !chosen.filter.parts().1.is_empty() {
+        return in_bulk(deck, action, chosen, date, output).await;
+    }
+    let first: Option<JobId> = chosen.queue.parse().ok();
+    let ids: Vec<JobId> = first.into_iter().chain(chosen.ids).collect();
+    if ids.is_empty() || chosen.dry_run {
+        return Err(bad_input("name jobs by id, or with --status or --search; --status all is every job"));
+    }
+    // One job that refuses does not keep the others from their turn.
+    let mut refusal: Option<jobdeck::Error> = None;
+    for id in ids {
+        let queue = if first.is_some() {
+            deck.queue_of(id).await
+        } else {
+            Ok(deck.existing_queue(&chosen.queue).await?)
+        };
+        match async { act(&queue?, action, id, chosen.reason.as_deref(), date).await }.await {
+            Ok(job) => output.print(&job, || format!("{} {id}", done(action)))?,
+            Err(error) => {
+                refusal.replace(error).into_iter().for_each(|earlier| eprintln!("jobdeck: {earlier}"))
+            }
+        }
+    }
+    refusal.map_or(Ok(()), |error| Err(error.into()))
+}
+
+async fn act(
+    queue: &Queue,
+    action: BulkAction,
+    id: JobId,
+    reason: Option<&str>,
+    date: Option<DateTime<Utc>>,
+) -> jobdeck::Result<JobState> {
+    match (action, date) {
+        (BulkAction::Cancel, _) => queue.cancel(id, reason).await,
+        (BulkAction::Delete, _) => queue.because(reason).remove(id).await,
+        (BulkAction::Delay, Some(date)) => queue.because(reason).delay_until(id, date).await,
+        _ => queue.because(reason).retry(id, date).await,
+    }
+}
+
+async fn in_bulk(
+    deck: &Jobdeck,
+    action: BulkAction,
+    chosen: Chosen,
+    date: Option<DateTime<Utc>>,
+    output: Output,
+) -> Result<()> {
+    let (filter, search) = chosen.filter.parts();
+    let selection = Selection { action, filter, search: search.to_owned(), ids: None, limit: chosen.limit };
+    let prepared = deck.existing_queue(&chosen.queue).await?.prepare_operation(selection).await?;
+    let plan = format!("{action} {} in {}", counted(prepared.left(), "job"), prepared.queue);
+    if chosen.dry_run || prepared.left() == 0 {
+        return output.print(&prepared, || format!("That would {plan}."));
+    }
+    if !chosen.yes {
+        confirm(&plan)?;
+    }
+    let terms =
+        Terms { per_second: chosen.per_second, reason: chosen.reason, date_enable: date, ..Terms::default() };
+    let ended = follow(deck, deck.start_operation(prepared.id, terms).await?).await?;
+    output.print(&ended, || {
+        format!("{} {}, and skipped {}.", done(action), counted(ended.done, "job"), number(ended.skipped))
+    })?;
+    ensure!(
+        ended.state == OperationState::Finished,
+        "{} Left: {}.",
+        ended.cause.as_deref().unwrap_or_default(),
+        counted(ended.left(), "job")
+    );
+    Ok(())
+}
+
+fn confirm(plan: &str) -> Result<()> {
+    if !std::io::stdin().is_terminal() {
+        return Err(bad_input(format!("that would {plan}; add --yes to do it")));
+    }
+    eprint!("That will {plan}. Go on? [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
+    Ok(())
+}
+
+/// Ctrl-C stops the operation. Otherwise a server would carry it on.
+async fn follow(deck: &Jobdeck, mut operation: Operation) -> Result<Operation> {
+    let (bar, mut interrupt) =
+        (progress_bar(Some(operation.total))?, std::pin::pin!(tokio::signal::ctrl_c()));
+    while operation.state == OperationState::Running {
+        if tokio::time::timeout(Duration::from_millis(100), &mut interrupt).await.is_ok() {
+            deck.stop_operation(operation.id).await?;
+        }
+        operation = deck.operation(operation.id).await?;
+        bar.set_position(operation.done + operation.skipped);
+        bar.set_message(format!("{} done", number(operation.done)));
+    }
+    bar.finish_and_clear();
+    Ok(operation)
+}

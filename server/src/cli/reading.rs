@@ -1,0 +1,228 @@
+//! `jobdeck queues`, `list`, `show` and `watch`.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use jobdeck::console::words::{self, number};
+use jobdeck::{
+    Event, Job, JobId, JobState, JobSummary, Jobdeck, ListQuery, LogEntry, Page, Queue, QueueName,
+    QueueSummary, Status, limits,
+};
+use jobdeck_app::protocol::Watch;
+use serde_json::json;
+
+use super::Output;
+use super::output::{plain, short, table};
+use super::task::Filter;
+use crate::live::Hub;
+
+const TIME: &str = "%F %T%.3fZ";
+
+pub async fn queues(deck: &Jobdeck, output: Output) -> Result<()> {
+    let mut queues: Vec<QueueSummary> = Vec::new();
+    for name in deck.queue_names().await? {
+        queues.push(deck.existing_queue(name).await?.summary().await?);
+    }
+    let workers = deck.workers().await?;
+    let row = |queue: &QueueSummary| {
+        let counts = queue.counts;
+        let workers = workers.iter().filter(|worker| worker.queue == queue.name).count() as u64;
+        [
+            queue.name.to_string(),
+            number(counts.ready),
+            number(counts.scheduled),
+            number(counts.active),
+            number(counts.failed),
+            number(counts.terminated),
+            number(counts.cancelled),
+            number(counts.completed),
+            number(workers),
+            queue.pause.as_ref().map(|pause| words::pause(pause, deck.now())).unwrap_or_default(),
+        ]
+    };
+    let names = [
+        "QUEUE",
+        "READY",
+        "SCHEDULED",
+        "ACTIVE",
+        "FAILED",
+        "TERMINATED",
+        "CANCELLED",
+        "COMPLETED",
+        "WORKERS",
+        "",
+    ];
+    output.print(&queues, || match queues.is_empty() {
+        true => "There are no queues. Adding a job makes one: jobdeck add QUEUE PAYLOAD".to_owned(),
+        false => table(&names, queues.iter().map(row)),
+    })
+}
+
+fn name(job: &JobState) -> &str {
+    if job.name == job.id.to_string() { "" } else { &job.name }
+}
+
+fn when(job: &JobState, now: DateTime<Utc>) -> String {
+    let (verb, date) = match job.status {
+        Status::Active => ("started", job.date_started),
+        status if status.is_pending() => ("due", Some(job.date_enable)),
+        _ => ("ended", job.date_finished),
+    };
+    format!("{verb} {}", words::relative(date.unwrap_or(job.date_created), now))
+}
+
+/// Unlike a page's, this search goes on until it has `limit` jobs or has read them all.
+pub async fn list(
+    queue: &Queue,
+    deck: &Jobdeck,
+    filter: &Filter,
+    limit: usize,
+    cursor: Option<String>,
+    output: Output,
+) -> Result<()> {
+    let ((status, search), mut found) = (filter.parts(), Page::default());
+    found.next = cursor;
+    loop {
+        let wanted = (limit - found.jobs.len()).min(limits::PAGE_ROWS);
+        let page =
+            queue.list(&ListQuery::new(status).search(search).limit(wanted).after(found.next.take())).await?;
+        found.jobs.extend(page.jobs);
+        found.unreadable.extend(page.unreadable);
+        found.next = page.next;
+        if found.next.is_none() || found.jobs.len().max(found.unreadable.len()) >= limit {
+            break;
+        }
+    }
+    let now = deck.now();
+    let row = |job: &JobSummary| {
+        let (status, detail) =
+            (job.listed_under(now).as_str().to_owned(), job.error.as_ref().unwrap_or(&job.preview));
+        [
+            job.id.to_string(),
+            status,
+            job.priority.to_string(),
+            words::tries(job),
+            when(job, now),
+            short(name(job), 30),
+            short(detail, 50),
+        ]
+    };
+    output.print(&found, || {
+        let jobs = match found.jobs.is_empty() {
+            true => "No jobs.".to_owned(),
+            false => table(
+                &["ID", "STATUS", "PRIORITY", "TRIES", "WHEN", "NAME", "ERROR OR PAYLOAD"],
+                found.jobs.iter().map(row),
+            ),
+        };
+        let unreadable = found
+            .unreadable
+            .iter()
+            .map(|row| plain(&format!("The row {} is unreadable: {}", row.id, row.cause)));
+        let more = found.next.iter().map(|next| format!("For more, add --cursor {}", plain(next)));
+        [jobs].into_iter().chain(unreadable).chain(more).collect::<Vec<String>>().join("\n")
+    })
+}
+
+pub async fn show(deck: &Jobdeck, queue: Option<QueueName>, id: JobId, output: Output) -> Result<()> {
+    let queue = match queue {
+        Some(name) => deck.existing_queue(name).await?,
+        None => deck.queue_of(id).await?,
+    };
+    let (job, why) = (queue.job(id).await?, queue.explain(id).await?);
+    output.print(&job, || {
+        describe(&job, [why.message].into_iter().chain(why.notes).collect::<Vec<String>>().join(" "))
+    })
+}
+
+fn describe(job: &Job, why: String) -> String {
+    let facts = [
+        ("Id", job.id.to_string()),
+        ("Name", name(job).to_owned()),
+        ("Queue", job.queue.to_string()),
+        ("Status", format!("{}. {why}", job.status)),
+        (
+            "Progress",
+            if job.status == Status::Active { format!("{:.0}%", job.progress) } else { String::new() },
+        ),
+        ("Priority", job.priority.to_string()),
+        ("Tries", words::tries(job)),
+        ("Unique key", job.unique_key.clone().unwrap_or_default()),
+        ("Added", job.date_created.format(TIME).to_string()),
+    ];
+    let facts = table(
+        &[],
+        facts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| [label.to_owned(), text]),
+    );
+    let line = |entry: &LogEntry| {
+        let notes = [
+            entry.message.clone(),
+            entry.error(),
+            entry.by.as_ref().map(|by| format!("by {by}")),
+            entry.reason.clone(),
+        ];
+        plain(&format!(
+            "{}  {}",
+            entry.date.format(TIME),
+            notes.into_iter().flatten().collect::<Vec<String>>().join(": ")
+        ))
+    };
+    let json = |json: &jobdeck::Json| json.pretty().lines().map(plain).collect::<Vec<String>>().join("\n");
+    let result =
+        job.result.as_ref().map(|result| format!("\n\nResult\n{}", json(result))).unwrap_or_default();
+    let log: Vec<String> = job.log.iter().map(line).collect();
+    format!("{facts}\n\nPayload\n{}{result}\n\nLog\n{}", json(&job.payload), log.join("\n"))
+}
+
+/// Runs until it is interrupted.
+pub async fn watch(
+    deck: &Jobdeck,
+    queue: Option<QueueName>,
+    job: Option<JobId>,
+    filter: &Filter,
+    output: Output,
+) -> Result<()> {
+    let (status, search) = filter.parts();
+    jobdeck::console::check_search(search)?;
+    if let Some(name) = &queue {
+        deck.existing_queue(name).await?;
+    }
+    let hub = Hub::start(deck.clone()).await;
+    hub.followed_all().await;
+    let mut viewer = hub.viewer();
+    viewer.watch = Watch { queue, job };
+    eprintln!("Watching {deck}. Ctrl-C ends it.");
+    loop {
+        let news = viewer.next().await;
+        if news.missed_some {
+            output.print(&json!({"event": "resync"}), || "Some changes may be missing here.".to_owned())?;
+        }
+        for (queue, event) in news.events {
+            let (value, text) = match event {
+                Event::Job(event, job)
+                    if deck.existing_queue(&queue).await?.matches(&job, status, search).await? =>
+                {
+                    let (mut value, event) = (json!(job), json!(event));
+                    let progress = (job.status == Status::Active).then(|| format!("{:.0}%", job.progress));
+                    let note = progress.or_else(|| job.error.clone()).unwrap_or_default();
+                    let text = format!(
+                        "{}  {:<10}  {}  {note}",
+                        job.id,
+                        event.as_str().unwrap_or_default(),
+                        name(&job)
+                    );
+                    value["event"] = event;
+                    (value, text)
+                }
+                Event::Removed(id) if filter.status.is_none() && search.is_empty() => {
+                    (json!({"event": "removed", "queue": queue, "id": id}), format!("{id}  removed"))
+                }
+                Event::Paused => (json!({"event": "paused", "queue": queue}), "paused".to_owned()),
+                Event::Resumed => (json!({"event": "resumed", "queue": queue}), "resumed".to_owned()),
+                _ => continue,
+            };
+            output.print(&value, || {
+                plain(format!("{}  {queue}  {text}", deck.now().format(TIME)).trim_end())
+            })?;
+        }
+    }
+}

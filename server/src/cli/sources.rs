@@ -1,0 +1,71 @@
+//! Where the store and the configuration are.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+use jobdeck::console::Actor;
+use jobdeck::dispatch::RedisDispatch;
+use jobdeck::{Error, ErrorKind, Jobdeck, Options, Result};
+
+use crate::config::Config;
+
+#[derive(Args)]
+#[command(next_help_heading = "Store and configuration")]
+pub struct Sources {
+    /// sqlite://PATH or rethinkdb://[user:password@]host[:port][,host...]/database [default: sqlite://jobdeck.db]
+    #[arg(long, global = true, env = "JOBDECK_STORE", hide_env_values = true, value_name = "URL")]
+    pub store: Option<String>,
+
+    /// redis://host[:port], to share the dispatch of due jobs with other processes [default: in memory]
+    #[arg(long, global = true, env = "JOBDECK_DISPATCH", hide_env_values = true, value_name = "URL")]
+    dispatch: Option<String>,
+
+    /// The configuration [default: jobdeck.toml, if there is one]
+    #[arg(long, global = true, env = "JOBDECK_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+impl Sources {
+    fn url(&self) -> &str {
+        self.store.as_deref().unwrap_or("sqlite://jobdeck.db")
+    }
+
+    pub async fn connect(&self, config: &Config) -> Result<Jobdeck> {
+        self.connect_with(config.options()).await
+    }
+
+    /// For a command that someone runs. It acts in their name, and leaves the review to the workers.
+    pub async fn connect_for_task(&self, may_create: bool, sees_secrets: bool) -> Result<Jobdeck> {
+        if let Some(file) = self
+            .url()
+            .trim()
+            .strip_prefix("sqlite://")
+            .filter(|file| !may_create && !Path::new(file).exists())
+        {
+            let cause = format!("there is no store at {file}; name one with --store or JOBDECK_STORE");
+            return Err(Error::new(ErrorKind::NotFound, cause));
+        }
+        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        let name = user.map_or_else(|| "command line".to_owned(), |user| format!("{user} (command line)"));
+        let deck = self.connect_with(Options::new().review_every(None)).await?;
+        Ok(deck.acting_as(Actor { name: Some(name), reason: None, sees_secrets }))
+    }
+
+    async fn connect_with(&self, options: Options) -> Result<Jobdeck> {
+        let store = self.url();
+        // The database's name, which is the same for processes that list a cluster's hosts differently.
+        let database = store
+            .trim()
+            .rsplit(['/', '@'])
+            .map(|part| part.split('?').next().unwrap_or(part))
+            .find(|part| !part.is_empty());
+        let shared = self
+            .dispatch
+            .as_deref()
+            .map(|url| RedisDispatch::new(url, database.unwrap_or_default()))
+            .transpose()?;
+        let options = shared.into_iter().fold(options, |options, shared| options.dispatch(Arc::new(shared)));
+        Jobdeck::connect_with(store, options).await
+    }
+}

@@ -1,0 +1,207 @@
+//! The commands that do one thing to the store. They need no server.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use jobdeck::console::BulkAction;
+use jobdeck::{JobId, Jobdeck, QueueName, StatusFilter, input};
+
+use super::accounts::{TokenTask, UserTask};
+use super::actions::{self, Chosen};
+use super::add::{self, Add, Start};
+use super::{Output, Sources, bad_input, reading, transfer};
+use crate::config::Config;
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Add a job
+    #[command(
+        after_help = r#"Example: jobdeck add emails '{"to": "ana@example.com"}' --priority high --delay 10m"#
+    )]
+    Add(Add),
+    /// List the queues, with their counts
+    Queues,
+    /// List or search a queue's jobs
+    #[command(
+        after_help = "Example: jobdeck list emails --status terminated --search 'error:timeout created:<2h'"
+    )]
+    List {
+        queue: QueueName,
+        #[command(flatten)]
+        filter: Filter,
+        /// The most jobs to list
+        #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+        limit: u32,
+        /// Go on where an earlier list ended
+        #[arg(long, allow_hyphen_values = true)]
+        cursor: Option<String>,
+    },
+    /// Show a job with its payload, result and log
+    #[command(allow_missing_positional = true)]
+    Show {
+        /// Without it, every queue is looked in
+        queue: Option<QueueName>,
+        id: JobId,
+    },
+    /// Cancel jobs, by id or by filter
+    Cancel(Chosen),
+    /// Retry jobs, by id or by filter
+    #[command(
+        after_help = "Example: jobdeck retry emails --status terminated --search error:timeout --per-second 50"
+    )]
+    Retry {
+        #[command(flatten)]
+        jobs: Chosen,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Move the start of jobs, by id or by filter
+    Delay {
+        #[command(flatten)]
+        jobs: Chosen,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Delete jobs, by id or by filter
+    #[command(alias = "delete")]
+    Remove(Chosen),
+    /// Stop every worker from starting a queue's jobs
+    Pause {
+        queue: QueueName,
+        /// Why; shown while it is paused
+        #[arg(long)]
+        reason: Option<String>,
+        /// Resume by itself after this long, such as 30m
+        #[arg(long = "for", value_parser = input::typed_duration, value_name = "DURATION")]
+        length: Option<Duration>,
+    },
+    /// End a queue's pause
+    Resume {
+        queue: QueueName,
+        /// Why; kept in the audit trail
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Print changes to jobs as they happen
+    Watch {
+        /// Without it, every queue
+        queue: Option<QueueName>,
+        /// Only this job
+        #[arg(long, value_name = "ID")]
+        job: Option<JobId>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Write whole jobs to standard output, as JSON Lines
+    Export {
+        queue: QueueName,
+        #[command(flatten)]
+        filter: Filter,
+        /// With the real values of redacted paths, as an import needs them
+        #[arg(long)]
+        unredacted: bool,
+    },
+    /// Add the jobs of an export, or of a table that `rethinkdb export` wrote as JSON. Known ids are passed over
+    Import {
+        queue: QueueName,
+        /// A file, or - for standard input
+        file: PathBuf,
+    },
+    /// Copy a SQLite store to a new file, while it is in use
+    Backup { file: PathBuf },
+    /// Manage the people who may sign in. Once there is one, everyone must
+    #[command(subcommand)]
+    User(UserTask),
+    /// Manage the tokens that programs send to the API
+    #[command(subcommand)]
+    Token(TokenTask),
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// ready, scheduled, waiting, active, completed, failed, terminated, cancelled or all
+    #[arg(long)]
+    pub status: Option<StatusFilter>,
+    /// As in the dashboard: words, and terms such as priority:high payload.customer.id:42 attempts:>3
+    #[arg(long, short, allow_hyphen_values = true)]
+    pub search: Option<String>,
+}
+
+impl Filter {
+    pub fn parts(&self) -> (StatusFilter, &str) {
+        (self.status.unwrap_or_default(), self.search.as_deref().unwrap_or_default().trim())
+    }
+}
+
+impl Task {
+    pub async fn run(self, sources: &Sources, output: Output) -> Result<()> {
+        let config =
+            Config::load(sources.config.as_deref()).map_err(|error| bad_input(format!("{error:#}")))?;
+        let may_create = matches!(
+            self,
+            Self::Add(_)
+                | Self::Import { .. }
+                | Self::User(UserTask::Add { .. })
+                | Self::Token(TokenTask::Add { .. })
+        );
+        let deck = sources
+            .connect_for_task(may_create, matches!(self, Self::Export { unredacted: true, .. }))
+            .await?;
+        let done = self.run_on(&deck, &config, output).await;
+        deck.shutdown().await;
+        done
+    }
+
+    async fn run_on(self, deck: &Jobdeck, config: &Config, output: Output) -> Result<()> {
+        match self {
+            Self::Add(job) => add::run(deck, config, job, output).await,
+            Self::Queues => reading::queues(deck, output).await,
+            Self::List { queue, filter, limit, cursor } => {
+                reading::list(
+                    &deck.existing_queue(queue).await?,
+                    deck,
+                    &filter,
+                    limit as usize,
+                    cursor,
+                    output,
+                )
+                .await
+            }
+            Self::Show { queue, id } => reading::show(deck, queue, id, output).await,
+            Self::Watch { queue, job, filter } => reading::watch(deck, queue, job, &filter, output).await,
+            Self::Cancel(jobs) => actions::run(deck, BulkAction::Cancel, jobs, None, output).await,
+            Self::Retry { jobs, start } => {
+                actions::run(deck, BulkAction::Retry, jobs, start.date(deck), output).await
+            }
+            Self::Delay { jobs, start } => {
+                let date = start.date(deck).ok_or_else(|| bad_input("say when, with --delay or --at"))?;
+                actions::run(deck, BulkAction::Delay, jobs, Some(date), output).await
+            }
+            Self::Remove(jobs) => actions::run(deck, BulkAction::Delete, jobs, None, output).await,
+            Self::Pause { queue, reason, length } => {
+                let queue = deck.existing_queue(queue).await?;
+                queue.pause(reason.as_deref(), length).await?;
+                output.print(&queue.summary().await?, || format!("Paused {}", queue.name()))
+            }
+            Self::Resume { queue, reason } => {
+                let queue = deck.existing_queue(queue).await?;
+                queue.because(reason.as_deref()).resume().await?;
+                output.print(&queue.summary().await?, || format!("Resumed {}", queue.name()))
+            }
+            Self::Export { queue, filter, unredacted } => {
+                transfer::export(&deck.existing_queue(queue).await?, &filter, unredacted).await
+            }
+            Self::Import { queue, file } => transfer::import(deck, config, &queue, &file, output).await,
+            Self::Backup { file } => {
+                deck.back_up(&file).await?;
+                output.print(&serde_json::json!({"file": file}), || {
+                    format!("Copied {deck} to {}", file.display())
+                })
+            }
+            Self::User(task) => task.run(deck, output).await,
+            Self::Token(task) => task.run(deck, output).await,
+        }
+    }
+}

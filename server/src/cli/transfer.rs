@@ -1,0 +1,129 @@
+//! `jobdeck export` and `jobdeck import`.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use futures::TryStreamExt;
+use indicatif::ProgressBar;
+use jobdeck::console::Imported;
+use jobdeck::console::words::{counted, number};
+use jobdeck::{Jobdeck, Queue, QueueName};
+use serde::Serialize;
+
+use super::output::{plain, progress_bar};
+use super::records::{Record, Records};
+use super::task::Filter;
+use super::{Output, bad_input};
+use crate::config::Config;
+
+const JOBS_PER_WRITE: usize = 500;
+const BYTES_PER_WRITE: usize = 2 * 1024 * 1024;
+/// A file that starts with this many bad records, and no good one, is not an export.
+const MOST_REFUSED_FIRST: u64 = 20;
+
+pub async fn export(queue: &Queue, filter: &Filter, is_unredacted: bool) -> Result<()> {
+    let (status, search) = filter.parts();
+    let (mut lines, mut out) = (queue.export(status, search)?, BufWriter::new(std::io::stdout()));
+    if is_unredacted {
+        queue.audit("Exported jobs without redaction", None).await;
+    }
+    while let Some(line) = lines.try_next().await? {
+        out.write_all(line.as_bytes())?;
+    }
+    Ok(out.flush()?)
+}
+
+#[derive(Default, Serialize)]
+struct Counts {
+    added: u64,
+    /// Their ids were in the queue already.
+    known: u64,
+    refused: u64,
+}
+
+struct Import {
+    queue: Queue,
+    bar: ProgressBar,
+    counts: Counts,
+    /// Read and not yet written, with their lines.
+    jobs: Vec<(u64, Imported)>,
+    bytes: usize,
+}
+
+impl Import {
+    fn refuse(&mut self, line: u64, cause: impl std::fmt::Display) {
+        self.counts.refused += 1;
+        self.bar.suspend(|| eprintln!("jobdeck: line {line}: {}", plain(&cause.to_string())));
+    }
+
+    async fn take(&mut self, Record { line, text }: Record) -> Result<()> {
+        self.bytes += text.as_ref().map_or(0, String::len);
+        match text.map(|text| self.queue.read_exported(&text)) {
+            Ok(Ok(job)) => self.jobs.extend(job.map(|job| (line, job))),
+            Ok(Err(error)) => self.refuse(line, error),
+            Err(cause) => self.refuse(line, cause),
+        }
+        let has_good_one = !self.jobs.is_empty() || self.counts.added + self.counts.known > 0;
+        if !has_good_one && self.counts.refused >= MOST_REFUSED_FIRST {
+            return Err(bad_input(format!(
+                "none of the first {MOST_REFUSED_FIRST} records can be imported, so the rest was not read"
+            )));
+        }
+        if self.jobs.len() >= JOBS_PER_WRITE || self.bytes >= BYTES_PER_WRITE {
+            self.write().await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self) -> Result<()> {
+        let (lines, jobs): (Vec<u64>, Vec<Imported>) = self.jobs.drain(..).unzip();
+        for (line, outcome) in lines.into_iter().zip(self.queue.import(jobs).await?) {
+            match outcome {
+                Ok(true) => self.counts.added += 1,
+                Ok(false) => self.counts.known += 1,
+                Err(error) => self.refuse(line, error),
+            }
+        }
+        self.bytes = 0;
+        self.bar.set_message(format!("{} added", number(self.counts.added)));
+        Ok(())
+    }
+}
+
+pub async fn import(
+    deck: &Jobdeck,
+    config: &Config,
+    name: &QueueName,
+    file: &Path,
+    output: Output,
+) -> Result<()> {
+    let unreadable = |error: std::io::Error| bad_input(format!("cannot read {}: {error}", file.display()));
+    let (source, length): (Box<dyn Read>, Option<u64>) = if file == "-" {
+        (Box::new(std::io::stdin()), None)
+    } else {
+        (Box::new(File::open(file).map_err(unreadable)?), Some(file.metadata()?.len()))
+    };
+    config.apply_to(deck, name).await?;
+    let (queue, bar) = (deck.queue(name).await?, progress_bar(length)?);
+    let mut records = Records::new(BufReader::new(bar.wrap_read(source)));
+    let mut import = Import { queue, bar, counts: Counts::default(), jobs: Vec::new(), bytes: 0 };
+    while let Some(record) = records.next().map_err(unreadable)? {
+        import.take(record).await?;
+    }
+    import.write().await?;
+    import.bar.finish_and_clear();
+
+    let Counts { added, known, refused } = import.counts;
+    import.queue.audit(format!("Imported {}", counted(added, "job")), None).await;
+    output.print(&import.counts, || {
+        format!("Added {} to {name}; it had {} already.", counted(added, "job"), number(known))
+    })?;
+    ensure!(
+        refused == 0,
+        "{} could not be imported; mend those, and import the file again",
+        counted(refused, "record")
+    );
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! `[schedules.NAME]`.
+
+use jobdeck::console::{Calendar, Missed, Overlap, Schedule};
+use jobdeck::{Json, Priority, QueueName, Result, input};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::values::parsed;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    queue: QueueName,
+    cron: String,
+    #[serde(alias = "timezone")]
+    time_zone: Option<String>,
+    payload: Option<toml::Value>,
+    #[serde(default, deserialize_with = "parsed")]
+    priority: Option<Priority>,
+    #[serde(default, deserialize_with = "parsed")]
+    missed: Option<Missed>,
+    #[serde(default, deserialize_with = "parsed")]
+    overlap: Option<Overlap>,
+}
+
+/// Checked while it is parsed, so that a fault gets its line.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct ScheduleConfig(Schedule);
+
+impl TryFrom<Written> for ScheduleConfig {
+    type Error = jobdeck::Error;
+
+    fn try_from(written: Written) -> Result<Self> {
+        let time_zone = written.time_zone.unwrap_or_else(|| "UTC".to_owned());
+        Calendar::new(&written.cron, &time_zone)?;
+        Ok(Self(Schedule {
+            name: String::new(),
+            queue: written.queue,
+            cron: written.cron,
+            time_zone,
+            payload: Json::new(&to_json(written.payload.unwrap_or_else(|| toml::Table::new().into())))?,
+            priority: written.priority,
+            missed: written.missed.unwrap_or_default(),
+            overlap: written.overlap.unwrap_or_default(),
+        }))
+    }
+}
+
+impl ScheduleConfig {
+    pub fn named(&self, name: &str) -> Result<Schedule> {
+        Ok(Schedule { name: input::name(name)?, ..self.0.clone() })
+    }
+}
+
+/// By hand, since serde would make an object with a private key out of a date.
+fn to_json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::Datetime(date) => date.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
+        toml::Value::Table(fields) => fields.into_iter().map(|(key, value)| (key, to_json(value))).collect(),
+        scalar => serde_json::json!(scalar),
+    }
+}

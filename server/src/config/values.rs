@@ -1,0 +1,96 @@
+//! Readers of single values.
+
+use std::time::Duration;
+
+use jobdeck::{RateLimit, Retention, input};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use url::Url;
+
+/// Reads a string, number or boolean as the HTTP API would. An error from here gets its line from the parser.
+fn scalar<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    read: impl FnOnce(&str) -> jobdeck::Result<T>,
+) -> Result<Option<T>, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    read(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(Some).map_err(D::Error::custom)
+}
+
+pub fn parsed<'de, D: Deserializer<'de>, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    T: std::str::FromStr<Err = jobdeck::Error>,
+{
+    scalar(deserializer, str::parse)
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    scalar(deserializer, input::typed_duration)
+}
+
+pub fn concurrency<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    scalar(deserializer, |text| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|jobs| *jobs > 0)
+            .ok_or_else(|| invalid("expected a whole number of 1 or more"))
+    })
+}
+
+fn invalid(cause: &str) -> jobdeck::Error {
+    jobdeck::Error::new(jobdeck::ErrorKind::Invalid, cause)
+}
+
+pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
+    scalar(deserializer, |text| match text.trim().to_lowercase().as_str() {
+        "true" => Ok(Retention::AT_ONCE),
+        "false" => Ok(Retention::Forever),
+        // It may be meant as days or seconds, or 0 as never, and a wrong guess would delete jobs.
+        number if number.parse::<f64>().is_ok_and(|ms| ms < 3_600_000.0) => Err(invalid(
+            r#"a small bare number is ambiguous; write "30d", true for at once, or false for never"#,
+        )),
+        _ => input::duration(text).map(Retention::For),
+    })
+}
+
+pub fn command<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<(String, Vec<String>)>, D::Error> {
+    let words: Vec<String> = toml::Value::deserialize(deserializer)?.try_into().unwrap_or_default();
+    match words.split_first() {
+        Some((program, arguments)) if !program.is_empty() => Ok(Some((program.clone(), arguments.to_vec()))),
+        _ => Err(D::Error::custom(
+            r#"a command is a list of strings, such as ["python3", "send.py"]; no shell splits it"#,
+        )),
+    }
+}
+
+pub fn rate_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<RateLimit>>, D::Error> {
+    scalar(deserializer, |text| match text.trim().to_lowercase().as_str() {
+        "false" | "none" => Ok(None),
+        _ => text.parse().map(Some),
+    })
+}
+
+/// `"20%"` or `0.2`.
+pub fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    scalar(deserializer, |text| {
+        let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+        let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
+        share
+            .filter(|share| *share > 0.0 && *share <= 1.0)
+            .ok_or_else(|| invalid(r#"expected a share such as "20%" or 0.2"#))
+    })
+}
+
+#[derive(Debug, Clone)]
+pub struct WebAddress(pub Url);
+
+impl<'de> Deserialize<'de> for WebAddress {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let url = Url::parse(&String::deserialize(deserializer)?)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or_else(|| D::Error::custom("expected an address such as https://ops.example.com"))
+    }
+}

@@ -1,0 +1,124 @@
+//! The API's description, made from its routes and the types of their replies, and a viewer for it.
+
+mod fields;
+
+use std::sync::Arc;
+
+use axum::extract::Path;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use jobdeck_app::paths;
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::route::Route;
+use super::{PREFIX, Problem, Reply};
+use crate::accounts::Need;
+use crate::http::guard::VIEWER_POLICY;
+
+pub fn describe(routes: &[Route]) -> Value {
+    let settings = SchemaSettings::draft2020_12().for_serialize();
+    let mut schemas =
+        settings.with(|settings| settings.definitions_path = "/components/schemas".into()).into_generator();
+    let mut described = json!({});
+    for route in routes {
+        described[format!("{PREFIX}{}", route.path)][route.method.as_str().to_lowercase()] =
+            operation(route, &mut schemas);
+    }
+    let problem = json!({"type": "object", "properties": {"title": {"type": "string"}, "status": {"type": "integer"}, "detail": {"type": "string"}}});
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "Jobdeck", "version": env!("CARGO_PKG_VERSION")},
+        "servers": [{"url": if paths::base().is_empty() { "/" } else { paths::base() }}],
+        "security": [{"token": []}, {}],
+        "tags": (["Jobs", "Queues", "Operations", "Workers", "Schedules"].map(|name| json!({"name": name}))),
+        "paths": described,
+        "components": {
+            "schemas": schemas.take_definitions(true),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "From `jobdeck token add`."}},
+            "responses": {"Problem": {
+                "description": "A refusal, whose `detail` names the field and the cause.",
+                "content": {"application/problem+json": {"schema": problem}},
+            }},
+        },
+    })
+}
+
+fn tag(route: &Route) -> &'static str {
+    match route.path {
+        path if route.need == Need::Work || path == "/workers" => "Workers",
+        path if path.contains("/jobs") => "Jobs",
+        path if path.contains("/operations") => "Operations",
+        path if path.contains("/schedules") => "Schedules",
+        _ => "Queues",
+    }
+}
+
+fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
+    let or_many = |one: Value| {
+        if route.takes_many { json!({"oneOf": [one, {"type": "array", "items": one}]}) } else { one }
+    };
+    let in_path = (route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')))
+        .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
+    let in_query = route.parameters.iter().map(|name| {
+        let schema = fields::schema(name);
+        json!({"name": name, "in": "query", "description": schema["description"], "schema": {"type": schema["type"]}})
+    });
+    let words = route
+        .path
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .map(|part| part.replace('{', "by_").replace('}', ""));
+    let mut operation = json!({
+        "operationId": words.fold(route.method.as_str().to_lowercase(), |id, word| format!("{id}_{word}")),
+        "summary": route.summary,
+        "description": format!("Once a user exists, it needs the role {}.", route.need.roles_in_words()),
+        "tags": [tag(route)],
+        "parameters": in_path.chain(in_query).collect::<Value>(),
+        "responses": {
+            route.status.to_string(): {
+                "description": "Done.",
+                "content": {route.content_type: {"schema": or_many((route.reply)(schemas).to_value())}},
+            },
+            "default": {"$ref": "#/components/responses/Problem"},
+        },
+    });
+    if !route.fields.is_empty() {
+        let properties: Value = route.fields.iter().map(|name| (*name, fields::schema(name))).collect();
+        let example: Value =
+            route.required.iter().map(|name| (*name, properties[name]["examples"][0].clone())).collect();
+        let body = json!({"type": "object", "properties": properties, "required": route.required, "additionalProperties": false});
+        operation["requestBody"] = json!({
+            "required": !route.required.is_empty(),
+            "content": {"application/json": {"schema": or_many(body), "example": example}},
+        });
+    }
+    operation
+}
+
+/// Swagger UI, from the binary. It is told not to send the description to its makers' validator.
+pub async fn viewer_file(Path(name): Path<String>) -> Reply<Response> {
+    let config = utoipa_swagger_ui::Config::new(["../openapi.json"]).validator_url("none").use_base_layout();
+    let found =
+        utoipa_swagger_ui::serve(&name, Arc::new(config)).map_err(|error| Problem::new(500, error))?;
+    let file = found.ok_or_else(|| Problem::new(404, "the viewer has no such file"))?;
+    let headers = [
+        (header::CONTENT_TYPE, file.content_type),
+        (header::CONTENT_SECURITY_POLICY, VIEWER_POLICY.to_owned()),
+    ];
+    Ok((headers, file.gzpipped.then_some([(header::CONTENT_ENCODING, "gzip")]), file.bytes).into_response())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_field_and_parameter_is_described() {
+        for route in super::super::routes::all() {
+            for name in route.fields.iter().chain(route.parameters) {
+                assert!(super::fields::schema(name)["description"].is_string(), "{name} of {}", route.path);
+            }
+            assert!(route.required.iter().all(|name| route.fields.contains(name)), "{}", route.path);
+        }
+    }
+}

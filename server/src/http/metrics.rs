@@ -1,0 +1,72 @@
+//! `/metrics`, in the OpenMetrics text format.
+
+use std::sync::atomic::AtomicU64;
+
+use axum::http::header;
+use axum::response::IntoResponse;
+use jobdeck_app::protocol::Card;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::{Caller, Problem};
+use crate::live::Labels;
+
+pub const PATH: &str = "/metrics";
+
+fn gauge(registry: &mut Registry, name: &str, help: &str, values: impl IntoIterator<Item = (Labels, f64)>) {
+    let family: Family<Labels, Gauge<f64, AtomicU64>> = Family::default();
+    for (labels, value) in values {
+        family.get_or_create(&labels).set(value);
+    }
+    registry.register(name, help, family);
+}
+
+fn by_status(card: &Card) -> [(Labels, f64); 8] {
+    let counts = card.summary.counts;
+    [
+        ("ready", counts.ready),
+        ("scheduled", counts.scheduled),
+        ("active", counts.active),
+        ("completed", counts.completed),
+        ("failed", counts.failed),
+        ("terminated", counts.terminated),
+        ("cancelled", counts.cancelled),
+        ("unreadable", counts.unreadable),
+    ]
+    .map(|(status, jobs)| {
+        (vec![("queue", card.summary.name.to_string()), ("status", status.to_owned())], jobs as f64)
+    })
+}
+
+pub async fn scrape(Caller { deck, hub, .. }: Caller) -> Result<impl IntoResponse, Problem> {
+    let (board, now, mut registry) = (hub.fresh_board().await, deck.now(), Registry::with_prefix("jobdeck"));
+    let is_up: Gauge = Gauge::default();
+    is_up.set(board.outage.is_none().into());
+    registry.register("store_up", "Whether the store answers", is_up);
+
+    // Figures from before an outage would pass for current ones.
+    let cards: &[Card] = if board.outage.is_none() { &board.queues } else { &[] };
+    gauge(&mut registry, "jobs", "Jobs by status", cards.iter().flat_map(by_status));
+    let mut per_queue = |name: &str, help: &str, value: &dyn Fn(&Card) -> f64| {
+        gauge(
+            &mut registry,
+            name,
+            help,
+            cards.iter().map(|card| (vec![("queue", card.summary.name.to_string())], value(card))),
+        );
+    };
+    per_queue("queue_paused", "Whether the queue is paused", &|card| u8::from(card.summary.paused).into());
+    per_queue("workers", "Workers with a heartbeat", &|card| card.workers as f64);
+    per_queue("worker_slots", "Jobs that those can run at once", &|card| card.slots as f64);
+    per_queue("backlog_age_seconds", "How long the oldest ready job has been due", &|card| {
+        card.oldest_ready.map_or(0.0, |due| (now - due).as_seconds_f64().max(0.0))
+    });
+    registry.register("job_events", "What happened to jobs, in any process", hub.tally.events.clone());
+    registry.register("run_seconds", "How long attempts ran", hub.tally.run_seconds.clone());
+
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry)
+        .map_err(|error| Problem::new(500, error))?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}

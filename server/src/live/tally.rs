@@ -1,0 +1,54 @@
+//! What the hub has seen happen since the server started, for Prometheus.
+
+use jobdeck::{Event, JobEvent, QueueName};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+
+const RUN_SECONDS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
+const COUNTED: [(JobEvent, &str); 6] = [
+    (JobEvent::Added, "added"),
+    (JobEvent::Active, "started"),
+    (JobEvent::Completed, "completed"),
+    (JobEvent::Failed, "failed"),
+    (JobEvent::Terminated, "terminated"),
+    (JobEvent::Cancelled, "cancelled"),
+];
+
+pub type Labels = Vec<(&'static str, String)>;
+
+pub struct Tally {
+    pub events: Family<Labels, Counter>,
+    pub run_seconds: Family<Labels, Histogram, fn() -> Histogram>,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self {
+            events: Family::default(),
+            run_seconds: Family::new_with_constructor(|| Histogram::new(RUN_SECONDS)),
+        }
+    }
+}
+
+impl Tally {
+    pub(super) fn note(&self, queue: &QueueName, events: &[Event]) {
+        let jobs = events
+            .iter()
+            .filter_map(|event| if let Event::Job(event, job) = event { Some((*event, job)) } else { None });
+        for (counted, name) in COUNTED {
+            let count = jobs.clone().filter(|(event, _)| *event == counted).count();
+            self.events
+                .get_or_create(&vec![("queue", queue.to_string()), ("event", name.to_owned())])
+                .inc_by(count as u64);
+        }
+        let run_seconds = self.run_seconds.get_or_create(&vec![("queue", queue.to_string())]);
+        for (_, job) in jobs.filter(|(event, _)| {
+            matches!(event, JobEvent::Completed | JobEvent::Failed | JobEvent::Terminated)
+        }) {
+            if let Some((started, finished)) = job.date_started.zip(job.date_finished) {
+                run_seconds.observe((finished - started).as_seconds_f64());
+            }
+        }
+    }
+}

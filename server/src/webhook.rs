@@ -1,0 +1,111 @@
+//! Signed POSTs, and the handler that makes one for each attempt.
+
+use std::error::Error as StdError;
+use std::time::Duration;
+
+use chrono::Utc;
+use hmac::{Hmac, Mac};
+use jobdeck::{Attempt, BoxError, Failure, JobState, Json, Level, LogLine, input, limits};
+use reqwest::{Client, Response, header, redirect};
+use serde::Serialize;
+use sha2::Sha256;
+use url::Url;
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+/// Of a failure's body, in its error.
+const ERROR_CHARS: usize = 200;
+
+#[derive(Clone)]
+pub struct Webhook {
+    client: Client,
+    url: Url,
+    secret: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Delivery<'a> {
+    #[serde(flatten)]
+    job: &'a JobState,
+    payload: &'a Json,
+}
+
+impl Webhook {
+    pub fn new(url: Url, secret: Option<String>) -> reqwest::Result<Self> {
+        // It fails only if it was done before.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let client = Client::builder()
+            .user_agent(concat!("Jobdeck/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_WITHIN)
+            .build()?;
+        Ok(Self { client, url, secret })
+    }
+
+    pub async fn post(&self, body: &impl Serialize) -> Result<Response, BoxError> {
+        let (body, timestamp) = (serde_json::to_string(body)?, Utc::now().timestamp());
+        let mut request = (self.client.post(self.url.clone()))
+            .header(header::CONTENT_TYPE, "application/json")
+            .header("Jobdeck-Timestamp", timestamp);
+        if let Some(secret) = &self.secret {
+            let signer = Hmac::<Sha256>::new_from_slice(secret.as_bytes())?;
+            let signature = signer.chain_update(format!("{timestamp}.")).chain_update(&body).finalize();
+            request = request
+                .header("Jobdeck-Signature", format!("sha256={}", hex::encode(signature.into_bytes())));
+        }
+        request.body(body).send().await.map_err(|error| self.no_answer(error))
+    }
+
+    /// Names the host alone: the rest of a webhook's address is often a secret.
+    fn no_answer(&self, error: reqwest::Error) -> BoxError {
+        let error = error.without_url();
+        let root = std::iter::successors(Some(&error as &dyn StdError), |&error| error.source()).last();
+        let (origin, cause) =
+            (self.url.origin().ascii_serialization(), root.map(ToString::to_string).unwrap_or_default());
+        format!("The webhook at {origin} did not answer: {cause}").into()
+    }
+
+    /// A cancel or the job's timeout drops this, which closes the connection.
+    pub async fn run(self, job: Attempt<Json>) -> Result<Json, BoxError> {
+        let mut response = self.post(&Delivery { job: job.state(), payload: job.payload() }).await?;
+        let (status, wait) = (response.status(), retry_after(&response));
+        let mut body: Vec<u8> = Vec::new();
+        while body.len() <= limits::JSON_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(|error| self.no_answer(error))?
+        {
+            body.extend(chunk);
+        }
+        let text = String::from_utf8_lossy(&body);
+        let text = text.trim();
+        if !status.is_success() {
+            let said: String = text
+                .split_whitespace()
+                .flat_map(|word| [" ", word])
+                .flat_map(str::chars)
+                .take(ERROR_CHARS)
+                .collect();
+            let more = match status.is_redirection() {
+                true => ", and redirects are not followed".to_owned(),
+                false if said.is_empty() => said,
+                false => format!(":{said}"),
+            };
+            let failure = Failure::new(format!("The webhook answered {status}{more}"), text);
+            return Err(wait.into_iter().fold(failure, Failure::retry_after).into());
+        }
+        match Json::parse(text).or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty()))) {
+            Ok(result) => Ok(result),
+            // The work is done, and a failure would have it done again.
+            Err(error) => {
+                job.log(LogLine::new(Level::Warning, format!("The webhook's answer was not kept: {error}")))
+                    .await?;
+                Ok(Json::default())
+            }
+        }
+    }
+}
+
+/// Seconds, or a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = || Some((input::date(text).ok()? - Utc::now()).to_std().unwrap_or_default());
+    text.parse().ok().map(Duration::from_secs).or_else(until)
+}
