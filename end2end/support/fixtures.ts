@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
 import { hasRethinkDb, RethinkDb } from "./rethinkdb.ts";
-import { Server } from "./server.ts";
+import { PASSWORD, Server } from "./server.ts";
 
 export interface Options {
   storeKind: "sqlite" | "rethinkdb";
@@ -72,6 +72,24 @@ export async function visit(page: Page, url: string): Promise<Page> {
   await page.goto(url);
   await expect(badge(page)).toHaveText("Live");
   return page;
+}
+
+export async function submitSignIn(page: Page, name: string, password: string = PASSWORD): Promise<void> {
+  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Password").fill(password);
+  await button(page, "Sign in").click();
+}
+
+/** Opens a page by way of the sign-in form, and waits until it is live. */
+export async function visitAs(page: Page, name: string, url: string): Promise<void> {
+  await page.goto(url);
+  await submitSignIn(page, name);
+  await expect(badge(page)).toHaveText("Live");
+}
+
+/** The rows of a page that is one list. */
+export function rowsOf(page: Page, list: string): Locator {
+  return page.getByRole("region", { name: list, exact: true }).getByRole("listitem");
 }
 
 export function row(page: Page, name: string): Locator {

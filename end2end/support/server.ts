@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -14,6 +15,9 @@ command = ${JSON.stringify([process.execPath, resolve(import.meta.dirname, "hand
 [queues.idle]
 `;
 
+/** Every user's. */
+export const PASSWORD = "correct horse";
+
 export interface Job {
   id: string;
   /** Its page. */
@@ -24,10 +28,13 @@ export interface Job {
 
 /** The real binary, in a folder of its own. */
 export class Server {
+  /** With the base path, if it has one. */
   origin = "";
   readonly folder = mkdtempSync(join(tmpdir(), "jobdeck-end2end-"));
   private readonly store: string;
   private program?: Program;
+  private flags: string[] = [];
+  private token?: string;
 
   constructor(store: string) {
     this.store = store;
@@ -36,13 +43,14 @@ export class Server {
 
   async start(listen: string = new URL(this.origin).host): Promise<void> {
     const args = ["serve", "--listen", listen, "--store", this.store, "--config", "jobdeck.toml"];
-    this.program = new Program(BINARY, args, { cwd: this.folder });
+    this.program = new Program(BINARY, [...args, ...this.flags], { cwd: this.folder });
     this.origin = await this.program.printed(/Jobdeck is at (\S+)\n/);
   }
 
-  /** Restarts with these lines added to the configuration. */
-  async reconfigure(lines: string): Promise<void> {
+  /** Restarts with these lines added to the configuration, and these flags to the command. */
+  async reconfigure(lines: string, flags: string[] = []): Promise<void> {
     await this.stop();
+    this.flags = flags;
     writeFileSync(join(this.folder, "jobdeck.toml"), `${CONFIG}${lines}\n`);
     await this.start();
   }
@@ -56,6 +64,18 @@ export class Server {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
+  /** Runs a command on the server's store, and gives what it prints. */
+  command(args: string[], input = ""): string {
+    const options = { cwd: this.folder, input, encoding: "utf8", stdio: "pipe" } as const;
+    return execFileSync(BINARY, [...args, "--store", this.store], options).trim();
+  }
+
+  /** From then on everyone must sign in, so `api` starts to send a token, named "tests". */
+  addUser(name: string, role: "viewer" | "operator" | "admin"): void {
+    this.command(["user", "add", name, "--role", role], `${PASSWORD}\n`);
+    this.token ??= this.command(["token", "add", "tests", "--role", "admin"]);
+  }
+
   /** Lets handlers past the `wait` step with this name. */
   release(gate: string): void {
     writeFileSync(join(this.folder, gate), "");
@@ -63,7 +83,12 @@ export class Server {
 
   /** Gives the reply as text, since parsing it would round large numbers. */
   async api(method: string, path: string, body?: unknown): Promise<string> {
-    const reply = await fetch(`${this.origin}/api/v1${path}`, { method, body: JSON.stringify(body) });
+    const headers = this.token ? { authorization: `Bearer ${this.token}` } : undefined;
+    const reply = await fetch(`${this.origin}/api/v1${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
     if (!reply.ok) throw new Error(await reply.text());
     return reply.text();
   }

@@ -115,7 +115,11 @@ test.describe("@cluster-store", () => {
     await expect(concerns).toHaveText("Nothing needs attention");
   });
 
-  test("a cancel that a Node worker overwrote is pointed out, and so is when it was last seen", async ({ page, server, nodeQueue }) => {
+  test("a cancel that a Node worker overwrote is pointed out, and so is when it was last seen", async ({
+    page,
+    server,
+    nodeQueue,
+  }) => {
     const queue = await nodeQueue("idle");
     let finish: (() => void) | undefined;
     queue.process((_job: NodeQueue, next: () => void) => {

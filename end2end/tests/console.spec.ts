@@ -1,9 +1,14 @@
+import { readFileSync } from "node:fs";
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { button, row, status, test, visit } from "../support/fixtures.ts";
+import { badge, button, row, status, submitSignIn, test, visit } from "../support/fixtures.ts";
 
 test("the search box suggests, objects, and drives a bulk action", async ({ page, server }) => {
-  const jobs = Array.from({ length: 60 }, (_, n) => ({ name: `Job ${n}`, payload: { n }, priority: n < 55 ? "low" : "high" }));
+  const jobs = Array.from({ length: 60 }, (_, n) => ({
+    name: `Job ${n}`,
+    payload: { n },
+    priority: n < 55 ? "low" : "high",
+  }));
   await server.api("POST", "/queues/idle/jobs", jobs);
   await visit(page, `${server.origin}/queues/idle`);
   await page.keyboard.press("/");
@@ -24,6 +29,87 @@ test("the search box suggests, objects, and drives a bulk action", async ({ page
   await button(page, "Cancel 2").click();
   await button(page, "Cancel 2 jobs").click();
   await expect.poll(() => server.counts("idle")).toMatchObject({ total: 5, cancelled: 2 });
+});
+
+test("deleting all that match and then retrying all reach every match, and no other", async ({
+  page,
+  server,
+}) => {
+  const jobs = Array.from({ length: 2000 }, (_, n) => ({ payload: { customer: { id: n % 700 } } }));
+  await server.api("POST", "/queues/idle/jobs", jobs);
+  await server.api("POST", "/queues/idle/operations", { action: "cancel" });
+  await expect.poll(() => server.counts("idle"), { timeout: 120_000 }).toMatchObject({ cancelled: 2000 });
+
+  await visit(page, `${server.origin}/queues/idle?search=payload.customer.id:42`);
+  await button(page, "Delete all").click();
+  await button(page, "Delete 3 jobs").click();
+  await expect(status(page)).toContainText("Finished3 done, 0 skipped");
+  await page.getByRole("link", { name: "idle", exact: true }).click();
+  await button(page, "Retry all").click();
+  await button(page, "Retry 1,997 jobs").click();
+  await expect(status(page)).toContainText("Finished1,997 done, 0 skipped", { timeout: 120_000 });
+  expect(await server.counts("idle")).toMatchObject({ total: 1997, waiting: 1997 });
+});
+
+test("a search with signs that mean something in a URL survives a link and a reload", async ({
+  page,
+  server,
+}) => {
+  await server.add("idle", { name: "order" });
+  for (const name of ["order#7", "order%237", "order+7&more=1", "order/é?100%"]) {
+    await server.add("idle", { name });
+    const expectFound = async (): Promise<void> => {
+      await expect(page.locator(".job-row").getByRole("link")).toHaveText([name]);
+      await expect(page.getByRole("combobox")).toHaveValue(name);
+      expect(new URL(page.url()).searchParams.get("search")).toBe(name);
+    };
+    await visit(page, `${server.origin}/queues/idle?search=${encodeURIComponent(name)}`);
+    await expectFound();
+    await page.getByRole("link", { name: /^Ready/ }).click();
+    await expect(page.getByRole("heading", { name: "Ready" })).toBeVisible();
+    await expectFound();
+    await page.reload();
+    await expect(badge(page)).toHaveText("Live");
+    await expectFound();
+  }
+});
+
+test("an error group's link, which has # for its numbers, survives a reload", async ({ page, server }) => {
+  for (const fail of ["order 1 is locked", "order 2 is locked", "order 3 is lost"])
+    await server.add("work", { name: fail, payload: { steps: [{ fail }] }, retryMax: 0 });
+  await expect.poll(() => server.counts("work")).toMatchObject({ terminated: 3 });
+  await visit(page, `${server.origin}/errors`);
+  await page.getByRole("link", { name: "order # is locked" }).click();
+  await expect(page).toHaveURL(/search=.*%23/);
+  const names = page.locator(".job-row").getByRole("link");
+  await expect(names).toHaveText([/is locked/, /is locked/]);
+  await page.reload();
+  await expect(badge(page)).toHaveText("Live");
+  await expect(page.getByRole("combobox")).toHaveValue(/order # is locked/);
+  await expect(names).toHaveText([/is locked/, /is locked/]);
+});
+
+test("Export downloads every job that the filter matches", async ({ page, server }) => {
+  const jobs = Array.from({ length: 130 }, (_, n) => ({
+    name: n % 2 ? "Invoice #1" : "Invoice",
+    payload: { n },
+    delay: n < 120 ? 0 : "1d",
+  }));
+  await server.api("POST", "/queues/idle/jobs", jobs);
+  await visit(page, `${server.origin}/queues/idle?status=ready&search=name:%231`);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: "Export" }).click(),
+  ]);
+  expect(download.suggestedFilename()).toBe("idle.jsonl");
+  const exported = readFileSync(await download.path(), "utf8")
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(exported.map((job) => job.payload.n).sort((one, other) => one - other)).toEqual(
+    Array.from({ length: 60 }, (_, n) => 2 * n + 1),
+  );
+  expect(exported[0].log).toHaveLength(1);
 });
 
 test("the keyboard alone finds and acts, and a pasted id jumps to its job", async ({ page, server }) => {
@@ -53,7 +139,11 @@ test("charts and the Workers page follow the work, and a pause ends by itself", 
   await page.getByLabel("Resume by itself").fill("2s");
   await button(page, "Pause queue").click();
   await expect(page.getByRole("dialog")).toHaveCount(0);
-  await server.api("POST", "/queues/work/jobs", [{ payload: {} }, { payload: {} }, { payload: { steps: [{ fail: "no" }] }, retryMax: 0 }]);
+  await server.api("POST", "/queues/work/jobs", [
+    { payload: {} },
+    { payload: {} },
+    { payload: { steps: [{ fail: "no" }] }, retryMax: 0 },
+  ]);
   const attempts = page.getByRole("figure", { name: "Attempts" });
   await expect(attempts).toContainText("2 completed1 failed");
   await page.getByLabel("Week").check();
@@ -63,7 +153,9 @@ test("charts and the Workers page follow the work, and a pause ends by itself", 
 
   await page.getByRole("link", { name: "Workers" }).click();
   await server.add("work", { name: "Slow import", payload: { steps: [{ wait: "never" }] } });
-  await expect(page.getByRole("region", { name: "Workers" }).getByRole("listitem")).toHaveText(/work.*1 of 4.*Slow import.*Alive/);
+  await expect(page.getByRole("region", { name: "Workers" }).getByRole("listitem")).toHaveText(
+    /work.*1 of 4.*Slow import.*Alive/,
+  );
 });
 
 async function expectAccessible(page: Page, what: string): Promise<void> {
@@ -71,30 +163,80 @@ async function expectAccessible(page: Page, what: string): Promise<void> {
     await page.emulateMedia({ colorScheme });
     const { violations } = await new AxeBuilder({ page }).analyze();
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    expect.soft(serious.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html)}`), `${what}, ${colorScheme}`).toEqual([]);
+    expect
+      .soft(
+        serious.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html)}`),
+        `${what}, ${colorScheme}`,
+      )
+      .toEqual([]);
   }
 }
 
-test("axe finds nothing serious on any page, in either theme, and each fits a phone", async ({ page, server }) => {
-  const failed = await server.add("work", { payload: { steps: [{ say: "hello", fail: "Error: no" }] }, retryMax: 3, retryDelay: 0 });
+async function expectToFitPhone(page: Page, path: string): Promise<void> {
+  await page.setViewportSize({ width: 390, height: 844 });
+  expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), path).toBeLessThanOrEqual(390);
+  await page.setViewportSize({ width: 1440, height: 820 });
+}
+
+test("axe finds nothing serious on any page, in either theme, and each fits a phone", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
+  test.setTimeout(600_000);
+  expectedComplaints.push(/status of 401/);
+  const failed = await server.add("work", {
+    payload: { steps: [{ say: "hello", fail: "Error: no" }] },
+    retryMax: 3,
+    retryDelay: 0,
+  });
   const running = await server.add("work", { payload: { steps: [{ say: "::progress 40", wait: "never" }] } });
   const waiting = await server.add("idle");
   await server.add("idle", { delay: "1d" });
   await server.api("POST", "/queues/idle/pause", { reason: "deploy" });
   await expect.poll(() => server.counts("work")).toMatchObject({ terminated: 1 });
-  const operation = JSON.parse(await server.api("POST", "/queues/idle/operations", { action: "priority", priority: "low", tryFirst: 1 }));
+  const operation = JSON.parse(
+    await server.api("POST", "/queues/idle/operations", { action: "priority", priority: "low", tryFirst: 1 }),
+  );
+  await server.api("PUT", "/schedules/nightly", { queue: "work", cron: "30 2 * * *" });
+  await server.api("POST", "/schedules/nightly/run");
+  await server.api("POST", "/schedules/nightly/run");
 
-  const lists = ["/", "/queues/work", "/queues/idle?search=nothing", "/errors", "/operations", "/workers"];
-  for (const path of [...lists, failed.path, running.path, waiting.path, `/operations/${operation.id}`, "/add"]) {
+  server.addUser("ana", "admin");
+  await page.goto(server.origin);
+  await submitSignIn(page, "ana", "a wrong guess");
+  await expect(page.getByRole("alert")).toBeVisible();
+  await expectAccessible(page, "/login");
+  await expectToFitPhone(page, "/login");
+  await submitSignIn(page, "ana");
+  await expect(badge(page)).toHaveText("Live");
+
+  const lists = [
+    "/",
+    "/queues/work",
+    "/queues/idle?search=nothing",
+    "/errors",
+    "/operations",
+    "/workers",
+    "/schedules",
+    "/audit",
+  ];
+  for (const path of [
+    ...lists,
+    failed.path,
+    running.path,
+    waiting.path,
+    `/operations/${operation.id}`,
+    "/add",
+  ]) {
     await visit(page, server.origin + path);
     await expectAccessible(page, path);
-    await page.setViewportSize({ width: 390, height: 844 });
-    expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), path).toBeLessThanOrEqual(390);
-    await page.setViewportSize({ width: 1440, height: 820 });
+    await expectToFitPhone(page, path);
   }
   for (const [path, opener] of [
     ["/errors", "Retry all"],
     [failed.path, "Edit"],
+    ["/schedules", "New schedule"],
     ["/", "Keyboard shortcuts"],
   ]) {
     await visit(page, server.origin + path);

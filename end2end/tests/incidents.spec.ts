@@ -50,12 +50,20 @@ test("after an outage, one kind of error is tried on ten, then retried at a rate
     if (n % 10 === 0) return `connect ECONNREFUSED 10.0.${n % 7}.${n % 250}:5432`;
     return n % 3 ? `order ${n} is locked` : `no mailbox for user${n}@example.com`;
   };
-  await server.api("POST", "/queues/orders/jobs", Array.from({ length: 5000 }, (_, n) => ({ payload: error(n), retryMax: 0 })));
+  await server.api(
+    "POST",
+    "/queues/orders/jobs",
+    Array.from({ length: 5000 }, (_, n) => ({ payload: error(n), retryMax: 0 })),
+  );
   await expect.poll(() => server.counts("orders"), { timeout: 400_000 }).toMatchObject({ terminated: 5000 });
 
   await visit(page, `${server.origin}/errors`);
   const groups = page.getByRole("region", { name: "Error groups" }).getByRole("listitem");
-  await expect(groups).toHaveText([/^3,000.*order # is locked/, /^1,500.*no mailbox for <address>/, /^500.*ECONNREFUSED <address>/]);
+  await expect(groups).toHaveText([
+    /^3,000.*order # is locked/,
+    /^1,500.*no mailbox for <address>/,
+    /^500.*ECONNREFUSED <address>/,
+  ]);
   server.release("mended");
   await button(groups.last(), "Retry all").click();
   await expect(page.getByRole("dialog")).toContainText("Retry 500 jobs?");
@@ -73,7 +81,9 @@ test("after an outage, one kind of error is tried on ten, then retried at a rate
   expect((await server.counts("orders")).terminated).toBeGreaterThan(4500);
   await expect(status(page)).toContainText("Finished500 done, 0 skipped", { timeout: 120_000 });
   // A job that was running when the server was killed has no retry left.
-  const settled = async () => JSON.parse(await server.api("GET", "/queues/orders/jobs?search=error:ECONNREFUSED+status:terminated")).jobs;
+  const settled = async () =>
+    JSON.parse(await server.api("GET", "/queues/orders/jobs?search=error:ECONNREFUSED+status:terminated"))
+      .jobs;
   expect(await settled()).toEqual([]);
   expect(JSON.parse(await server.api("GET", "/queues/orders/jobs?search=attempts:>2")).jobs).toEqual([]);
   await page.getByRole("link", { name: "Errors" }).click();
@@ -81,7 +91,11 @@ test("after an outage, one kind of error is tried on ten, then retried at a rate
   await expect(groups.nth(1)).toHaveText(/^1,500/);
 });
 
-test("a job that is not starting is explained and fixed, for each cause", async ({ page, server, expectedComplaints }) => {
+test("a job that is not starting is explained and fixed, for each cause", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
   expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
   const fix = async (url: string, why: RegExp, remedy: string, then = /Completed/) => {
     await visit(page, url);
@@ -91,7 +105,10 @@ test("a job that is not starting is explained and fixed, for each cause", async 
   };
   await fix((await server.add("work", { delay: "1d" })).url, /scheduled, and due in 23h/, "Run it now");
 
-  const failing = await server.add("work", { payload: { steps: [{ fail: "Error: busy" }] }, retryDelay: "1h" });
+  const failing = await server.add("work", {
+    payload: { steps: [{ fail: "Error: busy" }] },
+    retryDelay: "1h",
+  });
   await fix(failing.url, /tries again in 59m.*try 2\/4 failed: Error: busy/, "Run it now", /try 3\/4 failed/);
 
   await server.api("POST", "/queues/work/pause", { reason: "deploy", for: "2h" });
