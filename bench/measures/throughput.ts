@@ -1,0 +1,43 @@
+// Bulk add, drain and add to start, each contestant in a process of its own and on a new server.
+
+import { resolve } from "node:path";
+import type { Report } from "../peers/peer.ts";
+import type { PeerName } from "../peers/run.ts";
+import { Child } from "../support/child.ts";
+import type { Figures } from "../support/compare.ts";
+import type { Service } from "../support/servers.ts";
+import { Store, type StoreKind } from "../support/store.ts";
+import { CONCURRENCY } from "../support/workload.ts";
+import { DRAIN } from "./drain.ts";
+
+const LABELS: Record<keyof Report, string> = {
+  drainPerS: DRAIN,
+  addPerS: "Bulk add, jobs/s",
+  startP50Ms: "Add to start, p50, ms",
+  lateP99Ms: "Lateness, p99, ms",
+};
+
+async function figuresOf(child: Child): Promise<Figures> {
+  const report = await child.json<Figures>();
+  const reported = Object.entries(LABELS).filter(([key]) => key in report);
+  return Object.fromEntries(reported.map(([key, label]) => [label, report[key]]));
+}
+
+export async function ofJobdeck(kind: StoreKind, jobs: number): Promise<Figures> {
+  await using store = await Store.create(kind);
+  await using child = store.start("bench", "--json", "--jobs", `${jobs}`, "--concurrency", `${CONCURRENCY}`);
+  return await figuresOf(child);
+}
+
+export async function ofPeer(name: PeerName, starting: Promise<Service>, jobs: number): Promise<Figures> {
+  await using server = await starting;
+  const script = resolve(import.meta.dirname, "../peers/run.ts");
+  await using child = new Child(process.execPath, [
+    ...process.execArgv,
+    script,
+    name,
+    `${server.port}`,
+    `${jobs}`,
+  ]);
+  return await figuresOf(child);
+}
