@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
+use jobdeck::ErrorKind;
 use jobdeck::console::Actor;
 use jobdeck_app::paths;
 use tokio::net::{TcpListener, lookup_host};
@@ -29,7 +30,17 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     // For the server, taking the key out turns the fence off. A mere worker leaves it as it is.
     config.queues.values_mut().for_each(|queue| _ = queue.fence_node_workers.get_or_insert(false));
     paths::set_base(options.base_path.as_deref().unwrap_or_default());
+    let scratch = (options.demo && sources.store.is_none()).then(tempfile::tempdir).transpose()?;
+    if let Some(folder) = &scratch {
+        sources.store = Some(format!("sqlite://{}", folder.path().join("demo.db").display()));
+    }
     let wanted = resolve(&options.listen).await?;
+    let may_be_open = wanted.ip().is_loopback() || options.no_auth;
+    ensure!(
+        may_be_open || has_users(&sources).await?,
+        "{wanted} is reachable from other machines, and there is no user to sign in as. Run `jobdeck user add NAME`, \
+         or add --no-auth if everyone who can reach it may see and change every job"
+    );
     let listener = TcpListener::bind(wanted)
         .await
         .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
@@ -44,17 +55,8 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         &public_url.as_ref().map_or_else(|| origin.clone(), |url| url.origin().ascii_serialization()),
     )?;
 
-    let scratch = (options.demo && sources.store.is_none()).then(tempfile::tempdir).transpose()?;
-    if let Some(folder) = &scratch {
-        sources.store = Some(format!("sqlite://{}", folder.path().join("demo.db").display()));
-    }
     let deck = sources.connect(&config).await?;
-    let (accounts, may_be_open) = (Accounts(deck.clone()), address.ip().is_loopback() || options.no_auth);
-    ensure!(
-        may_be_open || accounts.has_users().await?,
-        "{wanted} is reachable from other machines, and there is no user to sign in as. Run `jobdeck user add NAME`, \
-     or add --no-auth if everyone who can reach it may see and change every job"
-    );
+    let accounts = Accounts(deck.clone());
     if let Some(url) = public_url.as_ref().filter(|url| url.path().trim_end_matches('/') != paths::base()) {
         tracing::warn!(
             "public_url has the path {}, so links will be wrong unless --base-path says the same",
@@ -101,6 +103,14 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         tracing::debug!("closed connections that were still open");
     }
     drained
+}
+
+/// Without creating the store, since a refusal should leave nothing behind.
+async fn has_users(sources: &Sources) -> jobdeck::Result<bool> {
+    match sources.connect_for_task(false, false).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        deck => Accounts(deck?).has_users().await,
+    }
 }
 
 async fn resolve(place: &str) -> Result<SocketAddr> {

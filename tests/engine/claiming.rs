@@ -12,6 +12,7 @@ use jobdeck_testkit::{TestStore, on_both_stores};
 use crate::support::*;
 
 on_both_stores!(
+ a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals,
     a_job_due_tomorrow_does_not_block_one_due_now,
     a_delayed_job_starts_when_due_and_never_before,
     a_backlog_runs_in_claim_order_with_late_arrivals,
@@ -179,4 +180,14 @@ async fn competing_workers_run_each_job_once(store: TestStore) {
     until_completed(&queue, 600).await;
     let runs = runs.lock().unwrap();
     assert_eq!((runs.len(), runs.iter().collect::<HashSet<_>>().len()), (600, 600));
+}
+
+async fn a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals(store: TestStore) {
+    let queue = open(&store).await;
+    let first = queue.add_all([job(), job(), job()]).await.unwrap()[0].id;
+    let claim = || queue.claim_remotely(jobdeck::console::Claim::from_request(r#"{"worker": "w"}"#).unwrap());
+    drop(claim().await.unwrap());
+    let back = until_status(&queue, first, Status::Waiting).await;
+    assert_eq!((back.process_count, back.retry_count), (1, 0));
+    assert_eq!(claim().await.unwrap().jobs()[0].state.id, first);
 }

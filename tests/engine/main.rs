@@ -4,11 +4,14 @@
 
 mod bulk;
 mod claiming;
+mod formats;
 mod handlers;
 mod history;
 mod incidents;
 mod operators;
 mod outages;
+mod pacing;
 mod recovery;
 mod stores;
 mod support;
+mod unique;

@@ -2,11 +2,20 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
+mod access;
 mod api;
+mod cli;
 mod commands;
 mod console;
 mod faults;
 mod fleet;
+mod monitoring;
 mod pages;
 mod process;
+mod receiver;
+mod redaction;
+mod remote;
+mod schedules;
 mod support;
+mod transfer;
+mod webhooks;

@@ -32,3 +32,19 @@ async fn pages_arrive_with_their_data_and_the_right_status(store: TestStore) {
         assert!(page.status == status && visible.contains(text), "{path}: {} {visible}", page.status);
     }
 }
+
+#[test]
+fn assets_are_compressed_and_cached_by_their_content() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let page = server.get("/").text;
+    let style = page.split('"').find(|part| part.ends_with("/app.css")).unwrap();
+    let plain = server.get(style);
+    assert!(plain.header("cache-control").contains("immutable"));
+    for (accepted, used) in [("gzip, br", "br"), ("gzip", "gzip")] {
+        let packed = server.send("GET", style, &[("accept-encoding", accepted)], "");
+        assert_eq!(packed.header("content-encoding"), used);
+        assert!(packed.header("content-length").parse::<usize>().unwrap() < plain.text.len() / 2);
+    }
+    assert_eq!(server.get("/assets/0000000000000000/app.css").status, 404);
+}

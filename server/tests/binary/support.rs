@@ -1,5 +1,5 @@
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread::sleep;
@@ -30,6 +30,45 @@ pub fn jobdeck(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jobdeck"));
     command.current_dir(folder).env_remove("JOBDECK_STORE").env_remove("JOBDECK_CONFIG").stdin(Stdio::null());
     command
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}", self.err);
+        self.out.trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn assert_refused(self, code: i32, cause: &str) {
+        assert!(self.code == code && self.err.contains(cause), "{}: {}", self.code, self.err);
+    }
+}
+
+/// Runs a command on the store. Its arguments are split at spaces.
+pub fn run(store: &TestStore, arguments: &str) -> Ran {
+    run_with(store, arguments, "")
+}
+
+pub fn run_with(store: &TestStore, arguments: &str, input: &str) -> Ran {
+    let mut command = jobdeck(store.folder());
+    command.env("JOBDECK_STORE", &store.url).env("SUDO_USER", "ana").args(arguments.split(' '));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A command that refuses its arguments reads nothing.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let (output, text) = (child.wait_with_output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
 }
 
 /// A configuration whose queue `jobs` runs this shell script.
@@ -98,9 +137,10 @@ impl Server {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command
+        let is_quiet = command.get_envs().all(|(name, _)| name != "RUST_LOG");
+let mut child = command
             .args(["--listen", "127.0.0.1:0"])
-            .env("RUST_LOG", "error")
+            .envs(is_quiet.then_some(("RUST_LOG", "error")))
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
@@ -109,7 +149,7 @@ impl Server {
         let origin = printed.next().unwrap().unwrap().strip_prefix("Jobdeck is at ").unwrap().to_owned();
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
-            .proxy(None)
+            .proxy(None).max_redirects(0)
             .timeout_global(Some(PATIENCE));
         Self {
             process,

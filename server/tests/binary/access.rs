@@ -1,0 +1,152 @@
+//! Users, tokens, roles and sessions.
+
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::json;
+
+use crate::support::*;
+
+const PASSWORD: &str = "correct-horse";
+
+on_both_stores!(
+    every_route_needs_a_credential_and_a_role,
+    sessions_end_when_revoked_or_old,
+    what_someone_did_is_signed_with_their_name,
+);
+
+fn add_user(store: &TestStore, arguments: &str) {
+    run_with(store, &format!("user add {arguments}"), &format!("{PASSWORD}\r\n")).ok();
+}
+
+fn bearer(store: &TestStore, role: &str) -> String {
+    format!("Bearer {}", run(store, &format!("token add {role}-bot --role {role}")).ok())
+}
+
+fn try_password(server: &Server, name: &str, password: &str) -> Reply {
+    let form = [("content-type", "application/x-www-form-urlencoded")];
+    server.send("POST", "/login?next=//example.com", &form, &format!("name={name}&password={password}"))
+}
+
+/// The session's cookie.
+fn sign_in(server: &Server, name: &str) -> String {
+    let reply = try_password(server, name, PASSWORD);
+    assert_eq!((reply.status, reply.header("location")), (303, "/"));
+    assert!(reply.header("set-cookie").contains("HttpOnly"));
+    reply.header("set-cookie").split(';').next().unwrap().to_owned()
+}
+
+/// The method and path of every API route and server function, from the tables that the router is built from.
+fn routes(server: &Server) -> Vec<(String, String)> {
+    let description = server.get("/api/v1/openapi.json").json();
+    let api = description["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        let path = path.replace("{id}", "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21").replace(['{', '}'], "");
+        methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path.clone()))
+    });
+    let calls: Vec<_> = leptos::server_fn::axum::server_fn_paths().map(|(path, method)| (method.to_string(), path.to_owned())).collect();
+    assert!(calls.len() > 20 && calls.iter().all(|(_, path)| path.starts_with(jobdeck_app::paths::CALLS)));
+    let others = ["/api/v1/openapi.json", "/metrics", jobdeck_app::paths::SOCKET].map(|path| ("GET".to_owned(), path.to_owned()));
+    api.chain(calls).chain(others).collect()
+}
+
+fn is_read((method, path): &(String, String)) -> bool {
+    method == "GET" || path.contains("/call/read-")
+}
+
+async fn every_route_needs_a_credential_and_a_role(store: TestStore) {
+    let server = Server::start(&store, "");
+    let routes = routes(&server);
+    add_user(&store, "ana");
+    let [viewer, operator, worker, admin] = ["viewer", "operator", "worker", "admin"].map(|role| bearer(&store, role));
+    for route @ (method, path) in &routes {
+        let status = |token: &str| server.send(method, path, &[("authorization", token)], "").status;
+        assert_eq!([status(""), status("Bearer jdk_guess")], [401; 2], "{route:?}");
+        let is_work = ["claim", "heartbeat", "progress", "log", "complete", "fail"].contains(&path.rsplit('/').next().unwrap());
+        let is_admins = path.contains("/call/admin-") || (path.ends_with("/schedules/name") && method != "GET");
+        for (token, may) in [(&viewer, is_read(route)), (&operator, !is_work && !is_admins), (&worker, is_work), (&admin, true)] {
+            // A stream that is let in never ends.
+            if !(may && path.ends_with("/events")) {
+                let status = status(token);
+                assert!(status != 401 && (status == 403) != may, "{route:?}: {status}");
+            }
+        }
+    }
+    for page in ["/", "/add", "/queues/jobs", "/workers", "/schedules", "/audit", "/absent", jobdeck_app::paths::API_DOCS] {
+        assert!(server.get(page).header("location").starts_with("/login"), "{page}");
+    }
+    assert_eq!(["/healthz", "/readyz", "/login"].map(|path| server.get(path).status), [200; 3]);
+}
+
+#[test]
+fn a_read_only_server_refuses_every_change() {
+    let store = TestStore::sqlite();
+    let server = Server::spawn(jobdeck(store.folder()).args(["serve", "--read-only"]));
+    for (method, path) in routes(&server).iter().filter(|route| !is_read(route)) {
+        let reply = server.send(method, path, &[], "");
+        assert!(reply.status == 403 && reply.text.contains("read-only"), "{method} {path}");
+    }
+    assert_eq!(server.get("/api/v1/queues").json(), json!([]));
+}
+
+async fn sessions_end_when_revoked_or_old(store: TestStore) {
+    add_user(&store, "Ana");
+    let server = Server::start(&store, "");
+    let status = |header: &str, value: &str| server.send("GET", "/api/v1/queues", &[(header, value)], "").status;
+    for end in ["user sign-out ana", "user password ana", "/logout"] {
+        let cookie = sign_in(&server, "+ANA");
+        assert_eq!(status("cookie", &cookie), 200);
+        match end {
+            "/logout" => assert_eq!(server.send("POST", end, &[("cookie", &cookie)], "").status, 303),
+            _ => drop(run_with(&store, end, PASSWORD).ok()),
+        }
+        assert_eq!(status("cookie", &cookie), 401, "{end}");
+    }
+    let token = bearer(&store, "viewer");
+    assert_eq!(status("authorization", &token), 200);
+    run(&store, "token remove viewer-bot").ok();
+    assert_eq!(status("authorization", &token), 401);
+
+    let hasty = Server::start(&store, "session_lifetime = \"1s\"");
+    let cookie = sign_in(&hasty, "ana");
+    eventually(|| (status("cookie", &cookie) == 401).then_some(()));
+}
+
+#[test]
+fn guesses_are_limited_and_secrets_are_stored_hashed() {
+    let store = TestStore::sqlite();
+    add_user(&store, "ana");
+    let (token, server) = (bearer(&store, "admin"), Server::start(&store, ""));
+    let cookie = sign_in(&server, "ana");
+    let ledger: String = store.sql().query_row("SELECT group_concat(key || body) FROM ledger", [], |row| row.get(0)).unwrap();
+    let secrets = [PASSWORD, token.rsplit('_').next().unwrap(), cookie.rsplit('=').next().unwrap()];
+    assert!(ledger.contains("$argon2id$") && secrets.iter().all(|secret| !ledger.contains(secret)));
+
+    assert_eq!([(); 5].map(|()| try_password(&server, "ana", "guess").status), [401; 5]);
+    let refused = try_password(&server, "ana", PASSWORD);
+    assert!(refused.status == 429 && refused.headers.contains_key("retry-after"));
+    run_with(&store, "user add bo", "short").assert_refused(2, "8");
+    run(&store, "user remove ana").assert_refused(4, "last user");
+}
+
+#[test]
+fn a_stream_ends_when_its_caller_is_no_longer_let_in() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let events = server.events("");
+    add_user(&store, "ana");
+    assert!(events.map(|(_, data)| data).all(|data| data["id"].is_null()));
+    assert_eq!(server.get("/api/v1/events").status, 401);
+}
+
+async fn what_someone_did_is_signed_with_their_name(store: TestStore) {
+    let server = Server::start(&store, "");
+    let job = server.add(json!({}));
+    add_user(&store, "bo --role operator");
+    let cookie = sign_in(&server, "bo");
+    let send = |method: &str, path: &str, body: &str| server.send(method, path, &[("cookie", &cookie)], body).json();
+
+    send("POST", &format!("{job}/cancel"), r#"{"reason": "A duplicate"}"#);
+    assert_eq!(send("GET", &job, "")["log"][1]["by"], "bo");
+    assert_eq!(send("POST", "/api/v1/queues/jobs/pause", r#"{"reason": "Deploying"}"#)["pause"]["by"], "bo");
+    let trail = send("GET", "/api/v1/audit", "");
+    let signed = [0, 1].map(|at| json!([trail["entries"][at]["by"], trail["entries"][at]["reason"]]));
+    assert_eq!(signed, [json!(["bo", "Deploying"]), json!(["bo", "A duplicate"])]);
+}

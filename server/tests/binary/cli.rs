@@ -1,0 +1,76 @@
+//! The commands that work on a store.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+on_both_stores!(a_job_is_added_found_and_acted_on, a_filter_acts_in_bulk_only_when_confirmed, watch_prints_changes);
+
+async fn a_job_is_added_found_and_acted_on(store: TestStore) {
+    let id = run_with(&store, "add jobs - --name Welcome --priority HIGH --unique-key k", "\u{feff}{\"to\": \"bo\"}\r\n").ok();
+    assert_eq!(run(&store, "add jobs --unique-key k").ok(), id);
+    assert!(run(&store, "queues").ok().starts_with("QUEUE"));
+    let listed = run(&store, "list jobs --search payload.to:bo").ok();
+    assert!(listed.contains(&id) && listed.contains("Welcome") && listed.contains("high"), "{listed}");
+    assert_eq!(run(&store, "list jobs --search payload.to:cy").ok(), "No jobs.");
+
+    assert_eq!(run(&store, &format!("delay {id} --at 2099-01-31T09:00:00Z --json")).json()["dateEnable"], "2099-01-31T09:00:00Z");
+    run(&store, &format!("cancel jobs {id} --reason Duplicate")).ok();
+    run(&store, &format!("cancel {id}")).assert_refused(4, "cancelled");
+    let shown = run(&store, &format!("show {id}")).ok();
+    assert!(shown.contains("by ana (command line)") && shown.contains("Duplicate"), "{shown}");
+    assert_eq!(run(&store, &format!("retry {id} --json")).json()["status"], "waiting");
+    assert_eq!(run(&store, "pause jobs --for 1h --json").json()["paused"], true);
+    assert_eq!(run(&store, "resume jobs --json").json()["paused"], false);
+    run(&store, &format!("remove {id}")).ok();
+
+    run(&store, &format!("show {id}")).assert_refused(3, &id);
+    run(&store, "list absent").assert_refused(3, "absent");
+    run(&store, "add jobs {").assert_refused(2, "payload");
+    run(&store, "list jobs --search attempts:>many").assert_refused(2, "attempts");
+}
+
+async fn a_filter_acts_in_bulk_only_when_confirmed(store: TestStore) {
+    for payload in ["1", "1", "2"] {
+        run(&store, &format!("add jobs {{\"n\":{payload}}}")).ok();
+    }
+    run(&store, "cancel jobs").assert_refused(2, "--status");
+    run(&store, "cancel jobs --search payload.n:1").assert_refused(2, "2 jobs in jobs; add --yes");
+    assert_eq!(run(&store, "cancel jobs --search payload.n:1 --yes").ok(), "Cancelled 2 jobs, and skipped 0.");
+    assert_eq!(run(&store, "remove jobs --status cancelled --dry-run --json").json()["total"], 2);
+    let counts = run(&store, "queues --json").json()[0]["counts"].take();
+    assert_eq!([&counts["waiting"], &counts["cancelled"]], [1, 2]);
+}
+
+async fn watch_prints_changes(store: TestStore) {
+    run(&store, "add jobs").ok();
+    let mut watch = jobdeck(store.folder());
+    watch.args(["watch", "jobs", "--json", "--search", "name:mine", "--store", &store.url]);
+    let mut watch = Process(watch.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    assert!(BufReader::new(watch.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap().starts_with("Watching"));
+    run(&store, "add jobs --name other").ok();
+    let id = run(&store, "add jobs --name mine").ok();
+    let lines = BufReader::new(watch.0.stdout.take().unwrap()).lines();
+    let change = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()).find(|change| change["event"] != "resync").unwrap();
+    assert_eq!(json!([change["event"], change["id"]]), json!(["added", id]));
+}
+
+#[test]
+fn commands_that_only_read_create_no_store() {
+    let store = TestStore::sqlite();
+    run(&store, "queues").assert_refused(3, "no store at");
+    assert!(run(&store, "completions bash").ok().contains("--unique-key"));
+    assert_eq!(std::fs::read_dir(store.folder()).unwrap().count(), 0);
+}
+
+#[test]
+fn bench_reports_its_figures_and_leaves_no_queue() {
+    let store = TestStore::sqlite();
+    let figures = run(&store, "bench --jobs 200 --json").json();
+    assert!(["addPerS", "drainPerS", "startP50Ms"].iter().all(|name| figures[name].as_f64().unwrap() > 0.0));
+    assert_eq!(run(&store, "queues --json").json(), json!([]));
+}

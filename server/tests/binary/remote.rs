@@ -1,0 +1,92 @@
+//! Workers that claim and report over HTTP.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::process::Command;
+
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const CLAIM: &str = "/api/v1/queues/jobs/claim";
+
+on_both_stores!(
+    a_worker_reports_until_its_attempt_is_over,
+    a_silent_worker_loses_its_job,
+    a_caller_that_hung_up_gets_no_job,
+    the_python_example_works_a_queue,
+);
+
+fn claim(server: &Server) -> Value {
+    server.post(CLAIM, json!({"worker": "mailer", "wait": "100s"})).json()[0].take()
+}
+
+fn report(server: &Server, held: &Value, kind: &str, mut body: Value) -> Reply {
+    body["attempt"] = held["attempt"].clone();
+    server.post(&format!("{JOBS}/{}/{kind}", held["id"].as_str().unwrap()), body)
+}
+
+fn workers(server: &Server) -> Vec<Value> {
+    serde_json::from_str(&server.get("/api/v1/workers").text).unwrap()
+}
+
+async fn a_worker_reports_until_its_attempt_is_over(store: TestStore) {
+    let server = Server::start(&store, "");
+    let (first, job) = std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| claim(&server));
+        eventually(|| workers(&server).pop());
+        let job = server.add(json!({"payload": {"n": 1}}));
+        (waiting.join().unwrap(), job)
+    });
+    assert_eq!((&first["payload"], &workers(&server)[0]["running"]), (&json!({"n": 1}), &json!(1)));
+    assert!(server.get("/workers").text.contains("mailer"));
+    assert_eq!(report(&server, &first, "progress", json!({"progress": 40})).json()["progress"], 40.0);
+    report(&server, &first, "progress", json!({"progress": 140})).assert_problem(422, "progress");
+    assert_eq!(report(&server, &first, "log", json!({"message": "Half way"})).status, 200);
+    assert_eq!(report(&server, &first, "fail", json!({"error": "No route"})).json()["error"], "No route");
+
+    let second = claim(&server);
+    report(&server, &first, "complete", json!({})).assert_problem(409, "another attempt");
+    assert_eq!(report(&server, &second, "complete", json!({"result": [7]})).status, 200);
+    let done = server.until(&job, "completed");
+    assert!(done["result"] == json!([7]) && messages(&done).contains(&"Half way"));
+
+    let (job, held) = (server.add(json!({})), claim(&server));
+    server.post(&format!("{job}/cancel"), "");
+    report(&server, &held, "heartbeat", json!({})).assert_problem(409, "is cancelled");
+
+    server.add(json!({}));
+    server.post("/api/v1/queues/jobs/pause", "");
+    assert_eq!(server.post(CLAIM, json!({"worker": "mailer"})).json(), json!([]));
+}
+
+async fn a_silent_worker_loses_its_job(store: TestStore) {
+    let server = Server::start(&store, "heartbeat_limit = \"2s\"");
+    let (job, held) = (server.add(json!({})), claim(&server));
+    assert!(server.until(&job, "failed")["error"].as_str().unwrap().contains("heartbeats"));
+    report(&server, &held, "complete", json!({})).assert_problem(409, "is failed");
+}
+
+async fn a_caller_that_hung_up_gets_no_job(store: TestStore) {
+    let server = Server::start(&store, "");
+    let (host, body) = (server.origin.strip_prefix("http://").unwrap(), r#"{"worker": "gone", "wait": "100s"}"#);
+    let mut caller = TcpStream::connect(host).unwrap();
+    write!(caller, "POST {CLAIM} HTTP/1.1\r\nHost: {host}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    eventually(|| workers(&server).pop());
+    drop(caller);
+
+    let jobs = [(); 3].map(|()| server.add(json!({})));
+    let claimed = jobs.each_ref().map(|_| format!("{JOBS}/{}", claim(&server)["id"].as_str().unwrap()));
+    assert_eq!(claimed, jobs);
+}
+
+async fn the_python_example_works_a_queue(store: TestStore) {
+    let server = Server::start(&store, "");
+    let good = server.add(json!({"payload": {"numbers": [1, 2, 39]}}));
+    let bad = server.add(json!({"retryMax": 0}));
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/worker.py");
+    let _worker = Process(Command::new("python3").args([example, &server.origin, "jobs"]).env("no_proxy", "*").spawn().unwrap());
+    assert_eq!(server.until(&good, "completed")["result"], json!({"sum": 42}));
+    assert_eq!(server.until(&bad, "terminated")["error"], "KeyError: 'numbers'");
+}

@@ -1,0 +1,70 @@
+//! Cron schedules. Their times are tested beside the calendar.
+
+use chrono::{DateTime, Utc};
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TICK: &str = "/api/v1/schedules/tick";
+
+on_both_stores!(each_run_is_added_once_whichever_server_is_killed, a_schedule_is_saved_run_paused_and_removed);
+
+fn runs(server: &Server) -> Vec<Value> {
+    serde_json::from_value(server.get(TICK).json()["runs"].take()).unwrap()
+}
+
+async fn each_run_is_added_once_whichever_server_is_killed(store: TestStore) {
+    let config = "[schedules.tick]\nqueue = \"jobs\"\ncron = \"* * * * * *\"";
+    let mut servers = vec![Server::start(&store, config)];
+    let mut seen = std::collections::BTreeMap::new();
+    let mut note = |server: &Server| {
+        for run in runs(server) {
+            assert_eq!(run["kind"], "added");
+            seen.insert(run["date"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap(), run["job"].clone());
+        }
+        seen.len()
+    };
+    for victim in [0, 1, 0] {
+        // A schedule shows only its latest runs, so they are read all along.
+        let second = std::thread::scope(|scope| {
+            let starting = scope.spawn(|| Server::spawn(jobdeck(store.folder()).args(["serve", "--store", &store.url])));
+            eventually(|| (note(&servers[0]) > 0 && starting.is_finished()).then_some(()));
+            starting.join().unwrap()
+        });
+        servers.push(second);
+        for kills in [true, false] {
+            let before = note(&servers[0]);
+            eventually(|| (note(&servers[0]) >= before + 2).then_some(()));
+            drop(kills.then(|| servers.remove(victim)));
+        }
+    }
+    servers[0].post(&format!("{TICK}/pause"), "");
+    let jobs = eventually(|| {
+        let jobs = servers[0].get(&format!("{JOBS}?limit=500")).json()["jobs"].as_array().unwrap().clone();
+        (jobs.len() == note(&servers[0])).then_some(jobs)
+    });
+    let dates: Vec<_> = seen.keys().collect();
+    assert!(dates.windows(2).all(|pair| (*pair[1] - *pair[0]).num_seconds() == 1), "{dates:?}");
+    assert!(jobs.iter().all(|job| seen.values().any(|id| *id == job["id"])));
+    servers[0].send("DELETE", TICK, &[], "").assert_problem(409, "configuration");
+}
+
+async fn a_schedule_is_saved_run_paused_and_removed(store: TestStore) {
+    let server = Server::start(&store, "");
+    let save = |body: Value| server.send("PUT", TICK, &[], &body.to_string());
+    save(json!({"queue": "jobs", "cron": "61 * * * *"})).assert_problem(422, "cron");
+    save(json!({"queue": "jobs", "cron": "0 9 * * *", "timeZone": "Mars"})).assert_problem(422, "Mars");
+    let saved = save(json!({"queue": "jobs", "cron": " 0 9  1 jan * ", "timeZone": "asia/tokyo", "payload": [1]})).json();
+    assert!(saved["next"][0].as_str().unwrap().ends_with("-01-01T00:00:00Z"), "{saved}");
+    assert!(saved["description"].as_str().unwrap().contains("January"));
+    let manual = server.post(&format!("{TICK}/run"), "").json();
+    assert_eq!((&manual["payload"], &runs(&server)[0]["status"]), (&json!([1]), &json!("waiting")));
+
+    save(json!({"queue": "jobs", "cron": "* * * * * *", "overlap": "skip"}));
+    eventually(|| (runs(&server)[0]["kind"] == "overlapped").then_some(()));
+    assert_eq!(server.counts()["total"], 1);
+    assert_eq!(server.post(&format!("{TICK}/pause"), "").json()["paused"], true);
+    assert_eq!(server.send("DELETE", TICK, &[], "").status, 200);
+    server.get(TICK).assert_problem(404, "tick");
+}

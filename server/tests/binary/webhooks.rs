@@ -1,0 +1,57 @@
+//! Webhook handlers.
+
+use chrono::{DateTime, Utc};
+use hmac::{Hmac, Mac};
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::{Value, json};
+use sha2::Sha256;
+
+use crate::receiver::Receiver;
+use crate::support::*;
+
+on_both_stores!(the_answer_decides_the_outcome, a_timeout_or_a_cancel_hangs_up);
+
+fn start(store: &TestStore) -> (Server, Receiver) {
+    let hook = Receiver::start();
+    let config = format!("[queues.jobs]\nwebhook = {:?}\nwebhook_secret = \"open sesame\"\nretry_max = 0", hook.url);
+    (Server::start(store, &config), hook)
+}
+
+async fn the_answer_decides_the_outcome(store: TestStore) {
+    let (server, hook) = start(&store);
+    let job = server.add(json!({"payload": {"to": "ana@example.com"}}));
+    let post = hook.next();
+    let signed = format!("{}.{}", post.headers["jobdeck-timestamp"], post.body);
+    let signature = Hmac::<Sha256>::new_from_slice(b"open sesame").unwrap().chain_update(signed).finalize();
+    assert_eq!(post.headers["jobdeck-signature"], format!("sha256={}", hex::encode(signature.into_bytes())));
+    assert_eq!(post.answer("200 OK", r#"{"sent": true}"#)["payload"]["to"], "ana@example.com");
+    assert_eq!(server.until(&job, "completed")["result"], json!({"sent": true}));
+
+    let elsewhere = Receiver::start();
+    for (head, body, error) in [
+        (format!("307 Temporary Redirect\r\nLocation: {}", elsewhere.url), "", "redirects are not followed"),
+        ("500 Oops".to_owned(), "no\n  disk", "500 Internal Server Error: no disk"),
+    ] {
+        let job = server.add(json!({}));
+        hook.next().answer(&head, body);
+        assert!(server.until(&job, "terminated")["error"].as_str().unwrap().ends_with(error));
+    }
+    assert!(elsewhere.try_next().is_none());
+
+    let job = server.add(json!({"retryMax": 1}));
+    hook.next().answer("429 Slow down\r\nRetry-After: 3600", "");
+    let (job, date) = (server.until(&job, "failed"), |date: &Value| date.as_str().unwrap().parse::<DateTime<Utc>>().unwrap());
+    assert_eq!((date(&job["dateEnable"]) - date(&job["log"][2]["date"])).num_seconds(), 3600);
+}
+
+async fn a_timeout_or_a_cancel_hangs_up(store: TestStore) {
+    let (server, hook) = start(&store);
+    let job = server.add(json!({"timeout": "2s"}));
+    hook.next().until_closed();
+    assert!(server.until(&job, "terminated")["error"].as_str().unwrap().contains("timed out"));
+
+    let job = server.add(json!({}));
+    let post = hook.next();
+    assert_eq!(server.post(&format!("{job}/cancel"), "").status, 200);
+    post.until_closed();
+}

@@ -1,0 +1,46 @@
+//! Stores that an older or a newer Jobdeck wrote.
+
+use jobdeck::{Jobdeck, RetryBackoff, Status};
+use jobdeck_testkit::{TestStore, on_rethinkdb};
+
+use crate::support::*;
+
+const ID: &str = "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21";
+
+#[tokio::test]
+async fn a_file_of_the_first_format_opens_whole() {
+    let store = TestStore::sqlite();
+    store.sql().execute_batch(include_str!("../../src/store/sqlite/v1.sql")).unwrap();
+    let rows = format!(
+        r#"PRAGMA application_id = 0x4A44434B; PRAGMA user_version = 1;
+        INSERT INTO queues VALUES (1, 'jobs');
+        INSERT INTO jobs VALUES (1, 1, '{ID}', 'Welcome', 'waiting', 20, 1700000000000, 1700000000000, NULL, NULL,
+            300000, 3, 600000, 0, NULL, 300000, 0, 0, 0, 'host', NULL, NULL, 1, 150, 0, 0);
+        INSERT INTO payloads VALUES (1, NULL, '{{"order":1970670598291982290}}', NULL);
+        INSERT INTO log VALUES (1, 0, '{{"date":"2023-11-14T22:13:20Z","queueId":"host","type":"information",
+            "status":"waiting","retryCount":0,"processCount":0,"message":"Job added to the queue"}}', NULL);"#
+    );
+    store.sql().execute_batch(&rows).unwrap();
+
+    let (queue, id) = (open(&store).await, ID.parse().unwrap());
+    let old = queue.job(id).await.unwrap();
+    assert_eq!((old.name.as_str(), old.payload.as_str()), ("Welcome", r#"{"order":1970670598291982290}"#));
+    assert_eq!((old.backoff, messages(&old)), (RetryBackoff::Linear, vec!["Job added to the queue"]));
+    assert_eq!(queue.summary().await.unwrap().counts.ready, 1);
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    assert_eq!(until_status(&queue, id, Status::Completed).await.log.len(), 3);
+    assert_eq!(queue.summary().await.unwrap().counts.completed, 1);
+}
+
+on_rethinkdb!(a_newer_database_is_refused_untouched);
+
+async fn a_newer_database_is_refused_untouched(store: TestStore) {
+    Jobdeck::connect_with(&store.url, unaided()).await.unwrap().ledger().put("format", &99).await.unwrap();
+    let contents = async || {
+        (store.reql(|db| db.table_list()).await, store.reql(|db| db.table("jobdeck_ledger")).await)
+    };
+    let before = contents().await;
+    let error = Jobdeck::connect(&store.url).await.unwrap_err().to_string();
+    assert!(error.contains("a newer Jobdeck"), "{error}");
+    assert_eq!(contents().await, before);
+}

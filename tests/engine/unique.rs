@@ -1,0 +1,78 @@
+//! Unique keys.
+
+use std::collections::HashSet;
+
+use futures::future::join_all;
+use jobdeck::{ErrorKind, JobId, Jobdeck, NewJob, Status};
+use jobdeck_testkit::{TestStore, on_both_stores};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::support::*;
+
+on_both_stores!(
+    a_key_is_held_until_its_job_is_finished,
+    racing_connections_add_one_job_for_each_key,
+    a_retry_and_an_add_that_race_leave_one_holder,
+    a_process_that_died_halfway_does_not_block_its_key,
+);
+
+fn keyed(key: &str) -> NewJob {
+    job().unique_key(key)
+}
+
+async fn a_key_is_held_until_its_job_is_finished(store: TestStore) {
+    let queue = open(&store).await;
+    let added = queue.add_all([keyed("a"), keyed("b"), keyed("a")]).await.unwrap();
+    let first = added[0].id;
+    assert_eq!((added[1].is_new, added[2].is_new, added[2].id), (true, false, first));
+    queue.remove(added[1].id).await.unwrap();
+
+    let mut puppet = Puppet::start(queue.worker()).await;
+    let held = puppet.next().await;
+    assert_eq!(add(&queue, keyed("a")).await, first);
+    held.succeed();
+    until_status(&queue, first, Status::Completed).await;
+    puppet.worker.stop().await;
+
+    let second = add(&queue, keyed("a")).await;
+    assert_ne!(second, first);
+    let refusal = queue.retry(first, None).await.unwrap_err();
+    assert!(refusal.kind() == ErrorKind::Conflict && refusal.to_string().contains(&second.to_string()));
+    queue.cancel(second, None).await.unwrap();
+    queue.retry(first, None).await.unwrap();
+    assert_eq!(add(&queue, keyed("a")).await, first);
+    assert!(queue.add(keyed("b")).await.unwrap().is_new, "removing a job frees its key");
+}
+
+async fn racing_connections_add_one_job_for_each_key(store: TestStore) {
+    let queues = [open(&store).await, open(&store).await, open(&store).await];
+    let adds = queues.iter().map(|queue| queue.add_all((0..20).map(|key| keyed(&key.to_string()))));
+    let added: Vec<_> = join_all(adds).await.into_iter().flat_map(Result::unwrap).collect();
+    assert_eq!(added.iter().filter(|job| job.is_new).count(), 20);
+    assert_eq!(added.iter().map(|job| job.id).collect::<HashSet<_>>().len(), 20);
+}
+
+async fn a_retry_and_an_add_that_race_leave_one_holder(store: TestStore) {
+    let (one, other) = (open(&store).await, open(&store).await);
+    for key in (0..15).map(|key| key.to_string()) {
+        let old = add(&one, keyed(&key)).await;
+        one.cancel(old, None).await.unwrap();
+        let (retried, added) = tokio::join!(one.retry(old, None), other.add(keyed(&key)));
+        assert_ne!(retried.is_ok(), added.unwrap().is_new, "{retried:?}");
+        assert_eq!(one.job(old).await.unwrap().status == Status::Waiting, retried.is_ok());
+    }
+}
+
+async fn a_process_that_died_halfway_does_not_block_its_key(store: TestStore) {
+    let (queue, reserved) = (open(&store).await, JobId::random());
+    let digest = |text: &str| Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes());
+    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let left_behind = json!({"job": reserved, "date": deck.now(), "is_stored": false, "retry_of": null});
+    deck.ledger().put(&format!("unique/{}/{}", digest("jobs"), digest("a")), &left_behind).await.unwrap();
+
+    let added = queue.add(keyed("a")).await.unwrap();
+    assert_eq!((added.is_new, added.id), (true, reserved));
+    // Had that process only been slow, its job would now be a known one.
+    assert!(!queue.add(keyed("a").id(reserved)).await.unwrap().is_new);
+}
