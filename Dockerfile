@@ -17,5 +17,5 @@ VOLUME /data
 EXPOSE 3000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=20s CMD ["curl", "-fsS", "http://127.0.0.1:3000/healthz"]
 ENTRYPOINT ["tini", "--", "jobdeck"]
-# Jobdeck has no login, so this refuses to start until you add --no-auth: see docs/server.md.
+# This refuses to start until the store has a user, so first run the image with `user add NAME`: see docs/operating.md.
 CMD ["serve", "--listen", "0.0.0.0:3000"]
