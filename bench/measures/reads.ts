@@ -10,8 +10,8 @@ const LISTS = ["all", "waiting", "ready", "scheduled", "completed", "failed", "t
 const DEPTHS = { least: 0.5, most: 0.85 };
 
 /**
- * Paging that far would take minutes. A cursor starts with a time in milliseconds that rises along its list, and
- * the jobs are spread evenly, so this moves the first one on. It checks where that leads.
+ * Paging that far would take minutes. A cursor starts with a time in milliseconds that rises along its
+ * list, and the jobs are spread evenly, so this moves the first one on. It checks where that leads.
  */
 async function deepCursors(server: Server, status: string): Promise<() => string> {
   const path = `${API}/jobs?status=${status}&limit=1`;

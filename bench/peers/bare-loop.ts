@@ -1,5 +1,6 @@
-// The least that a worker must ask of RethinkDB: two guarded, logged and synced updates of each job, by primary key
-// and in batches. It knows the ids beforehand and reads nothing. The rows and five indexes are rethinkdb-job-queue's.
+// The least that a worker must ask of RethinkDB: two guarded, logged and synced updates of each job, by
+// primary key and in batches. It knows the ids beforehand and reads nothing. The rows and the five indexes
+// are rethinkdb-job-queue's.
 
 import { perSecond, timed } from "../support/statistics.ts";
 import { batches, CONCURRENCY, HOST, QUEUE } from "../support/workload.ts";
