@@ -103,7 +103,7 @@ impl Queue {
 #[doc(hidden)]
 impl Jobdeck {
     /// Starts a prepared operation, or resumes one that stopped or halted. What `terms` leaves out stays as it was,
-    /// but for the rate and the trial.
+    /// but for the rate, the trial and the halt on failures.
     pub async fn start_operation(&self, id: JobId, terms: Terms) -> Result<Operation> {
         let start = |stored: &mut Stored| {
             let (operation, new) = (&mut stored.operation, terms.clone());

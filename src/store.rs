@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 pub(crate) use self::location::Location;
 pub(crate) use self::records::{QueueRecord, RecordKind, StoredRetention};
 pub(crate) use self::rethinkdb::exported_job;
-use crate::console::Ledger;
+
 use crate::event::Feed;
 use crate::failures::Failure;
 use crate::lifecycle::Change;
@@ -30,20 +30,10 @@ use crate::{
     Status, StatusFilter, Unreadable,
 };
 
-/// A later format must put its number in the ledger, under `format`.
-const RETHINKDB_FORMAT: usize = 1;
-
 pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>> {
     Ok(match location {
         Location::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path.clone()).await?),
-        Location::RethinkDb(address) => {
-            let store: Arc<dyn Store> = Arc::new(rethinkdb::RethinkDb::open(address.clone()).await?);
-            let format: Option<usize> = Ledger(store.clone()).get("format").await?;
-            check_format(format.unwrap_or(1), RETHINKDB_FORMAT).map_err(|error| {
-                Error::new(error.kind(), format!("cannot open the store {location}: {error}"))
-            })?;
-            store
-        }
+        Location::RethinkDb(address) => Arc::new(rethinkdb::RethinkDb::open(address.clone()).await?),
     })
 }
 

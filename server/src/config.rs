@@ -145,7 +145,7 @@ impl QueueConfig {
     }
 
     pub fn webhook_secret(&self, config: &Config) -> Option<String> {
-        self.webhook_secret.clone().or_else(|| config.webhook_secret())
+        self.webhook_secret.clone().filter(|secret| !secret.is_empty()).or_else(|| config.webhook_secret())
     }
 
     pub fn options(&self) -> QueueOptions {

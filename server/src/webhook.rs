@@ -32,6 +32,10 @@ struct Delivery<'a> {
 impl Webhook {
     pub fn new(url: Url, secret: Option<String>) -> reqwest::Result<Self> {
         // It fails only if it was done before.
+        #[expect(
+            deprecated,
+            reason = "the other provider adds post-quantum keys, and minutes to every build"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder()
             .user_agent(concat!("Jobdeck/", env!("CARGO_PKG_VERSION")))
@@ -91,7 +95,8 @@ impl Webhook {
             let failure = Failure::new(format!("The webhook answered {status}{more}"), text);
             return Err(wait.into_iter().fold(failure, Failure::retry_after).into());
         }
-        match Json::parse(text).or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty()))) {
+        let storable = Json::parse(text).and_then(|result| job.check_result(&result).map(|()| result));
+        match storable.or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty()))) {
             Ok(result) => Ok(result),
             // The work is done, and a failure would have it done again.
             Err(error) => {

@@ -19,8 +19,8 @@ const LAST_WRITES: Duration = Duration::from_secs(15);
 /// `jobdeck work`.
 pub async fn run(sources: Sources) -> Result<()> {
     let config = Config::load(sources.config.as_deref())?;
-    let has_work = config.queues.values().any(QueueConfig::has_handler);
-    ensure!(has_work, "there is nothing to run: no queue in the configuration has a command or a webhook");
+    let has_work = config.queues.values().any(QueueConfig::has_handler) || !config.schedules()?.is_empty();
+    ensure!(has_work, "there is nothing to run: the configuration has no command, webhook or schedule");
     let deck = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
     let workers = start(&deck, &config).await?;
@@ -40,7 +40,10 @@ pub async fn start(deck: &Jobdeck, config: &Config) -> Result<Vec<Worker>> {
             planned.push((deck.queue(name).await?, settings));
         }
     }
-    deck.configure_schedules(&config.file.to_string_lossy(), &config.schedules()?).await?;
+    // A container that has no file must not remove the schedules of one that has it at the same path.
+    if config.file.is_file() {
+        deck.configure_schedules(&config.file.to_string_lossy(), &config.schedules()?).await?;
+    }
 
     let (watchdog, mut workers) = (Watchdog::default(), Vec::new());
     for (queue, settings) in planned {

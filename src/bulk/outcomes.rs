@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::{JobId, Queue, Result, Status};
+use crate::{JobId, JobState, Queue, Result, Status};
 
 /// Jobs that are retried while this many have no outcome yet are not watched.
 const MOST_WATCHED: usize = 250;
@@ -10,9 +10,14 @@ const MOST_WATCHED: usize = 250;
 const FEWEST_JUDGED: usize = 20;
 const MOST_JUDGED: usize = 100;
 
+/// Without those that were passed back, which have no outcome.
+pub(super) fn attempts(job: &JobState) -> u32 {
+    job.process_count.saturating_sub(job.pass_backs)
+}
+
 #[derive(Default)]
 pub(super) struct Outcomes {
-    /// With the `processCount` that each had when it was retried.
+    /// With the [`attempts`] that each had when it was retried.
     watched: HashMap<JobId, u32>,
     /// True for a failure.
     latest: VecDeque<bool>,
@@ -32,7 +37,7 @@ impl Outcomes {
         let before = std::mem::take(&mut self.watched);
         for job in jobs.iter().filter(|job| job.status != Status::Cancelled) {
             let Some(retried_at) = before.get(&job.id).copied() else { continue };
-            let ended = job.process_count.saturating_sub(u32::from(job.status == Status::Active));
+            let ended = attempts(job).saturating_sub(u32::from(job.status == Status::Active));
             if ended <= retried_at {
                 self.watched.insert(job.id, retried_at);
                 continue;

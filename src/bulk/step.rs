@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Stored;
 use super::chosen::Chosen;
+use super::outcomes::attempts;
 use crate::console::{Actor, BulkAction, Operation};
 use crate::lifecycle::{self, Change, Stamp};
 use crate::{Edit, ErrorKind, JobId, JobState, Queue, Result, Status};
@@ -12,7 +13,7 @@ use crate::{Edit, ErrorKind, JobId, JobState, Queue, Result, Status};
 /// A job that changes between the read and the write is read again.
 const TRIES: usize = 10;
 
-/// Returns the jobs that are done, with their `processCount`. The others are skipped.
+/// Returns the jobs that are done, with their [`attempts`]. The others are skipped.
 /// If they are `in_doubt`, an earlier try at this step may have changed some of them.
 pub(super) async fn take(
     queue: &Queue,
@@ -36,7 +37,7 @@ pub(super) async fn take(
         for chosen @ Chosen(id, status, _) in left {
             let job = states.get(&id);
             if (in_doubt || tried > 0) && is_already_done(queue, stored, chosen, job).await? {
-                done.push((id, job.map_or(0, |job| job.process_count)));
+                done.push((id, job.map_or(0, attempts)));
             } else if let Some(job) = job
                 && let Some(change) = change(operation, status, job, &stamp)
             {
@@ -61,7 +62,7 @@ pub(super) async fn take(
         left = Vec::new();
         for (chosen, applied) in chosen.into_iter().zip(queue.write(queue.batch(changes, None)).await?) {
             match applied {
-                Some(applied) => done.push((chosen.0, applied.state.process_count)),
+                Some(applied) => done.push((chosen.0, attempts(&applied.state))),
                 None => left.push(chosen),
             }
         }

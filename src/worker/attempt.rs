@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::lifecycle::Report;
 use crate::store::lock;
-use crate::{Error, ErrorKind, JobId, JobState, LogLine, Queue, Result};
+use crate::{Error, ErrorKind, JobId, JobState, Json, LogLine, Queue, Result};
 
 /// A handler that logs faster than the store takes it waits once this many lines are unwritten.
 pub(super) const UNWRITTEN_LINES: usize = 500;
@@ -150,6 +150,12 @@ impl<T> Attempt<T> {
         lock(&running.unwritten).lines.push((now, line));
         running.has_news.notify_one();
         Ok(())
+    }
+
+    /// Whether the store could keep this as the result.
+    #[doc(hidden)]
+    pub fn check_result(&self, result: &Json) -> Result<()> {
+        self.running.queue.iter().try_for_each(|queue| queue.store().check(result))
     }
 
     /// Waits until the handler must stop: on a cancel, a timeout, a shutdown or the loss of its job.

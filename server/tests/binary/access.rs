@@ -41,9 +41,12 @@ fn routes(server: &Server) -> Vec<(String, String)> {
         let path = path.replace("{id}", "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21").replace(['{', '}'], "");
         methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path.clone()))
     });
-    let calls: Vec<_> = leptos::server_fn::axum::server_fn_paths().map(|(path, method)| (method.to_string(), path.to_owned())).collect();
+    let calls: Vec<_> = leptos::server_fn::axum::server_fn_paths()
+        .map(|(path, method)| (method.to_string(), path.to_owned()))
+        .collect();
     assert!(calls.len() > 20 && calls.iter().all(|(_, path)| path.starts_with(jobdeck_app::paths::CALLS)));
-    let others = ["/api/v1/openapi.json", "/metrics", jobdeck_app::paths::SOCKET].map(|path| ("GET".to_owned(), path.to_owned()));
+    let others = ["/api/v1/openapi.json", "/metrics", jobdeck_app::paths::SOCKET]
+        .map(|path| ("GET".to_owned(), path.to_owned()));
     api.chain(calls).chain(others).collect()
 }
 
@@ -55,13 +58,21 @@ async fn every_route_needs_a_credential_and_a_role(store: TestStore) {
     let server = Server::start(&store, "");
     let routes = routes(&server);
     add_user(&store, "ana");
-    let [viewer, operator, worker, admin] = ["viewer", "operator", "worker", "admin"].map(|role| bearer(&store, role));
+    let [viewer, operator, worker, admin] =
+        ["viewer", "operator", "worker", "admin"].map(|role| bearer(&store, role));
     for route @ (method, path) in &routes {
         let status = |token: &str| server.send(method, path, &[("authorization", token)], "").status;
         assert_eq!([status(""), status("Bearer jdk_guess")], [401; 2], "{route:?}");
-        let is_work = ["claim", "heartbeat", "progress", "log", "complete", "fail"].contains(&path.rsplit('/').next().unwrap());
-        let is_admins = path.contains("/call/admin-") || (path.ends_with("/schedules/name") && method != "GET");
-        for (token, may) in [(&viewer, is_read(route)), (&operator, !is_work && !is_admins), (&worker, is_work), (&admin, true)] {
+        let is_work = ["claim", "heartbeat", "progress", "log", "complete", "fail"]
+            .contains(&path.rsplit('/').next().unwrap());
+        let is_admins =
+            path.contains("/call/admin-") || (path.ends_with("/schedules/name") && method != "GET");
+        for (token, may) in [
+            (&viewer, is_read(route)),
+            (&operator, !is_work && !is_admins),
+            (&worker, is_work),
+            (&admin, true),
+        ] {
             // A stream that is let in never ends.
             if !(may && path.ends_with("/events")) {
                 let status = status(token);
@@ -69,7 +80,16 @@ async fn every_route_needs_a_credential_and_a_role(store: TestStore) {
             }
         }
     }
-    for page in ["/", "/add", "/queues/jobs", "/workers", "/schedules", "/audit", "/absent", jobdeck_app::paths::API_DOCS] {
+    for page in [
+        "/",
+        "/add",
+        "/queues/jobs",
+        "/workers",
+        "/schedules",
+        "/audit",
+        "/absent",
+        jobdeck_app::paths::API_DOCS,
+    ] {
         assert!(server.get(page).header("location").starts_with("/login"), "{page}");
     }
     assert_eq!(["/healthz", "/readyz", "/login"].map(|path| server.get(path).status), [200; 3]);
@@ -89,7 +109,8 @@ fn a_read_only_server_refuses_every_change() {
 async fn sessions_end_when_revoked_or_old(store: TestStore) {
     add_user(&store, "Ana");
     let server = Server::start(&store, "");
-    let status = |header: &str, value: &str| server.send("GET", "/api/v1/queues", &[(header, value)], "").status;
+    let status =
+        |header: &str, value: &str| server.send("GET", "/api/v1/queues", &[(header, value)], "").status;
     for end in ["user sign-out ana", "user password ana", "/logout"] {
         let cookie = sign_in(&server, "+ANA");
         assert_eq!(status("cookie", &cookie), 200);
@@ -115,7 +136,8 @@ fn guesses_are_limited_and_secrets_are_stored_hashed() {
     add_user(&store, "ana");
     let (token, server) = (bearer(&store, "admin"), Server::start(&store, ""));
     let cookie = sign_in(&server, "ana");
-    let ledger: String = store.sql().query_row("SELECT group_concat(key || body) FROM ledger", [], |row| row.get(0)).unwrap();
+    let ledger: String =
+        store.sql().query_row("SELECT group_concat(key || body) FROM ledger", [], |row| row.get(0)).unwrap();
     let secrets = [PASSWORD, token.rsplit('_').next().unwrap(), cookie.rsplit('=').next().unwrap()];
     assert!(ledger.contains("$argon2id$") && secrets.iter().all(|secret| !ledger.contains(secret)));
 
@@ -141,7 +163,8 @@ async fn what_someone_did_is_signed_with_their_name(store: TestStore) {
     let job = server.add(json!({}));
     add_user(&store, "bo --role operator");
     let cookie = sign_in(&server, "bo");
-    let send = |method: &str, path: &str, body: &str| server.send(method, path, &[("cookie", &cookie)], body).json();
+    let send =
+        |method: &str, path: &str, body: &str| server.send(method, path, &[("cookie", &cookie)], body).json();
 
     send("POST", &format!("{job}/cancel"), r#"{"reason": "A duplicate"}"#);
     assert_eq!(send("GET", &job, "")["log"][1]["by"], "bo");

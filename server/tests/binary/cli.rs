@@ -8,17 +8,29 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both_stores!(a_job_is_added_found_and_acted_on, a_filter_acts_in_bulk_only_when_confirmed, watch_prints_changes);
+on_both_stores!(
+    a_job_is_added_found_and_acted_on,
+    a_filter_acts_in_bulk_only_when_confirmed,
+    watch_prints_changes
+);
 
 async fn a_job_is_added_found_and_acted_on(store: TestStore) {
-    let id = run_with(&store, "add jobs - --name Welcome --priority HIGH --unique-key k", "\u{feff}{\"to\": \"bo\"}\r\n").ok();
+    let id = run_with(
+        &store,
+        "add jobs - --name Welcome --priority HIGH --unique-key k",
+        "\u{feff}{\"to\": \"bo\"}\r\n",
+    )
+    .ok();
     assert_eq!(run(&store, "add jobs --unique-key k").ok(), id);
     assert!(run(&store, "queues").ok().starts_with("QUEUE"));
     let listed = run(&store, "list jobs --search payload.to:bo").ok();
     assert!(listed.contains(&id) && listed.contains("Welcome") && listed.contains("high"), "{listed}");
     assert_eq!(run(&store, "list jobs --search payload.to:cy").ok(), "No jobs.");
 
-    assert_eq!(run(&store, &format!("delay {id} --at 2099-01-31T09:00:00Z --json")).json()["dateEnable"], "2099-01-31T09:00:00Z");
+    assert_eq!(
+        run(&store, &format!("delay {id} --at 2099-01-31T09:00:00Z --json")).json()["dateEnable"],
+        "2099-01-31T09:00:00Z"
+    );
     run(&store, &format!("cancel jobs {id} --reason Duplicate")).ok();
     run(&store, &format!("cancel {id}")).assert_refused(4, "cancelled");
     let shown = run(&store, &format!("show {id}")).ok();
@@ -40,7 +52,10 @@ async fn a_filter_acts_in_bulk_only_when_confirmed(store: TestStore) {
     }
     run(&store, "cancel jobs").assert_refused(2, "--status");
     run(&store, "cancel jobs --search payload.n:1").assert_refused(2, "2 jobs in jobs; add --yes");
-    assert_eq!(run(&store, "cancel jobs --search payload.n:1 --yes").ok(), "Cancelled 2 jobs, and skipped 0.");
+    assert_eq!(
+        run(&store, "cancel jobs --search payload.n:1 --yes").ok(),
+        "Cancelled 2 jobs, and skipped 0."
+    );
     assert_eq!(run(&store, "remove jobs --status cancelled --dry-run --json").json()["total"], 2);
     let counts = run(&store, "queues --json").json()[0]["counts"].take();
     assert_eq!([&counts["waiting"], &counts["cancelled"]], [1, 2]);
@@ -51,11 +66,21 @@ async fn watch_prints_changes(store: TestStore) {
     let mut watch = jobdeck(store.folder());
     watch.args(["watch", "jobs", "--json", "--search", "name:mine", "--store", &store.url]);
     let mut watch = Process(watch.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
-    assert!(BufReader::new(watch.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap().starts_with("Watching"));
+    assert!(
+        BufReader::new(watch.0.stderr.as_mut().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
+            .starts_with("Watching")
+    );
     run(&store, "add jobs --name other").ok();
     let id = run(&store, "add jobs --name mine").ok();
     let lines = BufReader::new(watch.0.stdout.take().unwrap()).lines();
-    let change = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()).find(|change| change["event"] != "resync").unwrap();
+    let change = lines
+        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap())
+        .find(|change| change["event"] != "resync")
+        .unwrap();
     assert_eq!(json!([change["event"], change["id"]]), json!(["added", id]));
 }
 

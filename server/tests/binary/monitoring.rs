@@ -22,7 +22,9 @@ async fn metrics_count_jobs_and_attempts(store: TestStore) {
         r#"jobdeck_worker_slots{queue="jobs"} 4"#,
         r#"jobdeck_run_seconds_count{queue="jobs"} 1"#,
     ];
-    eventually(|| Some(server.get("/metrics").text).filter(|text| lines.iter().all(|line| text.contains(line))));
+    eventually(|| {
+        Some(server.get("/metrics").text).filter(|text| lines.iter().all(|line| text.contains(line)))
+    });
 }
 
 async fn an_alert_is_posted_once_when_it_fires_and_clears(store: TestStore) {
@@ -38,16 +40,27 @@ async fn an_alert_is_posted_once_when_it_fires_and_clears(store: TestStore) {
     let servers = [Server::start(&store, &config), Server::start(&store, &config)];
     let posted = |count: usize| {
         let words = |post: Value| ["alert", "state", "url"].map(|key| post[key].as_str().unwrap()).join(" ");
-        let mut posts: Vec<String> = (0..count).map(|_| words(hook.next().answer("204 No Content", ""))).collect();
+        let mut posts: Vec<String> =
+            (0..count).map(|_| words(hook.next().answer("204 No Content", ""))).collect();
         posts.sort();
         posts
     };
-    let (ready, failing) = ("https://ops.example.com/queues/jobs?status=ready", "https://ops.example.com/queues/jobs?search=is%3Afailing");
+    let (ready, failing) = (
+        "https://ops.example.com/queues/jobs?status=ready",
+        "https://ops.example.com/queues/jobs?search=is%3Afailing",
+    );
 
     servers[0].add(json!({"retryMax": 0}));
     assert_eq!(posted(2), [format!("idle firing {ready}"), format!("late firing {ready}")]);
     let _worker = Server::start(&store, &running("false"));
-    assert_eq!(posted(3), [format!("failing firing {failing}"), format!("idle cleared {ready}"), format!("late cleared {ready}")]);
+    assert_eq!(
+        posted(3),
+        [
+            format!("failing firing {failing}"),
+            format!("idle cleared {ready}"),
+            format!("late cleared {ready}")
+        ]
+    );
     std::thread::sleep(std::time::Duration::from_secs(5));
     assert!(hook.try_next().is_none());
 }
@@ -57,11 +70,15 @@ fn logs_can_be_json() {
     let store = TestStore::sqlite();
     let log = store.folder().join("log");
     let mut command = jobdeck(store.folder());
-    command.args(["serve", "--log-format", "json"]).env("RUST_LOG", "info").stderr(File::create(&log).unwrap());
+    command
+        .args(["serve", "--log-format", "json"])
+        .env("RUST_LOG", "info")
+        .stderr(File::create(&log).unwrap());
     let mut server = Server::spawn(&mut command);
     server.process.signal(Signal::TERM);
     assert!(server.process.wait().success());
-    let lines: Vec<Value> = fs::read_to_string(log).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> =
+        fs::read_to_string(log).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().any(|line| line["message"] == "serving" && line["level"] == "INFO"), "{lines:?}");
 }
 
@@ -71,10 +88,21 @@ fn logs_can_be_json() {
 fn a_full_disk_refuses_writes_and_loses_nothing() {
     let store = TestStore::sqlite();
     let mut command = Command::new("sh");
-    command.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_jobdeck"), "serve", "--store", &store.url]);
+    command.args([
+        "-c",
+        "trap '' XFSZ; exec \"$@\"",
+        "sh",
+        env!("CARGO_BIN_EXE_jobdeck"),
+        "serve",
+        "--store",
+        &store.url,
+    ]);
     let server = Server::spawn(command.current_dir(store.folder()).env_remove("JOBDECK_CONFIG"));
     let limit_files = |bytes: Option<u64>| {
-        let (pid, limit) = (rustix::process::Pid::from_child(&server.process.0), rustix::process::Rlimit { current: bytes, maximum: None });
+        let (pid, limit) = (
+            rustix::process::Pid::from_child(&server.process.0),
+            rustix::process::Rlimit { current: bytes, maximum: None },
+        );
         rustix::process::prlimit(Some(pid), rustix::process::Resource::Fsize, limit).unwrap();
     };
     limit_files(Some(2_000_000));

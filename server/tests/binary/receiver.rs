@@ -33,7 +33,9 @@ impl Receiver {
         let mut reader = BufReader::new(&stream);
         let lines = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
         let headers: HashMap<String, String> = lines
-            .filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned())))
+            .filter_map(|line| {
+                line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+            })
             .collect();
         let body = std::io::read_to_string(reader.take(headers["content-length"].parse().unwrap())).unwrap();
         Some(Post { stream, headers, body })
@@ -47,7 +49,12 @@ impl Receiver {
 impl Post {
     /// `head` is the status, and any more header lines. Returns what was posted.
     pub fn answer(mut self, head: &str, body: &str) -> Value {
-        write!(self.stream, "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(
+            self.stream,
+            "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
         serde_json::from_str(&self.body).unwrap()
     }
 

@@ -70,9 +70,11 @@ async fn a_silent_worker_loses_its_job(store: TestStore) {
 
 async fn a_caller_that_hung_up_gets_no_job(store: TestStore) {
     let server = Server::start(&store, "");
-    let (host, body) = (server.origin.strip_prefix("http://").unwrap(), r#"{"worker": "gone", "wait": "100s"}"#);
+    let (host, body) =
+        (server.origin.strip_prefix("http://").unwrap(), r#"{"worker": "gone", "wait": "100s"}"#);
     let mut caller = TcpStream::connect(host).unwrap();
-    write!(caller, "POST {CLAIM} HTTP/1.1\r\nHost: {host}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    write!(caller, "POST {CLAIM} HTTP/1.1\r\nHost: {host}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        .unwrap();
     eventually(|| workers(&server).pop());
     drop(caller);
 
@@ -86,7 +88,9 @@ async fn the_python_example_works_a_queue(store: TestStore) {
     let good = server.add(json!({"payload": {"numbers": [1, 2, 39]}}));
     let bad = server.add(json!({"retryMax": 0}));
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/worker.py");
-    let _worker = Process(Command::new("python3").args([example, &server.origin, "jobs"]).env("no_proxy", "*").spawn().unwrap());
+    let _worker = Process(
+        Command::new("python3").args([example, &server.origin, "jobs"]).env("no_proxy", "*").spawn().unwrap(),
+    );
     assert_eq!(server.until(&good, "completed")["result"], json!({"sum": 42}));
     assert_eq!(server.until(&bad, "terminated")["error"], "KeyError: 'numbers'");
 }

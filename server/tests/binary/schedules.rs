@@ -8,7 +8,10 @@ use crate::support::*;
 
 const TICK: &str = "/api/v1/schedules/tick";
 
-on_both_stores!(each_run_is_added_once_whichever_server_is_killed, a_schedule_is_saved_run_paused_and_removed);
+on_both_stores!(
+    each_run_is_added_once_whichever_server_is_killed,
+    a_schedule_is_saved_run_paused_and_removed
+);
 
 fn runs(server: &Server) -> Vec<Value> {
     serde_json::from_value(server.get(TICK).json()["runs"].take()).unwrap()
@@ -28,7 +31,8 @@ async fn each_run_is_added_once_whichever_server_is_killed(store: TestStore) {
     for victim in [0, 1, 0] {
         // A schedule shows only its latest runs, so they are read all along.
         let second = std::thread::scope(|scope| {
-            let starting = scope.spawn(|| Server::spawn(jobdeck(store.folder()).args(["serve", "--store", &store.url])));
+            let starting =
+                scope.spawn(|| Server::spawn(jobdeck(store.folder()).args(["serve", "--store", &store.url])));
             eventually(|| (note(&servers[0]) > 0 && starting.is_finished()).then_some(()));
             starting.join().unwrap()
         });
@@ -55,7 +59,9 @@ async fn a_schedule_is_saved_run_paused_and_removed(store: TestStore) {
     let save = |body: Value| server.send("PUT", TICK, &[], &body.to_string());
     save(json!({"queue": "jobs", "cron": "61 * * * *"})).assert_problem(422, "cron");
     save(json!({"queue": "jobs", "cron": "0 9 * * *", "timeZone": "Mars"})).assert_problem(422, "Mars");
-    let saved = save(json!({"queue": "jobs", "cron": " 0 9  1 jan * ", "timeZone": "asia/tokyo", "payload": [1]})).json();
+    let saved =
+        save(json!({"queue": "jobs", "cron": " 0 9  1 jan * ", "timeZone": "asia/tokyo", "payload": [1]}))
+            .json();
     assert!(saved["next"][0].as_str().unwrap().ends_with("-01-01T00:00:00Z"), "{saved}");
     assert!(saved["description"].as_str().unwrap().contains("January"));
     let manual = server.post(&format!("{TICK}/run"), "").json();

@@ -64,7 +64,8 @@ pub fn run(store: &TestStore, arguments: &str) -> Ran {
 pub fn run_with(store: &TestStore, arguments: &str, input: &str) -> Ran {
     let mut command = jobdeck(store.folder());
     command.env("JOBDECK_STORE", &store.url).env("SUDO_USER", "ana").args(arguments.split(' '));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A command that refuses its arguments reads nothing.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let (output, text) = (child.wait_with_output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
@@ -138,7 +139,7 @@ impl Server {
 
     pub fn spawn(command: &mut Command) -> Self {
         let is_quiet = command.get_envs().all(|(name, _)| name != "RUST_LOG");
-let mut child = command
+        let mut child = command
             .args(["--listen", "127.0.0.1:0"])
             .envs(is_quiet.then_some(("RUST_LOG", "error")))
             .stdout(Stdio::piped())
@@ -149,7 +150,8 @@ let mut child = command
         let origin = printed.next().unwrap().unwrap().strip_prefix("Jobdeck is at ").unwrap().to_owned();
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
-            .proxy(None).max_redirects(0)
+            .proxy(None)
+            .max_redirects(0)
             .timeout_global(Some(PATIENCE));
         Self {
             process,

@@ -11,7 +11,8 @@ on_both_stores!(a_table_that_node_wrote_is_imported_once, a_bad_record_is_named_
 on_rethinkdb!(a_queue_moves_between_stores_whole);
 
 fn exported(store: &TestStore) -> Vec<Value> {
-    let mut jobs: Vec<Value> = run(store, "export jobs").ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let mut jobs: Vec<Value> =
+        run(store, "export jobs").ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     jobs.sort_by_key(|job| job["id"].to_string());
     jobs
 }
@@ -47,7 +48,9 @@ async fn a_queue_moves_between_stores_whole(rethinkdb: TestStore) {
     let server = Server::start(&first, &running("echo Working; echo '::result [1.5]'; [ $(cat) = 1 ]"));
     server.until(&server.add(json!({"payload": 1, "name": "Good"})), "completed");
     server.until(&server.add(json!({"payload": 2, "retryMax": 1})), "terminated");
-    server.add(json!({"payload": {"id": 7, "log": "é"}, "delay": "1d", "uniqueKey": "k", "backoff": "exponential"}));
+    server.add(
+        json!({"payload": {"id": 7, "log": "é"}, "delay": "1d", "uniqueKey": "k", "backoff": "exponential"}),
+    );
     drop(server);
     import_node_table(&first);
 

@@ -13,7 +13,8 @@ on_both_stores!(the_answer_decides_the_outcome, a_timeout_or_a_cancel_hangs_up);
 
 fn start(store: &TestStore) -> (Server, Receiver) {
     let hook = Receiver::start();
-    let config = format!("[queues.jobs]\nwebhook = {:?}\nwebhook_secret = \"open sesame\"\nretry_max = 0", hook.url);
+    let config =
+        format!("[queues.jobs]\nwebhook = {:?}\nwebhook_secret = \"open sesame\"\nretry_max = 0", hook.url);
     (Server::start(store, &config), hook)
 }
 
@@ -26,6 +27,10 @@ async fn the_answer_decides_the_outcome(store: TestStore) {
     assert_eq!(post.headers["jobdeck-signature"], format!("sha256={}", hex::encode(signature.into_bytes())));
     assert_eq!(post.answer("200 OK", r#"{"sent": true}"#)["payload"]["to"], "ana@example.com");
     assert_eq!(server.until(&job, "completed")["result"], json!({"sent": true}));
+
+    let job = server.add(json!({}));
+    hook.next().answer("200 OK", "1970670598291982290");
+    assert!(server.until(&job, "completed")["result"].to_string().contains("1970670598291982290"));
 
     let elsewhere = Receiver::start();
     for (head, body, error) in [
@@ -40,7 +45,9 @@ async fn the_answer_decides_the_outcome(store: TestStore) {
 
     let job = server.add(json!({"retryMax": 1}));
     hook.next().answer("429 Slow down\r\nRetry-After: 3600", "");
-    let (job, date) = (server.until(&job, "failed"), |date: &Value| date.as_str().unwrap().parse::<DateTime<Utc>>().unwrap());
+    let (job, date) = (server.until(&job, "failed"), |date: &Value| {
+        date.as_str().unwrap().parse::<DateTime<Utc>>().unwrap()
+    });
     assert_eq!((date(&job["dateEnable"]) - date(&job["log"][2]["date"])).num_seconds(), 3600);
 }
 

@@ -11,10 +11,12 @@ use super::creation::{self, patiently};
 use super::link::{Link, records_table};
 use super::term::{Term, func, op};
 use super::{decode, indexes, records};
-use crate::store::RecordKind;
 use crate::store::records::fields;
+use crate::store::{RecordKind, check_format};
 use crate::{Error, ErrorKind, QueueName, Result};
 
+/// A later format must put its number in the ledger, under `format`.
+const FORMAT: usize = 1;
 /// Indexes on a small table are built by then. Those on a large one go on in the background.
 const INDEX_WAIT: Duration = Duration::from_secs(3);
 
@@ -30,6 +32,7 @@ pub(super) async fn prepare_database(link: &Link) -> Result<()> {
         Ok(())
     })
     .await?;
+    patiently(link, || check_stored_format(link)).await?;
     let prepare = |kind: RecordKind| {
         patiently(link, move || async move {
             if !names(link, link.db().table_list()).await?.contains(&records_table(kind)) {
@@ -39,6 +42,20 @@ pub(super) async fn prepare_database(link: &Link) -> Result<()> {
         })
     };
     try_join_all(RecordKind::ALL.map(prepare)).await.map(drop)
+}
+
+/// Before any table is made, so that a database that is refused stays untouched.
+async fn check_stored_format(link: &Link) -> Result<()> {
+    if !names(link, link.db().table_list()).await?.contains(&records_table(RecordKind::Ledger)) {
+        return Ok(());
+    }
+    let entry = records::get(link, RecordKind::Ledger, "format").await?;
+    let found = entry.map_or(FORMAT, |entry| {
+        entry["body"].as_str().and_then(|body| body.parse().ok()).unwrap_or(usize::MAX)
+    });
+    check_format(found, FORMAT).map_err(|error| {
+        Error::new(error.kind(), format!("cannot open the database {}: {error}", link.address.database))
+    })
 }
 
 pub(super) async fn table_names(link: &Link) -> Result<Vec<QueueName>> {

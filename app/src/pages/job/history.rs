@@ -99,6 +99,7 @@ mod tests {
         kinds.extend([(LineKind::Progress, "10"), (LineKind::Progress, "20")]);
         let line = |(seq, (kind, text)): (i64, (LineKind, &str))| {
             Arc::new(Line {
+                signature: None,
                 seq,
                 date: Default::default(),
                 level: Default::default(),
