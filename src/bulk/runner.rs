@@ -189,6 +189,10 @@ impl Runner {
         let Some(saved) = change(&self.queue.ledger(), self.stored.operation.id, save).await? else {
             return Ok(false);
         };
+        // It was stopped and resumed at another rate between two looks.
+        if saved.operation.terms.per_second != self.stored.operation.terms.per_second {
+            self.next_step = Instant::now();
+        }
         (self.stored, self.outcomes.succeeded, self.outcomes.failed) = (saved, 0, 0);
         Ok(self.stored.lease.is_some())
     }
