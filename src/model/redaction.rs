@@ -160,7 +160,10 @@ impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, 
                 let key = self.lexemes.next().unwrap_or_default();
                 self.written.extend([key].into_iter().chain(self.lexemes.next()));
                 let key: String = serde_json::from_str(key).unwrap_or_default();
-                self.value(&past(paths, &key.to_lowercase()), &format!("{place}.{key}"));
+                // A key with a dot in it is another place than the same path of nested keys.
+                let place =
+                    if key.contains('.') { format!("{place}.{key:?}") } else { format!("{place}.{key}") };
+                self.value(&past(paths, &key.to_lowercase()), &place);
             }
         }
     }
