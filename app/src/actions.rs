@@ -98,11 +98,16 @@ impl Actions {
         Ok(())
     }
 
+    /// Says what was done to an operation or a schedule, and has the pages that show them load again.
+    pub(crate) fn announce(self, done: String) {
+        self.operated.notify();
+        self.toasts.say(done);
+    }
+
     pub(crate) fn control_schedule(self, name: String, action: ScheduleAction) {
         self.without_asking(async move {
             flat(calls::control_schedule(name.clone(), action).await)?;
-            self.operated.notify();
-            self.toasts.say(match action {
+            self.announce(match action {
                 ScheduleAction::Pause => format!("Paused {name}"),
                 ScheduleAction::Resume => format!("Resumed {name}"),
                 ScheduleAction::Run => format!("Added a job for {name}"),

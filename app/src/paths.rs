@@ -58,6 +58,12 @@ fn with_query(mut path: String, parts: &[(&str, &str)]) -> String {
     path
 }
 
+/// The search in a query string. The router's own map decodes twice, which would turn a typed `%23` into `#`.
+pub(crate) fn search_in(query: &str) -> String {
+    let escaped = query.split('&').filter_map(|part| part.strip_prefix("search=")).next_back();
+    Url::unescape(&escaped.unwrap_or_default().replace('+', " ")).trim().to_owned()
+}
+
 fn filtered(path: String, filter: StatusFilter, search: &str) -> String {
     let status = if filter == StatusFilter::All { "" } else { filter.as_str() };
     with_query(path, &[("status", status), ("search", search.trim())])

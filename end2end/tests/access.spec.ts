@@ -124,14 +124,16 @@ async function expectNoActions(page: Page, server: Server, pages: [string, strin
   expect(attempt.status()).toBe(403);
 }
 
-test("a viewer sees everything, and no action", async ({ page, server }) => {
+test("a viewer sees everything, and no action", async ({ page, server, expectedComplaints }) => {
+  expectedComplaints.push(/status of 403/);
   const pages = await fill(server);
   server.addUser("vera", "viewer");
   await visitAs(page, "vera", server.origin);
   await expectNoActions(page, server, pages);
 });
 
-test("a read-only server shows no action, even to an admin", async ({ page, server }) => {
+test("a read-only server shows no action, even to an admin", async ({ page, server, expectedComplaints }) => {
+  expectedComplaints.push(/status of 403/);
   const pages = await fill(server);
   server.addUser("ana", "admin");
   await server.reconfigure("", ["--read-only"]);

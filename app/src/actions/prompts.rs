@@ -16,25 +16,29 @@ pub(crate) fn Prompts() -> AnyView {
     let actions = Actions::get();
     let page = use_location().pathname;
     Effect::watch(move || page.get(), move |_, _, _| actions.prompt.set(None), false);
-    let show = move |prompt: Prompt| {
-        untrack(|| {
-            match prompt {
-            Prompt::Cancel(job) => cancel(actions, job),
-            Prompt::Delay(job) => delay(actions, job),
-            Prompt::Delete(job) => delete(actions, job),
-            Prompt::Edit(job) => edit::ask(actions, &job),
-            Prompt::Rerun(job) => rerun(actions, job),
-            Prompt::Pause(name) => queue::pause(actions, name),
-Prompt::Concurrency(name) => queue::concurrency(actions, name),
-Prompt::Bulk(name, selection) => bulk::choose(actions, name, selection),
-Prompt::Resume(operation) => bulk::resume(actions, operation),
-Prompt::Schedule(like) => schedule::edit(actions, like),
-            Prompt::DeleteSchedule(report) => schedule::delete(actions, report),
-            Prompt::Shortcuts => view! { <Question title="Keyboard shortcuts" about="They act on the row that has the focus, or on the page."><KeySheet /></Question> }.into_any(),
-        }
-        })
-    };
-    (move || actions.prompt.get().map(show)).into_any()
+    (move || actions.prompt.get().map(|prompt| untrack(|| dialog(actions, prompt)))).into_any()
+}
+
+fn dialog(actions: Actions, prompt: Prompt) -> AnyView {
+    match prompt {
+        Prompt::Cancel(job) => cancel(actions, job),
+        Prompt::Delay(job) => delay(actions, job),
+        Prompt::Delete(job) => delete(actions, job),
+        Prompt::Edit(job) => edit::ask(actions, &job),
+        Prompt::Rerun(job) => rerun(actions, job),
+        Prompt::Pause(name) => queue::pause(actions, name),
+        Prompt::Concurrency(name) => queue::concurrency(actions, name),
+        Prompt::Bulk(name, selection) => bulk::choose(actions, name, selection),
+        Prompt::Resume(operation) => bulk::resume(actions, operation),
+        Prompt::Schedule(like) => schedule::edit(actions, like),
+        Prompt::DeleteSchedule(report) => schedule::delete(actions, report),
+        Prompt::Shortcuts => shortcuts(),
+    }
+}
+
+fn shortcuts() -> AnyView {
+    let about = "They act on the row that has the focus, or on the page.";
+    view! { <Question title="Keyboard shortcuts" about><KeySheet /></Question> }.into_any()
 }
 
 fn sending(actions: Actions, job: JobState, action: impl Fn() -> Result<Action> + 'static) -> Sender {

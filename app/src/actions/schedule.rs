@@ -44,7 +44,7 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         let (name, request) = (name.get(), request()?);
         let done = format!("Saved {}", name.trim());
         Ok(calls::save_schedule(name, request, is_new)
-            .map(move |answer| flat(answer).map(|()| tell(actions, done)))
+            .map(move |answer| flat(answer).map(|()| actions.announce(done)))
             .boxed_local())
     });
     let queues =
@@ -52,11 +52,11 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     let choices =
         |choices: [(&'static str, &str); 2]| choices.map(|(value, label)| (value, label.to_owned())).to_vec();
     let if_missed = choices([("once", "Add one job late"), ("skip", "Leave them out")]);
-    let if_overlapping = choices([("allow", "Add the next anyway"), ("skip", "Leave the run out")]);
+    let if_overlapping = choices([("allow", "Add it anyway"), ("skip", "Leave it out")]);
     view! {
         <Question title about="It adds a job to a queue at set times." confirm="Save schedule" errors send>
             <div class="field-row">
-                {is_new.then(|| view! { <TextField name="name" label="Name" hint="such as nightly-report" value=name errors /> })}
+                {is_new.then(|| view! { <TextField name="name" label="Name" hint="such as nightly" value=name errors /> })}
                 <TextField name="queue" label="Queue" list="schedule-queues" value=queue errors />
             </div>
             <datalist id="schedule-queues">{queues.map(|name| view! { <option value=name></option> }).collect_view()}</datalist>
@@ -71,16 +71,11 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
             <div class="field-row">
                 <PriorityField value=priority />
                 <ChoiceField name="missed" label="If runs are missed" choices=if_missed value=missed />
-                <ChoiceField name="overlap" label="If the last job is unfinished" choices=if_overlapping value=overlap />
+                <ChoiceField name="overlap" label="If a run overlaps" choices=if_overlapping value=overlap />
             </div>
         </Question>
     }
     .into_any()
-}
-
-fn tell(actions: Actions, done: String) {
-    actions.operated.notify();
-    actions.toasts.say(done);
 }
 
 /// What the expression means, as it is typed.
@@ -120,7 +115,7 @@ pub(super) fn delete(actions: Actions, report: ScheduleReport) -> AnyView {
     let send: Sender = Box::new(move || {
         let done = format!("Deleted {name}");
         Ok(calls::remove_schedule(name.clone())
-            .map(move |answer| flat(answer).map(|()| tell(actions, done)))
+            .map(move |answer| flat(answer).map(|()| actions.announce(done)))
             .boxed_local())
     });
     view! { <Question title="Delete 1 schedule?" about confirm="Delete schedule" destructive=true send /> }

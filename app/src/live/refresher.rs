@@ -75,7 +75,7 @@ impl Refresher {
             (live.link.get() == Link::Live).then(|| live.now.get().timestamp() / i64::from(seconds))
         });
         let on_beat = move |beat: &Option<i64>, _: Option<&Option<i64>>, _: Option<()>| {
-            let sign = sign();
+            let sign = untrack(&sign);
             if beat.is_some() && (sign.is_none() || sign != *last.read_value()) {
                 last.set_value(sign);
                 self.request();

@@ -29,10 +29,7 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
         };
         live.link.set(Link::Reconnecting);
         // A refused socket does not say why. Loading the page again leads to the form.
-        let is_signed_in = live.rights.read_value().user.is_some();
-        if is_signed_in
-            && flat(calls::check_session().await).is_err_and(|error| error.kind() == ErrorKind::Denied)
-        {
+        if flat(calls::check_session().await).is_err_and(|error| error.kind() == ErrorKind::Denied) {
             return location().reload().unwrap_or_default();
         }
         TimeoutFuture::new(wait_ms).await;

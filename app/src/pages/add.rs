@@ -1,16 +1,21 @@
+use jobdeck::{Error, ErrorKind};
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 use leptos_router::hooks::{use_navigate, use_query_map};
 
+use crate::actions::is_viewer;
 use crate::calls::{self, flat};
 use crate::live::Live;
-use crate::parts::{FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, When};
+use crate::parts::{FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, Trouble, When};
 use crate::paths;
 use crate::protocol::WholeJob;
 
 /// `?queue=` chooses the queue, and `&from=` a job to copy.
 #[component]
 pub(crate) fn AddPage() -> AnyView {
+    if is_viewer() {
+        return view! { <Trouble error=Error::new(ErrorKind::Denied, "you can look at jobs here, but not add them") /> }.into_any();
+    }
     let query = use_query_map();
     let data = Resource::new(
         move || (query.read().get("queue").unwrap_or_default(), query.read().get("from")),

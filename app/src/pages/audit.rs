@@ -2,7 +2,7 @@
 
 use jobdeck::console::{AuditEntry, AuditPage as Trail};
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
+use leptos_router::hooks::use_location;
 
 use crate::calls::{self, flat};
 use crate::live::Refresher;
@@ -11,9 +11,9 @@ use crate::paths;
 
 #[component]
 pub(crate) fn AuditPage() -> AnyView {
-    let query = use_query_map();
+    let location = use_location();
     let data = Resource::new(
-        move || (query.read().get("search").unwrap_or_default(), query.read().get("cursor")),
+        move || (paths::search_in(&location.search.read()), location.query.read().get("cursor")),
         |(search, cursor)| async {
             Ok((flat(calls::load_audit(search.clone(), cursor.clone()).await)?, search, cursor))
         },
@@ -49,7 +49,7 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
             <header aria-hidden="true" hidden=move || entries.read().is_empty()>
                 <span>"When"</span><span>"Who"</span><span>"What and why"</span><span>"Queue"</span>
             </header>
-            <SteadyList items=entries key=|entry| (entry.date, entry.job, entry.action.clone()) row=|entry| line(entry.get_untracked()) />
+            <SteadyList items=entries key=|entry| (entry.date, entry.queue.clone(), entry.job, entry.action.clone()) row=|entry| line(entry.get_untracked()) />
             <Show when=move || entries.read().is_empty()>
                 <div class="empty">
                     <h2>{nothing}</h2>

@@ -98,7 +98,10 @@ fn Report(first: OperationReport) -> AnyView {
     view! {
         <Title text=heading.clone() />
         <div class="page-head">
-            <nav class="crumbs" aria-label="Breadcrumb"><a href=paths::queue(&queue)>{queue.to_string()}</a></nav>
+            <nav class="crumbs" aria-label="Breadcrumb">
+                <a href=paths::to(paths::OVERVIEW)>"Overview"</a>
+                <a href=paths::queue(&queue)>{queue.to_string()}</a>
+            </nav>
             <h1>{heading}</h1>
         </div>
         <section class="panel job-status" aria-label="Status">

@@ -1,5 +1,6 @@
 //! The bulk operations, the newest first.
 
+use jobdeck::StatusFilter;
 use jobdeck::console::{Operation, OperationState};
 use leptos::prelude::*;
 
@@ -48,16 +49,12 @@ pub(super) fn title(operation: &Operation) -> String {
 
 /// Which jobs it is for.
 pub(super) fn scope(operation: &Operation) -> String {
-    let list = operation
-        .status
-        .as_ref()
-        .and_then(|status| status.parse().ok())
-        .map_or("Chosen one by one", words::status);
-    if operation.search.is_empty() {
-        list.to_owned()
-    } else {
-        format!("{list}, matching {}", operation.search)
-    }
+    let list = match operation.status.as_ref().and_then(|status| status.parse().ok()) {
+        None => "Chosen one by one".to_owned(),
+        Some(StatusFilter::All) => "Any status".to_owned(),
+        Some(list) => format!("Under “{}”", words::status(list)),
+    };
+    if operation.search.is_empty() { list } else { format!("{list}, matching {}", operation.search) }
 }
 
 pub(super) fn tally(operation: &Operation) -> String {
@@ -71,15 +68,20 @@ pub(super) fn tally(operation: &Operation) -> String {
     )
 }
 
-#[component]
-pub(super) fn State(operation: Memo<Operation>) -> AnyView {
-    let look = Memo::new(move |_| match operation.read().state {
+/// The status whose colour it has, and its word.
+fn look(state: OperationState) -> (&'static str, &'static str) {
+    match state {
         OperationState::Prepared => ("scheduled", "Not started"),
         OperationState::Running => ("active", "Running"),
         OperationState::Finished => ("completed", "Finished"),
         OperationState::Stopped => ("cancelled", "Stopped"),
         OperationState::Halted => ("terminated", "Halted"),
-    });
+    }
+}
+
+#[component]
+pub(super) fn State(operation: Memo<Operation>) -> AnyView {
+    let look = Memo::new(move |_| look(operation.read().state));
     view! { <span class="status" data-status=move || look.get().0><i class="dot"></i>{move || look.get().1}</span> }.into_any()
 }
 
@@ -88,7 +90,7 @@ pub(super) fn Progress(operation: Memo<Operation>) -> AnyView {
     let percent = Signal::derive(move || {
         operation.with(|it| 100.0 - 100.0 * it.left() as f64 / it.total.max(1) as f64)
     });
-    view! { <ProgressBar percent /> }.into_any()
+    view! { <ProgressBar percent colour=Signal::derive(move || look(operation.read().state).0) /> }.into_any()
 }
 
 #[component]
@@ -99,7 +101,9 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
     let (actions, id) = (Actions::get(), operation.read_untracked().id);
     let stop = move |_| {
         actions.without_asking(async move {
-            flat(calls::stop_operation(id).await).map(|_| actions.operated.notify())
+            let stopped = flat(calls::stop_operation(id).await)?;
+            actions.announce(format!("Stopped, with {}", tally(&stopped)));
+            Ok(())
         });
     };
     let state = Memo::new(move |_| operation.read().state);

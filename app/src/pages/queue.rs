@@ -8,7 +8,7 @@ mod search_box;
 
 use jobdeck::{ListQuery, Page, QueueName, StatusFilter};
 use leptos::prelude::*;
-use leptos_router::hooks::{use_params_map, use_query_map};
+use leptos_router::hooks::{use_location, use_params_map, use_query_map};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::charts::ChartView;
@@ -43,12 +43,12 @@ impl Place {
 
 #[component]
 pub(crate) fn QueuePage() -> AnyView {
-    let (params, query) = (use_params_map(), use_query_map());
+    let (params, query, query_text) = (use_params_map(), use_query_map(), use_location().search);
     let place = Memo::new(move |_| -> jobdeck::Result<Place> {
         Ok(Place {
             queue: params.read().get("queue").unwrap_or_default().parse()?,
             filter: query.read().get("status").unwrap_or_default().parse()?,
-            search: query.read().get("search").unwrap_or_default().trim().to_owned(),
+            search: paths::search_in(&query_text.read()),
             cursor: query.read().get("cursor"),
         })
     });

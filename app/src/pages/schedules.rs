@@ -72,7 +72,8 @@ fn rules(report: &ScheduleReport) -> String {
     let missed =
         if report.schedule.missed == Missed::Once { "one late job if missed" } else { "skips missed runs" };
     let overlap = if report.schedule.overlap == Overlap::Allow { "may overlap" } else { "never overlaps" };
-    format!(" · {} · {missed} · {overlap}", report.schedule.time_zone)
+    let source = if report.configured { " · from the configuration" } else { "" };
+    format!(" · {} · {missed} · {overlap}{source}", report.schedule.time_zone)
 }
 
 fn last_runs(live: Live, queue: &QueueName, runs: &[Run]) -> AnyView {
@@ -129,11 +130,11 @@ fn ScheduleRow(report: Memo<ScheduleReport>) -> AnyView {
                 <span>{move || report.read().description.clone()}</span>
                 <span class="second"><code>{move || report.read().schedule.cron.clone()}</code>{move || rules(&report.read())}</span>
             </div>
-            <div class="what">{next}</div>
-            <div class="what">{move || last_runs(live, &queue.read(), &runs.read())}</div>
+            <div class="what" data-label="Next runs">{next}</div>
+            <div class="what" data-label="Last runs">{move || last_runs(live, &queue.read(), &runs.read())}</div>
             <div class="buttons" hidden=is_viewer()>
                 <button class="small" data-key="n" on:click=move |_| control(ScheduleAction::Run)>"Run now"</button>
-                <button class="small" on:click=toggle>{move || if report.read().paused { "Resume" } else { "Pause" }}</button>
+                <button class="small toggle" on:click=toggle>{move || if report.read().paused { "Resume" } else { "Pause" }}</button>
                 <button
                     class="small"
                     data-key="e"

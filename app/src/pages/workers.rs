@@ -84,7 +84,7 @@ fn WorkerRow(worker: Memo<WorkerReport>) -> AnyView {
         <li data-row>
             <div class="what"><span class="name">{host.to_owned()}</span><span class="second">{process}</span></div>
             <a class="name" href=paths::queue(&first.queue)>{first.queue.to_string()}</a>
-            <span class="progress">
+            <span class="progress" data-status="active">
                 <span class="track" hidden=is_node><span class="fill" style:width=share></span></span>
                 <span class="slots">{slots}</span>
             </span>

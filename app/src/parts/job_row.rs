@@ -53,7 +53,7 @@ fn moment(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>) {
 }
 
 #[component]
-pub(crate) fn JobRow(row: Row, #[prop(optional)] selected: Option<RwSignal<Vec<JobId>>>) -> AnyView {
+pub(crate) fn JobRow(row: Row, #[prop(optional_no_strip)] selected: Option<RwSignal<Vec<JobId>>>) -> AnyView {
     let live = Live::get();
     let (job, preview, is_deleted): (Signal<JobState>, Signal<String>, Signal<bool>) =
         (row.state.into(), row.preview.into(), row.is_deleted.into());

@@ -8,12 +8,12 @@ use crate::words;
 /// Larger text is checked on saving only, so that typing stays quick.
 const CHECKED_WHILE_TYPING: usize = 256 * 1024;
 
-/// A text area with line numbers, which marks the line of a syntax error.
 /// Blank text stands for `{}`.
 pub(crate) fn typed_payload(text: &str) -> jobdeck::Result<Json> {
     Json::parse(if text.trim().is_empty() { "{}" } else { text }).map_err(|error| error.within("payload"))
 }
 
+/// A text area with line numbers, which marks the line of a syntax error.
 #[component]
 pub(crate) fn JsonEditor(text: RwSignal<String>, errors: FormErrors) -> AnyView {
     let syntax = Memo::new(move |_| {

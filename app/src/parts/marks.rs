@@ -32,10 +32,15 @@ pub(crate) fn Moment(#[prop(into)] time: Signal<DateTime<Utc>>) -> AnyView {
 }
 
 #[component]
-pub(crate) fn ProgressBar(#[prop(into)] percent: Signal<f64>) -> AnyView {
+pub(crate) fn ProgressBar(
+    #[prop(into)] percent: Signal<f64>,
+    /// The status whose colour it has.
+    #[prop(default = Signal::stored("active"))]
+    colour: Signal<&'static str>,
+) -> AnyView {
     let whole = move || format!("{:.0}", percent.get().floor());
     view! {
-        <span class="progress" role="progressbar" aria-label="Progress" aria-valuenow=whole>
+        <span class="progress" data-status=move || colour.get() role="progressbar" aria-label="Progress" aria-valuenow=whole>
             <span class="track">
                 <span class="fill" style:width=move || format!("{:.1}%", percent.get())></span>
             </span>

@@ -55,6 +55,7 @@ pub(crate) fn Trouble(error: Error) -> AnyView {
         ErrorKind::NotFound => "Not found",
         ErrorKind::Unavailable => "Not available yet",
         ErrorKind::Unreadable => "Unreadable row",
+        ErrorKind::Denied => "Read-only",
         ErrorKind::Store => "The store refused",
         _ => "That address is not right",
     };

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 
 use super::Place;
 use super::bulk_buttons::BulkButtons;
-use crate::actions::Actions;
+use crate::actions::{Actions, is_viewer};
 use crate::live::{Live, Refresher};
 use crate::parts::{JobRow, Row, Snippet};
 use crate::protocol::{Frame, Watch};
@@ -133,6 +133,7 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
         move |(), _, _| list.selected.set(Vec::new()),
         false,
     );
+    let selected = (!is_viewer()).then_some(list.selected);
     let noun = if filter == StatusFilter::Unreadable { "row" } else { "job" };
     let (is_search, is_first_page, place) =
         (!place.search.is_empty(), place.cursor.is_none(), StoredValue::new(place));
@@ -156,11 +157,12 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
         view! { <footer role="status"><span class="quiet">{text}</span><a class="button small" href=next_page>"Search further"</a></footer> }
     };
     view! {
-        <section class="panel list" aria-label="Jobs">
+        <section class="panel list" class:unticked=selected.is_none() aria-label="Jobs">
             <header>
                 <input
                     type="checkbox"
                     aria-label="Select every row"
+                    hidden=selected.is_none()
                     disabled=move || list.rows.read().is_empty()
                     prop:checked=move || !list.selected.read().is_empty()
                     prop:indeterminate=move || (1..list.rows.read().len()).contains(&list.selected.read().len())
@@ -184,7 +186,7 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
                     <UnreadableRow row />
                 </For>
                 <For each=move || list.rows.get() key=|row| row.id let:row>
-                    <JobRow row selected=list.selected />
+                    <JobRow row selected />
                 </For>
             </ol>
             {move || list.searched.get().map(stopped_short)}
@@ -227,11 +229,13 @@ fn NoJobs(place: Place) -> AnyView {
         (StatusFilter::All, _) => "No jobs yet".to_owned(),
         (filter, _) => format!("Nothing under “{}”", words::status(filter)),
     };
+    let invitation = (!is_viewer())
+        .then(|| view! { <a href=paths::add_to(&place.queue)>"Add one"</a> ", or from a shell:" });
     view! {
         <div class="empty">
             <h3>{heading}</h3>
-            <p>"Jobs appear here as they arrive. " <a href=paths::add_to(&place.queue)>"Add one"</a> ", or from a shell:"</p>
-            <Snippet text=curl />
+            <p>"Jobs appear here as they arrive. " {invitation}</p>
+            {(!is_viewer()).then(|| view! { <Snippet text=curl /> })}
         </div>
     }
     .into_any()
