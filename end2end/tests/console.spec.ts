@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { badge, button, row, status, submitSignIn, test, visit } from "../support/fixtures.ts";
+import { badge, button, row, rowsOf, status, submitSignIn, test, visit } from "../support/fixtures.ts";
 
 test("the search box suggests, objects, and drives a bulk action", async ({ page, server }) => {
   const jobs = Array.from({ length: 60 }, (_, n) => ({
@@ -87,6 +87,26 @@ test("an error group's link, which has # for its numbers, survives a reload", as
   await expect(badge(page)).toHaveText("Live");
   await expect(page.getByRole("combobox")).toHaveValue(/order # is locked/);
   await expect(names).toHaveText([/is locked/, /is locked/]);
+});
+
+test("a new error group waits behind a button while the list is in use", async ({ page, server }) => {
+  const fail = (text: string, count: number) =>
+    server.api(
+      "POST",
+      "/queues/work/jobs",
+      Array(count).fill({ payload: { steps: [{ fail: text }] }, retryMax: 0 }),
+    );
+  await fail("disk full", 1);
+  await visit(page, `${server.origin}/errors`);
+  const groups = rowsOf(page, "Error groups");
+  await groups.getByText("Sample").click();
+  const place = await groups.boundingBox();
+  await fail("no route", 2);
+  await expect(button(page, "1 new")).toBeVisible();
+  expect(await groups.boundingBox()).toEqual(place);
+  await button(page, "1 new").click();
+  await page.mouse.move(0, 0);
+  await expect(groups).toHaveText([/^2no route/, /^1disk full/]);
 });
 
 test("Export downloads every job that the filter matches", async ({ page, server }) => {

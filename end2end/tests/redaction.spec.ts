@@ -24,7 +24,8 @@ test("redacted values never reach the browser, and an edit leaves them as they w
     async (route) => {
       const response = await route.fetch();
       received.push(await response.text());
-      await route.fulfill({ response });
+      // Chromium keeps a page that a test has supplied from opening a socket to loopback.
+      await (route.request().isNavigationRequest() ? route.continue() : route.fulfill({ response }));
     },
   );
 

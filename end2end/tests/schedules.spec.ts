@@ -45,11 +45,11 @@ test("a schedule is made, described, run by hand, paused, edited and deleted", a
   await schedule.getByRole("link", { name: /^Completed/ }).click();
   await expect(status(page)).toContainText("Completed");
   await expect(page.getByRole("region", { name: "Result" }).locator("pre")).toHaveText("42");
+  await server.api("PUT", "/schedules/other", { queue: "idle", cron: "0 0 29 2 *" });
   await page.goBack();
-  await button(schedule, "Delete").click();
+  await button(schedule.filter({ hasText: "leap-report" }), "Delete").click();
   await button(page, "Delete schedule").click();
-  await expect(page.getByText("No schedules")).toBeVisible();
-  await expect(schedule).toHaveCount(0);
+  await expect(schedule).toHaveText([/^other/]);
 });
 
 test("a configured schedule runs by itself and shows its outcomes, and cannot be edited", async ({

@@ -111,7 +111,7 @@ fn GroupRow(item: Memo<Group>) -> AnyView {
                 <p class="facts-line"><a href=paths::queue(&queue)>{queue.to_string()}</a>{parts}</p>
             </div>
             <span class="trend" role="img" aria-label=since title=since>
-                <svg viewBox=move || format!("0 0 {} 24", group.read().trend.len()) preserveAspectRatio="none"><path d=bars /></svg>
+                <svg viewBox=move || format!("0 0 {} 24", group.read().trend.len()) preserveAspectRatio="none" aria-hidden="true"><path d=bars /></svg>
             </span>
             <p class="seen">
                 <span>"Last "<Moment time=Signal::derive(move || group.read().last_seen) /></span>

@@ -129,7 +129,7 @@ pub(super) fn Plot(
                 on:keydown=step
                 on:blur=move |_| _ = pointed.try_set(None)
             >
-                <svg viewBox=move || format!("0 0 {} {HEIGHT}", count.get()) preserveAspectRatio="none">
+                <svg viewBox=move || format!("0 0 {} {HEIGHT}", count.get()) preserveAspectRatio="none" aria-hidden="true">
                     {move || pointed.get().map(|at| view! { <rect x=at width="1" height=HEIGHT /> })}
                     {chart.series.iter().enumerate().map(path).collect_view()}
                 </svg>
