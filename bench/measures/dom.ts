@@ -80,6 +80,8 @@ async function follow(tab: Tab, store: Store, server: Server, list: List, count:
   await worker.printed(/^ready$/m);
   await addSteadily(server, count);
   await worker.succeeded();
+  const { total, completed } = await server.counts();
+  if (completed !== total) throw new Error(`the worker left ${total - completed} jobs`);
 
   const jobs = await latest(server, list, count);
   await tab.locator(`[data-id="${jobs[0].id}"]`).waitFor();
