@@ -12,7 +12,8 @@ function documentedSnippet(): string {
   const pages = readdirSync(DOCS).filter((name) => name.endsWith(".md"));
   const text = pages.map((name) => readFileSync(join(DOCS, name), "utf8")).join("\n");
   const snippet = /^```nginx\n(.*?)^```/ms.exec(text)?.[1];
-  if (!snippet) throw new Error("The docs have no nginx snippet");
+  if (!snippet?.includes("listen 127.0.0.1:8080;") || !snippet.includes("proxy_pass http://127.0.0.1:3000"))
+    throw new Error("The docs have no nginx snippet that leads from port 8080 to port 3000");
   return snippet;
 }
 
@@ -34,6 +35,9 @@ export class Nginx {
   /** `upstream` is the server's host and port. */
   async start(upstream: string): Promise<void> {
     this.port = await freePort();
+    const snippet = documentedSnippet()
+      .replace("127.0.0.1:8080", `127.0.0.1:${this.port}`)
+      .replace("127.0.0.1:3000", upstream);
     const spools = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
     // Under root its workers would be nobody, who cannot enter the folder.
     const config = `
@@ -45,10 +49,7 @@ export class Nginx {
       http {
         access_log off;
         ${spools.map((name) => `${name}_temp_path ${name};`).join("\n")}
-        server {
-          listen 127.0.0.1:${this.port};
-          ${documentedSnippet().replaceAll("127.0.0.1:3000", upstream)}
-        }
+        ${snippet}
       }`;
     writeFileSync(join(this.folder, "nginx.conf"), config);
     const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };

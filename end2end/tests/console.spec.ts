@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { badge, button, row, rowsOf, status, submitSignIn, test, visit } from "../support/fixtures.ts";
+import { badge, button, row, rowsOf, status, submitSignIn, test, toast, visit } from "../support/fixtures.ts";
 
 test("the search box suggests, objects, and drives a bulk action", async ({ page, server }) => {
   const jobs = Array.from({ length: 60 }, (_, n) => ({
@@ -49,6 +49,35 @@ test("deleting all that match and then retrying all reach every match, and no ot
   await button(page, "Retry 1,997 jobs").click();
   await expect(status(page)).toContainText("Finished1,997 done, 0 skipped", { timeout: 120_000 });
   expect(await server.counts("idle")).toMatchObject({ total: 1997, waiting: 1997 });
+});
+
+test("a retry that keeps failing halts itself, and can be carried on and stopped", async ({
+  page,
+  server,
+}) => {
+  await server.reconfigure('[queues.doomed]\nconcurrency = 20\ncommand = ["false"]');
+  await server.api("POST", "/queues/doomed/jobs", Array(400).fill({ payload: {}, retryMax: 0 }));
+  await expect.poll(() => server.counts("doomed"), { timeout: 120_000 }).toMatchObject({ terminated: 400 });
+  await visit(page, `${server.origin}/queues/doomed?status=terminated`);
+  await button(page, "Retry all").click();
+  await page.getByLabel("Jobs per second").fill("10");
+  await button(page, "Retry 400 jobs").click();
+  await expect(status(page)).toContainText("Halted");
+
+  await page.getByRole("link", { name: "Overview" }).click();
+  await rowsOf(page, "Needs attention")
+    .filter({ hasText: "Halted" })
+    .getByRole("link", { name: "Show" })
+    .click();
+  await button(page, "Continue").click();
+  await page.getByLabel("Jobs per second").fill("1");
+  await page.getByLabel("Halt if most of them fail again").uncheck();
+  await page.getByRole("button", { name: /^Retry \d+ more jobs$/ }).click();
+  await expect(status(page)).toContainText("Running");
+  await page.getByRole("link", { name: /^Operations/ }).click();
+  await button(rowsOf(page, "Operations"), "Stop").click();
+  await expect(toast(page)).toHaveText(/^Stopped, with \d+ done, 0 skipped, \d+ left$/);
+  await expect(rowsOf(page, "Operations")).toHaveText(/^StoppedRetry 400 jobs in doomed/);
 });
 
 test("a search with signs that mean something in a URL survives a link and a reload", async ({

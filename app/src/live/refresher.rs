@@ -7,7 +7,7 @@ use leptos::task::spawn_local_scoped_with_cancellation;
 use super::{Link, Live};
 use crate::calls::{Answer, flat};
 
-const GAP_MS: u32 = 60;
+const GAP_MS: u32 = 30;
 /// A load that is slow, such as a search, is repeated that much less often.
 const GAPS_PER_LOAD: f64 = 4.0;
 const QUICK_LOAD_MS: f64 = 100.0;

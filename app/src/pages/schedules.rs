@@ -72,7 +72,7 @@ fn rules(report: &ScheduleReport) -> String {
     let missed =
         if report.schedule.missed == Missed::Once { "one late job if missed" } else { "skips missed runs" };
     let overlap = if report.schedule.overlap == Overlap::Allow { "may overlap" } else { "never overlaps" };
-    let source = if report.configured { " · from the configuration" } else { "" };
+    let source = if report.configured { " · configured" } else { "" };
     format!(" · {} · {missed} · {overlap}{source}", report.schedule.time_zone)
 }
 
