@@ -1,19 +1,22 @@
 //! The live hub: one feed per queue however many viewers there are, and the board that they all share.
 
 mod board;
+mod budget;
 mod tally;
 mod viewer;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use axum::body::Bytes;
 use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, StatusFilter, limits};
 use jobdeck_app::protocol::{Board, Card};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
 
 use self::board::Trends;
+use self::budget::Budget;
 pub use self::tally::{Labels, Tally};
 pub use self::viewer::{News, Viewer};
 
@@ -23,7 +26,19 @@ const LOOK_AROUND: Duration = Duration::from_secs(2);
 const EVENTS_PER_BATCH: usize = 128;
 const KEPT_BATCHES: usize = 256;
 
-type Batch = Arc<(QueueName, Vec<Event>)>;
+#[derive(Debug)]
+pub struct Batch {
+    pub queue: QueueName,
+    pub events: Vec<Event>,
+    /// Made by the first event stream that needs it, for all of them.
+    pub as_messages: OnceLock<Bytes>,
+}
+
+impl Batch {
+    fn new(queue: QueueName, events: Vec<Event>) -> Arc<Self> {
+        Arc::new(Self { queue, events, as_messages: OnceLock::new() })
+    }
+}
 
 struct Followed {
     /// `None` while it is being opened.
@@ -39,10 +54,11 @@ struct Followed {
 pub struct Hub {
     deck: Jobdeck,
     queues: Mutex<BTreeMap<QueueName, Followed>>,
-    batches: broadcast::Sender<Batch>,
+    batches: broadcast::Sender<Arc<Batch>>,
     board: watch::Sender<Board>,
     board_is_stale: Notify,
     pub tally: Tally,
+    pub stream_budget: Budget,
 }
 
 impl Hub {
@@ -54,6 +70,7 @@ impl Hub {
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
             tally: Tally::default(),
+            stream_budget: Budget::default(),
         });
         hub.look_around(false).await;
         let looking = hub.clone();
@@ -152,7 +169,7 @@ impl Hub {
             self.board_is_stale.notify_one();
         }
         // It fails when there is no viewer.
-        let _ = self.batches.send(Arc::new((name.clone(), events)));
+        let _ = self.batches.send(Batch::new(name.clone(), events));
     }
 }
 

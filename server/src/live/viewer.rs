@@ -3,6 +3,7 @@
 //! The first change goes out at once, and later ones wait for the next frame. A viewer that does not keep up
 //! holds nobody back and no more memory: it misses events, and is told to resync.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck::{Event, QueueName};
@@ -13,11 +14,11 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Batch, KEPT_BATCHES};
 
-/// 25 frames a second.
-const FRAME: Duration = Duration::from_millis(40);
+/// 40 frames a second.
+const FRAME: Duration = Duration::from_millis(25);
 
 pub struct Viewer {
-    batches: Receiver<Batch>,
+    batches: Receiver<Arc<Batch>>,
     /// With no queue, it gets every queue's events.
     pub watch: Watch,
     next_frame: Instant,
@@ -30,37 +31,56 @@ pub struct News {
 }
 
 impl Viewer {
-    pub(super) fn new(batches: Receiver<Batch>) -> Self {
+    pub(super) fn new(batches: Receiver<Arc<Batch>>) -> Self {
         Self { batches, watch: Watch::default(), next_frame: Instant::now() }
     }
 
     /// Safe to use in `select!`.
     pub async fn next(&mut self) -> News {
-        sleep_until(self.next_frame).await;
         let mut news = News::default();
         while news.events.is_empty() && !news.missed_some {
+            let batches;
+            (batches, news.missed_some) = self.next_batches().await;
+            batches.iter().for_each(|batch| self.pick(batch, &mut news));
+        }
+        self.end_frame();
+        news
+    }
+
+    /// All that has happened in the watched queues, and whether some of it was missed.
+    pub async fn next_batches(&mut self) -> (Vec<Arc<Batch>>, bool) {
+        sleep_until(self.next_frame).await;
+        let (mut batches, mut missed_some): (Vec<Arc<Batch>>, bool) = (Vec::new(), false);
+        let is_watched =
+            |batch: &Arc<Batch>| self.watch.queue.as_ref().is_none_or(|watched| *watched == batch.queue);
+        while batches.is_empty() && !missed_some {
             match self.batches.recv().await {
-                Ok(batch) => self.pick(&batch, &mut news),
-                Err(RecvError::Lagged(_)) => news.missed_some = true,
+                Ok(batch) => batches.extend(Some(batch).filter(is_watched)),
+                Err(RecvError::Lagged(_)) => missed_some = true,
                 Err(RecvError::Closed) => std::future::pending().await,
             }
         }
         for _ in 0..KEPT_BATCHES {
             match self.batches.try_recv() {
-                Ok(batch) => self.pick(&batch, &mut news),
-                Err(TryRecvError::Lagged(_)) => news.missed_some = true,
+                Ok(batch) => batches.extend(Some(batch).filter(is_watched)),
+                Err(TryRecvError::Lagged(_)) => missed_some = true,
                 Err(TryRecvError::Empty | TryRecvError::Closed) => break,
             }
         }
-        self.next_frame = Instant::now() + FRAME;
-        news
+        (batches, missed_some)
     }
 
-    fn pick(&self, batch: &Batch, news: &mut News) {
-        let (queue, events) = &**batch;
-        if self.watch.queue.as_ref().is_some_and(|watched| watched != queue) {
-            return;
-        }
+    /// What happens from now on waits for the next frame.
+    pub fn end_frame(&mut self) {
+        self.next_frame = Instant::now() + FRAME;
+    }
+
+    /// Passes over what has happened so far.
+    pub fn skip_to_present(&mut self) {
+        self.batches = self.batches.resubscribe();
+    }
+
+    fn pick(&self, Batch { queue, events, .. }: &Batch, news: &mut News) {
         let is_watched = |id| self.watch.job.is_none_or(|watched| watched == id);
         for event in events {
             let is_wanted = match event {
@@ -80,8 +100,6 @@ impl Viewer {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use jobdeck::JobId;
     use tokio::sync::broadcast::Sender;
 
@@ -89,11 +107,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_viewer_that_falls_behind_is_told_and_holds_no_more() {
-        let sender: Sender<Batch> = Sender::new(KEPT_BATCHES);
+        let sender: Sender<Arc<Batch>> = Sender::new(KEPT_BATCHES);
         let mut viewer = Viewer::new(sender.subscribe());
         let send = |count| {
             for _ in 0..count {
-                sender.send(Arc::new(("q".parse().unwrap(), vec![Event::Removed(JobId::random())]))).unwrap();
+                sender.send(Batch::new("q".parse().unwrap(), vec![Event::Removed(JobId::random())])).unwrap();
             }
         };
         send(3);

@@ -1,18 +1,25 @@
 //! Server-sent events, for scripts. A change to a job is a plain message; anything else has an event name.
 
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes};
 use axum::response::IntoResponse;
-use axum::response::sse::{self, KeepAlive, Sse};
 use futures::{StreamExt, stream};
-use jobdeck::{Event, JobEvent, JobId, JobState, LogEntry, Queue};
+use jobdeck::{Event, JobEvent, JobId, JobState, LogEntry, Queue, QueueName};
 use jobdeck_app::protocol::Watch;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 
 use super::extract::Parameters;
 use super::{Caller, Reply};
-use crate::live::{News, Viewer};
+use crate::live::{Batch, Hub, News, Viewer};
 
-type Message = Result<sse::Event, axum::Error>;
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// A stream that finds the budget spent sits this long out.
+const REST: Duration = Duration::from_millis(500);
 
 #[derive(Serialize)]
 struct Change<'a> {
@@ -25,12 +32,29 @@ struct Change<'a> {
     log: Option<&'a [LogEntry]>,
 }
 
-fn change(event: Option<JobEvent>, job: &JobState, log: Option<&[LogEntry]>) -> Message {
-    sse::Event::default().json_data(Change { event, job, log })
+/// On one line, since stored JSON is compact.
+fn change(event: Option<JobEvent>, job: &JobState, log: Option<&[LogEntry]>) -> String {
+    serde_json::to_string(&Change { event, job, log })
+        .map_or_else(|_| resync(), |json| format!("data: {json}\n\n"))
 }
 
-fn notice(name: &str, data: serde_json::Value) -> Message {
-    sse::Event::default().event(name).json_data(data)
+fn notice(name: &str, data: Value) -> String {
+    format!("event: {name}\ndata: {data}\n\n")
+}
+
+fn resync() -> String {
+    notice("resync", json!({}))
+}
+
+fn message(queue: &QueueName, event: &Event) -> String {
+    match event {
+        Event::Job(event, job) => change(Some(*event), job, None),
+        Event::Removed(id) => notice("removed", json!({"queue": queue, "id": id})),
+        Event::Paused => notice("paused", json!({"queue": queue})),
+        Event::Resumed => notice("resumed", json!({"queue": queue})),
+        Event::Resync => resync(),
+        _ => String::new(),
+    }
 }
 
 /// One job's log, and how much of it was sent.
@@ -42,59 +66,82 @@ struct Tail {
 
 impl Tail {
     /// The job as it stands, with the entries that are new.
-    async fn read(&mut self, event: Option<JobEvent>) -> jobdeck::Result<Message> {
+    async fn read(&mut self, event: Option<JobEvent>) -> jobdeck::Result<String> {
         let tail = self.queue.log_since(self.id, self.revision).await?;
         self.revision = tail.state.revision;
         Ok(change(event, &tail.state, Some(&tail.entries)))
     }
+
+    async fn frame(&mut self, news: News) -> Bytes {
+        let (mut notices, mut last_change) = (String::new(), None);
+        for (queue, event) in &news.events {
+            match event {
+                Event::Job(event, job) => last_change = Some((*event, job)),
+                other => notices += &message(queue, other),
+            }
+        }
+        notices.extend(news.missed_some.then(resync));
+        if last_change.is_none() && !news.missed_some {
+            return notices.into();
+        }
+        // If the job has just been removed, the change itself is the last that is known of it.
+        let read = self.read(last_change.map(|(event, _)| event)).await.ok();
+        let latest = read.or_else(|| last_change.map(|(event, job)| change(Some(event), job, Some(&[]))));
+        (latest.unwrap_or_default() + &notices).into()
+    }
+}
+
+struct Stream {
+    hub: Arc<Hub>,
+    viewer: Viewer,
+    tail: Option<Tail>,
+}
+
+impl Stream {
+    /// `None` if nothing has happened for a while.
+    async fn frame(&mut self) -> Option<Vec<Bytes>> {
+        if let Some(tail) = &mut self.tail {
+            return Some(vec![tail.frame(timeout(KEEP_ALIVE, self.viewer.next()).await.ok()?).await]);
+        }
+        let (batches, missed_some) = timeout(KEEP_ALIVE, self.viewer.next_batches()).await.ok()?;
+        self.viewer.end_frame();
+        let mut frame: Vec<Bytes> = batches.iter().map(|batch| shared_text(batch)).collect();
+        if !self.hub.stream_budget.take(frame.iter().map(Bytes::len).sum(), Instant::now()) {
+            drop((batches, frame));
+            sleep(REST).await;
+            self.viewer.skip_to_present();
+            return Some(vec![resync().into()]);
+        }
+        frame.extend(missed_some.then(|| resync().into()));
+        Some(frame)
+    }
+}
+
+fn shared_text(batch: &Batch) -> Bytes {
+    let write = || batch.events.iter().map(|event| message(&batch.queue, event)).collect::<String>().into();
+    batch.as_messages.get_or_init(write).clone()
 }
 
 pub async fn stream(caller: Caller, parameters: Parameters) -> Reply<impl IntoResponse> {
     parameters.allow(&["queue", "job"])?;
     let mut viewer = caller.hub.viewer();
     viewer.watch = Watch { queue: parameters.get("queue")?, job: parameters.get("job")? };
-    let mut opening: Vec<Message> = vec![Ok(sse::Event::default().comment("connected"))];
-    let mut tail = None;
+
+    let (mut opening, mut tail) = (": connected\n\n".to_owned(), None);
     if let Some(id) = viewer.watch.job {
         let queue = match &viewer.watch.queue {
             Some(name) => caller.deck.existing_queue(name).await?,
             None => caller.deck.queue_of(id).await?,
         };
         viewer.watch.queue = Some(queue.name().clone());
-        opening.push(tail.insert(Tail { queue, id, revision: 0 }).read(None).await?);
+        opening += &tail.insert(Tail { queue, id, revision: 0 }).read(None).await?;
     }
-    let frames = stream::unfold((viewer, tail), async |(mut viewer, mut tail): (Viewer, Option<Tail>)| {
-        let messages = messages(viewer.next().await, tail.as_mut()).await;
-        Some((stream::iter(messages), (viewer, tail)))
+    let frames = stream::unfold(Stream { hub: caller.hub.clone(), viewer, tail }, async |mut own: Stream| {
+        Some((stream::iter(own.frame().await.unwrap_or_else(|| vec![":\n\n".into()])), own))
     });
-    let messages = stream::iter(opening).chain(frames.flatten()).take_until(caller.dismissed());
-    // nginx would otherwise hold the messages back.
-    Ok(([("x-accel-buffering", "no")], Sse::new(messages).keep_alive(KeepAlive::default())))
-}
-
-async fn messages(news: News, tail: Option<&mut Tail>) -> Vec<Message> {
-    let mut messages: Vec<Message> = Vec::new();
-    let mut last_change = None;
-    for (queue, event) in &news.events {
-        match event {
-            Event::Job(event, job) if tail.is_some() => last_change = Some((*event, job)),
-            Event::Job(event, job) => messages.push(change(Some(*event), job, None)),
-            Event::Removed(id) => messages.push(notice("removed", json!({"queue": queue, "id": id}))),
-            Event::Paused => messages.push(notice("paused", json!({"queue": queue}))),
-            Event::Resumed => messages.push(notice("resumed", json!({"queue": queue}))),
-            _ => {}
-        }
-    }
-    if news.missed_some {
-        messages.push(notice("resync", json!({})));
-    }
-    if let Some(tail) = tail.filter(|_| last_change.is_some() || news.missed_some) {
-        // If the job has just been removed, the change itself is the last that is known of it.
-        let read = tail.read(last_change.map(|(event, _)| event)).await.ok();
-        messages.splice(
-            ..0,
-            read.or_else(|| last_change.map(|(event, job)| change(Some(event), job, Some(&[])))),
-        );
-    }
-    messages
+    let text = stream::iter([opening.into()]).chain(frames.flatten()).take_until(caller.dismissed());
+    // The last is for nginx, which would otherwise hold the messages back.
+    let headers =
+        [("content-type", "text/event-stream"), ("cache-control", "no-cache"), ("x-accel-buffering", "no")];
+    Ok((headers, Body::from_stream(text.map(Ok::<Bytes, Infallible>))))
 }
