@@ -64,7 +64,12 @@ async fn read<F: Follower>(
             return Err(link.away(error));
         }
         let ready = items.iter().any(|item| item["state"] == "ready");
-        let changes: Vec<Value> = items.into_iter().filter(|item| item.get("state").is_none()).collect();
+        let mut changes: Vec<Value> = items.into_iter().filter(|item| item.get("state").is_none()).collect();
+        changes
+            .iter_mut()
+            .filter_map(Value::as_object_mut)
+            .flat_map(|change| change.values_mut())
+            .for_each(projection::open);
         follower.changed(&changes).await?;
         if ready {
             follower.ready().await?;

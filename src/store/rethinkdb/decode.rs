@@ -78,7 +78,7 @@ impl Reader<'_> {
     }
 }
 
-/// Reads what [`head`](super::projection::head) makes of a row.
+/// Reads a whole row, or what [`head`](super::projection::head) makes of a row.
 pub(in crate::store) fn state(head: &Value, queue: &QueueName) -> Result<JobState> {
     let row = Reader(head);
     let own = &head[OWN];
@@ -87,10 +87,15 @@ pub(in crate::store) fn state(head: &Value, queue: &QueueName) -> Result<JobStat
     let date_created = row.required("dateCreated", "a time", to_time)?;
     let date_started = row.optional("dateStarted", "a time", to_time)?;
     let signed = date_started.is_some_and(|date| own["claim"]["started"] == date.timestamp_millis());
-    let log_length =
-        head["logLength"].as_u64().ok_or_else(|| Error::invalid("is not an array").within("log"))?;
+    let (log_length, steps) = match head["log"].as_array() {
+        Some(log) => (Some(log.len() as u64), &log[..]),
+        None => (head["logLength"].as_u64(), std::slice::from_ref(&head["lastStep"])),
+    };
+    let log_length = log_length.ok_or_else(|| Error::invalid("is not an array").within("log"))?;
     let mut error = None;
-    log_entry(&head["lastStep"], date_created).note_error(&mut error);
+    for step in steps.iter().filter(|_| status != Status::Completed) {
+        log_entry(step, date_created).note_error(&mut error);
+    }
     Ok(JobState {
         id,
         queue: queue.clone(),
@@ -177,9 +182,6 @@ pub(crate) fn exported_job(row: &Value, queue: &QueueName) -> Result<Option<Job>
         return Ok(None);
     }
     let mut head = row.clone();
-    let entries = if row["log"].is_null() { Some(0) } else { row["log"].as_array().map(Vec::len) };
-    head["logLength"] = entries.into();
-    let mut job = job(state(&head, queue)?, row);
-    job.log.iter().for_each(|entry| entry.note_error(&mut job.state.error));
-    Ok(Some(job))
+    head["logLength"] = row["log"].is_null().then_some(0).into();
+    Ok(Some(job(state(&head, queue)?, row)))
 }

@@ -1,7 +1,7 @@
 //! Parts of a row, worked out on the server so that whole logs and payloads stay there.
 //! None may raise an error, whatever the row holds: that would end a feed.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::document::{OWN, STATE_KEYS, job_keys};
 use super::term::{Term, all, array, branch, func, null, object};
@@ -10,10 +10,12 @@ use crate::model::message;
 
 /// A payload up to this size travels whole for its preview, so that its times read as dates.
 const WHOLE_PREVIEW_CHARS: usize = 4096;
+const WHOLE_ROW_BYTES: usize = 4096;
+const WHOLE_LOG_ENTRIES: usize = 12;
 
 /// The row's own object. Anything else under that key is someone's payload, and is treated as a kept key.
 pub(super) fn own(row: &Term) -> Term {
-    row.at(OWN)
+    row.field(OWN)
         .or_default(json!({}))
         .bind(|own| branch(own.is_a("OBJECT"), &own, object([("kept", object([(OWN, own.clone())]))])))
 }
@@ -28,8 +30,34 @@ pub(super) fn revision(row: &Term) -> Term {
     log(row).count().add(dropped.bind(|n| branch(n.is_a("NUMBER"), array([n.sub(1), 0.into()]).max(), 0)))
 }
 
-/// All that a [`JobState`](crate::JobState) needs. The state row stays as it is.
+/// All that a [`JobState`](crate::JobState) needs, once it is [opened](open). A small row comes whole, as text,
+/// which costs the server a fraction of picking it apart.
 pub(super) fn head(row: &Term) -> Term {
+    let log = row.field("log");
+    let text = branch(log.is_a("ARRAY"), branch(log.count().le(WHOLE_LOG_ENTRIES), row.json_text(), ""), "");
+    text.bind(|text| {
+        branch(
+            text.equals("").or(text.coerce_to("binary").count().le(WHOLE_ROW_BYTES).not()),
+            slim_head(row),
+            text,
+        )
+    })
+}
+
+/// Turns a [`head`] that came as text into its row.
+pub(super) fn open(head: &mut Value) {
+    if let Some(row) = head.as_str().and_then(|text| serde_json::from_str(text).ok()) {
+        *head = row;
+    }
+}
+
+/// Null if `head` is the whole row, which has that `part` already.
+pub(super) fn unless_whole(head: &Term, part: Term) -> Term {
+    branch(head.is_a("STRING"), null(), part)
+}
+
+/// The state row stays as it is.
+fn slim_head(row: &Term) -> Term {
     // Field by field, which the server does much faster than `pluck` and `merge`.
     let head = log(row).bind(|log| {
         let length = branch(log.is_a("ARRAY"), log.count(), null());

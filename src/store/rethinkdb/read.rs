@@ -11,6 +11,11 @@ use crate::model::time::{self, Time};
 use crate::store::{Due, Position, Span, unreadable_job};
 use crate::{JobId, JobState, JobSummary, Priority, QueueName, Result};
 
+pub(super) fn state_of(head: &mut Value, queue: &QueueName) -> Result<JobState> {
+    projection::open(head);
+    decode::state(head, queue)
+}
+
 /// One job's state, and whatever else `more` takes from its row.
 pub(super) async fn one(
     link: &Link,
@@ -21,7 +26,7 @@ pub(super) async fn one(
     let read = func(|row| array([projection::head(&row), more(&row)]));
     let found =
         link.rows(link.db().committed_table(queue.as_str()).get_all(json!([id]).into()).map(read)).await?;
-    let decoded = |mut found: Value| match decode::state(&found[0], queue) {
+    let decoded = |mut found: Value| match state_of(&mut found[0], queue) {
         Ok(state) => Ok((state, found[1].take())),
         Err(cause) => Err(unreadable_job(id, &cause)),
     };
@@ -36,8 +41,8 @@ pub(super) async fn states(link: &Link, queue: &QueueName, ids: &[JobId]) -> Res
 }
 
 async fn heads(link: &Link, queue: &QueueName, rows: Term) -> Result<Vec<JobState>> {
-    let heads = link.rows(rows.map(func(|row| projection::head(&row)))).await?;
-    Ok(heads.iter().filter_map(|head| decode::state(head, queue).ok()).collect())
+    let mut heads = link.rows(rows.map(func(|row| projection::head(&row)))).await?;
+    Ok(heads.iter_mut().filter_map(|head| state_of(head, queue).ok()).collect())
 }
 
 pub(super) fn log_since(row: &Term, revision: u64) -> Term {
@@ -57,8 +62,8 @@ pub(super) async fn due(link: &Link, queue: &QueueName, now: Time, limit: usize)
     'walk: while due.jobs.len() < limit {
         let read = func(|row| array([indexes::due_key(&row), projection::head(&row)]));
         let walk = link.jobs(queue).walk(indexes::DUE, after.clone(), op(TermType::Maxval, []));
-        let rows = link.rows(walk.limit(limit).map(read)).await?;
-        for row in &rows {
+        let mut rows = link.rows(walk.limit(limit).map(read)).await?;
+        for row in &mut rows {
             let date = time::from_ms(row[0][1].as_f64().unwrap_or_default() as i64);
             if date > now {
                 due.next = Some(due.next.map_or(date, |next| next.min(date)));
@@ -66,7 +71,7 @@ pub(super) async fn due(link: &Link, queue: &QueueName, now: Time, limit: usize)
                 after = past([row[0][0].clone().into()]);
                 continue 'walk;
             }
-            due.jobs.extend(decode::state(&row[1], queue));
+            due.jobs.extend(state_of(&mut row[1], queue));
             after = row[0].clone().into();
         }
         if rows.len() < limit {
@@ -127,23 +132,22 @@ pub(super) async fn list(
     let mut page = Vec::new();
     while page.len() < limit {
         let read = func(|row| {
-            array([
-                key_of(&row),
-                projection::head(&row),
-                if span.preview_bytes > 0 {
-                    projection::preview(&row, span.preview_bytes)
-                } else {
-                    "".into()
-                },
-            ])
+            projection::head(&row).bind(|head| {
+                let preview = match span.preview_bytes {
+                    0 => "".into(),
+                    bytes => projection::unless_whole(&head, projection::preview(&row, bytes)),
+                };
+                array([key_of(&row), head, preview])
+            })
         });
         let walk = link.jobs(queue).walk(index, after.clone(), past(prefix(*span.keys.end())));
-        let rows = link.rows(walk.limit(limit).map(read)).await?;
-        for row in &rows {
+        let mut rows = link.rows(walk.limit(limit).map(read)).await?;
+        for row in &mut rows {
             after = row[0].clone().into();
-            let Ok(state) = decode::state(&row[1], queue) else { continue };
+            let Ok(state) = state_of(&mut row[1], queue) else { continue };
             let key = row[0][usize::from(span.status.is_some())].as_f64().unwrap_or_default() as i64;
-            let text = row[2].as_str().map_or_else(|| decode::payload(&row[2]).to_string(), str::to_owned);
+            let payload = if row[2].is_null() { &row[1] } else { &row[2] };
+            let text = payload.as_str().map_or_else(|| decode::payload(payload).to_string(), str::to_owned);
             let position = Position { key, tie: state.id.to_string() };
             page.push((position, JobSummary { state, preview: limits::start_of(&text, span.preview_bytes) }));
         }

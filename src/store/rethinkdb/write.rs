@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use super::document::{self, OWN, Patch};
 use super::link::Link;
 use super::term::{Term, all, array, branch, data, func, null, object};
-use super::{decode, projection};
-use crate::lifecycle::{Change, Effect, log_limit};
+use super::{decode, projection, read};
+use crate::lifecycle::{Change, Effect, Field, log_limit};
 use crate::model::limits;
 use crate::store::{Applied, Batch, RecordKind};
 use crate::{Error, Job, JobId, LogEntry, QueueName, Result};
@@ -135,9 +135,10 @@ async fn plan_trim(link: &Link, batch: &Batch, change: &Change) -> Result<Option
         array([branch(entry.is_a("OBJECT"), entry.pluck(kept), null()), byte_count(&entry)])
     };
     let read = |row: Term| array([projection::head(&row), projection::log(&row).map(func(outline))]);
-    let found = link.rows(link.jobs(&batch.queue).get_all(json!([change.id]).into()).map(func(read))).await?;
-    let Some(found) = found.first() else { return Ok(None) };
-    let Ok(state) = decode::state(&found[0], &batch.queue) else { return Ok(None) };
+    let mut found =
+        link.rows(link.jobs(&batch.queue).get_all(json!([change.id]).into()).map(func(read))).await?;
+    let Some(found) = found.first_mut() else { return Ok(None) };
+    let Ok(state) = read::state_of(&mut found[0], &batch.queue) else { return Ok(None) };
     let size = |bytes: &Value| bytes.as_u64().unwrap_or(0) as usize;
     let stored = found[1].as_array().into_iter().flatten();
     let log: Vec<(LogEntry, usize)> = stored
@@ -153,6 +154,12 @@ fn byte_count(value: &Term) -> Term {
 }
 
 impl Order<'_> {
+    /// Whether it neither trims the log nor replaces the payload, as with nearly every claim and outcome.
+    fn is_plain(&self) -> bool {
+        let Effect::Update { set, .. } = &self.change.effect else { return true };
+        self.trim.is_none() && !set.iter().any(|field| matches!(field, Field::Payload { .. }))
+    }
+
     fn encode(&self) -> Value {
         let guard = &self.change.guard;
         let mut order = json!({
@@ -194,7 +201,10 @@ impl Order<'_> {
             Effect::Update { .. } => after[OWN]["write"] == self.token,
         };
         if made {
-            let payload = batch.claim.as_ref().map(|_| decode::payload(payload));
+            let payload = batch
+                .claim
+                .as_ref()
+                .map(|_| decode::payload(if payload.is_null() { after } else { payload }));
             Answer::Applied(Applied { state: Arc::new(state), payload })
         } else if self.change.guard.holds(&state) {
             Answer::LogFull
@@ -207,20 +217,26 @@ impl Order<'_> {
 async fn send(link: &Link, batch: &Batch, orders: &[Order<'_>]) -> Result<HashMap<JobId, Answer>> {
     let by_id: Value = orders.iter().map(|order| (order.change.id.to_string(), order.encode())).collect();
     let ids: Value = orders.iter().map(|order| json!(order.change.id)).collect();
+    let is_plain = orders.iter().all(Order::is_plain);
     let report = |change: Term| {
-        let (before, after) = (change.field("old_val"), change.field("new_val"));
-        let head = |row: &Term| row.bind(|row| branch(row.equals(null()), null(), projection::head(&row)));
-        let payload = match batch.claim {
-            Some(_) => after.bind(|row| branch(row.equals(null()), null(), projection::payload(&row))),
-            None => null(),
+        let of_removed =
+            change.field("old_val").bind(|row| branch(row.equals(null()), null(), projection::head(&row)));
+        let of_kept = |row: &Term| match batch.claim {
+            Some(_) => projection::head(row).bind(|head| {
+                array([null(), head.clone(), projection::unless_whole(&head, projection::payload(row))])
+            }),
+            None => array([null(), projection::head(row), null()]),
         };
-        array([branch(after.equals(null()), head(&before), null()), head(&after), payload])
+        change
+            .field("new_val")
+            .bind(|row| branch(row.equals(null()), array([of_removed, null(), null()]), of_kept(&row)))
     };
     let mut query = data(&by_id).bind(|orders| {
         let rows = link.jobs(&batch.queue).get_all(data(&ids));
         // A row may be deleted between being selected and being updated.
         let result = rows.replace(|row| {
-            let changed = orders.at(row.at("id")).bind(|order| changed(&row, &order, batch.log_limit));
+            let changed =
+                orders.at(row.at("id")).bind(|order| changed(&row, &order, batch.log_limit, is_plain));
             branch(row.equals(null()), null(), changed)
         });
         result.bind(|result| {
@@ -229,10 +245,13 @@ async fn send(link: &Link, batch: &Batch, orders: &[Order<'_>]) -> Result<HashMa
         })
     });
     if let Some(terms) = &batch.claim {
-        let pause = link.records(RecordKind::Queues).get(batch.queue.as_str()).field("pause");
+        let pause =
+            link.records(RecordKind::Queues).get(batch.queue.as_str()).bind(|record| record.field("pause"));
         query = branch(pause.equals(json!(terms.pause)), query, json!({}));
     }
-    let result = link.write(query).await?;
+    let mut result = link.write(query).await?;
+    let reported = result.get_mut("rows").and_then(Value::as_array_mut).into_iter().flatten();
+    reported.filter_map(Value::as_array_mut).flatten().for_each(projection::open);
     let rows: HashMap<String, &Value> = (result["rows"].as_array().into_iter().flatten())
         .map(|row| (decode::text(if row[1].is_null() { &row[0]["id"] } else { &row[1]["id"] }), row))
         .collect();
@@ -258,23 +277,24 @@ fn guard_holds(row: &Term, order: &Term) -> Term {
 }
 
 /// The row after the order, or as it is if the order does not apply.
-fn changed(row: &Term, order: &Term, log_limit: usize) -> Term {
+fn changed(row: &Term, order: &Term, log_limit: usize, is_plain: bool) -> Term {
+    let updated = |rest: Term, log: Term| {
+        // `merge` alone would blend an object into the old one, so that is taken out first.
+        let own = projection::own(row).without(order.at("ownKeys")).merge(order.at("own"));
+        rest.without(OWN).merge(order.at("row").merge(object([(OWN, own), ("log", log)])))
+    };
     let update = projection::log(row).add(order.at("log")).bind(|log| {
-        let fits = all([log.count().le(log_limit), byte_count(&log).le(limits::LOG_BYTES)]);
-        let has_room = branch(
-            order.has("trimmedAt"),
-            order.at("trimmedAt").equals(projection::revision(row)),
-            order.at("log").is_empty().or(fits),
-        );
+        let fits = all([log.count().le(log_limit), byte_count(&log).le(limits::LOG_BYTES)])
+            .or(order.at("log").is_empty());
+        if is_plain {
+            return branch(fits, updated(row.clone(), log), row);
+        }
+        let has_room =
+            branch(order.has("trimmedAt"), order.at("trimmedAt").equals(projection::revision(row)), fits);
         let pinned = log.slice(order.at("pinned").at(0), order.at("pinned").at(1));
         let trimmed = array([order.at("marker")]).add(pinned).add(log.skip(order.at("keepFrom")));
-        // `merge` alone would blend an object into the old one, so the keys are taken out first.
-        let own = projection::own(row).without(order.at("ownKeys")).merge(order.at("own"));
-        let updated = branch(order.at("replacesPayload"), row.pluck(document::job_keys()), row)
-            .without(OWN)
-            .merge(order.at("row"))
-            .merge(object([(OWN, own), ("log", branch(order.has("marker"), trimmed, &log))]));
-        branch(has_room, updated, row)
+        let rest = branch(order.at("replacesPayload"), row.pluck(document::job_keys()), row);
+        branch(has_room, updated(rest, branch(order.has("marker"), trimmed, &log)), row)
     });
     branch(guard_holds(row, order), branch(order.has("row"), update, null()), row)
 }

@@ -39,7 +39,10 @@ pub(super) fn prepare(path: &Path) -> Done<Connection> {
     // Before any write, so that a file that is refused stays untouched.
     version(&db)?;
     use_wal(&db)?;
-    db.execute_batch("PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 67108864")?;
+    // A small cache, since most commits walk all of it. Rare checkpoints, since each copies the same busy pages.
+    db.execute_batch(
+        "PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000",
+    )?;
     let migration = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for step in MIGRATIONS.iter().skip(version(&migration)?) {
         migration.execute_batch(step)?;

@@ -1,8 +1,10 @@
 //! A job's state as a row of `jobs`.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use super::{Done, Fail};
 use crate::lifecycle::fresh::name_or_id;
@@ -14,19 +16,44 @@ use crate::{Error, ErrorKind, JobId, JobState, Priority, QueueName, Repeat, Retr
 /// The columns that [`Table::decode`] reads, which a query may follow with its own.
 pub(super) const COLUMNS: &str = "key, id, name, status, priority, date_created, date_enable, date_started, \
     date_finished, timeout, retry_max, retry_delay, retry_count, repeat, repeat_delay, process_count, pass_backs, \
-    progress, writer, worker, error, log_length, log_bytes, log_dropped, unique_key, exponential";
-pub(super) const COLUMN_COUNT: usize = 26;
+    progress, writer, worker, error, log_length, log_bytes, log_dropped, unique_key, exponential, early";
+pub(super) const COLUMN_COUNT: usize = 27;
 
-/// Both statements take the parameters of [`Table::store`].
-const INSERT: &str = "INSERT INTO jobs (name, status, priority, date_enable, date_started, date_finished, timeout,
-        retry_max, retry_delay, retry_count, repeat, repeat_delay, process_count, pass_backs, progress, writer,
-        worker, error, log_length, log_bytes, log_dropped, early, exponential, queue, id, date_created, unique_key)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (queue, id) DO NOTHING";
-const UPDATE: &str = "UPDATE jobs SET name = ?, status = ?, priority = ?, date_enable = ?, date_started = ?,
-        date_finished = ?, timeout = ?, retry_max = ?, retry_delay = ?, retry_count = ?, repeat = ?,
-        repeat_delay = ?, process_count = ?, pass_backs = ?, progress = ?, writer = ?, worker = ?, error = ?,
-        log_length = ?, log_bytes = ?, log_dropped = ?, early = ?, exponential = ? WHERE key = ?";
+/// The columns that [`values`] gives, in its order.
+const CHANGING: [&str; 23] = [
+    "name",
+    "status",
+    "priority",
+    "date_enable",
+    "date_started",
+    "date_finished",
+    "timeout",
+    "retry_max",
+    "retry_delay",
+    "retry_count",
+    "repeat",
+    "repeat_delay",
+    "process_count",
+    "pass_backs",
+    "progress",
+    "writer",
+    "worker",
+    "error",
+    "log_length",
+    "log_bytes",
+    "log_dropped",
+    "early",
+    "exponential",
+];
+
+static INSERT: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "INSERT OR FAIL INTO jobs ({}, queue, id, date_created, unique_key) VALUES ({}?, ?, ?, ?)
+         ON CONFLICT (queue, id) DO NOTHING",
+        CHANGING.join(", "),
+        "?, ".repeat(CHANGING.len())
+    )
+});
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct LogSize {
@@ -39,6 +66,7 @@ pub(super) struct Row {
     pub(super) key: i64,
     pub(super) state: JobState,
     pub(super) log: LogSize,
+    is_early: bool,
 }
 
 /// One queue's part of `jobs`.
@@ -112,59 +140,77 @@ impl<'a> Table<'a> {
             error: row.get(20)?,
             revision: log_limit::revision(log.length.into(), log.dropped.into()),
         };
-        Ok(Row { key: row.get(0)?, state, log })
+        Ok(Row { key: row.get(0)?, state, log, is_early: row.get(26)? })
     }
 
     /// The new row's key. `None` if the id is known.
     pub(super) fn insert(&self, job: &JobState, log: LogSize, now: Time) -> Done<Option<i64>> {
-        let identity =
-            params![self.key, job.id.to_string(), job.date_created.timestamp_millis(), job.unique_key];
-        Ok((self.store(INSERT, job, log, now, identity)? == 1).then(|| self.db.last_insert_rowid()))
-    }
-
-    pub(super) fn update(&self, key: i64, job: &JobState, log: LogSize, now: Time) -> Done<()> {
-        self.store(UPDATE, job, log, now, params![key]).map(drop)
-    }
-
-    fn store(
-        &self,
-        sql: &str,
-        job: &JobState,
-        log: LogSize,
-        now: Time,
-        rest: &[&dyn rusqlite::ToSql],
-    ) -> Done<usize> {
-        let ms = |date: Option<Time>| date.map(|date| date.timestamp_millis());
-        let repeat: Option<i64> = match job.repeat {
-            Repeat::Never => None,
-            Repeat::Forever => Some(-1),
-            Repeat::Times(times) => Some(times.into()),
-        };
-        let changing = params![
-            Some(&job.name).filter(|name| **name != job.id.to_string()),
-            job.status.as_str(),
-            job.priority.number(),
-            job.date_enable.timestamp_millis(),
-            ms(job.date_started),
-            ms(job.date_finished),
-            time::ms(job.timeout),
-            job.retry_max,
-            time::ms(job.retry_delay),
-            job.retry_count,
-            repeat,
-            time::ms(job.repeat_delay),
-            job.process_count,
-            job.pass_backs,
-            job.progress,
-            job.queue_id,
-            job.worker,
-            job.error,
-            log.length,
-            log.bytes,
-            log.dropped,
-            job.status == Status::Waiting && !job.is_due(now),
-            job.backoff == RetryBackoff::Exponential,
+        let id = job.id.to_string();
+        let identity = [
+            ValueRef::Integer(self.key),
+            id.as_str().into(),
+            ValueRef::Integer(job.date_created.timestamp_millis()),
+            job.unique_key.as_deref().into(),
         ];
-        Ok(self.db.prepare_cached(sql)?.execute(rusqlite::params_from_iter(changing.iter().chain(rest)))?)
+        let values =
+            values(job, log, is_early(job, now)).into_iter().chain(identity).map(ToSqlOutput::Borrowed);
+        let added = self.db.prepare_cached(&INSERT)?.execute(params_from_iter(values))?;
+        Ok((added == 1).then(|| self.db.last_insert_rowid()))
     }
+
+    /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
+    /// `OR FAIL` spares it a journal for the statement; an error undoes the whole commit anyway.
+    pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> Done<()> {
+        let (mut sql, mut changed) =
+            ("UPDATE OR FAIL jobs SET ".to_owned(), Vec::with_capacity(CHANGING.len()));
+        let pairs =
+            values(&row.state, row.log, row.is_early).into_iter().zip(values(job, log, is_early(job, now)));
+        for (column, (_, new)) in CHANGING.into_iter().zip(pairs).filter(|(_, (old, new))| old != new) {
+            sql.extend([if changed.is_empty() { "" } else { ", " }, column, " = ?"]);
+            changed.push(ToSqlOutput::Borrowed(new));
+        }
+        if !changed.is_empty() {
+            changed.push(row.key.into());
+            self.db.prepare_cached(&(sql + " WHERE key = ?"))?.execute(params_from_iter(changed))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_early(job: &JobState, now: Time) -> bool {
+    job.status == Status::Waiting && !job.is_due(now)
+}
+
+fn values(job: &JobState, log: LogSize, is_early: bool) -> [ValueRef<'_>; CHANGING.len()] {
+    use ValueRef::{Integer, Null, Real};
+    let date = |date: Option<Time>| date.map_or(Null, |date| Integer(date.timestamp_millis()));
+    [
+        Some(job.name.as_str()).filter(|name| *name != job.id.to_string()).into(),
+        job.status.as_str().into(),
+        Integer(job.priority.number()),
+        date(Some(job.date_enable)),
+        date(job.date_started),
+        date(job.date_finished),
+        Integer(time::ms(job.timeout)),
+        Integer(job.retry_max.into()),
+        Integer(time::ms(job.retry_delay)),
+        Integer(job.retry_count.into()),
+        match job.repeat {
+            Repeat::Never => Null,
+            Repeat::Forever => Integer(-1),
+            Repeat::Times(times) => Integer(times.into()),
+        },
+        Integer(time::ms(job.repeat_delay)),
+        Integer(job.process_count.into()),
+        Integer(job.pass_backs.into()),
+        Real(job.progress),
+        (&*job.queue_id).into(),
+        job.worker.as_deref().into(),
+        job.error.as_deref().into(),
+        Integer(log.length.into()),
+        Integer(log.bytes.into()),
+        Integer(log.dropped.into()),
+        Integer(is_early.into()),
+        Integer((job.backoff == RetryBackoff::Exponential).into()),
+    ]
 }

@@ -86,7 +86,7 @@ fn apply_one(
         }
     }
     let log_size = log::append(table.db, row.key, row.log, log, batch.log_limit)?;
-    table.update(row.key, &after, log_size, now)?;
+    table.update(&row, &after, log_size, now)?;
     // A payload that was damaged by hand fails its own attempt, not the batch.
     let payload = batch.claim.as_ref().and_then(|_| read::payload(table.db, row.key).ok());
     let state = Arc::new(after);
