@@ -12,7 +12,7 @@ use jobdeck_testkit::{TestStore, on_both_stores};
 use crate::support::*;
 
 on_both_stores!(
- a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals,
+    a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals,
     a_job_due_tomorrow_does_not_block_one_due_now,
     a_delayed_job_starts_when_due_and_never_before,
     a_backlog_runs_in_claim_order_with_late_arrivals,

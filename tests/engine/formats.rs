@@ -36,9 +36,8 @@ on_rethinkdb!(a_newer_database_is_refused_untouched);
 
 async fn a_newer_database_is_refused_untouched(store: TestStore) {
     Jobdeck::connect_with(&store.url, unaided()).await.unwrap().ledger().put("format", &99).await.unwrap();
-    let contents = async || {
-        (store.reql(|db| db.table_list()).await, store.reql(|db| db.table("jobdeck_ledger")).await)
-    };
+    let contents =
+        async || (store.reql(|db| db.table_list()).await, store.reql(|db| db.table("jobdeck_ledger")).await);
     let before = contents().await;
     let error = Jobdeck::connect(&store.url).await.unwrap_err().to_string();
     assert!(error.contains("a newer Jobdeck"), "{error}");

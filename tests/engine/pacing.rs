@@ -34,7 +34,9 @@ async fn exponential_waits_double_and_differ(store: TestStore) {
     let mut waits = HashSet::new();
     for added in queue.add_all((0..5).map(|_| failing.clone().retry_delay(ms(1_000_000)))).await.unwrap() {
         for (attempt, longest) in [(1, 1_000_000), (2, 2_000_000), (3, 4_000_000)] {
-            let job = until(&queue, added.id, |job| job.status == Status::Failed && job.process_count == attempt).await;
+            let job =
+                until(&queue, added.id, |job| job.status == Status::Failed && job.process_count == attempt)
+                    .await;
             let wait = (job.date_enable - job.log.last().unwrap().date).num_milliseconds();
             assert!((longest / 2..=longest).contains(&wait), "{wait} after attempt {attempt}");
             waits.insert(wait);

@@ -51,7 +51,9 @@ async fn each_run_is_added_once_whichever_server_is_killed(store: TestStore) {
     let dates: Vec<_> = seen.keys().collect();
     assert!(dates.windows(2).all(|pair| (*pair[1] - *pair[0]).num_seconds() == 1), "{dates:?}");
     assert!(jobs.iter().all(|job| seen.values().any(|id| *id == job["id"])));
-    servers[0].send("PUT", TICK, &[], r#"{"queue": "jobs", "cron": "@daily"}"#).assert_problem(409, "jobdeck.toml");
+    servers[0]
+        .send("PUT", TICK, &[], r#"{"queue": "jobs", "cron": "@daily"}"#)
+        .assert_problem(409, "jobdeck.toml");
 }
 
 async fn a_schedule_is_saved_run_paused_and_removed(store: TestStore) {
