@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 
-use crate::history::Meters;
+use crate::meter::Meters;
 use crate::{Error, JobId, JobState, Reviewed, Status};
 
 /// Something that happened in a queue. Job and pause events come from every process that uses the store.

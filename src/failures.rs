@@ -1,18 +1,16 @@
 //! Failures, grouped by their cause.
 
-mod cause;
-
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
 
-pub(crate) use self::cause::cause;
 use crate::console::{ErrorGroup, ErrorSample};
+use crate::failing::{Failing, cause};
 use crate::model::time::Time;
-use crate::{JobId, JobState, LogEntry, Queue, Result, Status, search};
+use crate::{LogEntry, Queue, Result, search};
 
 const MOST_GROUPS: usize = 100;
 const TREND_STRETCHES: i64 = 30;
@@ -21,43 +19,6 @@ const LONGEST_TREND: TimeDelta = TimeDelta::days(7);
 /// How far back a sample's log is read.
 const SAMPLE_ENTRIES: u64 = 1000;
 const SAMPLES_AT_ONCE: usize = 2;
-
-/// What is kept of a job with a [standing error](JobState::standing_error).
-#[derive(Debug, Clone)]
-pub(crate) struct Failure {
-    id: JobId,
-    cause: Arc<str>,
-    at: Time,
-    revision: u64,
-    gave_up: bool,
-    pub(crate) repeats: bool,
-}
-
-/// Lets failures with one cause share its text.
-#[derive(Default)]
-pub(crate) struct Causes(HashSet<Arc<str>>);
-
-impl Causes {
-    pub(crate) fn failure(&mut self, job: &JobState) -> Option<Failure> {
-        let text = cause(job.standing_error()?);
-        let cause: Arc<str> = self.0.get(text.as_str()).cloned().unwrap_or_else(|| text.into());
-        self.0.insert(cause.clone());
-        Some(Failure {
-            id: job.id,
-            cause,
-            at: job.date_finished.unwrap_or(job.date_created),
-            revision: job.revision,
-            gave_up: job.status == Status::Terminated,
-            repeats: job.repeats(),
-        })
-    }
-
-    pub(crate) fn forget(&mut self, failure: Failure) {
-        if Arc::strong_count(&failure.cause) <= 2 {
-            self.0.remove(&failure.cause);
-        }
-    }
-}
 
 #[doc(hidden)]
 impl Queue {
@@ -70,11 +31,11 @@ impl Queue {
         let now = self.store().now();
         let earliest = failures.iter().map(|failure| failure.at).min().unwrap_or(now);
         let trend_since = earliest.clamp(now - LONGEST_TREND, now - SHORTEST_TREND);
-        let mut by_cause: HashMap<Arc<str>, Vec<Failure>> = HashMap::new();
+        let mut by_cause: HashMap<Arc<str>, Vec<Failing>> = HashMap::new();
         for failure in failures {
             by_cause.entry(failure.cause.clone()).or_default().push(failure);
         }
-        let mut groups: Vec<(Arc<str>, Vec<Failure>)> = by_cause.into_iter().collect();
+        let mut groups: Vec<(Arc<str>, Vec<Failing>)> = by_cause.into_iter().collect();
         groups.sort_by_key(|(cause, failures)| (Reverse(failures.len()), cause.clone()));
         groups.truncate(MOST_GROUPS);
         let described = stream::iter(groups).map(|(_, failures)| self.describe(failures, trend_since, now));
@@ -90,7 +51,7 @@ impl Queue {
 
     async fn describe(
         &self,
-        failures: Vec<Failure>,
+        failures: Vec<Failing>,
         trend_since: Time,
         now: Time,
     ) -> Result<Option<ErrorGroup>> {
@@ -111,7 +72,7 @@ impl Queue {
         // A job that repeats is one failure among the jobs, and many over time.
         let earlier = streak.iter().skip(1).filter(|_| last.repeats).map(|(entry, _)| entry.date);
         let times = failures.iter().map(|failure| failure.at).chain(earlier);
-        let count = |test: fn(&&Failure) -> bool| failures.iter().filter(test).count() as u64;
+        let count = |test: fn(&&Failing) -> bool| failures.iter().filter(test).count() as u64;
         Ok(Some(ErrorGroup {
             message: last.cause.to_string(),
             count: failures.len() as u64,

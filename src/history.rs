@@ -4,27 +4,21 @@
 //! process writes, which is the backlog and the work of Node workers, is seen by every process that watches. They
 //! share their keys, and each entry says up to which second it is filled, so that only the first one adds it.
 
-mod meter;
-mod sample;
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-use self::meter::Meter;
-pub(crate) use self::meter::Meters;
-use self::sample::Sample;
 use crate::console::{History, NodeWorker, Period};
+use crate::meter::{FEED_SECONDS, Meter, Sample};
 use crate::model::time::{self, Time};
 use crate::queue::WeakQueue;
 use crate::{ErrorKind, Queue, Result};
 
 const SAVE_EVERY: Duration = Duration::from_secs(3);
 const PRUNE_EVERY: i64 = 600;
-/// The feed is given this long to bring a second's events.
-const FEED_SECONDS: i64 = 2;
+
 const WATCHED: &str = "watched";
 const MOST_NODE_WORKERS: usize = 50;
 

@@ -25,6 +25,8 @@
 #[doc(hidden)]
 pub mod console;
 mod error;
+#[cfg(feature = "engine")]
+mod meter;
 mod model;
 
 pub use error::{BoxError, Error, ErrorKind, Result};
@@ -46,6 +48,8 @@ mod deck;
 pub mod dispatch;
 #[cfg(feature = "engine")]
 mod event;
+#[cfg(feature = "engine")]
+mod failing;
 #[cfg(feature = "engine")]
 mod failures;
 #[cfg(feature = "engine")]

@@ -9,7 +9,7 @@ mod tests;
 use std::cmp::Ordering;
 
 pub(crate) use self::scan::Scan;
-use crate::failures::cause;
+use crate::failing::cause;
 use crate::model::time::Time;
 use crate::{JobId, JobState, Priority, Status, StatusFilter};
 

@@ -22,7 +22,7 @@ pub(crate) use self::records::{QueueRecord, RecordKind, StoredRetention};
 pub(crate) use self::rethinkdb::exported_job;
 
 use crate::event::Feed;
-use crate::failures::Failure;
+use crate::failing::Failing;
 use crate::lifecycle::Change;
 use crate::model::time::Time;
 use crate::{
@@ -132,7 +132,7 @@ pub(crate) trait Queries {
     }
 
     /// The jobs with a [standing error](JobState::standing_error), in no order.
-    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failure>>;
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failing>>;
 
     async fn list(&self, queue: &QueueName, span: &Span, limit: usize)
     -> Result<Vec<(Position, JobSummary)>>;

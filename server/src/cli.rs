@@ -3,6 +3,7 @@
 mod accounts;
 mod actions;
 mod add;
+pub mod bench;
 mod output;
 mod reading;
 mod records;
@@ -17,10 +18,10 @@ use clap::{Args, CommandFactory, Parser, ValueEnum};
 use clap_complete::Shell;
 use jobdeck::ErrorKind;
 
+use self::bench::Bench;
 pub use self::output::Output;
 pub use self::sources::Sources;
 use self::task::Task;
-use crate::bench::Bench;
 
 const EXIT_CODES: &str = "\
 Exit codes:

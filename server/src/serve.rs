@@ -76,6 +76,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         upkeep.spawn(alert.watch(deck.clone(), hub.clone()));
     }
     let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
+    upkeep.spawn(gate.clone().keep_looking());
     let login = Login::new(
         accounts,
         config.session_lifetime(),

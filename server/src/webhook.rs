@@ -95,8 +95,8 @@ impl Webhook {
             let failure = Failure::new(format!("The webhook answered {status}{more}"), text);
             return Err(wait.into_iter().fold(failure, Failure::retry_after).into());
         }
-        let storable = Json::parse(text).and_then(|result| job.check_result(&result).map(|()| result));
-        match storable.or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty()))) {
+        let result = Json::parse(text).or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty())));
+        match result.and_then(|result| job.check_result(&result).map(|()| result)) {
             Ok(result) => Ok(result),
             // The work is done, and a failure would have it done again.
             Err(error) => {

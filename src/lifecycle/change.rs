@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::console::Actor;
+use crate::model::audit::Actor;
 use crate::model::time::Time;
 use crate::{JobId, JobState, Json, LogEntry, LogLine, Priority, Repeat, RetryBackoff, Status};
 

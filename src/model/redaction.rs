@@ -70,9 +70,13 @@ impl Redaction {
         let paths = Self(self.0.iter().flat_map(|path| [path.clone(), format!("payload.{path}")]).collect());
         for entry in log {
             let is_edit = entry.says(message::EDITED);
+            let was_cut = |text: &str| {
+                text.len() > limits::LOG_MESSAGE_BYTES / 2
+                    && (text.starts_with("\"{") || text.starts_with("\"["))
+            };
             match &mut entry.data {
-                // Old values that were too long are kept as a string, in which no path can be followed.
-                Some(data) if is_edit && data.as_str().starts_with('"') => {
+                // Data that was too long is kept as a string, in which no path can be followed.
+                Some(data) if (is_edit && data.as_str().starts_with('"')) || was_cut(data.as_str()) => {
                     *data = Json::stored(MASK.to_owned()).unwrap_or_default();
                 }
                 Some(data) => paths.mask(data),
@@ -212,6 +216,14 @@ mod tests {
             let masked = redaction().mask_text(&limits::start_of(PAYLOAD, bytes));
             assert!(!masked.contains("s3") && masked.ends_with(limits::MORE), "{masked}");
         }
+    }
+
+    #[test]
+    fn log_data_that_was_cut_is_masked_whole() {
+        let long = Json::new(&serde_json::json!({"password": "s3cret", "text": "x".repeat(20_000)})).unwrap();
+        let mut log = [LogEntry { data: Some(long.cut_for_log()), ..LogEntry::default() }];
+        redaction().mask_log(&mut log);
+        assert_eq!(log[0].data.as_ref().unwrap().as_str(), MASK);
     }
 
     #[test]

@@ -75,7 +75,12 @@ impl Queue {
     /// Stops the queue's workers in this process, then deletes it with all its jobs.
     pub async fn delete(self) -> Result<()> {
         self.stop().await;
+        let redact = self.store().queue_record(self.name()).await?.redact;
         self.store().drop_queue(self.name()).await?;
+        // A running server would otherwise show the secrets of the next job that is added.
+        if !redact.is_empty() {
+            self.store().set_redact(self.name(), &redact).await?;
+        }
         self.0.dropped.store(true, Ordering::Relaxed);
         self.delete_history().await?;
         self.publish(Event::Dropped);

@@ -1,7 +1,7 @@
 //! Unique keys. Only a primary key is unique in RethinkDB, so each key has a reservation in the ledger, which
 //! names the one job that may be unfinished under it. No step waits for another process, so any may die halfway.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -70,20 +70,31 @@ impl Queue {
 
     /// Gives each job that has a key the id that the key is reserved for.
     pub(super) async fn reserve_keys(&self, jobs: &mut [Job], chose_id: &[bool]) -> Result<Vec<Verdict>> {
+        // A job whose id is known adds nothing, so it must not take its key from the others.
+        let chosen =
+            jobs.iter().zip(chose_id).filter(|(job, chose_id)| **chose_id && live_key(job).is_some());
+        let chosen: Vec<JobId> = chosen.map(|(job, _)| job.id).collect();
+        let known: HashSet<JobId> = match chosen.is_empty() {
+            true => HashSet::new(),
+            false => self.store().states(self.name(), &chosen).await?.iter().map(|job| job.id).collect(),
+        };
         let mut firsts: HashMap<String, usize> = HashMap::new();
-        for (index, job) in jobs.iter().enumerate() {
+        for (index, job) in jobs.iter().enumerate().filter(|(_, job)| !known.contains(&job.id)) {
             if let Some(key) = live_key(job) {
                 firsts.entry(key.to_owned()).or_insert(index);
             }
         }
         let wanted = &*jobs;
         let reserve = |(key, index): (String, usize)| async move {
-            let reserved = self.reserve(&key, wanted[index].id, chose_id[index]).await;
+            let reserved = self.reserve(&key, wanted[index].id).await;
             reserved.map(|reserved| (key, reserved))
         };
         let mut reserved: HashMap<String, (JobId, Verdict)> =
             stream::iter(firsts).map(reserve).buffer_unordered(AT_ONCE).try_collect().await?;
         let judge = |job: &mut Job| {
+            if known.contains(&job.id) {
+                return Verdict::Held;
+            }
             let Some((id, verdict)) = live_key(job).and_then(|key| reserved.get_mut(key)) else {
                 return Verdict::Keyless;
             };
@@ -96,10 +107,7 @@ impl Queue {
         Ok(jobs.iter_mut().map(judge).collect())
     }
 
-    async fn reserve(&self, key: &str, id: JobId, chose_id: bool) -> Result<(JobId, Verdict)> {
-        if chose_id && self.store().state(self.name(), id).await?.is_some() {
-            return Ok((id, Verdict::Held));
-        }
+    async fn reserve(&self, key: &str, id: JobId) -> Result<(JobId, Verdict)> {
         let (ledger, place) = (self.ledger(), self.place_of(key));
         for _ in 0..TRIES {
             let old: Option<Reservation> = ledger.get(&place).await?;

@@ -41,7 +41,7 @@ fn these_find_the_job() {
     ] {
         assert!(matches(text), "{text}");
     }
-    assert!(matches(&for_cause(&crate::failures::cause(&job().error.unwrap()))));
+    assert!(matches(&for_cause(&crate::failing::cause(&job().error.unwrap()))));
 }
 
 #[test]

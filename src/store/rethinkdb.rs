@@ -41,7 +41,7 @@ use self::waker::Waker;
 use super::location::Address;
 use super::{Applied, Batch, Due, Jobs, Position, Queries, Queues, RecordKind, Records, Span, Store, lock};
 use crate::event::Feed;
-use crate::failures::Failure;
+use crate::failing::Failing;
 use crate::model::time::Time;
 use crate::{Counts, Event, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result, Unreadable};
 
@@ -287,7 +287,7 @@ impl Queries for RethinkDb {
         Ok(read::first_pending(&self.link, queue).await?.filter(|job| !job.is_due(now)))
     }
 
-    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failure>> {
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failing>> {
         self.tally(queue).failures(only_repeating).await
     }
 

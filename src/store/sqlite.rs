@@ -22,7 +22,7 @@ use self::commits::Feeds;
 use self::writer::Writer;
 use super::{Applied, Batch, Due, Jobs, Position, Queries, Queues, RecordKind, Records, Span, Store, lock};
 use crate::event::Feed;
-use crate::failures::Failure;
+use crate::failing::Failing;
 use crate::model::time::{self, Time};
 use crate::{
     Counts, Error, ErrorKind, Event, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result,
@@ -239,7 +239,7 @@ impl Queries for Sqlite {
         self.read(&job.queue, move |table| read::ahead(table, &own, now, most)).await
     }
 
-    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failure>> {
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<Failing>> {
         self.read(queue, move |table| read::failures(table, only_repeating)).await
     }
 

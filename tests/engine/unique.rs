@@ -43,6 +43,8 @@ async fn a_key_is_held_until_its_job_is_finished(store: TestStore) {
     queue.retry(first, None).await.unwrap();
     assert_eq!(add(&queue, keyed("a")).await, first);
     assert!(queue.add(keyed("b")).await.unwrap().is_new, "removing a job frees its key");
+    let added = queue.add_all([keyed("c").id(second), keyed("c")]).await.unwrap();
+    assert_eq!((added[0].is_new, added[1].is_new), (false, true), "a known id takes no key");
 }
 
 async fn racing_connections_add_one_job_for_each_key(store: TestStore) {

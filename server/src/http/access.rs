@@ -21,7 +21,7 @@ use crate::accounts::{Accounts, Credential, Holder, Need, Role};
 use crate::live::Hub;
 
 /// So that a stream ends soon after its credential does.
-const CHECK_STREAMS_EVERY: Duration = Duration::from_secs(2);
+const CHECK_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Gate {
     accounts: Accounts,
@@ -45,6 +45,15 @@ impl Gate {
     pub async fn new(accounts: Accounts, may_be_open: bool, read_only: bool) -> Result<Self> {
         let has_users = accounts.has_users().await?.into();
         Ok(Self { accounts, may_be_open, read_only, has_users, holders: Mutex::default() })
+    }
+
+    /// So that a first user counts in an outage even if nobody called before it. Runs until it is dropped.
+    pub async fn keep_looking(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(CHECK_EVERY).await;
+            // The hub reports an outage.
+            let _ = self.read(None).await;
+        }
     }
 
     fn is_open(&self) -> bool {
@@ -127,7 +136,7 @@ impl Caller {
     pub async fn dismissed(self) {
         let watch = async {
             loop {
-                tokio::time::sleep(CHECK_STREAMS_EVERY).await;
+                tokio::time::sleep(CHECK_EVERY).await;
                 let now = self.shared.gate.identify(self.visitor.credential.as_ref(), &self.hub).await;
                 if now.is_ok_and(|now| now.as_ref() != Some(&self.visitor)) {
                     return;

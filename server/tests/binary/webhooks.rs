@@ -30,7 +30,8 @@ async fn the_answer_decides_the_outcome(store: TestStore) {
 
     let job = server.add(json!({}));
     hook.next().answer("200 OK", "1970670598291982290");
-    assert!(server.until(&job, "completed")["result"].to_string().contains("1970670598291982290"));
+    let done = server.until(&job, "completed");
+    assert_eq!(messages(&done)[2].starts_with("The webhook's answer was not kept"), !store.is_sqlite());
 
     let elsewhere = Receiver::start();
     for (head, body, error) in [

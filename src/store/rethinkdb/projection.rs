@@ -79,6 +79,7 @@ fn last_step(row: &Term, log: &Term) -> Term {
             entry.is_a("OBJECT"),
             entry.field("message").is_one_of(&steps),
             entry.field("status").equals("active").not(),
+            entry.has("duration").or(entry.field("message").equals(message::COMPLETED).not()),
         ])
     });
     let slim = |entry: Term| {

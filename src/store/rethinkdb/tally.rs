@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::changefeed::Follower;
 use super::decode;
-use crate::failures::{Causes, Failure};
+use crate::failing::{Causes, Failing};
 use crate::model::limits;
 use crate::model::time::Time;
 use crate::{Counts, Error, JobId, QueueName, Result, Status, Unreadable};
@@ -29,7 +29,7 @@ struct Figures {
     scheduled_total: u64,
     counted_at: Time,
     unreadable: BTreeMap<String, String>,
-    failures: HashMap<JobId, Failure>,
+    failures: HashMap<JobId, Failing>,
     causes: Causes,
     /// Jobs that this process is writing or has written, and that the feed has not shown since.
     awaited: HashSet<JobId>,
@@ -134,7 +134,7 @@ impl Tally {
         Ok(counts)
     }
 
-    pub(super) async fn failures(&self, only_repeating: bool) -> Result<Vec<Failure>> {
+    pub(super) async fn failures(&self, only_repeating: bool) -> Result<Vec<Failing>> {
         self.catch_up().await?;
         let figures = self.figures.borrow();
         Ok(figures.failures.values().filter(|failure| failure.repeats || !only_repeating).cloned().collect())

@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::row::{COLUMN_COUNT, COLUMNS, Table};
 use super::{Done, Fail, log};
-use crate::failures::{Causes, Failure};
+use crate::failing::{Causes, Failing};
 use crate::model::time::{self, Time};
 use crate::store::{Due, Position, Span, unreadable_job};
 use crate::{
@@ -88,7 +88,7 @@ pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -
     Ok(ahead.unsigned_abs())
 }
 
-pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> Done<Vec<Failure>> {
+pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> Done<Vec<Failing>> {
     let mut select = table.db.prepare_cached(&format!(
         "SELECT {COLUMNS} FROM jobs INDEXED BY jobs_failing WHERE queue = ? AND error IS NOT NULL
          AND (status = 'failed' OR status = 'terminated' OR repeat IS NOT NULL) {}",

@@ -20,6 +20,8 @@ use crate::live::{Batch, Hub, News, Viewer};
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// A stream that finds the budget spent sits this long out.
 const REST: Duration = Duration::from_millis(500);
+/// So that a quiet stream loses nothing to busy ones.
+const ALWAYS_SENT_BYTES: usize = 4096;
 
 #[derive(Serialize)]
 struct Change<'a> {
@@ -98,7 +100,7 @@ struct Stream {
 }
 
 impl Stream {
-    /// `None` if nothing has happened for a while.
+    /// `None` if there has been nothing to say, which calls for a sign of life.
     async fn frame(&mut self) -> Option<Vec<Bytes>> {
         if let Some(tail) = &mut self.tail {
             return Some(vec![tail.frame(timeout(KEEP_ALIVE, self.viewer.next()).await.ok()?).await]);
@@ -106,14 +108,15 @@ impl Stream {
         let (batches, missed_some) = timeout(KEEP_ALIVE, self.viewer.next_batches()).await.ok()?;
         self.viewer.end_frame();
         let mut frame: Vec<Bytes> = batches.iter().map(|batch| shared_text(batch)).collect();
-        if !self.hub.stream_budget.take(frame.iter().map(Bytes::len).sum(), Instant::now()) {
+        let bytes: usize = frame.iter().map(Bytes::len).sum();
+        if bytes > ALWAYS_SENT_BYTES && !self.hub.stream_budget.take(bytes, Instant::now()) {
             drop((batches, frame));
             sleep(REST).await;
             self.viewer.skip_to_present();
             return Some(vec![resync().into()]);
         }
         frame.extend(missed_some.then(|| resync().into()));
-        Some(frame)
+        (bytes > 0 || missed_some).then_some(frame)
     }
 }
 

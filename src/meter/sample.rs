@@ -13,16 +13,16 @@ const BINS_PER_DOUBLING: f64 = 8.0;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Sample {
-    pub(super) completed: u64,
-    pub(super) failed: u64,
-    pub(super) backlog: u64,
-    pub(super) wait: Spread,
-    pub(super) run: Spread,
+pub(crate) struct Sample {
+    pub(crate) completed: u64,
+    pub(crate) failed: u64,
+    pub(crate) backlog: u64,
+    pub(crate) wait: Spread,
+    pub(crate) run: Spread,
 }
 
 impl Sample {
-    pub(super) fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.completed += other.completed;
         self.failed += other.failed;
         self.backlog = self.backlog.max(other.backlog);
@@ -30,7 +30,7 @@ impl Sample {
         self.run.add(&other.run);
     }
 
-    pub(super) fn point(&self, date: Time) -> Point {
+    pub(crate) fn point(&self, date: Time) -> Point {
         Point {
             date,
             completed: self.completed,
@@ -46,10 +46,10 @@ impl Sample {
 
 /// Durations, counted in bins.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Spread(BTreeMap<u16, u64>);
+pub(crate) struct Spread(BTreeMap<u16, u64>);
 
 impl Spread {
-    pub(super) fn note(&mut self, duration: Duration) {
+    pub(crate) fn note(&mut self, duration: Duration) {
         let bin = ((duration.as_millis() + 1) as f64).log2() * BINS_PER_DOUBLING;
         *self.0.entry(bin.round() as u16).or_default() += 1;
     }

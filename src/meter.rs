@@ -1,17 +1,20 @@
-//! Counts in memory, by the second, until they are saved.
+//! Counts attempts in memory, by the second, until they are saved.
+
+mod sample;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::FEED_SECONDS;
-use super::sample::Sample;
+pub(crate) use self::sample::Sample;
 use crate::console::NodeWorker;
 use crate::lifecycle::{Change, Effect};
 use crate::model::time::{self, Time};
 use crate::store::lock;
 use crate::{JobEvent, JobState, Status};
 
+/// The feed is given this long to bring a second's events.
+pub(crate) const FEED_SECONDS: i64 = 2;
 /// While the store is away, older seconds than these are given up.
 const MOST_SECONDS: usize = 3600;
 
@@ -22,9 +25,9 @@ pub(crate) struct Meters {
     /// What any process can see.
     pub(crate) watched: Meter,
     /// Ends this process's own keys.
-    pub(super) source: String,
+    pub(crate) source: String,
     /// Held while saving. The second of the last pruning.
-    pub(super) saving: tokio::sync::Mutex<i64>,
+    pub(crate) saving: tokio::sync::Mutex<i64>,
 }
 
 impl Default for Meters {
@@ -93,7 +96,7 @@ impl Meter {
         }
     }
 
-    pub(super) fn note_backlog(&self, ready: u64, now: Time) {
+    pub(crate) fn note_backlog(&self, ready: u64, now: Time) {
         // An idle queue writes nothing.
         if ready > 0 {
             lock(&self.0).at(now).backlog = ready;
@@ -101,11 +104,11 @@ impl Meter {
     }
 
     /// The last second that has anything in it, or `now`'s.
-    pub(super) fn last_second(&self, now: Time) -> i64 {
+    pub(crate) fn last_second(&self, now: Time) -> i64 {
         lock(&self.0).seconds.keys().next_back().map_or(now.timestamp(), |last| now.timestamp().max(*last))
     }
 
-    pub(super) fn seconds_until(&self, last: i64) -> Vec<(i64, Sample)> {
+    pub(crate) fn seconds_until(&self, last: i64) -> Vec<(i64, Sample)> {
         let mut counted = lock(&self.0);
         let seconds: Vec<(i64, Sample)> =
             counted.seconds.range(..=last).map(|(second, sample)| (*second, sample.clone())).collect();
@@ -113,13 +116,13 @@ impl Meter {
         seconds
     }
 
-    pub(super) fn forget_until(&self, last: i64) {
+    pub(crate) fn forget_until(&self, last: i64) {
         let mut counted = lock(&self.0);
         let saved = last.min(counted.closed);
         counted.seconds.retain(|second, _| *second > saved);
     }
 
-    pub(super) fn take_node_workers(&self) -> Vec<NodeWorker> {
+    pub(crate) fn take_node_workers(&self) -> Vec<NodeWorker> {
         lock(&self.0).node_workers.drain().map(|(id, last_seen)| NodeWorker { id, last_seen }).collect()
     }
 }

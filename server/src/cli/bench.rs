@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::sleep;
 
-use crate::cli::{Output, Sources};
+use super::{Output, Sources};
 use crate::config::Config;
 
 const ADDED_AT_ONCE: usize = 1000;
