@@ -31,12 +31,13 @@ export async function addByNode(queue: NodeQueue, fields: object = {}): Promise<
   return job.id;
 }
 
-/** A worker that completes each job at once, and the ids that it has run. */
-export function runByNode(queue: NodeQueue): string[] {
+/** A worker that completes each job at once, or when `gate` opens, and the ids that it has run. */
+export function runByNode(queue: NodeQueue, gate?: Promise<void>): string[] {
   const runs: string[] = [];
   queue.process((job: { id: string }, next: () => void) => {
     runs.push(job.id);
-    next();
+    if (gate) void gate.then(() => next());
+    else next();
   });
   return runs;
 }

@@ -178,7 +178,7 @@ test.describe("@cluster-store", () => {
         await nodeQueue("mixed", { concurrency: 20 }),
         await nodeQueue("mixed", { concurrency: 20 }),
       ];
-      const byNode = fleet.map(runByNode);
+      const byNode = fleet.map((queue) => runByNode(queue));
       const began = Date.now();
       const ids = await addMany(server, 2000);
       await untilDrained(server);
@@ -212,13 +212,19 @@ test.describe("@cluster-store", () => {
       await nodeQueue("mixed", { concurrency: 50 }),
       await nodeQueue("mixed", { concurrency: 50 }),
     ];
-    const byNode = fleet.map(runByNode);
+    // Node's first jobs wait for a cancel, or it could drain the queue before any has landed.
+    const cancelsAreLanding = Promise.withResolvers<void>();
+    const byNode = fleet.map((queue) => runByNode(queue, cancelsAreLanding.promise));
     await page.waitForTimeout(NODE_HAS_HAD_TIME);
     expect(byNode.flat()).toEqual([]);
 
     await server.api("POST", "/queues/mixed/resume");
     await expect.poll(() => byNode.flat().length, { intervals: [10] }).toBeGreaterThan(0);
-    const cancel = (id: string) => server.api("POST", `/queues/mixed/jobs/${id}/cancel`).catch(() => "{}");
+    const cancel = (id: string) =>
+      server.api("POST", `/queues/mixed/jobs/${id}/cancel`).then(
+        (job) => JSON.parse(job).processCount === 0 && cancelsAreLanding.resolve(),
+        (error) => expect(String(error)).toContain('"status":409'),
+      );
     await Promise.all(ids.filter((_, at) => at % 2).map(cancel));
     await untilDrained(server);
     const jobs = await fleet[0].findJob({ priority: 40 }, true);

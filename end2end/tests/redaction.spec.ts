@@ -50,7 +50,8 @@ test("redacted values never reach the browser, and an edit leaves them as they w
   await expect(page.getByRole("group", { name: "Changes" }).locator("del, ins")).toHaveText([/Ana/, /Bea/]);
   await button(page, "Save").click();
   await expect(payload).toContainText("Bea");
-  await expect(page.getByRole("log")).toContainText(/\[redacted\].*Ana/s);
+  await expect(page.getByRole("log")).toContainText('"holder": "Ana"');
+  await expect(page.getByRole("log")).toContainText('"number": "[redacted]"');
 
   await button(page, "Run now").click();
   await expect(status(page)).toContainText("Completed");
