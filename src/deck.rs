@@ -114,7 +114,7 @@ impl Context {
 /// A connection to a store. Cheap to clone.
 #[derive(Clone)]
 pub struct Jobdeck {
-    context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     open: Arc<Mutex<HashMap<QueueName, Queue>>>,
     pub(crate) actor: Option<Arc<Actor>>,
 }
@@ -204,17 +204,26 @@ impl Jobdeck {
         self.context.store.flush().await;
     }
 
-    /// The queue that holds the job with this id. It is a [`NotFound`](ErrorKind::NotFound) error if none does.
+    /// The queue that holds the job with this id. It is a [`NotFound`](ErrorKind::NotFound) error if none does,
+    /// and a [`Conflict`](ErrorKind::Conflict) if several do.
     pub async fn queue_of(&self, id: JobId) -> Result<Queue> {
+        let mut holders: Vec<Queue> = Vec::new();
         for name in self.queue_names().await? {
             let queue = self.existing_queue(name).await?;
             match queue.log_since(id, u64::MAX).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) if error.kind() != ErrorKind::Unreadable => return Err(error),
-                _ => return Ok(queue),
+                _ => holders.push(queue),
             }
         }
-        Err(Error::new(ErrorKind::NotFound, format!("there is no job {id} in any queue")))
+        if holders.len() > 1 {
+            let names: Vec<&str> = holders.iter().map(|queue| queue.name().as_str()).collect();
+            let cause = format!("job {id} is in several queues: {}. Say which", names.join(", "));
+            return Err(Error::new(ErrorKind::Conflict, cause));
+        }
+        holders
+            .pop()
+            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no job {id} in any queue")))
     }
 
     /// Also those whose heartbeat has lapsed lately.
@@ -233,6 +242,9 @@ impl Jobdeck {
                 ErrorKind::Conflict,
                 format!("{} exists; choose a new name", to.display()),
             ));
+        }
+        if let Some(folder) = to.parent().filter(|folder| *folder != "" && !folder.is_dir()) {
+            return Err(Error::invalid(format!("there is no folder {}", folder.display())));
         }
         self.context.store.back_up(to).await
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::Stream;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -13,7 +14,10 @@ use crate::model::input::{checked_date, checked_duration};
 use crate::queue::Cursor;
 use crate::search::{Scan, Search};
 use crate::store::exported_job;
-use crate::{Added, Error, ErrorKind, Job, JobId, JobState, Json, LogEntry, Queue, Result, StatusFilter};
+use crate::{
+    Added, Error, ErrorKind, Job, JobId, JobState, Jobdeck, Json, LogEntry, Queue, QueueName, Result,
+    StatusFilter,
+};
 
 /// What a line has besides the job.
 #[derive(Default, Serialize, Deserialize)]
@@ -86,49 +90,6 @@ impl Queue {
         Ok(())
     }
 
-    /// Reads a line of an export, or a row that `rethinkdb export` wrote. `None` for Node's state row.
-    pub fn read_exported(&self, text: &str) -> Result<Option<Imported>> {
-        let row: Value = serde_json::from_str(text).map_err(fault)?;
-        let job = match row["dateCreated"] {
-            Value::String(_) => Some(self.read_line(text)?),
-            _ if row.is_object() => exported_job(&row, self.name())?,
-            _ => return Err(Error::invalid("expected a JSON object")),
-        };
-        job.iter().try_for_each(|job| self.check_whole(job))?;
-        Ok(job.map(Imported))
-    }
-
-    fn read_line(&self, text: &str) -> Result<Job> {
-        let Extras { native_payload, redacted } = serde_json::from_str(text).map_err(fault)?;
-        if redacted {
-            return Err(Error::invalid("its secrets are masked; export it with --unredacted"));
-        }
-        let state = JobState { queue: self.name().clone(), ..serde_json::from_str(text).map_err(fault)? };
-        let Contents { payload, result, log } = serde_json::from_str(text).map_err(fault)?;
-        let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
-        let mut job =
-            Job { state, payload: payload.with_native(native_payload.map(Into::into)), result, log };
-        job.state.revision = log_limit::revision(job.log.len() as u64, log_limit::dropped(&job));
-        Ok(job)
-    }
-
-    fn check_whole(&self, job: &Job) -> Result<()> {
-        check_label("uniqueKey", job.unique_key.as_deref())?;
-        let dates =
-            [job.date_created, job.date_enable].into_iter().chain(job.date_started).chain(job.date_finished);
-        dates
-            .chain(job.log.iter().map(|entry| entry.date))
-            .try_for_each(|date| checked_date(date).map(drop))?;
-        let durations: [Duration; 3] = [job.timeout, job.retry_delay, job.repeat_delay];
-        durations.into_iter().try_for_each(|duration| checked_duration(duration).map(drop))?;
-        let logged = job.log.iter().filter_map(|entry| Some(("log", entry.data.as_ref()?)));
-        let mut values = [("payload", &job.payload)]
-            .into_iter()
-            .chain(job.result.iter().map(|json| ("result", json)))
-            .chain(logged);
-        values.try_for_each(|(field, json)| self.store().check(json).map_err(|error| error.within(field)))
-    }
-
     /// Says of each job whether it was new. One whose unique key another job holds is a conflict.
     pub async fn import(&self, jobs: Vec<Imported>) -> Result<Vec<Result<bool>>> {
         let ids: Vec<JobId> = jobs.iter().map(|Imported(job)| job.id).collect();
@@ -147,13 +108,63 @@ impl Queue {
     }
 }
 
-/// Without serde's line, which counts from the record's start and not the file's.
-fn fault(error: serde_json::Error) -> Error {
-    let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    if error.is_data() {
-        Error::invalid(cause)
-    } else {
-        Error::new(ErrorKind::Malformed, format!("not valid JSON: {cause}"))
+#[doc(hidden)]
+impl Jobdeck {
+    /// Reads a line of an export, or a row that `rethinkdb export` wrote. `None` for Node's state row.
+    pub fn read_exported(&self, queue: &QueueName, text: &str) -> Result<Option<Imported>> {
+        let row: Value = read(text)?;
+        let job = match row["dateCreated"] {
+            Value::String(_) => Some(read_line(queue, text)?),
+            _ if row.is_object() => exported_job(&row, queue)?,
+            _ => return Err(Error::invalid("expected a JSON object")),
+        };
+        job.iter().try_for_each(|job| self.check_whole(job))?;
+        Ok(job.map(Imported))
     }
+
+    fn check_whole(&self, job: &Job) -> Result<()> {
+        check_label("uniqueKey", job.unique_key.as_deref())?;
+        let dates =
+            [job.date_created, job.date_enable].into_iter().chain(job.date_started).chain(job.date_finished);
+        dates
+            .chain(job.log.iter().map(|entry| entry.date))
+            .try_for_each(|date| checked_date(date).map(drop))?;
+        let durations: [Duration; 3] = [job.timeout, job.retry_delay, job.repeat_delay];
+        durations.into_iter().try_for_each(|duration| checked_duration(duration).map(drop))?;
+        let logged = job.log.iter().filter_map(|entry| Some(("log", entry.data.as_ref()?)));
+        let mut values = [("payload", &job.payload)]
+            .into_iter()
+            .chain(job.result.iter().map(|json| ("result", json)))
+            .chain(logged);
+        values
+            .try_for_each(|(field, json)| self.context.store.check(json).map_err(|error| error.within(field)))
+    }
+}
+
+fn read_line(queue: &QueueName, text: &str) -> Result<Job> {
+    let Extras { native_payload, redacted } = read(text)?;
+    if redacted {
+        return Err(Error::invalid("its secrets are masked; export it with --unredacted"));
+    }
+    let state = JobState { queue: queue.clone(), ..read(text)? };
+    let Contents { payload, result, log } = read(text)?;
+    let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
+    let mut job = Job { state, payload: payload.with_native(native_payload.map(Into::into)), result, log };
+    job.state.revision = log_limit::revision(job.log.len() as u64, log_limit::dropped(&job));
+    Ok(job)
+}
+
+/// Its error names the field, and not serde's line, which counts from the record's start and not the file's.
+fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
+        let message = error.inner().to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        match error.path().iter().next() {
+            _ if !error.inner().is_data() => {
+                Error::new(ErrorKind::Malformed, format!("not valid JSON: {cause}"))
+            }
+            Some(_) => Error::invalid(cause).within(error.path()),
+            None => Error::invalid(cause),
+        }
+    })
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
-use jobdeck::{Jobdeck, QueueName};
+use jobdeck::{ErrorKind, Jobdeck, QueueName};
 use jobdeck_app::paths;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -61,6 +61,11 @@ impl Alert {
     /// Runs until it is dropped.
     pub async fn watch(self, deck: Jobdeck, hub: Arc<Hub>) {
         let mut holding_since: HashMap<QueueName, Instant> = HashMap::new();
+        if let Some(queue) = &self.config.queue
+            && deck.existing_queue(queue).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        {
+            tracing::warn!(alert = self.name, "there is no queue {queue} yet, so this alert watches nothing");
+        }
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             let board = hub.fresh_board().await;

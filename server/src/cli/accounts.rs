@@ -15,6 +15,7 @@ use crate::accounts::{Account, Accounts, Role};
 pub enum UserTask {
     /// Add a user. The password is asked for, or read from standard input
     Add {
+        /// The user's name
         name: String,
         /// viewer, operator or admin
         #[arg(long, default_value = "admin")]
@@ -23,13 +24,25 @@ pub enum UserTask {
     /// List the users
     List,
     /// Give a user a new password, and end their sessions
-    Password { name: String },
+    Password {
+        /// The user's name
+        name: String,
+    },
     /// Make a user a viewer, operator or admin
-    Role { name: String, role: Role },
+    Role {
+        /// The user's name
+        name: String,
+        /// viewer, operator or admin
+        role: Role,
+    },
     /// End a user's sessions
-    SignOut { name: String },
+    SignOut {
+        /// The user's name
+        name: String,
+    },
     /// Remove a user
     Remove {
+        /// The user's name
         name: String,
         /// Even the last, which lets everyone in again
         #[arg(long)]
@@ -41,6 +54,7 @@ pub enum UserTask {
 pub enum TokenTask {
     /// Make a token, and print it this once
     Add {
+        /// The token's name, as the audit trail shows it
         name: String,
         /// viewer, operator, admin or worker
         #[arg(long)]
@@ -50,7 +64,10 @@ pub enum TokenTask {
     List,
     /// Revoke a token
     #[command(alias = "revoke")]
-    Remove { name: String },
+    Remove {
+        /// The token's name, as the audit trail shows it
+        name: String,
+    },
 }
 
 /// Never from an argument, which other users of the machine can see.

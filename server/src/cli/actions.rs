@@ -108,7 +108,11 @@ async fn in_bulk(
     let selection = Selection { action, filter, search: search.to_owned(), ids: None, limit: chosen.limit };
     let prepared = deck.existing_queue(&chosen.queue).await?.prepare_operation(selection).await?;
     let plan = format!("{action} {} in {}", counted(prepared.left(), "job"), prepared.queue);
-    if chosen.dry_run || prepared.left() == 0 {
+    if prepared.left() == 0 {
+        return output
+            .print(&prepared, || format!("There is no such job to {action} in {}.", prepared.queue));
+    }
+    if chosen.dry_run {
         return output.print(&prepared, || format!("That would {plan}."));
     }
     if !chosen.yes {

@@ -13,6 +13,7 @@ use crate::config::{Config, set};
 
 #[derive(Args)]
 pub struct Add {
+    /// The queue. It is created if it is new
     queue: QueueName,
     /// JSON, or - to read it from standard input
     #[arg(default_value = "{}", allow_negative_numbers = true)]

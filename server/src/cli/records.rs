@@ -14,6 +14,7 @@ pub struct Record {
 pub struct Records<R> {
     reader: R,
     line: u64,
+    is_in_array: bool,
 }
 
 /// How far into a record the reader is.
@@ -46,7 +47,7 @@ impl Nesting {
 
 impl<R: BufRead> Records<R> {
     pub fn new(reader: R) -> Self {
-        Self { reader, line: 1 }
+        Self { reader, line: 1, is_in_array: false }
     }
 
     fn peek(&mut self) -> io::Result<Option<u8>> {
@@ -62,6 +63,7 @@ impl<R: BufRead> Records<R> {
         // With the three bytes of a byte-order mark.
         while let Some(byte) = self.peek()?.filter(|byte| b" \t\r\n,[]\xEF\xBB\xBF".contains(byte)) {
             self.pass(byte);
+            self.is_in_array = byte == b'[' || self.is_in_array && byte != b']';
         }
         let (line, mut nesting, mut bytes) = (self.line, Nesting::default(), Vec::<u8>::new());
         let mut starts_line = false;
@@ -77,6 +79,9 @@ impl<R: BufRead> Records<R> {
             }
         }
         let text = match bytes.len() {
+            0 if std::mem::take(&mut self.is_in_array) => {
+                Err("the file ends before its array does, so it was cut short")
+            }
             0 => return Ok(None),
             1..=LARGEST_RECORD => String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text"),
             _ => Err("the record is larger than the limit of 48 MiB"),
@@ -107,6 +112,14 @@ mod tests {
         ] {
             assert_eq!(split(&text), [(lines[0], first.to_owned()), (lines[1], second.to_owned())], "{text}");
         }
+    }
+
+    #[test]
+    fn an_array_without_its_end_is_a_fault() {
+        let mut records = Records::new(&b"[{},\n"[..]);
+        let faults: Vec<_> =
+            std::iter::from_fn(|| records.next().unwrap()).map(|record| record.text.is_err()).collect();
+        assert_eq!(faults, [false, true]);
     }
 
     #[test]

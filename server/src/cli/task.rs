@@ -28,6 +28,7 @@ pub enum Task {
         after_help = "Example: jobdeck list emails --status terminated --search 'error:timeout created:<2h'"
     )]
     List {
+        /// The queue
         queue: QueueName,
         #[command(flatten)]
         filter: Filter,
@@ -43,6 +44,7 @@ pub enum Task {
     Show {
         /// Without it, every queue is looked in
         queue: Option<QueueName>,
+        /// The job's id
         id: JobId,
     },
     /// Cancel jobs, by id or by filter
@@ -69,6 +71,7 @@ pub enum Task {
     Remove(Chosen),
     /// Stop every worker from starting a queue's jobs
     Pause {
+        /// The queue
         queue: QueueName,
         /// Why; shown while it is paused
         #[arg(long)]
@@ -79,6 +82,7 @@ pub enum Task {
     },
     /// End a queue's pause
     Resume {
+        /// The queue
         queue: QueueName,
         /// Why; kept in the audit trail
         #[arg(long)]
@@ -96,6 +100,7 @@ pub enum Task {
     },
     /// Write whole jobs to standard output, as JSON Lines
     Export {
+        /// The queue
         queue: QueueName,
         #[command(flatten)]
         filter: Filter,
@@ -105,12 +110,16 @@ pub enum Task {
     },
     /// Add the jobs of an export, or of a table that `rethinkdb export` wrote as JSON. Known ids are passed over
     Import {
+        /// The queue. It is created if it is new
         queue: QueueName,
         /// A file, or - for standard input
         file: PathBuf,
     },
     /// Copy a SQLite store to a new file, while it is in use
-    Backup { file: PathBuf },
+    Backup {
+        /// The new file
+        file: PathBuf,
+    },
     /// Manage the people who may sign in. Once there is one, everyone must
     #[command(subcommand)]
     User(UserTask),

@@ -43,8 +43,12 @@ struct Counts {
     refused: u64,
 }
 
-struct Import {
-    queue: Queue,
+struct Import<'a> {
+    deck: &'a Jobdeck,
+    config: &'a Config,
+    name: &'a QueueName,
+    /// Opened by the first write, so that a file which is no export leaves no queue behind.
+    queue: Option<Queue>,
     bar: ProgressBar,
     counts: Counts,
     /// Read and not yet written, with their lines.
@@ -52,7 +56,7 @@ struct Import {
     bytes: usize,
 }
 
-impl Import {
+impl Import<'_> {
     fn refuse(&mut self, line: u64, cause: impl std::fmt::Display) {
         self.counts.refused += 1;
         self.bar.suspend(|| eprintln!("jobdeck: line {line}: {}", plain(&cause.to_string())));
@@ -60,7 +64,7 @@ impl Import {
 
     async fn take(&mut self, Record { line, text }: Record) -> Result<()> {
         self.bytes += text.as_ref().map_or(0, String::len);
-        match text.map(|text| self.queue.read_exported(&text)) {
+        match text.map(|text| self.deck.read_exported(self.name, &text)) {
             Ok(Ok(job)) => self.jobs.extend(job.map(|job| (line, job))),
             Ok(Err(error)) => self.refuse(line, error),
             Err(cause) => self.refuse(line, cause),
@@ -77,9 +81,20 @@ impl Import {
         Ok(())
     }
 
+    async fn queue(&mut self) -> Result<&Queue> {
+        let queue = match self.queue.take() {
+            Some(queue) => queue,
+            None => {
+                self.config.apply_to(self.deck, self.name).await?;
+                self.deck.queue(self.name).await?
+            }
+        };
+        Ok(self.queue.insert(queue))
+    }
+
     async fn write(&mut self) -> Result<()> {
         let (lines, jobs): (Vec<u64>, Vec<Imported>) = self.jobs.drain(..).unzip();
-        for (line, outcome) in lines.into_iter().zip(self.queue.import(jobs).await?) {
+        for (line, outcome) in lines.into_iter().zip(self.queue().await?.import(jobs).await?) {
             match outcome {
                 Ok(true) => self.counts.added += 1,
                 Ok(false) => self.counts.known += 1,
@@ -105,20 +120,34 @@ pub async fn import(
     } else {
         (Box::new(File::open(file).map_err(unreadable)?), Some(file.metadata()?.len()))
     };
-    config.apply_to(deck, name).await?;
-    let (queue, bar) = (deck.queue(name).await?, progress_bar(length)?);
+    let bar = progress_bar(length)?;
     let mut records = Records::new(BufReader::new(bar.wrap_read(source)));
-    let mut import = Import { queue, bar, counts: Counts::default(), jobs: Vec::new(), bytes: 0 };
+    let mut import = Import {
+        deck,
+        config,
+        name,
+        queue: None,
+        bar,
+        counts: Counts::default(),
+        jobs: Vec::new(),
+        bytes: 0,
+    };
     while let Some(record) = records.next().map_err(unreadable)? {
         import.take(record).await?;
     }
-    import.write().await?;
+    if !import.jobs.is_empty() || import.counts.refused == 0 {
+        import.write().await?;
+    }
     import.bar.finish_and_clear();
 
     let Counts { added, known, refused } = import.counts;
-    import.queue.audit(format!("Imported {}", counted(added, "job")), None).await;
+    if let Some(queue) = &import.queue {
+        queue.audit(format!("Imported {}", counted(added, "job")), None).await;
+    }
     output.print(&import.counts, || {
-        format!("Added {} to {name}; it had {} already.", counted(added, "job"), number(known))
+        let passed_over =
+            if known > 0 { format!("; it had {} already", number(known)) } else { String::new() };
+        format!("Added {} to {name}{passed_over}.", counted(added, "job"))
     })?;
     ensure!(
         refused == 0,

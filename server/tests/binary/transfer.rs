@@ -41,6 +41,15 @@ async fn a_bad_record_is_named_by_its_line(store: TestStore) {
     assert!(ran.err.contains("line 4:"), "{}", ran.err);
     ran.assert_refused(1, "line 3:");
     assert!(ids.iter().all(|id| run(&store, &format!("show {id}")).code == 0));
+
+    let mut mistyped = jobs[0].clone();
+    mistyped["retryMax"] = json!("three");
+    run_with(&store, "import other -", &mistyped.to_string()).assert_refused(1, "line 1: retryMax: ");
+    assert!(!run(&store, "queues").ok().contains("other"));
+    run_with(&store, "import other -", &format!("[{},", jobs[0])).assert_refused(1, "cut short");
+    let ambiguous = run(&store, &format!("remove {}", jobs[0]["id"].as_str().unwrap()));
+    assert!(ambiguous.err.contains("several queues: jobs, other"), "{}", ambiguous.err);
+    assert_eq!(exported(&store).len(), 2);
 }
 
 async fn a_queue_moves_between_stores_whole(rethinkdb: TestStore) {
@@ -71,6 +80,7 @@ fn a_backup_made_while_serving_is_a_whole_store() {
     server.until(&server.add(json!({})), "completed");
     run(&store, "backup copy.db").ok();
     assert!(run(&store, "backup copy.db").err.contains("exists"));
+    run(&store, "backup no/copy.db").assert_refused(2, "no folder no");
     fs::rename(store.folder().join("copy.db"), restored.folder().join("jobs.db")).unwrap();
     assert_eq!(exported(&restored), exported(&store));
 }

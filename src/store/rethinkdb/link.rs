@@ -231,6 +231,12 @@ impl Link {
             {
                 Error::new(ErrorKind::NotFound, cause)
             }
+            // More replicas than servers.
+            reql::Error::Runtime(Runtime::Availability(OpFailed(cause)))
+                if cause.starts_with("Can't put") =>
+            {
+                self.refused(cause)
+            }
             reql::Error::Runtime(Runtime::Availability(OpFailed(cause) | OpIndeterminate(cause))) => {
                 self.away(cause)
             }
