@@ -28,5 +28,8 @@ async function sizes(server: Server, encoding: string): Promise<Figures> {
 export async function firstLoad(): Promise<void> {
   await using store = await Store.create("SQLite");
   await using server = await Server.start(store);
-  await compare("First load, KB", 1, { br: () => sizes(server, "br, gzip"), gzip: () => sizes(server, "gzip") });
+  await compare("First load, KB", 1, {
+    br: () => sizes(server, "br, gzip"),
+    gzip: () => sizes(server, "gzip"),
+  });
 }

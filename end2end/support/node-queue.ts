@@ -32,7 +32,7 @@ export async function addByNode(queue: NodeQueue, fields: object = {}): Promise<
 }
 
 /** A worker that completes each job at once, or when `gate` opens, and the ids that it has run. */
-export function runByNode(queue: NodeQueue, gate?: Promise<void>): string[] {
+export function runByNode(queue: NodeQueue, gate?: Promise<unknown>): string[] {
   const runs: string[] = [];
   queue.process((job: { id: string }, next: () => void) => {
     runs.push(job.id);

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
@@ -213,8 +214,9 @@ test.describe("@cluster-store", () => {
       await nodeQueue("mixed", { concurrency: 50 }),
     ];
     // Node's first jobs wait for a cancel, or it could drain the queue before any has landed.
-    const cancelsAreLanding = Promise.withResolvers<void>();
-    const byNode = fleet.map((queue) => runByNode(queue, cancelsAreLanding.promise));
+    const cancels = new EventEmitter();
+    const firstCancel = once(cancels, "landed");
+    const byNode = fleet.map((queue) => runByNode(queue, firstCancel));
     await page.waitForTimeout(NODE_HAS_HAD_TIME);
     expect(byNode.flat()).toEqual([]);
 
@@ -222,7 +224,7 @@ test.describe("@cluster-store", () => {
     await expect.poll(() => byNode.flat().length, { intervals: [10] }).toBeGreaterThan(0);
     const cancel = (id: string) =>
       server.api("POST", `/queues/mixed/jobs/${id}/cancel`).then(
-        (job) => JSON.parse(job).processCount === 0 && cancelsAreLanding.resolve(),
+        (job) => JSON.parse(job).processCount === 0 && cancels.emit("landed"),
         (error) => expect(String(error)).toContain('"status":409'),
       );
     await Promise.all(ids.filter((_, at) => at % 2).map(cancel));
