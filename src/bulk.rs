@@ -127,7 +127,12 @@ impl Jobdeck {
         };
         let started = change(&self.ledger(), id, start).await?;
         tokio::spawn(runner::run(self.clone(), id));
-        self.audit_operation("Started", &started, started.terms.reason.clone()).await;
+        let verb = match (started.terms.try_first, started.done + started.skipped) {
+            (Some(first), _) => format!("Tried {} of", words::number(first)),
+            (None, 0) => "Started".to_owned(),
+            (None, _) => "Continued".to_owned(),
+        };
+        self.audit_operation(&verb, &started, started.terms.reason.clone()).await;
         Ok(started)
     }
 
