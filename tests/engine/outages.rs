@@ -142,7 +142,9 @@ needs_rethinkdb! {
         run(async {
             create_at_once([0, 1].map(|at| format!("rethinkdb://127.0.0.1:{}/jobs?replicas=2&shards=3", cluster[at].port))).await;
             let tables = cluster[0].reql("rethinkdb", |db| db.table("table_config")).await;
-            assert_eq!(tables.len(), 5, "three queues and Jobdeck's own two");
+            let mut names: Vec<_> = tables.iter().map(|table| table["name"].as_str().unwrap()).collect();
+            names.sort_unstable();
+            assert_eq!(names, ["a", "b", "c", "jobdeck_ledger", "jobdeck_queues", "jobdeck_workers"]);
             for shards in tables.iter().map(|table| table["shards"].as_array().unwrap()) {
                 assert_eq!((shards.len(), shards[0]["replicas"].as_array().unwrap().len()), (3, 2));
             }
