@@ -60,7 +60,10 @@ test("redacted values never reach the browser, and an edit leaves them as they w
 
   await page.getByRole("link", { name: "Clone" }).click();
   await button(page, "Add job").click();
-  await expect(page.getByRole("alert")).toContainText("payload.password: is the mask of a redacted value");
+  // The first is named, and RethinkDB sorts a payload's keys.
+  await expect(page.getByRole("alert")).toContainText(
+    /payload\.(password|card\.number): is the mask of a redacted value/,
+  );
   await page.unrouteAll({ behavior: "wait" });
   expect(received.join()).toContain("[redacted]");
   expect(received.filter((text) => text.includes("s3cret"))).toEqual([]);
