@@ -181,6 +181,10 @@ async fn join(deck: &Jobdeck, queue: &Queue, concurrency: usize) -> Result<()> {
         (jobs, last) = (jobs + 1, next?.2);
     }
     probe.worker.stop().await;
+    // A claim that was under way is still run.
+    while let Ok((_, _, started)) = probe.starts.try_recv() {
+        (jobs, last) = (jobs + 1, started);
+    }
     println!(
         "{}",
         json!({"jobs": jobs, "firstMs": first.timestamp_millis(), "lastMs": last.timestamp_millis()})
