@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use crate::console::{Actor, Ledger};
 use crate::dispatch::{Dispatch, MemoryDispatch};
 use crate::model::edit::check_label;
-use crate::store::{self, Location, Store, lock, no_queue};
+use crate::store::{self, Location, Store, check_folder, lock, no_queue};
 use crate::{Added, Error, ErrorKind, JobId, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
 
 /// How one process works with its store.
@@ -243,9 +243,7 @@ impl Jobdeck {
                 format!("{} exists; choose a new name", to.display()),
             ));
         }
-        if let Some(folder) = to.parent().filter(|folder| *folder != "" && !folder.is_dir()) {
-            return Err(Error::invalid(format!("there is no folder {}", folder.display())));
-        }
+        check_folder(to, ErrorKind::Invalid)?;
         self.context.store.back_up(to).await
     }
 

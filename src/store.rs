@@ -265,6 +265,12 @@ pub(crate) fn writer_id(database: &str, queue: &QueueName) -> Arc<str> {
     format!("{}:{database}:{queue}:{}:{}", host.display(), std::process::id(), uuid::Uuid::new_v4()).into()
 }
 
+/// SQLite itself would only say that it cannot open the file.
+pub(crate) fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
+    let missing = file.parent().filter(|folder| *folder != "" && !folder.is_dir());
+    missing.map_or(Ok(()), |folder| Err(Error::new(kind, format!("there is no folder {}", folder.display()))))
+}
+
 pub(crate) fn no_queue(queue: &QueueName) -> Error {
     Error::new(ErrorKind::NotFound, format!("there is no queue named {queue}"))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::Done;
-use crate::store::check_format;
+use crate::store::{check_folder, check_format};
 use crate::{Error, ErrorKind};
 
 /// "JDCK", in the file's header.
@@ -32,9 +32,7 @@ pub(super) fn connect(path: &Path) -> Done<Connection> {
 
 /// The writer's connection.
 pub(super) fn prepare(path: &Path) -> Done<Connection> {
-    if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
-        return Err(Error::new(ErrorKind::Store, format!("there is no folder {}", folder.display())).into());
-    }
+    check_folder(path, ErrorKind::Store)?;
     let mut db = connect(path)?;
     // Before any write, so that a file that is refused stays untouched.
     version(&db)?;
