@@ -1,4 +1,6 @@
 //! A queue's indexes: five exactly as Node makes them, and three of Jobdeck's own.
+//!
+//! The server compiles each function anew for every row that is written, so Jobdeck's read as few fields as they can.
 
 use super::term::{Term, array, branch, func, null};
 use crate::Priority;
@@ -30,7 +32,12 @@ pub(super) fn all() -> [(&'static str, Term); 8] {
             when(&PENDING, |row| array(["priority", "dateEnable", "dateCreated"].map(|key| row.at(key)))),
         ),
         (finished, when(&FINISHED, |row| row.at("dateFinished"))),
-        (DUE, when(&PENDING, due_key)),
+        (
+            DUE,
+            func(|row| {
+                branch(row.at("status").bind(|status| status.is_one_of(&PENDING)), due_key(&row), null())
+            }),
+        ),
         (BY_STATUS, func(|row| status_key(&row))),
         (BY_AGE, func(|row| age_key(&row))),
     ]
@@ -38,6 +45,10 @@ pub(super) fn all() -> [(&'static str, Term); 8] {
 
 fn ms(time: Term) -> Term {
     time.epoch_seconds().mul(1000).round()
+}
+
+fn negated_ms(time: Term) -> Term {
+    time.epoch_seconds().mul(-1000).round()
 }
 
 /// `[priority, dateEnable, dateCreated, id]`
@@ -48,17 +59,15 @@ pub(super) fn due_key(row: &Term) -> Term {
 
 /// `[status, key, id]`, with the key that [`Span`](crate::store::Span) describes.
 pub(super) fn status_key(row: &Term) -> Term {
-    let status = row.at("status");
-    let latest = branch(status.equals("active"), row.field("dateStarted"), row.field("dateFinished"));
-    let latest_first = ms(latest.or_default(row.at("dateCreated"))).mul(-1);
-    array([
-        status.clone(),
-        branch(status.is_one_of(&PENDING), ms(row.at("dateEnable")), latest_first),
-        row.at("id"),
-    ])
+    row.at("status").bind(|status| {
+        let latest = row.at(branch(status.equals("active"), "dateStarted", "dateFinished"));
+        let latest_first = negated_ms(latest.or_default(row.at("dateCreated")));
+        let key = branch(status.is_one_of(&PENDING), ms(row.at("dateEnable")), latest_first);
+        array([status, key, row.at("id")])
+    })
 }
 
 /// `[key, id]`
 pub(super) fn age_key(row: &Term) -> Term {
-    array([ms(row.at("dateCreated")).mul(-1), row.at("id")])
+    array([negated_ms(row.at("dateCreated")), row.at("id")])
 }

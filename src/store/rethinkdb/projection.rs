@@ -15,9 +15,10 @@ const WHOLE_LOG_ENTRIES: usize = 12;
 
 /// The row's own object. Anything else under that key is someone's payload, and is treated as a kept key.
 pub(super) fn own(row: &Term) -> Term {
-    row.field(OWN)
-        .or_default(json!({}))
-        .bind(|own| branch(own.is_a("OBJECT"), &own, object([("kept", object([(OWN, own.clone())]))])))
+    let found = row
+        .at(OWN)
+        .bind(|own| branch(own.is_a("OBJECT"), &own, object([("kept", object([(OWN, own.clone())]))])));
+    branch(row.has(OWN), found, json!({}))
 }
 
 pub(super) fn log(row: &Term) -> Term {
@@ -26,15 +27,22 @@ pub(super) fn log(row: &Term) -> Term {
 
 /// What [`log_limit::revision`](crate::lifecycle::log_limit::revision) gives for the row.
 pub(super) fn revision(row: &Term) -> Term {
-    let dropped = own(row).field("logDropped");
-    log(row).count().add(dropped.bind(|n| branch(n.is_a("NUMBER"), array([n.sub(1), 0.into()]).max(), 0)))
+    revision_of(&own(row), &log(row))
+}
+
+/// The same, from a row's [`own`] and [`log`].
+pub(super) fn revision_of(own: &Term, log: &Term) -> Term {
+    let dropped =
+        own.at("logDropped").bind(|n| branch(n.is_a("NUMBER"), array([n.sub(1), 0.into()]).max(), 0));
+    log.count().add(branch(own.has("logDropped"), dropped, 0))
 }
 
 /// All that a [`JobState`](crate::JobState) needs, once it is [opened](open). A small row comes whole, as text,
 /// which costs the server a fraction of picking it apart.
 pub(super) fn head(row: &Term) -> Term {
-    let log = row.field("log");
-    let text = branch(log.is_a("ARRAY"), branch(log.count().le(WHOLE_LOG_ENTRIES), row.json_text(), ""), "");
+    let is_short =
+        row.usual_field("log").bind(|log| all([log.is_a("ARRAY"), log.count().le(WHOLE_LOG_ENTRIES)]));
+    let text = branch(is_short, row.json_text(), "");
     text.bind(|text| {
         branch(
             text.equals("").or(text.coerce_to("binary").count().le(WHOLE_ROW_BYTES).not()),

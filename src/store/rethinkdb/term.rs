@@ -60,13 +60,21 @@ pub(super) fn all(tests: impl IntoIterator<Item = Term>) -> Term {
 
 /// A function of a row before and after a write.
 pub(super) fn write_hook(body: impl FnOnce(Term, Term) -> Term) -> Term {
-    let ids @ [_context, old, new] = [(); 3].map(|()| reql::var_counter());
-    op(TermType::Func, [Value::from(ids).into(), body(Term(Command::var(old)), Term(Command::var(new)))])
+    func_of(|[_context, old, new]| body(old, new))
+}
+
+fn func_of<const N: usize>(body: impl FnOnce([Term; N]) -> Term) -> Term {
+    let ids = [(); N].map(|()| reql::var_counter());
+    op(TermType::Func, [Value::from(ids).into(), body(ids.map(|id| Term(Command::var(id))))])
 }
 
 pub(super) fn func(body: impl FnOnce(Term) -> Term) -> Term {
-    let id = reql::var_counter();
-    op(TermType::Func, [Value::from([id]).into(), body(Term(Command::var(id)))])
+    func_of(|[argument]| body(argument))
+}
+
+/// [`Term::bind`] for several values.
+pub(super) fn bind_all<const N: usize>(values: [Term; N], body: impl FnOnce([Term; N]) -> Term) -> Term {
+    op(TermType::Funcall, [func_of(body)].into_iter().chain(values))
 }
 
 macro_rules! operations {
@@ -138,6 +146,11 @@ impl Term {
     /// A field, or null if it is missing. It asks first, since a miss costs the server fifty times as much.
     pub(super) fn field(&self, key: &str) -> Term {
         branch(self.has(key), self.at(key), null()).or_default(null())
+    }
+
+    /// The same, for a field that is nearly always there.
+    pub(super) fn usual_field(&self, key: &str) -> Term {
+        self.at(key).or_default(null())
     }
 
     /// A TIME as whole milliseconds, or null for anything else.

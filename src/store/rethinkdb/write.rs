@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use super::document::{self, OWN, Patch};
 use super::link::Link;
-use super::term::{Term, all, array, branch, data, func, null, object};
+use super::term::{Term, all, array, bind_all, branch, data, func, null, object};
+use super::values::from_time;
 use super::{decode, projection, read};
 use crate::lifecycle::{Change, Effect, Field, log_limit};
 use crate::model::limits;
@@ -162,12 +163,13 @@ impl Order<'_> {
 
     fn encode(&self) -> Value {
         let guard = &self.change.guard;
+        // The server rounds every time to milliseconds, so equal ones compare as equal.
+        let attempt =
+            [json!(guard.status), json!(guard.process_count), json!(guard.date_started.map(from_time))];
         let mut order = json!({
             "token": self.token,
-            "status": guard.status,
-            "processCount": guard.process_count,
-            "dateStarted": guard.date_started.map(|date| date.timestamp_millis()),
-            "dateEnable": guard.date_enable.map(|date| date.timestamp_millis()),
+            "attempt": attempt,
+            "dateEnable": guard.date_enable.map(from_time),
             "revision": guard.revision,
         });
         let Effect::Update { set, log } = &self.change.effect else { return order };
@@ -219,8 +221,9 @@ async fn send(link: &Link, batch: &Batch, orders: &[Order<'_>]) -> Result<HashMa
     let ids: Value = orders.iter().map(|order| json!(order.change.id)).collect();
     let is_plain = orders.iter().all(Order::is_plain);
     let report = |change: Term| {
-        let of_removed =
-            change.field("old_val").bind(|row| branch(row.equals(null()), null(), projection::head(&row)));
+        let of_removed = change
+            .usual_field("old_val")
+            .bind(|row| branch(row.equals(null()), null(), projection::head(&row)));
         let of_kept = |row: &Term| match batch.claim {
             Some(_) => projection::head(row).bind(|head| {
                 array([null(), head.clone(), projection::unless_whole(&head, projection::payload(row))])
@@ -228,15 +231,17 @@ async fn send(link: &Link, batch: &Batch, orders: &[Order<'_>]) -> Result<HashMa
             None => array([null(), projection::head(row), null()]),
         };
         change
-            .field("new_val")
+            .usual_field("new_val")
             .bind(|row| branch(row.equals(null()), array([of_removed, null(), null()]), of_kept(&row)))
     };
     let mut query = data(&by_id).bind(|orders| {
         let rows = link.jobs(&batch.queue).get_all(data(&ids));
         // A row may be deleted between being selected and being updated.
         let result = rows.replace(|row| {
-            let changed =
-                orders.at(row.at("id")).bind(|order| changed(&row, &order, batch.log_limit, is_plain));
+            let parts = [orders.at(row.at("id")), projection::own(&row), projection::log(&row)];
+            let changed = bind_all(parts, |[order, own, log]| {
+                changed(&Stored { row: row.clone(), own, log }, &order, batch.log_limit, is_plain)
+            });
             branch(row.equals(null()), null(), changed)
         });
         result.bind(|result| {
@@ -262,39 +267,53 @@ async fn send(link: &Link, batch: &Batch, orders: &[Order<'_>]) -> Result<HashMa
     Ok(orders.iter().filter_map(answer).collect())
 }
 
+/// A row, and the parts of it that are used often enough to be read once.
+struct Stored {
+    row: Term,
+    own: Term,
+    log: Term,
+}
+
 /// [`Guard::holds`](crate::lifecycle::Guard::holds), as the server checks it.
-fn guard_holds(row: &Term, order: &Term) -> Term {
-    let unless_null = |key: &str, actual: Term| order.at(key).equals(null()).or(order.at(key).equals(actual));
+fn guard_holds(Stored { row, own, log }: &Stored, order: &Term) -> Term {
+    let unless_null = |key: &str, actual: Term| {
+        order.at(key).bind(|wanted| wanted.equals(null()).or(wanted.equals(actual)))
+    };
+    let attempt =
+        [row.usual_field("status"), row.at("processCount").or_default(0), row.usual_field("dateStarted")];
     all([
-        row.field("status").equals(order.at("status")),
-        row.at("processCount").or_default(0).equals(order.at("processCount")),
-        row.field("dateStarted").ms().equals(order.at("dateStarted")),
-        projection::log(row).is_a("ARRAY"),
-        unless_null("dateEnable", row.field("dateEnable").ms()),
-        unless_null("revision", projection::revision(row)),
-        projection::own(row).field("write").equals(order.at("token")).not(),
+        array(attempt).equals(order.at("attempt")),
+        log.is_a("ARRAY"),
+        unless_null("dateEnable", row.usual_field("dateEnable")),
+        unless_null("revision", projection::revision_of(own, log)),
+        own.field("write").equals(order.at("token")).not(),
     ])
 }
 
 /// The row after the order, or as it is if the order does not apply.
-fn changed(row: &Term, order: &Term, log_limit: usize, is_plain: bool) -> Term {
+fn changed(
+    stored @ Stored { row, own, log }: &Stored,
+    order: &Term,
+    log_limit: usize,
+    is_plain: bool,
+) -> Term {
+    let revision = projection::revision_of(own, log);
     let updated = |rest: Term, log: Term| {
         // `merge` alone would blend an object into the old one, so that is taken out first.
-        let own = projection::own(row).without(order.at("ownKeys")).merge(order.at("own"));
-        rest.without(OWN).merge(order.at("row").merge(object([(OWN, own), ("log", log)])))
+        let own = own.without(order.at("ownKeys")).merge(order.at("own"));
+        rest.without(OWN).merge(order.at("row")).merge(object([(OWN, own), ("log", log)]))
     };
-    let update = projection::log(row).add(order.at("log")).bind(|log| {
+    let update = log.add(order.at("log")).bind(|log| {
         let fits = all([log.count().le(log_limit), byte_count(&log).le(limits::LOG_BYTES)])
             .or(order.at("log").is_empty());
         if is_plain {
             return branch(fits, updated(row.clone(), log), row);
         }
-        let has_room =
-            branch(order.has("trimmedAt"), order.at("trimmedAt").equals(projection::revision(row)), fits);
+        let has_room = branch(order.has("trimmedAt"), order.at("trimmedAt").equals(revision), fits);
         let pinned = log.slice(order.at("pinned").at(0), order.at("pinned").at(1));
         let trimmed = array([order.at("marker")]).add(pinned).add(log.skip(order.at("keepFrom")));
         let rest = branch(order.at("replacesPayload"), row.pluck(document::job_keys()), row);
         branch(has_room, updated(rest, branch(order.has("marker"), trimmed, &log)), row)
     });
-    branch(guard_holds(row, order), branch(order.has("row"), update, null()), row)
+    branch(guard_holds(stored, order), branch(order.has("row"), update, null()), row)
 }
