@@ -104,6 +104,11 @@ pub(crate) trait Jobs {
     /// Applies each change atomically, in order. `None` for one whose guard failed or whose job is gone.
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>>;
 
+    /// Whether writes are made in the order in which they were first polled.
+    fn keeps_write_order(&self) -> bool {
+        false
+    }
+
     /// Removes every row, and says how many.
     async fn clear(&self, queue: &QueueName) -> Result<u64>;
 }
@@ -212,8 +217,21 @@ pub(crate) struct Applied {
 pub(crate) struct Due {
     /// In claim order.
     pub(crate) jobs: Vec<JobState>,
+    /// Jobs that are not yet due, as far as the read came across them.
+    pub(crate) upcoming: Vec<JobState>,
+    /// When the first of the others may fall due.
+    pub(crate) unread_from: Option<Time>,
+}
+
+impl Due {
     /// When the next job falls due. It is certain only if `jobs` stopped short of the limit.
-    pub(crate) next: Option<Time>,
+    pub(crate) fn next(&self) -> Option<Time> {
+        self.upcoming.iter().map(|job| job.date_enable).chain(self.unread_from).min()
+    }
+
+    fn stop_reading_at(&mut self, date: Time) {
+        self.unread_from = Some(self.unread_from.map_or(date, |earlier| earlier.min(date)));
+    }
 }
 
 /// A stretch of a list, in ascending order of key.

@@ -8,7 +8,9 @@ mod feeder;
 mod handler;
 mod heartbeat;
 mod recorder;
+mod slots;
 mod supervise;
+mod upcoming;
 
 use std::fmt;
 use std::sync::Arc;

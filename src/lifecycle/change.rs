@@ -76,6 +76,11 @@ impl Change {
         json.chain(text.flatten().map(String::len)).sum()
     }
 
+    pub(crate) fn finishes_job(&self) -> bool {
+        let Effect::Update { set, .. } = &self.effect else { return true };
+        set.iter().any(|field| matches!(field, Field::Status(status) if status.is_finished()))
+    }
+
     /// `job` as the change leaves it. `None` if it removes the job.
     pub(crate) fn applied_to(&self, job: &JobState) -> Option<JobState> {
         let Effect::Update { set, log } = &self.effect else { return None };

@@ -137,7 +137,7 @@ impl Queue {
         let allowance = self.allowance(due.jobs.len()).await?;
         due.jobs.truncate(allowance.jobs);
         if due.jobs.is_empty() {
-            return Ok((claimed, allowance.more_at.or(due.next)));
+            return Ok((claimed, allowance.more_at.or(due.next())));
         }
         if !record.may_review() {
             self.store().mark_claimed(self.name()).await?;

@@ -6,6 +6,7 @@ mod ledger;
 mod log;
 mod read;
 mod row;
+mod statement;
 mod write;
 mod writer;
 
@@ -208,6 +209,10 @@ impl Jobs for Sqlite {
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
         self.write(&batch.queue.clone(), move |table, events| write::apply(table, &batch, events)).await
+    }
+
+    fn keeps_write_order(&self) -> bool {
+        true
     }
 
     async fn clear(&self, queue: &QueueName) -> Result<u64> {

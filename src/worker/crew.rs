@@ -12,6 +12,7 @@ use super::feeder::Feeder;
 use super::handler::Handler;
 use super::heartbeat::Heartbeat;
 use super::recorder::Recorder;
+use super::slots::Slots;
 use super::supervise::Supervisor;
 use super::{Control, Plan, Running};
 use crate::backoff::Backoff;
@@ -43,6 +44,7 @@ pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<
         }),
         control: control.clone(),
         feeder: Feeder::new(queue.clone()),
+        slots: Arc::default(),
         tasks: JoinSet::new(),
         attempts: HashMap::new(),
         to_verify: HashSet::new(),
@@ -70,7 +72,8 @@ struct Crew {
     control: Arc<Control>,
     supervisor: Arc<Supervisor>,
     feeder: Feeder,
-    /// One per slot in use, until its outcome is recorded.
+    slots: Arc<Slots>,
+    /// One per attempt, until its outcome is recorded.
     tasks: JoinSet<Arc<Running>>,
     /// Each job's latest attempt here.
     attempts: HashMap<JobId, Arc<Running>>,
@@ -137,6 +140,7 @@ impl Crew {
             tokio::select! {
                 Some(event) = events.next() => self.hear(event),
                 Some(finished) = self.tasks.join_next() => self.release(finished.ok()),
+                () = self.slots.freed() => {}
                 _ = orders.changed() => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
             }
@@ -196,7 +200,12 @@ impl Crew {
         {
             self.attempts.remove(&finished.job.id);
         }
-        self.control.running.send_replace(self.tasks.len());
+        self.count_running();
+    }
+
+    /// Never more than the slots, and none only once every outcome is recorded.
+    fn count_running(&self) {
+        self.control.running.send_replace(self.slots.in_use().max(self.tasks.len().min(1)));
     }
 
     /// Does what there is to do with the store, and says when there will be more.
@@ -205,7 +214,7 @@ impl Crew {
         let control = self.control.clone();
         let _claiming = control.claiming.lock().await;
         let orders = *control.orders.borrow();
-        let free = orders.slots().saturating_sub(self.tasks.len());
+        let free = orders.slots().saturating_sub(self.slots.in_use());
         if free == 0 || orders.paused || orders.drain_until.is_some() {
             return Ok(None);
         }
@@ -287,7 +296,7 @@ impl Crew {
         self.claims_in_doubt.remove(&running.job.id);
         self.unheard_claims.insert((running.job.id, running.job.process_count));
         let earlier = self.attempts.insert(running.job.id, running.clone());
-        let supervisor = self.supervisor.clone();
+        let (supervisor, slot) = (self.supervisor.clone(), self.slots.take());
         self.tasks.spawn(async move {
             // A job that is cancelled and retried at once must not run beside its own clean-up.
             if let Some(earlier) = earlier {
@@ -295,10 +304,10 @@ impl Crew {
                 earlier.over.cancelled().await;
                 running.restart_timeout();
             }
-            supervisor.run(&running, claimed.payload).await;
+            supervisor.run(&running, claimed.payload, slot).await;
             running
         });
-        self.control.running.send_replace(self.tasks.len());
+        self.count_running();
         self.idle = false;
     }
 

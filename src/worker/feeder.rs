@@ -2,11 +2,12 @@
 //!
 //! With a short queue, jobs go straight from the change feed into the dispatch, and the store is not read.
 //! With a backlog, the dispatch holds only the jobs before a horizon, and is loaded again when it runs dry:
-//! one indexed read per few hundred jobs. Jobs that are not yet due cost only the time of the first.
+//! one indexed read per few hundred jobs. Of the jobs that are not yet due, it keeps only the first.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::upcoming::Upcoming;
 use crate::dispatch::{Dispatch, Entry, Rank, WINDOW};
 use crate::model::time::{self, Time};
 use crate::{BoxError, JobId, JobState, Queue, Result};
@@ -24,7 +25,7 @@ pub(super) struct Feeder {
     withdrawn: HashSet<JobId>,
     /// Due jobs of this rank or later may be missing from the dispatch.
     horizon: Option<Rank>,
-    next_due: Option<Time>,
+    upcoming: Upcoming,
     next_rescan: Option<Time>,
     must_load: bool,
     /// How many handfuls to pick from.
@@ -39,7 +40,7 @@ impl Feeder {
             offered: HashSet::new(),
             withdrawn: HashSet::new(),
             horizon: None,
-            next_due: None,
+            upcoming: Upcoming::default(),
             next_rescan: None,
             must_load: true,
             spread: 1,
@@ -65,6 +66,7 @@ impl Feeder {
     }
 
     pub(super) fn withdraw(&mut self, id: JobId) {
+        self.upcoming.forget(id);
         if self.offered.remove(&id) {
             self.withdrawn.insert(id);
         }
@@ -75,12 +77,13 @@ impl Feeder {
         if self.must_load || !job.status.is_pending() {
             return;
         }
-        let entry = Entry(job.clone());
-        if !job.is_due(now) {
-            self.next_due = Some(self.next_due.map_or(job.date_enable, |next| next.min(job.date_enable)));
-        } else if self.horizon.is_none_or(|horizon| entry.rank() < horizon) {
-            self.withdrawn.remove(&job.id);
-            self.offered.insert(job.id);
+        if job.is_due(now) { self.offer(Entry(job.clone())) } else { self.upcoming.note(job.clone()) }
+    }
+
+    fn offer(&mut self, entry: Entry) {
+        if self.horizon.is_none_or(|horizon| entry.rank() < horizon) {
+            self.withdrawn.remove(&entry.id());
+            self.offered.insert(entry.id());
             self.arrivals.push(entry);
             // While nothing is taken, as in a pause, this would grow without end.
             if self.arrivals.len() + self.withdrawn.len() > 4 * WINDOW {
@@ -91,7 +94,7 @@ impl Feeder {
 
     /// When to call [`take`](Self::take) again if the feed stays silent.
     pub(super) fn wake_at(&self) -> Option<Time> {
-        self.next_due.into_iter().chain(self.next_rescan).min()
+        self.upcoming.next_date().into_iter().chain(self.next_rescan).min()
     }
 
     pub(super) fn won_every_claim(&mut self) {
@@ -116,6 +119,9 @@ impl Feeder {
 
     async fn take_in_order(&mut self, count: usize) -> Result<Vec<Entry>> {
         let now = self.queue.store().now();
+        while let Some(job) = self.upcoming.pop_due(now) {
+            self.offer(Entry(job));
+        }
         if !self.must_load && self.wake_at().is_none_or(|wake| now < wake) {
             match self.take_offered(count).await {
                 Ok(entries) if !entries.is_empty() || self.is_exhausted() => return Ok(entries),
@@ -184,7 +190,7 @@ impl Feeder {
         let due = self.queue.store().due(self.queue.name(), now, limit).await?;
         let mut entries: Vec<Entry> = due.jobs.into_iter().map(|job| Entry(Arc::new(job))).collect();
         self.horizon = entries.get(limit - 1).map(Entry::rank);
-        self.next_due = due.next;
+        self.upcoming = Upcoming::new(due.upcoming, due.unread_from);
         self.next_rescan = self.queue.context().options.rescan_every.map(|period| time::after(now, period));
         let rest = entries.split_off(count.min(entries.len()));
         self.offered = rest.iter().map(Entry::id).collect();

@@ -11,6 +11,7 @@ use tracing::Instrument;
 use super::attempt::StopCause;
 use super::handler::Handler;
 use super::recorder::{Recorded, Recorder};
+use super::slots::Slot;
 use super::{Control, Ending, Running};
 use crate::lifecycle::{self, Change, Fault};
 use crate::model::time;
@@ -29,7 +30,7 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     /// `payload` is `None` if the store could not read it.
-    pub(super) async fn run(&self, running: &Arc<Running>, payload: Option<Json>) {
+    pub(super) async fn run(&self, running: &Arc<Running>, payload: Option<Json>, slot: Slot) {
         let ending = match &payload {
             Some(payload) => {
                 let keep_lease = running.over.run_until_cancelled(self.keep_lease(running));
@@ -42,7 +43,8 @@ impl Supervisor {
         let job = &running.job;
         let fail = |message: String| lifecycle::fail(job, &Fault::new(message), &self.control.stamp());
         let outcome = self.outcome(running, ending, &payload.unwrap_or_default());
-        match self.recorder.record(outcome.unwrap_or_else(|error| fail(error.to_string()))).await {
+        let outcome = outcome.unwrap_or_else(|error| fail(error.to_string()));
+        match self.recorder.record_outcome(outcome, slot).await {
             Recorded::Yes => {}
             Recorded::Refused => {
                 tracing::debug!(job = %job.id, "the attempt had lost its job before its outcome")

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use jobdeck::dispatch::{Dispatch, MemoryDispatch};
 use jobdeck::{
-    Attempt, Event, Jobdeck, Json, ListQuery, NewJob, Priority, Status, StatusFilter, WorkerEvent,
+    Attempt, Edit, Event, Jobdeck, Json, ListQuery, NewJob, Priority, Status, StatusFilter, WorkerEvent,
 };
 use jobdeck_testkit::{TestStore, on_both_stores};
 
@@ -15,6 +15,7 @@ on_both_stores!(
     a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals,
     a_job_due_tomorrow_does_not_block_one_due_now,
     a_delayed_job_starts_when_due_and_never_before,
+    a_delayed_job_that_is_moved_or_cancelled_does_not_start_at_its_old_time,
     a_backlog_runs_in_claim_order_with_late_arrivals,
     a_global_pause_holds_for_a_later_worker_and_through_a_review,
     a_pause_is_not_listed_or_counted_as_a_job,
@@ -44,6 +45,36 @@ async fn a_delayed_job_starts_when_due_and_never_before(store: TestStore) {
         let done = until_status(&queue, added.id, Status::Completed).await;
         assert!(done.date_started.unwrap() >= added.date_enable);
     }
+}
+
+async fn a_delayed_job_that_is_moved_or_cancelled_does_not_start_at_its_old_time(store: TestStore) {
+    let queue = open(&store).await;
+    let mut puppet = Puppet::start(queue.worker().concurrency(3)).await;
+    let added = queue.add_all([2000, 2000, 2100].map(|wait| job().delay(ms(wait)))).await.unwrap();
+    queue.edit(added[0].id, Edit::new().delay(DAY)).await.unwrap();
+    queue.cancel(added[1].id, None).await.unwrap();
+    assert_eq!(puppet.next().await.attempt.id(), added[2].id);
+    puppet.assert_starts_nothing().await;
+}
+
+/// SQLite frees a slot before its outcome is on disk.
+#[tokio::test(flavor = "multi_thread")]
+async fn no_more_jobs_are_ever_active_than_there_are_slots() {
+    let store = TestStore::sqlite();
+    let queue = open(&store).await;
+    queue.add_all((0..150).map(|_| job())).await.unwrap();
+    let handler = {
+        let queue = queue.clone();
+        move |_: Attempt<Json>| {
+            let queue = queue.clone();
+            async move { Ok(queue.list(&ListQuery::new(StatusFilter::Active)).await?.jobs.len()) }
+        }
+    };
+    let _worker = queue.worker().concurrency(5).start(handler).await.unwrap();
+    until_completed(&queue, 150).await;
+    let jobs = queue.find(|_| true).await.unwrap();
+    let most = jobs.iter().map(|job| job.result.as_ref().unwrap().to::<usize>().unwrap()).max();
+    assert!((Some(1)..=Some(5)).contains(&most), "{most:?} were active");
 }
 
 async fn a_backlog_runs_in_claim_order_with_late_arrivals(store: TestStore) {

@@ -29,8 +29,8 @@ async fn due_jobs_come_in_claim_order(place: TestStore) {
         assert_eq!(ids(&f.store.due(&f.queue, at(9), limit).await.unwrap().jobs), expected[..limit]);
     }
     let all = f.store.due(&f.queue, at(9), 6).await.unwrap();
-    assert_eq!((ids(&all.jobs), all.next), (expected, Some(at(200))));
-    assert_eq!(f.store.due(&f.queue, at(8), 6).await.unwrap().next, Some(at(9)));
+    assert_eq!((ids(&all.jobs), all.next()), (expected, Some(at(200))));
+    assert_eq!(f.store.due(&f.queue, at(8), 6).await.unwrap().next(), Some(at(9)));
 }
 
 async fn lists_page_through_ties_and_bounds(place: TestStore) {

@@ -59,24 +59,22 @@ fn past(prefix: impl IntoIterator<Item = Term>) -> Term {
 pub(super) async fn due(link: &Link, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {
     let mut due = Due::default();
     let mut after = op(TermType::Minval, []);
-    'walk: while due.jobs.len() < limit {
+    while due.jobs.len() < limit {
+        let walk = link.jobs(queue).walk(indexes::DUE, after, op(TermType::Maxval, []));
         let read = func(|row| array([indexes::due_key(&row), projection::head(&row)]));
-        let walk = link.jobs(queue).walk(indexes::DUE, after.clone(), op(TermType::Maxval, []));
         let mut rows = link.rows(walk.limit(limit).map(read)).await?;
-        for row in &mut rows {
-            let date = time::from_ms(row[0][1].as_f64().unwrap_or_default() as i64);
-            if date > now {
-                due.next = Some(due.next.map_or(date, |next| next.min(date)));
-                // The rest of this priority is later still.
-                after = past([row[0][0].clone().into()]);
-                continue 'walk;
-            }
-            due.jobs.extend(state_of(&mut row[1], queue));
-            after = row[0].clone().into();
+        for job in rows.iter_mut().filter_map(|row| state_of(&mut row[1], queue).ok()) {
+            if job.is_due(now) { due.jobs.push(job) } else { due.upcoming.push(job) }
         }
-        if rows.len() < limit {
-            break;
-        }
+        let Some(last) = rows.get(limit - 1).map(|row| &row[0]) else { break };
+        let date = time::from_ms(last[1].as_f64().unwrap_or_default() as i64);
+        after = if date > now {
+            due.stop_reading_at(date);
+            // The rest of this priority is later still.
+            past([last[0].clone().into()])
+        } else {
+            last.clone().into()
+        };
     }
     due.jobs.truncate(limit);
     Ok(due)

@@ -49,6 +49,8 @@ pub(super) fn prepare(path: &Path) -> Done<Connection> {
     migration.pragma_update(None, "application_id", APPLICATION_ID)?;
     migration.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
     migration.commit()?;
+    // The checks are for changes by hand: Jobdeck's types hold to them. The one on ids costs each insert a journal.
+    db.pragma_update(None, "ignore_check_constraints", true)?;
     Ok(db)
 }
 

@@ -3,7 +3,8 @@
 use rusqlite::{Connection, params};
 
 use super::Done;
-use super::row::LogSize;
+use super::row::{LogSize, Table};
+use super::statement::Statement;
 use crate::lifecycle::log_limit;
 use crate::{Json, LogEntry};
 
@@ -54,13 +55,13 @@ impl<'a> Encoded<'a> {
     }
 
     /// A job's whole log, which starts with the marker if any entries were dropped.
-    pub(super) fn write_whole(&self, db: &Connection, job: i64, dropped: u32) -> Done<()> {
+    pub(super) fn write_whole(&self, table: &Table<'_>, job: i64, dropped: u32) -> Done<()> {
         let marker = (dropped > 0).then_some(MARKER_SEQ);
-        self.write(db, job, marker.into_iter().chain(i64::from(dropped)..))
+        self.write(table, job, marker.into_iter().chain(i64::from(dropped)..))
     }
 
-    fn write(&self, db: &Connection, job: i64, seqs: impl IntoIterator<Item = i64>) -> Done<()> {
-        let mut insert = db.prepare_cached("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?)")?;
+    fn write(&self, table: &Table<'_>, job: i64, seqs: impl IntoIterator<Item = i64>) -> Done<()> {
+        let mut insert = table.prepared(Statement::Log)?;
         for ((entry, text), seq) in self.0.iter().zip(seqs) {
             insert.execute(params![job, seq, text, entry.data.as_ref().and_then(Json::native)])?;
         }
@@ -70,30 +71,28 @@ impl<'a> Encoded<'a> {
 
 /// Appends within the limits, and returns the log's new size.
 pub(super) fn append(
-    db: &Connection,
+    table: &Table<'_>,
     job: i64,
     size: LogSize,
     entries: &[LogEntry],
     limit: usize,
 ) -> Done<LogSize> {
     let encoded = Encoded::new(entries)?;
-    encoded.write(db, job, log_limit::revision(size.length.into(), size.dropped.into()) as i64..)?;
+    encoded.write(table, job, log_limit::revision(size.length.into(), size.dropped.into()) as i64..)?;
     let size = encoded.added_to(size);
     if entries.is_empty() || log_limit::fits(size.length as usize, size.bytes as usize, limit) {
         return Ok(size);
     }
     let (seqs, log): (Vec<i64>, Vec<(LogEntry, usize)>) =
-        read_all(db, job)?.into_iter().map(|stored| (stored.seq, (stored.entry, stored.bytes))).unzip();
+        read_all(table.db, job)?.into_iter().map(|stored| (stored.seq, (stored.entry, stored.bytes))).unzip();
     let Some(trim) = log_limit::trim(&log, size.dropped.into(), limit) else { return Ok(size) };
-    db.prepare_cached("DELETE FROM log WHERE job = ? AND seq < ? AND seq IS NOT ?")?.execute(params![
-        job,
-        seqs.get(trim.keep_from).unwrap_or(&i64::MAX),
-        trim.pinned.map(|index| seqs[index]),
-    ])?;
+    table.db.prepare_cached("DELETE FROM log WHERE job = ? AND seq < ? AND seq IS NOT ?")?.execute(
+        params![job, seqs.get(trim.keep_from).unwrap_or(&i64::MAX), trim.pinned.map(|index| seqs[index]),],
+    )?;
     let kept: Vec<usize> =
         trim.pinned.into_iter().chain(trim.keep_from..log.len()).map(|at| log[at].1).collect();
     let marker = Encoded::new(std::slice::from_ref(&trim.marker))?;
-    marker.write(db, job, [MARKER_SEQ])?;
+    marker.write(table, job, [MARKER_SEQ])?;
     Ok(marker.added_to(LogSize {
         length: kept.len() as u32,
         bytes: kept.iter().sum::<usize>() as u32,

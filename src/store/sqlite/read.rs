@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::row::{COLUMN_COUNT, COLUMNS, Table};
+use super::statement::Statement;
 use super::{Done, Fail, log};
 use crate::failing::{Causes, Failing};
 use crate::model::time::{self, Time};
@@ -19,8 +20,8 @@ pub(super) fn queue_names(db: &Connection) -> Done<Vec<QueueName>> {
     names.map(|name| Ok(name?.parse()?)).collect()
 }
 
-pub(super) fn payload(db: &Connection, job: i64) -> Done<Json> {
-    let mut select = db.prepare_cached("SELECT json, native FROM payloads WHERE job = ?")?;
+pub(super) fn payload(table: &Table<'_>, job: i64) -> Done<Json> {
+    let mut select = table.prepared(Statement::ReadPayload)?;
     let (text, native) = select.query_row([job], |row| row.try_into())?;
     Ok(Json::stored(text)?.with_native(native))
 }
@@ -28,7 +29,7 @@ pub(super) fn payload(db: &Connection, job: i64) -> Done<Json> {
 pub(super) fn job(table: &Table<'_>, id: JobId) -> Done<Option<Job>> {
     let Some(row) = table.get(id)? else { return Ok(None) };
     let payload =
-        payload(table.db, row.key).map_err(|Fail(cause)| unreadable_job(id, &cause.within("payload")))?;
+        payload(table, row.key).map_err(|Fail(cause)| unreadable_job(id, &cause.within("payload")))?;
     let mut select = table.db.prepare_cached("SELECT json FROM results WHERE job = ?")?;
     let beside = select.query_row([row.key], |row| row.get(0)).optional()?.map(Json::stored).transpose()?;
     let log = log::read_all(table.db, row.key)?.into_iter().map(|stored| stored.entry).collect();
@@ -59,7 +60,7 @@ pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> Done<Due> {
         {
             let date = time::from_ms(row.get(COLUMN_COUNT)?);
             if date > now {
-                due.next = Some(due.next.map_or(date, |next| next.min(date)));
+                due.stop_reading_at(date);
                 break;
             }
             due.jobs.extend(table.decode(row).ok().map(|row| row.state));

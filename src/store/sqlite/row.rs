@@ -1,11 +1,13 @@
 //! A job's state as a row of `jobs`.
 
-use std::sync::LazyLock;
+use std::cell::{RefCell, RefMut};
+
 use std::time::Duration;
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, params, params_from_iter};
 
+use super::statement::Statement;
 use super::{Done, Fail};
 use crate::lifecycle::fresh::name_or_id;
 use crate::lifecycle::log_limit;
@@ -20,7 +22,7 @@ pub(super) const COLUMNS: &str = "key, id, name, status, priority, date_created,
 pub(super) const COLUMN_COUNT: usize = 27;
 
 /// The columns that [`values`] gives, in its order.
-const CHANGING: [&str; 23] = [
+pub(super) const CHANGING: [&str; 23] = [
     "name",
     "status",
     "priority",
@@ -46,15 +48,6 @@ const CHANGING: [&str; 23] = [
     "exponential",
 ];
 
-static INSERT: LazyLock<String> = LazyLock::new(|| {
-    format!(
-        "INSERT OR FAIL INTO jobs ({}, queue, id, date_created, unique_key) VALUES ({}?, ?, ?, ?)
-         ON CONFLICT (queue, id) DO NOTHING",
-        CHANGING.join(", "),
-        "?, ".repeat(CHANGING.len())
-    )
-});
-
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct LogSize {
     pub(super) length: u32,
@@ -74,7 +67,8 @@ pub(super) struct Table<'a> {
     pub(super) db: &'a Connection,
     pub(super) key: i64,
     pub(super) name: QueueName,
-    get: String,
+    /// Held here, since the connection's cache hashes a statement's whole text for each use.
+    statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
 }
 
 impl<'a> Table<'a> {
@@ -82,16 +76,21 @@ impl<'a> Table<'a> {
         let mut select = db.prepare_cached("SELECT key FROM queues WHERE name = ?")?;
         let key =
             select.query_row([name.as_str()], |row| row.get(0)).optional()?.ok_or_else(|| no_queue(name))?;
-        Ok(Self {
-            db,
-            key,
-            name: name.clone(),
-            get: format!("SELECT {COLUMNS} FROM jobs WHERE queue = ? AND id = ?"),
-        })
+        Ok(Self { db, key, name: name.clone(), statements: RefCell::default() })
+    }
+
+    /// Only one may be in use at a time.
+    pub(super) fn prepared(&self, statement: Statement) -> Done<RefMut<'_, CachedStatement<'a>>> {
+        let mut held = self.statements.borrow_mut();
+        let at = held.iter().position(|(kind, _)| *kind == statement).unwrap_or(held.len());
+        if at == held.len() {
+            held.push((statement, self.db.prepare_cached(&statement.sql())?));
+        }
+        Ok(RefMut::map(held, |held| &mut held[at].1))
     }
 
     pub(super) fn get(&self, id: JobId) -> Done<Option<Row>> {
-        let mut select = self.db.prepare_cached(&self.get)?;
+        let mut select = self.prepared(Statement::Get)?;
         let mut rows = select.query(params![self.key, id.to_string()])?;
         let row = rows.next()?.map(|row| self.decode(row)).transpose();
         row.map_err(|Fail(cause)| unreadable_job(id, &cause).into())
@@ -153,25 +152,28 @@ impl<'a> Table<'a> {
             job.unique_key.as_deref().into(),
         ];
         let values =
-            values(job, log, is_early(job, now)).into_iter().chain(identity).map(ToSqlOutput::Borrowed);
-        let added = self.db.prepare_cached(&INSERT)?.execute(params_from_iter(values))?;
+            values(job, &id, log, is_early(job, now)).into_iter().chain(identity).map(ToSqlOutput::Borrowed);
+        let added = self.prepared(Statement::Insert)?.execute(params_from_iter(values))?;
         Ok((added == 1).then(|| self.db.last_insert_rowid()))
     }
 
     /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
     /// `OR FAIL` spares it a journal for the statement; an error undoes the whole commit anyway.
     pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> Done<()> {
-        let (mut sql, mut changed) =
-            ("UPDATE OR FAIL jobs SET ".to_owned(), Vec::with_capacity(CHANGING.len()));
-        let pairs =
-            values(&row.state, row.log, row.is_early).into_iter().zip(values(job, log, is_early(job, now)));
-        for (column, (_, new)) in CHANGING.into_iter().zip(pairs).filter(|(_, (old, new))| old != new) {
-            sql.extend([if changed.is_empty() { "" } else { ", " }, column, " = ?"]);
+        let (id, mut columns, mut changed) = (job.id.to_string(), 0, Vec::with_capacity(CHANGING.len()));
+        let pairs = values(&row.state, &id, row.log, row.is_early).into_iter().zip(values(
+            job,
+            &id,
+            log,
+            is_early(job, now),
+        ));
+        for (at, (_, new)) in pairs.enumerate().filter(|(_, (old, new))| old != new) {
+            columns |= 1 << at;
             changed.push(ToSqlOutput::Borrowed(new));
         }
         if !changed.is_empty() {
             changed.push(row.key.into());
-            self.db.prepare_cached(&(sql + " WHERE key = ?"))?.execute(params_from_iter(changed))?;
+            self.prepared(Statement::Update(columns))?.execute(params_from_iter(changed))?;
         }
         Ok(())
     }
@@ -181,11 +183,11 @@ fn is_early(job: &JobState, now: Time) -> bool {
     job.status == Status::Waiting && !job.is_due(now)
 }
 
-fn values(job: &JobState, log: LogSize, is_early: bool) -> [ValueRef<'_>; CHANGING.len()] {
+fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [ValueRef<'a>; CHANGING.len()] {
     use ValueRef::{Integer, Null, Real};
     let date = |date: Option<Time>| date.map_or(Null, |date| Integer(date.timestamp_millis()));
     [
-        Some(job.name.as_str()).filter(|name| *name != job.id.to_string()).into(),
+        Some(job.name.as_str()).filter(|name| *name != id).into(),
         job.status.as_str().into(),
         Integer(job.priority.number()),
         date(Some(job.date_enable)),

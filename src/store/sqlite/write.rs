@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::log::{self, Encoded};
 use super::row::{LogSize, Table};
+use super::statement::Statement;
 use super::{Done, now, read, record};
 use crate::lifecycle::{Change, Effect, Field, log_limit};
 use crate::model::time::Time;
@@ -41,11 +42,11 @@ pub(super) fn insert(table: &Table<'_>, jobs: &[Job], events: &mut Vec<Event>) -
         else {
             return Ok(false);
         };
-        save_payload(table.db, key, &job.payload)?;
+        save_payload(table, key, &job.payload)?;
         if let Some(result) = job.result_beside() {
             save_result(table.db, key, Some(result))?;
         }
-        log.write_whole(table.db, key, dropped)?;
+        log.write_whole(table, key, dropped)?;
         events.push(Event::Job(JobEvent::Added, Arc::new(job.state.clone())));
         Ok(true)
     };
@@ -80,22 +81,22 @@ fn apply_one(
     };
     for field in set {
         match field {
-            Field::Payload { new, .. } => save_payload(table.db, row.key, new)?,
+            Field::Payload { new, .. } => save_payload(table, row.key, new)?,
             Field::ResultBeside(result) => save_result(table.db, row.key, result.as_ref())?,
             _ => {}
         }
     }
-    let log_size = log::append(table.db, row.key, row.log, log, batch.log_limit)?;
+    let log_size = log::append(table, row.key, row.log, log, batch.log_limit)?;
     table.update(&row, &after, log_size, now)?;
     // A payload that was damaged by hand fails its own attempt, not the batch.
-    let payload = batch.claim.as_ref().and_then(|_| read::payload(table.db, row.key).ok());
+    let payload = batch.claim.as_ref().and_then(|_| read::payload(table, row.key).ok());
     let state = Arc::new(after);
     events.push(Event::Job(JobEvent::between(Some(&row.state), &state), state.clone()));
     Ok(Some(Applied { state, payload }))
 }
 
-fn save_payload(db: &Connection, job: i64, payload: &Json) -> Done<()> {
-    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO payloads VALUES (?, ?, ?, ?)")?;
+fn save_payload(table: &Table<'_>, job: i64, payload: &Json) -> Done<()> {
+    let mut insert = table.prepared(Statement::SavePayload)?;
     let start = (payload.as_str().len() > limits::PREVIEW_BYTES).then(|| limits::preview(payload.as_str()));
     insert.execute(params![job, start, payload.as_str(), payload.native()])?;
     Ok(())

@@ -1,6 +1,6 @@
 //! The one thread that writes, with group commit.
 //!
-//! Whatever arrives while a commit is being synced shares the next one. So a lone write waits for nothing,
+//! A commit takes in whatever arrives until it is ready to sync. So a lone write waits for nothing,
 //! and under load one sync serves many. Nobody hears of a write before it is on disk.
 //! A write that fails undoes its whole commit: savepoints would spare the others, but slow every large batch.
 
@@ -89,8 +89,9 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
         match requests.recv_timeout(LOOK_AROUND.saturating_sub(looked.elapsed())) {
             Ok(first) => {
                 let mut group: Vec<Request> = vec![first];
-                group.extend(requests.try_iter().take(MOST_PER_COMMIT));
-                let committed = commit(&mut db, &mut commits, &mut group).map_err(|Fail(error)| error);
+                group.extend(requests.try_iter().take(MOST_PER_COMMIT - 1));
+                let committed =
+                    commit(&mut db, &mut commits, &mut group, requests).map_err(|Fail(error)| error);
                 for (_, write) in group {
                     write.reply(committed.clone());
                 }
@@ -107,12 +108,21 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
     }
 }
 
-fn commit(db: &mut Connection, commits: &mut Commits, group: &mut [Request]) -> Done<()> {
+fn commit(
+    db: &mut Connection,
+    commits: &mut Commits,
+    group: &mut Vec<Request>,
+    requests: &mpsc::Receiver<Request>,
+) -> Done<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // First, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
     let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
-    for (queue, write) in group {
+    for at in 0..MOST_PER_COMMIT {
+        if at == group.len() {
+            group.extend(requests.try_recv());
+        }
+        let Some((queue, write)) = group.get_mut(at) else { break };
         let mut events = Vec::new();
         match write.work(&transaction, &mut events) {
             // A missing queue is found before anything is written.
