@@ -13,27 +13,27 @@ pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] 
     }
     let class = if in_row { "small" } else { "" };
     let (live, actions) = (Live::get(), Actions::get());
-    let status = Memo::new(move |_| job.read().status);
-    let is_early = Memo::new(move |_| status.get().is_pending() && !job.read().is_due(live.ticking_now()));
+    let standing = Memo::new(move |_| {
+        let job = job.read();
+        (job.status, job.status.is_pending() && !job.is_due(live.ticking_now()))
+    });
     let perform = move |action: Action| actions.without_asking(actions.perform(job.get_untracked(), action));
     let ask = move |prompt: fn(JobState) -> Prompt| actions.ask(prompt(job.get_untracked()));
-    // In a row it shares a place with Delay, and not with "Run now", where a second click could land on it.
-    let can_retry = move || status.get().can_retry() && !(in_row && status.get().is_pending());
-    view! {
-        <Show when=move || is_early.get()>
-            <button class=format!("{class} start") data-key="n" on:click=move |_| perform(Action::RunNow)>"Run now"</button>
-        </Show>
-        <Show when=can_retry>
-            <button class=format!("{class} delay") data-key="r" on:click=move |_| if status.get_untracked() == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) }>"Retry"</button>
-        </Show>
-        <Show when=move || status.get().is_pending()>
-            <button class=format!("{class} delay") data-key="d" on:click=move |_| ask(Prompt::Delay)>"Delay"</button>
-        </Show>
-        <Show when=move || status.get().can_cancel()>
-            <button class=format!("{class} cancel") data-key="c" on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button>
-        </Show>
-    }
-    .into_any()
+    // One effect for all four, since a busy list makes hundreds of rows a second.
+    let buttons = move || {
+        let (status, is_early) = standing.get();
+        // In a row it shares a place with Delay, and not with "Run now", where a second click could land on it.
+        let can_retry = status.can_retry() && !(in_row && status.is_pending());
+        let retry =
+            move |_| if status == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) };
+        (
+            is_early.then(|| view! { <button class=format!("{class} start") data-key="n" on:click=move |_| perform(Action::RunNow)>"Run now"</button> }),
+            can_retry.then(|| view! { <button class=format!("{class} delay") data-key="r" on:click=retry>"Retry"</button> }),
+            status.is_pending().then(|| view! { <button class=format!("{class} delay") data-key="d" on:click=move |_| ask(Prompt::Delay)>"Delay"</button> }),
+            status.can_cancel().then(|| view! { <button class=format!("{class} cancel") data-key="c" on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button> }),
+        )
+    };
+    buttons.into_any()
 }
 
 #[component]

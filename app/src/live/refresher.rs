@@ -7,8 +7,9 @@ use leptos::task::spawn_local_scoped_with_cancellation;
 use super::{Link, Live};
 use crate::calls::{Answer, flat};
 
-const GAP_MS: u32 = 30;
-/// A load that is slow, such as a search, is repeated that much less often.
+const GAP_MS: u32 = 10;
+/// A load that is slow, such as a search, is repeated that much less often. One slow load after a quick one is
+/// only a hiccup.
 const GAPS_PER_LOAD: f64 = 4.0;
 const QUICK_LOAD_MS: f64 = 100.0;
 const LONGEST_GAP_MS: u32 = 10_000;
@@ -27,15 +28,17 @@ impl Refresher {
             refresher.0.set_value(Some(sender));
             let load = load.clone();
             spawn_local_scoped_with_cancellation(async move {
+                let mut last_ms = f64::INFINITY;
                 while requests.next().await.is_some() {
-                    let began = js_sys::Date::now();
-                    let mut gap =
-                        load().await.then(|| (js_sys::Date::now() - began - QUICK_LOAD_MS) * GAPS_PER_LOAD);
-                    while gap.is_none() {
+                    let mut began = js_sys::Date::now();
+                    while !load().await {
                         TimeoutFuture::new(RETRY_MS).await;
-                        gap = load().await.then_some(0.0);
+                        began = js_sys::Date::now();
                     }
-                    TimeoutFuture::new((gap.unwrap_or_default() as u32).clamp(GAP_MS, LONGEST_GAP_MS)).await;
+                    let took_ms = js_sys::Date::now() - began;
+                    let gap = (took_ms.min(last_ms) - QUICK_LOAD_MS) * GAPS_PER_LOAD;
+                    last_ms = took_ms;
+                    TimeoutFuture::new((gap as u32).clamp(GAP_MS, LONGEST_GAP_MS)).await;
                 }
             });
         });

@@ -60,12 +60,24 @@ pub(crate) fn JobRow(row: Row, #[prop(optional_no_strip)] selected: Option<RwSig
     let status = Memo::new(move |_| job.read().listed_under(live.ticking_now()));
     let is_active = Memo::new(move |_| job.read().status == Status::Active);
     let moment = Memo::new(move |_| moment(&job.read(), live.ticking_now()));
-    let tags = Memo::new(move |_| {
+    // One effect for all that depends on the job alone, since a busy list makes hundreds of rows a second.
+    let about = move || {
         let job = job.read();
         let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
-        let repeats = job.repeats().then_some("repeats");
-        priority.into_iter().chain(repeats).collect::<Vec<&str>>()
-    });
+        let tags = priority.into_iter().chain(job.repeats().then_some("repeats"));
+        let tags = tags.map(|tag| view! { <span class="tag">{tag}</span> }).collect_view();
+        let (name, href, is_unnamed) =
+            (job.name.clone(), paths::job(&job.queue, row.id), job.name == row.id.to_string());
+        let (has_error, second, tries) =
+            (job.error.is_some(), job.error.clone().unwrap_or_else(|| preview.get()), words::tries(&job));
+        view! {
+            <div class="what">
+                <span class="first"><a class="name" class:mono=is_unnamed href=href>{name}</a>{tags}</span>
+                <span class="second" class:error=has_error>{second}</span>
+            </div>
+            <span class="tries" title="The current or last try, of how many there may be">{tries}</span>
+        }
+    };
     let timing = move || {
         if is_active.get() {
             view! { <ProgressBar percent=Signal::derive(move || job.read().progress) /> }.into_any()
@@ -94,18 +106,7 @@ pub(crate) fn JobRow(row: Row, #[prop(optional_no_strip)] selected: Option<RwSig
         <li class="job-row" class:deleted=is_deleted data-id=row.id.to_string()>
             {tick}
             <StatusMark status />
-            <div class="what">
-                <span class="first">
-                    <a class="name" class:mono=move || job.read().name == row.id.to_string() href=paths::job(&job.read_untracked().queue, row.id)>
-                        {move || job.read().name.clone()}
-                    </a>
-                    {move || tags.get().into_iter().map(|tag| view! { <span class="tag">{tag}</span> }).collect_view()}
-                </span>
-                <span class="second" class:error=move || job.read().error.is_some()>
-                    {move || job.read().error.clone().unwrap_or_else(|| preview.get())}
-                </span>
-            </div>
-            <span class="tries" title="The current or last try, of how many there may be">{move || words::tries(&job.read())}</span>
+            {about}
             <span class="timing">{timing}</span>
             <div class="row-buttons">
                 <Show when=move || !is_deleted.get() fallback=|| view! { <span class="quiet">"Deleted"</span> }>
