@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use wasm_bindgen_cli_support::Bindgen;
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -32,22 +32,49 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 
-    let wasm = compile_app(&root, &out)?;
-    Bindgen::new().input_path(wasm).web(true)?.typescript(false).out_name("app").generate(&out)?;
-    let start = fs::read_to_string(root.join("public/start.js"))?;
-    fs::write(out.join("app.js"), fs::read_to_string(out.join("app.js"))? + &start)?;
-    let styles = STYLES.iter().map(|name| fs::read_to_string(root.join(format!("style/{name}.css"))));
-    fs::write(out.join("app.css"), styles.collect::<Result<String, _>>()?)?;
-    fs::copy(root.join("public/icon.svg"), out.join("icon.svg"))?;
-
-    let mut hasher = DefaultHasher::new();
-    for asset in ["app_bg.wasm", "app.js", "app.css", "icon.svg"] {
-        let bytes = fs::read(out.join(asset))?;
-        bytes.hash(&mut hasher);
-        compress(&bytes, &out.join(asset))?;
+    let assets = out.join("assets");
+    // An earlier build may have left other bundles.
+    if assets.exists() {
+        fs::remove_dir_all(&assets)?;
     }
+    split_and_bind(&compile_app(&root, &out)?, &out, &assets)?;
+    let start = fs::read_to_string(root.join("public/start.js"))?;
+    fs::write(assets.join("app.js"), fs::read_to_string(assets.join("app.js"))? + &start)?;
+    let styles = STYLES.iter().map(|name| fs::read_to_string(root.join(format!("style/{name}.css"))));
+    fs::write(assets.join("app.css"), styles.collect::<Result<String, _>>()?)?;
+    fs::copy(root.join("public/icon.svg"), assets.join("icon.svg"))?;
+
+    let mut files = fs::read_dir(&assets)?.map(|file| Ok(file?.path())).collect::<Result<Vec<PathBuf>>>()?;
+    files.sort();
+    let (mut hasher, mut table) = (DefaultHasher::new(), String::new());
+    for file in files {
+        let bytes = fs::read(&file)?;
+        bytes.hash(&mut hasher);
+        compress(&bytes, &file)?;
+        table += &format!("built!({:?}),", file.file_name().unwrap_or_default());
+    }
+    fs::write(out.join("assets.rs"), format!("&[{table}]"))?;
     println!("cargo::rustc-env=ASSETS_HASH={:016x}", hasher.finish());
     Ok(())
+}
+
+/// Takes the pages' bundles out of the wasm, and writes the scripts that load it and them.
+fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
+    let (whole, main) = (fs::read(wasm)?, out.join("main.wasm"));
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    (options.output_dir, options.main_out_path) = (assets, &main);
+    (options.main_module, options.link_name) = ("./app.js", "./bundles.js");
+    wasm_split_cli_support::transform(options)
+        .map_err(|error| anyhow!("cannot split the wasm: {error:?}"))?;
+    // The bundles use the linker's exports.
+    Bindgen::new()
+        .input_path(main)
+        .web(true)?
+        .typescript(false)
+        .keep_lld_exports(true)
+        .remove_name_section(true)
+        .out_name("app")
+        .generate(assets)
 }
 
 /// Writes `.br` and `.gz` beside the file. A debug build leaves them empty for its large wasm, to stay quick.
@@ -82,6 +109,8 @@ fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
         ])
         .args(["--target", WASM, "--profile", profile, "--target-dir"])
         .arg(&target)
+        // Splitting works from these.
+        .args(["--", "-Clink-arg=--emit-relocs"])
         // These are meant for the host's build.
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         .env_remove("RUSTFLAGS")

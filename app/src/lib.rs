@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 mod actions;
+mod bundles;
 pub mod calls;
 #[cfg(feature = "ssr")]
 mod documents;
@@ -25,5 +26,9 @@ pub fn hydrate(base: &str) {
     paths::set_base(base);
     leptos::server_fn::client::set_server_url(paths::base());
     console_error_panic_hook::set_once();
-    leptos::mount::hydrate_body(shell::App);
+    wasm_bindgen_futures::spawn_local(async {
+        if bundles::fetch_first().await {
+            leptos::mount::hydrate_body(shell::App);
+        }
+    });
 }

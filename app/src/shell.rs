@@ -7,12 +7,10 @@ use leptos_router::hooks::use_location;
 use leptos_router::path;
 
 use crate::actions::{Actions, Prompt, Prompts};
+use crate::bundles::Bundled;
 use crate::keys::Keys;
 use crate::live::{Link, Live};
-use crate::pages::{
-    AddPage, AuditPage, ChartView, ErrorsPage, JobPage, OperationPage, OperationsPage, OverviewPage,
-    QueuePage, SchedulesPage, WorkersPage,
-};
+use crate::pages::{ChartView, OverviewPage};
 use crate::parts::{Toaster, Toasts, Trouble};
 use crate::paths;
 use crate::protocol::Rights;
@@ -31,15 +29,15 @@ pub(crate) fn App() -> AnyView {
             <main id="main">
                 <Routes fallback=no_page>
                     <Route path=path!("/") view=OverviewPage />
-                    <Route path=path!("/add") view=AddPage />
-                    <Route path=path!("/queues/:queue") view=QueuePage />
-                    <Route path=path!("/queues/:queue/jobs/:id") view=JobPage />
-                    <Route path=path!("/errors") view=ErrorsPage />
-                    <Route path=path!("/operations") view=OperationsPage />
-                    <Route path=path!("/operations/:id") view=OperationPage />
-                    <Route path=path!("/workers") view=WorkersPage />
-                    <Route path=path!("/schedules") view=SchedulesPage />
-                    <Route path=path!("/audit") view=AuditPage />
+                    <Route path=path!("/add") view=Bundled::Add />
+                    <Route path=path!("/queues/:queue") view=Bundled::Queue />
+                    <Route path=path!("/queues/:queue/jobs/:id") view=Bundled::Job />
+                    <Route path=path!("/errors") view=Bundled::Errors />
+                    <Route path=path!("/operations") view=Bundled::Operations />
+                    <Route path=path!("/operations/:id") view=Bundled::Operation />
+                    <Route path=path!("/workers") view=Bundled::Workers />
+                    <Route path=path!("/schedules") view=Bundled::Schedules />
+                    <Route path=path!("/audit") view=Bundled::Audit />
                 </Routes>
             </main>
             <Prompts />

@@ -2,7 +2,8 @@
 // The timestamp is taken before the commit, so the figures include the write.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Browser, chromium, type Page as Tab } from "playwright-core";
+import type { Browser, Page as Tab } from "playwright-core";
+import { openLive, startBrowser } from "../support/browser.ts";
 import { compare, type Figures, type Plan } from "../support/compare.ts";
 import { API, type Job, type Page, QUEUE_PATH, Server } from "../support/server.ts";
 import { percentile, perSecond } from "../support/statistics.ts";
@@ -73,8 +74,7 @@ function delays(latestFirst: Job[], list: List, seen: Sightings): number[] {
 }
 
 async function follow(tab: Tab, store: Store, server: Server, list: List, count: number): Promise<Figures> {
-  await tab.goto(`${server.origin}${QUEUE_PATH}?status=${list.status}`);
-  await tab.getByRole("banner").getByRole("status").filter({ hasText: "Live" }).waitFor();
+  await openLive(tab, `${server.origin}${QUEUE_PATH}?status=${list.status}`);
   const sightings = await tab.evaluateHandle(noteRows);
   await using worker = startWorker(store);
   await worker.printed(/^ready$/m);
@@ -107,7 +107,7 @@ async function run(browser: Browser, kind: StoreKind, jobs: number): Promise<Fig
 
 export async function changeToDom(plan: Plan): Promise<void> {
   const jobs = plan.jobs(4 * JOBS_PER_SECOND);
-  await using browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+  await using browser = await startBrowser();
   await compare(`From a change to the browser's DOM, at ${JOBS_PER_SECOND} jobs/s`, plan.rounds, {
     SQLite: () => run(browser, "SQLite", jobs),
     RethinkDB: () => run(browser, "RethinkDB", jobs),

@@ -1,11 +1,13 @@
-// What a browser with an empty cache is sent for the overview.
+// What a browser with an empty cache is sent for a page: every file that it asks for until the page is live.
 
 import { once } from "node:events";
 import { get } from "node:http";
-import { basename } from "node:path";
+
 import { buffer } from "node:stream/consumers";
+import type { Browser } from "playwright-core";
+import { openLive, startBrowser } from "../support/browser.ts";
 import { compare, type Figures } from "../support/compare.ts";
-import { Server } from "../support/server.ts";
+import { API, type Job, QUEUE_PATH, Server } from "../support/server.ts";
 import { Store } from "../support/store.ts";
 
 /** `fetch` would decompress it. */
@@ -15,21 +17,29 @@ async function kilobytesSent(url: string, encoding: string): Promise<number> {
   return (await buffer(reply)).length / 1000;
 }
 
-async function sizes(server: Server, encoding: string): Promise<Figures> {
-  const assets = new Set((await server.text("/")).match(/\/assets\/[^"\s]+/g));
-  if (![...assets].some((path) => path.endsWith(".wasm"))) throw new Error("the page names no wasm");
-  const figures: Figures = {};
-  for (const path of ["/", ...assets]) {
-    figures[basename(path) || "The page"] = await kilobytesSent(server.origin + path, encoding);
-  }
-  return { ...figures, Total: Object.values(figures).reduce((sum, size) => sum + size) };
+async function sizes(browser: Browser, url: string): Promise<Figures> {
+  await using tab = await browser.newPage();
+  const files: string[] = [];
+  tab.on("request", (request) => request.method() === "GET" && files.push(request.url()));
+  await openLive(tab, url);
+  const total = async (encoding: string): Promise<number> =>
+    (await Promise.all(files.map((file) => kilobytesSent(file, encoding)))).reduce((sum, size) => sum + size);
+  return {
+    "With Brotli": await total("br, gzip"),
+    "With gzip": await total("gzip"),
+    "Of that, the HTML": await kilobytesSent(url, "gzip"),
+  };
 }
 
 export async function firstLoad(): Promise<void> {
   await using store = await Store.create("SQLite");
   await using server = await Server.start(store);
+  await using browser = await startBrowser();
+  const job = await server.json<Job>(`${API}/jobs`, { payload: {} });
   await compare("First load, KB", 1, {
-    br: () => sizes(server, "br, gzip"),
-    gzip: () => sizes(server, "gzip"),
+    Overview: () => sizes(browser, server.origin),
+    Queue: () => sizes(browser, server.origin + QUEUE_PATH),
+    Job: () => sizes(browser, `${server.origin}${QUEUE_PATH}/jobs/${job.id}`),
+    "Any other": () => sizes(browser, `${server.origin}/errors`),
   });
 }

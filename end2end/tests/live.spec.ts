@@ -64,6 +64,24 @@ test("a page catches up after the server restarts", async ({ page, context, serv
   await expect(detail.getByRole("log")).toContainText("while they were away");
 });
 
+test("a page that is first opened while the server is away opens when it is back", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
+  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_CONNECTION_/, /Failed to fetch/);
+  await visit(page, server.origin);
+  const address = new URL(server.origin).host;
+  await server.stop();
+  await expect(badge(page)).toHaveText("Reconnecting");
+  await page.getByRole("link", { name: "Workers", exact: true }).click();
+  await expect(page.getByText("This page will open when the server answers again.")).toBeVisible();
+
+  await server.start(address);
+  await expect(page.getByRole("heading", { name: "Workers", level: 1 })).toBeVisible();
+  await expect(badge(page)).toHaveText("Live");
+});
+
 test("nothing moves under the pointer, and typing survives updates", async ({ page, server }) => {
   const first = await server.add("idle", { name: "First" });
   await server.add("idle", { name: "Second" });

@@ -12,36 +12,39 @@ const HASH: &str = env!("ASSETS_HASH");
 
 struct Asset {
     name: &'static str,
-    kind: &'static str,
+
     plain: &'static [u8],
     /// By encoding, the smallest first. One that the build left out is empty.
     compressed: [(&'static str, &'static [u8]); 2],
 }
 
 macro_rules! built {
-    ($name:literal, $kind:literal) => {
+    ($name:literal) => {
         Asset {
             name: $name,
-            kind: $kind,
-            plain: include_bytes!(concat!(env!("OUT_DIR"), "/", $name)),
+            plain: include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name)),
             compressed: [
-                ("br", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".br"))),
-                ("gzip", include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".gz"))),
+                ("br", include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name, ".br"))),
+                ("gzip", include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name, ".gz"))),
             ],
         }
     };
 }
 
-static FILES: [Asset; 4] = [
-    built!("app.css", "text/css; charset=utf-8"),
-    built!("icon.svg", "image/svg+xml"),
-    built!("app_bg.wasm", "application/wasm"),
-    built!("app.js", "text/javascript; charset=utf-8"),
-];
+static FILES: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+
+fn kind(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("wasm") => "application/wasm",
+        _ => "text/javascript; charset=utf-8",
+    }
+}
 
 pub fn addresses() -> Assets {
-    let [style, icon, wasm, script] =
-        FILES.each_ref().map(|file| paths::to(&format!("/assets/{HASH}/{}", file.name)));
+    let [style, icon, wasm, script] = ["app.css", "icon.svg", "app_bg.wasm", "app.js"]
+        .map(|name| paths::to(&format!("/assets/{HASH}/{name}")));
     Assets { style, icon, wasm, script }
 }
 
@@ -58,7 +61,7 @@ pub async fn serve(
     };
     let (encoding, bytes) = file.compressed.into_iter().find(is_usable).unwrap_or(("identity", file.plain));
     let headers = [
-        (header::CONTENT_TYPE, file.kind),
+        (header::CONTENT_TYPE, kind(file.name)),
         (header::CONTENT_ENCODING, encoding),
         (header::VARY, "accept-encoding"),
         (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
