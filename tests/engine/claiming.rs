@@ -67,7 +67,7 @@ async fn no_more_jobs_are_ever_active_than_there_are_slots() {
         let queue = queue.clone();
         move |_: Attempt<Json>| {
             let queue = queue.clone();
-            async move { Ok(queue.list(&ListQuery::new(StatusFilter::Active)).await?.jobs.len()) }
+            async move { Ok(queue.summary().await?.counts.active) }
         }
     };
     let _worker = queue.worker().concurrency(5).start(handler).await.unwrap();
