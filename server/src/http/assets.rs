@@ -12,7 +12,6 @@ const HASH: &str = env!("ASSETS_HASH");
 
 struct Asset {
     name: &'static str,
-
     plain: &'static [u8],
     /// By encoding, the smallest first. One that the build left out is empty.
     compressed: [(&'static str, &'static [u8]); 2],

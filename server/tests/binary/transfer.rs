@@ -45,6 +45,9 @@ async fn a_bad_record_is_named_by_its_line(store: TestStore) {
     let mut mistyped = jobs[0].clone();
     mistyped["retryMax"] = json!("three");
     run_with(&store, "import other -", &mistyped.to_string()).assert_refused(1, "line 1: retryMax: ");
+    let mut misdated = node_written_rows().into_iter().find(|row| row["status"] == "completed").unwrap();
+    misdated["log"][1]["date"] = json!("soon");
+    run_with(&store, "import other -", &misdated.to_string()).assert_refused(1, "line 1: log[1].date: ");
     assert!(!run(&store, "queues").ok().contains("other"));
     run_with(&store, "import other -", &format!("[{},", jobs[0])).assert_refused(1, "cut short");
     let ambiguous = run(&store, &format!("remove {}", jobs[0]["id"].as_str().unwrap()));

@@ -181,6 +181,12 @@ pub(crate) fn exported_job(row: &Value, queue: &QueueName) -> Result<Option<Job>
     if is_state_row(row) {
         return Ok(None);
     }
+    // In a table an odd date stays in its row. An import would lose it.
+    for (index, entry) in row["log"].as_array().into_iter().flatten().enumerate() {
+        Reader(entry)
+            .optional("date", "a time", to_time)
+            .map_err(|error| error.within(format!("log[{index}]")))?;
+    }
     let mut head = row.clone();
     head["logLength"] = row["log"].is_null().then_some(0).into();
     Ok(Some(job(state(&head, queue)?, row)))
