@@ -53,7 +53,8 @@ async fn a_delayed_job_that_is_moved_or_cancelled_does_not_start_at_its_old_time
     let added = queue.add_all([2000, 2000, 2100].map(|wait| job().delay(ms(wait)))).await.unwrap();
     queue.edit(added[0].id, Edit::new().delay(DAY)).await.unwrap();
     queue.cancel(added[1].id, None).await.unwrap();
-    assert_eq!(puppet.next().await.attempt.id(), added[2].id);
+    let untouched = puppet.next().await;
+    assert_eq!(untouched.attempt.id(), added[2].id);
     puppet.assert_starts_nothing().await;
 }
 
