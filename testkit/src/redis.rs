@@ -29,9 +29,18 @@ impl Redis {
 
     /// The first line of the answer.
     pub fn ask(&self, command: &str) -> String {
+        self.answer(command).next().unwrap()
+    }
+
+    /// Whether any client has used this command since the server started.
+    pub fn has_run(&self, command: &str) -> bool {
+        self.answer("INFO commandstats").any(|line| line.starts_with(&format!("cmdstat_{command}:")))
+    }
+
+    fn answer(&self, command: &str) -> impl Iterator<Item = String> {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        write!(stream, "{command}\r\n").unwrap();
-        BufReader::new(stream).lines().next().unwrap().unwrap()
+        write!(stream, "{command}\r\nQUIT\r\n").unwrap();
+        BufReader::new(stream).lines().map(Result::unwrap)
     }
 
     pub fn kill(&mut self) {

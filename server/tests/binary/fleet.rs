@@ -93,13 +93,13 @@ async fn flushing_or_killing_redis_loses_no_job(store: TestStore) {
     round(&mut redis, Redis::kill);
     redis.revive();
     // They come back to it by themselves.
-    let added = (1..).find(|_| {
+    eventually(|| {
         add_many(&server, 1);
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        redis.ask("DBSIZE") != ":0"
+        total += 1;
+        redis.has_run("zadd").then_some(())
     });
-    until_completed(&server, 200 + added.unwrap());
-    assert_each_ran_once(&store, 200 + added.unwrap() as usize);
+    until_completed(&server, total);
+    assert_each_ran_once(&store, total as usize);
 }
 
 async fn a_wrong_clock_starts_nothing_early_and_reclaims_nothing(store: TestStore) {
