@@ -56,7 +56,9 @@ fn find(within: &Element, selector: &str) -> Option<HtmlElement> {
 }
 
 fn is_typing(focused: &Element) -> bool {
-    focused.matches("input:not([type=checkbox]), textarea, select, dialog *").unwrap_or(false)
+    // A dialog that has just closed keeps the focus until the next frame.
+    let field = ":is(input:not([type=checkbox]), textarea, select, dialog *):not(dialog:not([open]) *)";
+    focused.matches(field).unwrap_or(false)
 }
 
 /// `None` if the key means nothing here.

@@ -182,6 +182,17 @@ test("the keyboard alone finds and acts, and a pasted id jumps to its job", asyn
   await expect(page).toHaveURL(elsewhere.url);
 });
 
+test("a key counts in the instant after a dialog closes", async ({ page, server }) => {
+  await server.add("work", { name: "Later", delay: "1d" });
+  await visit(page, `${server.origin}/queues/work`);
+  await page.keyboard.press("?");
+  await page.getByRole("dialog").evaluate((dialog: HTMLDialogElement) => {
+    dialog.close();
+    document.activeElement?.dispatchEvent(new KeyboardEvent("keydown", { key: "j", bubbles: true }));
+  });
+  await expect(row(page, "Later").getByRole("link")).toBeFocused();
+});
+
 test("charts and the Workers page follow the work, and a pause ends by itself", async ({ page, server }) => {
   await visit(page, `${server.origin}/queues/work`);
   await button(page, "Pause").click();
