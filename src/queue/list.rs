@@ -52,6 +52,12 @@ impl FromStr for Cursor {
     }
 }
 
+/// A job can move along a list, or to the next, while they are read. The later sighting stands.
+fn list_once(jobs: &mut Vec<JobSummary>, job: JobSummary) {
+    jobs.retain(|earlier| earlier.id != job.id);
+    jobs.push(job);
+}
+
 impl Queue {
     /// One page of jobs. Without a search, it costs the same at any depth.
     pub async fn list(&self, query: &ListQuery) -> Result<Page> {
@@ -80,7 +86,11 @@ impl Queue {
             (StatusFilter::All, None) => self.store().unreadable(self.name(), "", limit).await?,
             _ => Vec::new(),
         };
-        Ok(Page { jobs: rows.into_iter().map(|(_, job)| job).collect(), unreadable, next, searched: None })
+        let mut jobs = Vec::new();
+        for (_, job) in rows {
+            list_once(&mut jobs, job);
+        }
+        Ok(Page { jobs, unreadable, next, searched: None })
     }
 
     /// Whether the job, in this state, is under `filter` and matches `search`.
@@ -108,7 +118,8 @@ impl Queue {
             match scan.step().await? {
                 None => return Ok(page),
                 Some(Some(_)) if before.is_some() => return Ok(Page { next: before, ..page }),
-                Some(found) => page.jobs.extend(found),
+                Some(Some(job)) => list_once(&mut page.jobs, job),
+                Some(None) => {}
             }
             if !scan.lists().is_empty()
                 && (scan.cursor.jobs_read >= last_job || began.elapsed() >= SEARCH_TIME)

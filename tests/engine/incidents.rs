@@ -9,6 +9,7 @@ use crate::support::*;
 
 on_both_stores!(
     a_search_reads_every_part_of_a_job_and_pages,
+    a_job_that_moves_during_a_search_is_listed_once,
     errors_are_grouped_and_lead_to_their_jobs,
     each_cause_of_waiting_is_explained,
     concurrency_is_changed_for_every_worker,
@@ -57,6 +58,20 @@ async fn a_search_reads_every_part_of_a_job_and_pages(store: TestStore) {
     let deck = Jobdeck::connect(&store.url).await.unwrap();
     deck.queue("another").await.unwrap();
     assert_eq!(deck.queue_of(named).await.unwrap().name(), queue.name());
+}
+
+async fn a_job_that_moves_during_a_search_is_listed_once(store: TestStore) {
+    let queue = open(&store).await;
+    let id = add(&queue, job().retry_max(0).repeat(Repeat::Forever).repeat_delay(ms(1))).await;
+    let worker = queue.worker().start(fail_with_payload).await.unwrap();
+    until(&queue, id, |job| job.process_count > 1).await;
+    let mut sightings = 0;
+    while sightings < 100 {
+        let ids = found(&queue, "is:failing").await;
+        assert!(ids.len() <= 1, "{ids:?}");
+        sightings += ids.len();
+    }
+    worker.stop().await;
 }
 
 async fn errors_are_grouped_and_lead_to_their_jobs(store: TestStore) {
