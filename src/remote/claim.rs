@@ -12,9 +12,12 @@ use crate::model::edit::check_label;
 use crate::model::input::{self, Fields};
 use crate::model::time::{self, Time};
 use crate::store::ClaimTerms;
-use crate::{Edit, Error, ErrorKind, Event, Events, JobState, Json, Queue, Result};
+use crate::{Edit, Error, ErrorKind, Event, Events, JobState, Json, Pause, Queue, Result};
 
 const MOST_JOBS: u32 = 1000;
+/// A payload's size shows only once its job is claimed, so jobs are taken a few at a time until there is enough.
+const JOBS_PER_STEP: usize = 16;
+const ENOUGH_BYTES: usize = 4 * 1024 * 1024;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// What a remote worker asks for.
@@ -142,16 +145,31 @@ impl Queue {
         if !record.may_review() {
             self.store().mark_claimed(self.name()).await?;
         }
-        let stamp = Stamp::new(worker, self.store().now().max(now));
-        let changes: Vec<Change> = due.jobs.iter().filter_map(|job| lifecycle::claim(job, &stamp)).collect();
-        let applied = self.write(self.batch(changes, Some(ClaimTerms { pause: record.pause }))).await?;
-        claimed.jobs.extend(applied.into_iter().zip(&due.jobs).filter_map(|(applied, was)| {
+        for step in due.jobs.chunks(JOBS_PER_STEP) {
+            let stamp = Stamp::new(worker.clone(), self.store().now().max(now));
+            claimed.jobs.extend(self.claim_step(step, &stamp, record.pause.clone()).await?);
+            if claimed.jobs.iter().map(|job| job.payload.as_str().len()).sum::<usize>() >= ENOUGH_BYTES {
+                break;
+            }
+        }
+        self.return_allowance(allowance.jobs - claimed.jobs.len(), now).await;
+        Ok((claimed, Some(now)))
+    }
+
+    async fn claim_step(
+        &self,
+        due: &[JobState],
+        stamp: &Stamp,
+        pause: Option<Pause>,
+    ) -> Result<Vec<RemoteJob>> {
+        let changes: Vec<Change> = due.iter().filter_map(|job| lifecycle::claim(job, stamp)).collect();
+        let applied = self.write(self.batch(changes, Some(ClaimTerms { pause }))).await?;
+        let held = applied.into_iter().zip(due).filter_map(|(applied, was)| {
             let applied = applied?;
             let (attempt, payload) = (token(&applied.state), applied.payload.unwrap_or_default());
             Some(RemoteJob { state: applied.state, payload, attempt, due_since: was.date_enable })
-        }));
-        self.return_allowance(allowance.jobs - claimed.jobs.len(), now).await;
-        Ok((claimed, Some(now)))
+        });
+        Ok(held.collect())
     }
 }
 

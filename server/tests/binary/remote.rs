@@ -15,6 +15,7 @@ on_both_stores!(
     a_worker_reports_until_its_attempt_is_over,
     a_silent_worker_loses_its_job,
     a_caller_that_hung_up_gets_no_job,
+    a_claim_of_many_jobs_stops_at_enough_bytes,
     the_python_example_works_a_queue,
 );
 
@@ -81,6 +82,14 @@ async fn a_caller_that_hung_up_gets_no_job(store: TestStore) {
     let jobs = [(); 3].map(|()| server.add(json!({})));
     let claimed = jobs.each_ref().map(|_| format!("{JOBS}/{}", claim(&server)["id"].as_str().unwrap()));
     assert_eq!(claimed, jobs);
+}
+
+async fn a_claim_of_many_jobs_stops_at_enough_bytes(store: TestStore) {
+    let server = Server::start(&store, "");
+    server.post(JOBS, json!(vec![json!({"payload": "x".repeat(256 * 1024), "priority": "high"}); 17]));
+    server.post(JOBS, json!(vec![json!({"payload": 1}); 40]));
+    let claim_all = || server.post(CLAIM, json!({"worker": "mailer", "count": 1000})).json();
+    assert_eq!([(); 3].map(|()| claim_all().as_array().unwrap().len()), [16, 41, 0]);
 }
 
 async fn the_python_example_works_a_queue(store: TestStore) {
