@@ -1,6 +1,6 @@
 //! One action on many jobs.
 
-use jobdeck::console::{Operation, OperationState, Selection, Terms};
+use jobdeck::console::{Actor, Operation, OperationState, Selection, Terms};
 use jobdeck::{ErrorKind, JobId, Jobdeck, NewJob, Priority, Queue, Status};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ on_both_stores!(
     the_choice_is_fixed_and_jobs_that_moved_on_are_skipped,
     a_retry_halts_when_most_fail_again,
     a_trial_and_a_stop_can_be_resumed,
+    the_audit_trail_tells_a_trial_from_its_continuation,
 );
 
 async fn connect(store: &TestStore) -> (Jobdeck, Queue) {
@@ -103,4 +104,24 @@ async fn a_trial_and_a_stop_can_be_resumed(store: TestStore) {
     assert_eq!(ended(&deck, id).await.done, 40);
     let cancelled = queue.find(|job| job.status == Status::Cancelled).await.unwrap();
     assert_eq!(cancelled.iter().filter(|job| messages(job)[1..] == ["wrong list"]).count(), 40);
+}
+
+async fn the_audit_trail_tells_a_trial_from_its_continuation(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    queue.add_all([job(), job(), job()]).await.unwrap();
+    let deck = deck.acting_as(Actor::default());
+    let id = start(&deck, json!({"action": "cancel", "tryFirst": 2})).await;
+    ended(&deck, id).await;
+    deck.start_operation(id, Terms::default()).await.unwrap();
+    ended(&deck, id).await;
+    ended(&deck, start(&deck, json!({"action": "delete"})).await).await;
+    let trail = deck.audit_trail("", None, 10).await.unwrap().entries;
+    assert_eq!(
+        trail.iter().rev().map(|entry| entry.action.as_str()).collect::<Vec<_>>(),
+        [
+            "Tried 2 of a bulk operation (cancel) on 3 jobs",
+            "Continued a bulk operation (cancel) on 3 jobs",
+            "Started a bulk operation (delete) on 3 jobs",
+        ]
+    );
 }

@@ -13,6 +13,7 @@ on_rethinkdb!(
     a_claim_whose_answer_is_lost_runs_once_and_costs_no_retry,
     an_action_whose_answer_is_lost_is_resolved,
     dropped_queries_spoil_no_session,
+    more_replicas_than_servers_are_refused,
 );
 
 async fn through_proxy(store: &TestStore) -> (Proxy, Queue) {
@@ -119,6 +120,12 @@ async fn dropped_queries_spoil_no_session(store: TestStore) {
         assert!(futures::poll!(Box::pin(queue.job(id))).is_pending());
         assert_eq!(queue.job(id).await.unwrap().id, id);
     }
+}
+
+async fn more_replicas_than_servers_are_refused(store: TestStore) {
+    let error = Jobdeck::connect(&format!("{}?replicas=3", store.url)).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Store && error.to_string().contains("3 replicas"), "{error}");
+    add(&open(&store).await, job()).await;
 }
 
 async fn create_at_once(urls: [String; 2]) {

@@ -66,6 +66,18 @@ async fn an_alert_is_posted_once_when_it_fires_and_clears(store: TestStore) {
 }
 
 #[test]
+fn an_alert_for_a_mistyped_queue_warns() {
+    let (store, hook) = (TestStore::sqlite(), Receiver::start());
+    let config = format!("[alerts.idle]\nwebhook = {:?}\nqueue = \"jbos\"\nno_worker = true\n", hook.url);
+    fs::write(store.folder().join("jobdeck.toml"), config).unwrap();
+    let log = store.folder().join("log");
+    let mut command = jobdeck(store.folder());
+    command.arg("serve").env("RUST_LOG", "warn").stderr(File::create(&log).unwrap());
+    let _server = Server::spawn(&mut command);
+    eventually(|| fs::read_to_string(&log).unwrap().contains("there is no queue jbos yet").then_some(()));
+}
+
+#[test]
 fn logs_can_be_json() {
     let store = TestStore::sqlite();
     let log = store.folder().join("log");
