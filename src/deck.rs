@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use crate::console::{Actor, Ledger};
 use crate::dispatch::{Dispatch, MemoryDispatch};
 use crate::model::edit::check_label;
-use crate::store::{self, Location, Store, check_folder, lock, no_queue};
+use crate::store::{self, Location, Store, lock, no_queue};
 use crate::{Added, Error, ErrorKind, JobId, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
 
 /// How one process works with its store.
@@ -234,17 +234,10 @@ impl Jobdeck {
         Ok(workers)
     }
 
-    /// Copies a SQLite store, as it is at one instant, to a new file. Workers carry on meanwhile.
-    pub async fn back_up(&self, to: impl AsRef<Path>) -> Result<()> {
-        let to = to.as_ref();
-        if to.exists() {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                format!("{} exists; choose a new name", to.display()),
-            ));
-        }
-        check_folder(to, ErrorKind::Invalid)?;
-        self.context.store.back_up(to).await
+    /// Copies the SQLite store at `url`, as it is at one instant, to a new file. Workers carry on meanwhile.
+    /// Unlike [`connect`](Self::connect), it leaves an older format as it is, so the copy is a way back.
+    pub async fn back_up(url: &str, to: impl AsRef<Path>) -> Result<()> {
+        store::back_up(url.parse()?, to.as_ref()).await
     }
 
     /// The same connection, whose actions are signed and audited and whose reads are redacted.

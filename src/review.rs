@@ -56,8 +56,8 @@ pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
 }
 
 pub(crate) async fn once(queue: &Queue, record: &QueueRecord, may_fail_attempts: bool) -> Result<Reviewed> {
-    if record.pause.as_ref().is_some_and(|pause| !pause.holds_at(queue.store().now())) {
-        queue.resume().await?;
+    if let Some(pause) = record.pause.as_ref().filter(|pause| !pause.holds_at(queue.store().now())) {
+        queue.store().end_pause(queue.name(), pause).await?;
     }
     let failed = if may_fail_attempts { fail_dead_attempts(queue).await? } else { 0 };
     let removed = match Retention::of(record) {

@@ -37,6 +37,16 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>> {
     })
 }
 
+/// Does not [`open`] the store, which would bring its format up to date.
+pub(crate) async fn back_up(location: Location, to: &Path) -> Result<()> {
+    match location {
+        Location::Sqlite(path) => sqlite::back_up(path, to.to_owned()).await,
+        Location::RethinkDb(_) => {
+            Err(Error::invalid("RethinkDB has a tool of its own for backups: rethinkdb dump"))
+        }
+    }
+}
+
 fn check_format(found: usize, newest: usize) -> Result<()> {
     if found > newest {
         let cause = format!("a newer Jobdeck wrote it (format {found}; this one reads up to {newest})");
@@ -53,10 +63,6 @@ pub(crate) trait Store: Queues + Jobs + Queries + Records + Entries + Send + Syn
     /// Whether the store answers.
     async fn ping(&self) -> Result<()>;
 
-    /// Copies the store as it is at one instant to a new file.
-    async fn back_up(&self, _to: &Path) -> Result<()> {
-        Err(Error::invalid("RethinkDB has a tool of its own for backups: rethinkdb dump"))
-    }
     /// Leaves the store tidy. It stays usable.
     async fn flush(&self);
 }
@@ -161,6 +167,15 @@ pub(crate) trait Records {
 
     /// Atomically replaces these fields and keeps the others. Creates the record if it is missing.
     async fn set_fields(&self, kind: RecordKind, id: &str, fields: Map<String, Value>) -> Result<()>;
+
+    /// The same, only if the record's field has the `expected` value.
+    async fn set_fields_if(
+        &self,
+        kind: RecordKind,
+        id: &str,
+        expected: (&'static str, Value),
+        fields: Map<String, Value>,
+    ) -> Result<()>;
 
     async fn remove_record(&self, kind: RecordKind, id: &str) -> Result<()>;
 }
@@ -281,12 +296,6 @@ pub(crate) struct Position {
 pub(crate) fn writer_id(database: &str, queue: &QueueName) -> Arc<str> {
     let host = gethostname::gethostname();
     format!("{}:{database}:{queue}:{}:{}", host.display(), std::process::id(), uuid::Uuid::new_v4()).into()
-}
-
-/// SQLite itself would only say that it cannot open the file.
-pub(crate) fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
-    let missing = file.parent().filter(|folder| *folder != "" && !folder.is_dir());
-    missing.map_or(Ok(()), |folder| Err(Error::new(kind, format!("there is no folder {}", folder.display()))))
 }
 
 pub(crate) fn no_queue(queue: &QueueName) -> Error {

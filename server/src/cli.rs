@@ -3,6 +3,7 @@
 mod accounts;
 mod actions;
 mod add;
+pub mod backup;
 pub mod bench;
 mod output;
 mod reading;
@@ -12,6 +13,7 @@ mod task;
 mod transfer;
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, CommandFactory, Parser, ValueEnum};
@@ -70,6 +72,11 @@ pub enum Subcommand {
     Work,
     #[command(flatten)]
     Task(Box<Task>),
+    /// Copy a SQLite store to a new file, while it is in use
+    Backup {
+        /// The new file
+        file: PathBuf,
+    },
     /// Measure how fast jobs are added, drained and started
     Bench(Bench),
     /// Print a script that completes commands in a shell

@@ -2,7 +2,6 @@
 
 mod accounts;
 mod alerts;
-
 mod cli;
 mod command;
 mod config;
@@ -44,6 +43,7 @@ fn run(Cli { command, sources, json, .. }: Cli) -> Result<()> {
         Subcommand::Serve(options) => in_runtime(serve::run(sources, options)),
         Subcommand::Work => in_runtime(workers::run(sources)),
         Subcommand::Task(task) => in_runtime(task.run(&sources, output)),
+        Subcommand::Backup { file } => in_runtime(cli::backup::run(&sources, &file, output)),
         Subcommand::Bench(options) => in_runtime(cli::bench::run(sources, options, output)),
         Subcommand::Completions { shell } => cli::print_completions(shell),
         Subcommand::Watchdog => command::watchdog::run(),

@@ -90,10 +90,23 @@ impl dyn Store {
         self.set_fields(RecordKind::Queues, queue.as_str(), fields(update)).await
     }
 
+    fn pause_fields(&self, pause: Option<&Pause>) -> Map<String, Value> {
+        fields(json!({"pause": pause, "pauseChanged": self.now().timestamp_millis()}))
+    }
+
     pub(crate) async fn set_pause(&self, queue: &QueueName, pause: Option<&Pause>) -> Result<()> {
-        self.update_queue(queue, json!({"pause": pause, "pauseChanged": self.now().timestamp_millis()}))
-            .await?;
+        self.set_fields(RecordKind::Queues, queue.as_str(), self.pause_fields(pause)).await?;
         self.announce_pause(queue, pause.is_some()).await
+    }
+
+    /// Ends this pause, and not one that someone has set since it was read.
+    pub(crate) async fn end_pause(&self, queue: &QueueName, pause: &Pause) -> Result<()> {
+        let (expected, ended) = (("pause", json!(pause)), self.pause_fields(None));
+        self.set_fields_if(RecordKind::Queues, queue.as_str(), expected, ended).await?;
+        if self.queue_record(queue).await?.pause.is_none() {
+            self.announce_pause(queue, false).await?;
+        }
+        Ok(())
     }
 
     /// In this order, so that the record never asks for a fence that was refused or is being taken down.

@@ -336,6 +336,16 @@ impl Records for RethinkDb {
         records::set_fields(&self.link, kind, id, fields).await
     }
 
+    async fn set_fields_if(
+        &self,
+        kind: RecordKind,
+        id: &str,
+        expected: (&'static str, Value),
+        fields: Map<String, Value>,
+    ) -> Result<()> {
+        records::set_fields_if(&self.link, kind, id, expected, fields).await
+    }
+
     async fn remove_record(&self, kind: RecordKind, id: &str) -> Result<()> {
         records::remove(&self.link, kind, id).await
     }

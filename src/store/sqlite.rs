@@ -10,7 +10,7 @@ mod statement;
 mod write;
 mod writer;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -86,6 +86,10 @@ fn now() -> Time {
     time::whole_ms(Utc::now())
 }
 
+pub(super) async fn back_up(path: PathBuf, to: PathBuf) -> Result<()> {
+    off_thread(move || file::copy(&path, &to)).await
+}
+
 impl Sqlite {
     pub(super) async fn open(path: PathBuf) -> Result<Self> {
         let feeds = Feeds::default();
@@ -143,12 +147,6 @@ impl Store for Sqlite {
 
     async fn ping(&self) -> Result<()> {
         self.queue_names().await.map(drop)
-    }
-
-    async fn back_up(&self, to: &Path) -> Result<()> {
-        // Absolute, so that no name is read as a URI.
-        let to = std::path::absolute(to).map_err(Error::invalid)?.to_string_lossy().into_owned();
-        self.with_reader(move |db| Ok(db.execute("VACUUM INTO ?", [to]).map(drop)?)).await
     }
 
     /// Moves the write-ahead log into the main file, so that a copy of that file alone is whole.
@@ -306,6 +304,24 @@ impl Records for Sqlite {
     async fn set_fields(&self, kind: RecordKind, id: &str, fields: Map<String, Value>) -> Result<()> {
         let id = id.to_owned();
         self.writer.run(None, move |db, _| write::set_fields(db, kind, &id, fields)).await
+    }
+
+    async fn set_fields_if(
+        &self,
+        kind: RecordKind,
+        id: &str,
+        (key, expected): (&'static str, Value),
+        fields: Map<String, Value>,
+    ) -> Result<()> {
+        let id = id.to_owned();
+        self.writer
+            .run(None, move |db, _| {
+                if record(db, kind, &id)?.is_some_and(|record| record[key] == expected) {
+                    write::set_fields(db, kind, &id, fields)?;
+                }
+                Ok(())
+            })
+            .await
     }
 
     async fn remove_record(&self, kind: RecordKind, id: &str) -> Result<()> {

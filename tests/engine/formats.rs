@@ -7,8 +7,7 @@ use crate::support::*;
 
 const ID: &str = "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21";
 
-#[tokio::test]
-async fn a_file_of_the_first_format_opens_whole() {
+fn file_of_the_first_format() -> TestStore {
     let store = TestStore::sqlite();
     store.sql().execute_batch(include_str!("../../src/store/sqlite/v1.sql")).unwrap();
     let rows = format!(
@@ -21,7 +20,22 @@ async fn a_file_of_the_first_format_opens_whole() {
             "status":"waiting","retryCount":0,"processCount":0,"message":"Job added to the queue"}}', NULL);"#
     );
     store.sql().execute_batch(&rows).unwrap();
+    store
+}
 
+#[tokio::test]
+async fn a_backup_leaves_an_older_format_as_it_is() {
+    let (store, copy) = (file_of_the_first_format(), TestStore::sqlite());
+    Jobdeck::back_up(&store.url, copy.folder().join("jobs.db")).await.unwrap();
+    for file in [&store, &copy] {
+        assert_eq!(file.sql().query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(1));
+    }
+    assert_eq!(open(&copy).await.job(ID.parse().unwrap()).await.unwrap().name, "Welcome");
+}
+
+#[tokio::test]
+async fn a_file_of_the_first_format_opens_whole() {
+    let store = file_of_the_first_format();
     let (queue, id) = (open(&store).await, ID.parse().unwrap());
     let old = queue.job(id).await.unwrap();
     assert_eq!((old.name.as_str(), old.payload.as_str()), ("Welcome", r#"{"order":1970670598291982290}"#));

@@ -27,7 +27,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    fn url(&self) -> &str {
+    pub(super) fn url(&self) -> &str {
         self.store.as_deref().unwrap_or("sqlite://jobdeck.db")
     }
 

@@ -115,11 +115,6 @@ pub enum Task {
         /// A file, or - for standard input
         file: PathBuf,
     },
-    /// Copy a SQLite store to a new file, while it is in use
-    Backup {
-        /// The new file
-        file: PathBuf,
-    },
     /// Manage the people who may sign in. Once there is one, everyone must
     #[command(subcommand)]
     User(UserTask),
@@ -203,12 +198,6 @@ impl Task {
                 transfer::export(&deck.existing_queue(queue).await?, &filter, unredacted).await
             }
             Self::Import { queue, file } => transfer::import(deck, config, &queue, &file, output).await,
-            Self::Backup { file } => {
-                deck.back_up(&file).await?;
-                output.print(&serde_json::json!({"file": file}), || {
-                    format!("Copied {deck} to {}", file.display())
-                })
-            }
             Self::User(task) => task.run(deck, output).await,
             Self::Token(task) => task.run(deck, output).await,
         }

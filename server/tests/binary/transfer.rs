@@ -79,6 +79,7 @@ async fn a_queue_moves_between_stores_whole(rethinkdb: TestStore) {
 #[test]
 fn a_backup_made_while_serving_is_a_whole_store() {
     let (store, restored) = (TestStore::sqlite(), TestStore::sqlite());
+    run(&store, "backup copy.db").assert_refused(3, "no store at");
     let server = Server::start(&store, &running("echo Working"));
     server.until(&server.add(json!({})), "completed");
     run(&store, "backup copy.db").ok();

@@ -16,6 +16,7 @@ on_both_stores!(
     every_guard_is_checked,
     a_batch_applies_in_order_and_each_change_alone,
     a_claim_returns_the_payload_and_obeys_the_pause,
+    ending_a_pause_spares_a_newer_one,
     results_and_payloads_are_replaced_whole,
     a_log_is_trimmed_by_count_and_size,
     another_connection_sees_changes_in_its_feed,
@@ -116,6 +117,22 @@ async fn a_claim_returns_the_payload_and_obeys_the_pause(place: TestStore) {
     let claimed = claim(Some(pause)).await.unwrap().remove(0).unwrap();
     assert_eq!(claimed.payload.unwrap().as_str(), r#"{"name":"Ana"}"#);
     assert_eq!(claimed.state.worker, Some(stamp(0).writer));
+}
+
+async fn ending_a_pause_spares_a_newer_one(place: TestStore) {
+    let f = Fixture::open(&place).await;
+    let ran_out = Pause { since: at(0), until: Some(at(1)), reason: None, by: None };
+    let newer = Pause { since: at(2), until: None, reason: Some("outage".into()), by: Some("ops".into()) };
+    let stored = async || f.store.queue_record(&f.queue).await.unwrap().pause;
+    f.store.set_pause(&f.queue, Some(&newer)).await.unwrap();
+    f.store.end_pause(&f.queue, &ran_out).await.unwrap();
+    assert_eq!(stored().await.as_ref(), Some(&newer));
+
+    f.store.follow(&f.queue).await;
+    let mut events = f.store.feed(&f.queue).subscribe();
+    f.store.end_pause(&f.queue, &newer).await.unwrap();
+    assert_eq!(stored().await, None);
+    while !matches!(events.next().await.unwrap(), Event::Resumed) {}
 }
 
 async fn results_and_payloads_are_replaced_whole(place: TestStore) {

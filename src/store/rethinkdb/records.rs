@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::link::Link;
-use super::term::{Term, data};
+use super::term::{Term, branch, data};
 use crate::Result;
 use crate::store::RecordKind;
 
@@ -24,6 +24,19 @@ pub(super) async fn set_fields(
     fields: Map<String, Value>,
 ) -> Result<()> {
     link.write(link.records(kind).get(id).replace(|record| with_fields(&record, id, fields))).await.map(drop)
+}
+
+pub(super) async fn set_fields_if(
+    link: &Link,
+    kind: RecordKind,
+    id: &str,
+    (key, expected): (&str, Value),
+    fields: Map<String, Value>,
+) -> Result<()> {
+    let query = link.records(kind).get(id).replace(|record| {
+        branch(record.field(key).equals(data(&expected)), with_fields(&record, id, fields), &record)
+    });
+    link.write(query).await.map(drop)
 }
 
 pub(super) async fn remove(link: &Link, kind: RecordKind, id: &str) -> Result<()> {

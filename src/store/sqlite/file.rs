@@ -1,4 +1,4 @@
-//! Opens the file, and brings its schema up to date.
+//! Opens or copies the file, and brings its schema up to date.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,8 +6,8 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::Done;
-use crate::store::{check_folder, check_format};
-use crate::{Error, ErrorKind};
+use crate::store::check_format;
+use crate::{Error, ErrorKind, Result};
 
 /// "JDCK", in the file's header.
 const APPLICATION_ID: i32 = 0x4A44_434B;
@@ -52,6 +52,31 @@ pub(super) fn prepare(path: &Path) -> Done<Connection> {
     // The checks are for changes by hand: Jobdeck's types hold to them. The one on ids costs each insert a journal.
     db.pragma_update(None, "ignore_check_constraints", true)?;
     Ok(db)
+}
+
+/// As it is at one instant, in the format that it has.
+pub(super) fn copy(path: &Path, to: &Path) -> Done<()> {
+    if !path.exists() {
+        return Err(
+            Error::new(ErrorKind::NotFound, format!("there is no store at {}", path.display())).into()
+        );
+    }
+    if to.exists() {
+        let cause = format!("{} exists; choose a new name", to.display());
+        return Err(Error::new(ErrorKind::Conflict, cause).into());
+    }
+    check_folder(to, ErrorKind::Invalid)?;
+    let db = connect(path)?;
+    version(&db)?;
+    // Absolute, so that no name is read as a URI.
+    let to = std::path::absolute(to).map_err(Error::invalid)?;
+    Ok(db.execute("VACUUM INTO ?", [to.to_string_lossy()]).map(drop)?)
+}
+
+/// SQLite itself would only say that it cannot open the file.
+fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
+    let missing = file.parent().filter(|folder| *folder != "" && !folder.is_dir());
+    missing.map_or(Ok(()), |folder| Err(Error::new(kind, format!("there is no folder {}", folder.display()))))
 }
 
 /// The switch does not call the busy handler when two processes make it at once.
