@@ -1,10 +1,13 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "@playwright/test";
 import type { Options } from "./support/fixtures.ts";
 
 export default defineConfig<object, Options>({
   testDir: "tests",
   forbidOnly: true,
-  workers: 1,
+  // Each test has a server of its own, and spends much of its time waiting for it.
+  fullyParallel: true,
+  workers: availableParallelism() + 1,
   reporter: "list",
   // These only turn a hang into a failure.
   timeout: 180_000,

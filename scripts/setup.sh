@@ -1,9 +1,14 @@
 # shellcheck shell=bash
-# What scripts/run and scripts/test need on a new machine. Each step does nothing if it is already done.
+# What the scripts need on a new machine. Each step does nothing if it is already done.
 
 WASM=wasm32-unknown-unknown
 OLDEST_RUST=1.95
 CONDA_RUST=1.96.0
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
+# The scripts change folder, so a relative path would come to mean another one.
+[[ $TARGET = /* ]] || TARGET=$PWD/$TARGET
+export CARGO_TARGET_DIR=$TARGET
 
 fail() {
   echo "error: $*" >&2
@@ -14,16 +19,42 @@ has() {
   command -v "$1" >/dev/null
 }
 
-# need PROGRAM PACKAGE: installs the Debian package, where that takes no password.
-need() {
+# announce WHAT TIME: TIME is for a new clone on two cores.
+announce() {
+  printf '\n== %s (about %s the first time, on two cores)\n' "$1" "$2" >&2
+}
+
+# Cargo reads .cargo/config.toml from the folder that it runs in, not from the project's.
+build() {
+  (cd "$ROOT" && cargo build --locked "$@")
+}
+
+# With an example, Cargo picks the features that the tests have, so the two share one build.
+build_for_development() {
+  build --workspace --bin jobdeck --example emails
+}
+
+build_release() {
+  announce "Building the release binary" "12 minutes"
+  build --release --package jobdeck-server
+}
+
+# install_package PROGRAM PACKAGE: installs the Debian package, where that takes no password.
+install_package() {
   has "$1" && return
   local as_root=(env)
   [ "$(id -u)" = 0 ] || as_root=(sudo -n env)
   if has apt-get && "${as_root[@]}" true 2>/dev/null; then
-    "${as_root[@]}" apt-get update -qq
+    echo "Installing $2" >&2
+    [ -n "${apt_is_fresh:-}" ] || "${as_root[@]}" apt-get update -qq
+    apt_is_fresh=1
     "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$2" >&2
   fi
-  has "$1" || fail "$1 is missing. Install it (on Debian: apt-get install $2) and run this again."
+  has "$1"
+}
+
+need() {
+  install_package "$@" || fail "$1 is missing. Install it (on Debian: apt-get install $2) and run this again."
 }
 
 rust_is_recent() {
@@ -51,16 +82,27 @@ use_rust_with_wasm() {
 }
 
 use_linters() {
-  cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
+  { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
+# Debian's headless shell takes a third less CPU than the whole browser, so it is used where there is one.
 use_browser() {
-  [ -n "${CHROMIUM:-}" ] || has chromium-browser || has google-chrome || need chromium chromium
-  CHROMIUM=${CHROMIUM:-$(command -v chromium chromium-browser google-chrome | head -n 1 || true)}
+  if [ -z "${CHROMIUM:-}" ]; then
+    install_package chromium-headless-shell chromium-headless-shell ||
+      has chromium-browser || has google-chrome || need chromium chromium
+    CHROMIUM=$(command -v chromium-headless-shell chromium chromium-browser google-chrome | head -n 1 || true)
+  fi
   export CHROMIUM
 }
 
 use_node() {
-  has npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' ||
+  { has npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; } ||
     fail "the browser tests need Node.js 20 or later, with npm. Install it from https://nodejs.org and run this again."
+}
+
+# use_packages FOLDER: installs its npm packages, unless they are newer than its lock file.
+use_packages() {
+  use_node
+  [ "$ROOT/$1/node_modules/.package-lock.json" -nt "$ROOT/$1/package-lock.json" ] ||
+    npm --prefix "$ROOT/$1" ci --no-audit --no-fund --loglevel error >&2
 }

@@ -32,30 +32,50 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 
+    let styles: [PathBuf; STYLES.len()] = STYLES.map(|name| root.join(format!("style/{name}.css")));
+    println!("cargo::rustc-env=STYLE_FILES={}", env::join_paths(&styles)?.display());
+
+    // Clippy makes no binary, so it needs no assets. It has a build folder of its own.
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    let is_lint = env::var_os("CLIPPY_ARGS").is_some();
+    let files = if is_lint { Vec::new() } else { build_assets(&root, &out, &styles)? };
+    let (mut hasher, mut table) = (DefaultHasher::new(), String::new());
+    for file in files {
+        let bytes = fs::read(&file)?;
+        bytes.hash(&mut hasher);
+        let mut forms = String::new();
+        for (encoding, encoded) in encodings(&file, bytes)? {
+            let copy = out.join(file.with_added_extension(encoding).file_name().unwrap_or_default());
+            fs::write(&copy, encoded)?;
+            forms += &format!("({encoding:?}, include_bytes!({copy:?})),");
+        }
+        table += &format!("Asset {{ name: {:?}, forms: &[{forms}] }},", file.file_name().unwrap_or_default());
+    }
+    fs::write(out.join("assets.rs"), format!("&[{table}]"))?;
+    println!("cargo::rustc-env=ASSETS_HASH={:016x}", hasher.finish());
+    Ok(())
+}
+
+/// An unoptimised server gets unoptimised pages, which are ready in a fraction of the time.
+fn is_optimised() -> Result<bool> {
+    Ok(env::var("OPT_LEVEL")? != "0")
+}
+
+fn build_assets(root: &Path, out: &Path, styles: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let assets = out.join("assets");
     // An earlier build may have left other bundles.
     if assets.exists() {
         fs::remove_dir_all(&assets)?;
     }
-    split_and_bind(&compile_app(&root, &out)?, &out, &assets)?;
+    split_and_bind(&compile_app(root, out)?, out, &assets)?;
     let start = fs::read_to_string(root.join("public/start.js"))?;
     fs::write(assets.join("app.js"), fs::read_to_string(assets.join("app.js"))? + &start)?;
-    let styles = STYLES.iter().map(|name| fs::read_to_string(root.join(format!("style/{name}.css"))));
-    fs::write(assets.join("app.css"), styles.collect::<Result<String, _>>()?)?;
+    fs::write(assets.join("app.css"), styles.iter().map(fs::read_to_string).collect::<Result<String, _>>()?)?;
     fs::copy(root.join("public/icon.svg"), assets.join("icon.svg"))?;
 
     let mut files = fs::read_dir(&assets)?.map(|file| Ok(file?.path())).collect::<Result<Vec<PathBuf>>>()?;
     files.sort();
-    let (mut hasher, mut table) = (DefaultHasher::new(), String::new());
-    for file in files {
-        let bytes = fs::read(&file)?;
-        bytes.hash(&mut hasher);
-        compress(&bytes, &file)?;
-        table += &format!("built!({:?}),", file.file_name().unwrap_or_default());
-    }
-    fs::write(out.join("assets.rs"), format!("&[{table}]"))?;
-    println!("cargo::rustc-env=ASSETS_HASH={:016x}", hasher.finish());
-    Ok(())
+    Ok(files)
 }
 
 /// Takes the pages' bundles out of the wasm, and writes the scripts that load it and them.
@@ -77,23 +97,22 @@ fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
         .generate(assets)
 }
 
-/// Writes `.br` and `.gz` beside the file. A debug build leaves them empty for its large wasm, to stay quick.
-fn compress(bytes: &[u8], file: &Path) -> Result<()> {
-    let (mut brotli, mut gzip): (Vec<u8>, Vec<u8>) = (Vec::new(), Vec::new());
-    let is_release = env::var("PROFILE")? == "release";
-    if is_release || file.extension().is_some_and(|extension| extension != "wasm") {
-        brotli::CompressorWriter::new(&mut brotli, 4096, if is_release { 11 } else { 2 }, 22)
-            .write_all(bytes)?;
-        flate2::write::GzEncoder::new(&mut gzip, flate2::Compression::best()).write_all(bytes)?;
+/// The forms in which a file is embedded, the smallest first. Unoptimised wasm is too large to compress quickly.
+fn encodings(file: &Path, bytes: Vec<u8>) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    if !is_optimised()? && file.extension().is_some_and(|extension| extension == "wasm") {
+        return Ok(vec![("identity", bytes)]);
     }
-    fs::write(file.with_added_extension("br"), brotli)?;
-    Ok(fs::write(file.with_added_extension("gz"), gzip)?)
+    let (mut brotli, mut gzip): (Vec<u8>, Vec<u8>) = (Vec::new(), Vec::new());
+    let quality = if is_optimised()? { 11 } else { 2 };
+    brotli::CompressorWriter::new(&mut brotli, 4096, quality, 22).write_all(&bytes)?;
+    flate2::write::GzEncoder::new(&mut gzip, flate2::Compression::best()).write_all(&bytes)?;
+    Ok(vec![("br", brotli), ("gzip", gzip)])
 }
 
 fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
-    let profile = if env::var("PROFILE")? == "release" { "wasm-release" } else { "wasm-dev" };
+    let profile = if is_optimised()? { "wasm-release" } else { "wasm-dev" };
     // A folder of its own, since the outer cargo holds the lock on the usual one. `out` is
-    // <target>/<profile>/build/<crate>/out, so check, clippy and test builds all share this one.
+    // <target>/<profile>/build/<crate>/out, so every profile shares this one.
     let target = out.ancestors().nth(4).unwrap_or(out).join("wasm");
     let status = Command::new(env::var("CARGO")?)
         .current_dir(root)
@@ -111,7 +130,7 @@ fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
         .arg(&target)
         // Splitting works from these.
         .args(["--", "-Clink-arg=--emit-relocs"])
-        // These are meant for the host's build.
+        // These are meant for the host's build. Without them, the flags in .cargo/config.toml count.
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         .env_remove("RUSTFLAGS")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")

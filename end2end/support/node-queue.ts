@@ -1,4 +1,7 @@
+import { setImmediate } from "node:timers/promises";
+import { expect } from "@playwright/test";
 import Queue from "rethinkdb-job-queue";
+import processing from "rethinkdb-job-queue/dist/queue-process.js";
 import { test as base } from "./fixtures.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the library's own types leave out payloads and most of its API.
@@ -40,4 +43,11 @@ export function runByNode(queue: NodeQueue, gate?: Promise<unknown>): string[] {
     else next();
   });
   return runs;
+}
+
+/** Has the worker look for jobs now, as it would within a second of a change, and waits until it has. */
+export async function untilNodeHasLooked(queue: NodeQueue): Promise<void> {
+  processing.restart(queue);
+  await setImmediate();
+  await expect.poll(() => queue._getNextJobActive).toBeFalsy();
 }

@@ -3,12 +3,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
 import { button, row, status, visit } from "../support/fixtures.ts";
-import { addByNode, type NodeQueue, runByNode, test } from "../support/node-queue.ts";
+import { addByNode, type NodeQueue, runByNode, test, untilNodeHasLooked } from "../support/node-queue.ts";
 import type { Server } from "../support/server.ts";
 
 const NOTE_RUN = 'concurrency = 20\ncommand = ["sh", "-c", "echo $JOBDECK_JOB_ID >>runs"]';
-/** Node waits up to a second before it acts on a change. */
-const NODE_HAS_HAD_TIME = 2500;
 
 function runsByJobdeck(server: Server): string[] {
   return readFileSync(join(server.folder, "runs"), { encoding: "utf8", flag: "a+" }).split("\n").slice(0, -1);
@@ -81,35 +79,40 @@ test.describe("@cluster-store", () => {
       .toMatchObject({ status: "completed", result: "Ana high", payload: { update: 1, status: "gold" } });
   });
 
-  test("a retry, a run-now and a delay falling due wake an idle Node worker", async ({
-    page,
-    server,
-    nodeQueue,
-  }) => {
+  test("a retry, a run-now and a delay falling due wake an idle Node worker", async ({ server, nodeQueue }) => {
     const queue = await nodeQueue("idle");
     const runs = runByNode(queue);
     const job = await server.add("idle", { delay: "1d" });
-    const wakers = [
-      () => server.api("POST", `${job.path}/delay`, { delay: 0 }),
-      () => server.api("POST", `${job.path}/retry`),
-      () => server.add("idle", { delay: "3s" }),
-      () => addByNode(queue, { dateEnable: new Date(Date.now() + 3000) }),
+    let wokenAt = 0;
+    queue.on("reviewed", (_writer: string, { local }: { local: boolean }) => {
+      if (!local) wokenAt = Date.now();
+    });
+    const wakers: [number, () => Promise<unknown>][] = [
+      [0, () => server.api("POST", `${job.path}/delay`, { delay: 0 })],
+      [0, () => server.api("POST", `${job.path}/retry`)],
+      [3000, () => server.add("idle", { delay: "3s" })],
+      [3000, () => addByNode(queue, { dateEnable: new Date(Date.now() + 3000) })],
     ];
-    for (const [done, wake] of wakers.entries()) {
-      await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    for (const [done, [delay, wake]] of wakers.entries()) {
+      // Jobdeck goes by the store's clock, which it knows only to within a round trip.
+      const dueAt = Date.now() + 0.9 * delay;
       await wake();
+      // Node may still be about to look after an earlier change, so the run alone would not show the waking.
+      await expect.poll(() => wokenAt).toBeGreaterThanOrEqual(dueAt);
       await expect.poll(() => runs.length).toBe(done + 1);
+      await expect.poll(() => server.counts("idle")).toMatchObject({ active: 0 });
     }
   });
 
   test("a delayed job that blocks a Node worker is pointed out", async ({ page, server, nodeQueue }) => {
-    const runs = runByNode(await nodeQueue("idle"));
+    const queue = await nodeQueue("idle");
+    const runs = runByNode(queue);
     const blocker = await server.add("idle", { priority: "high", delay: "1d" });
     const blocked = await server.add("idle");
     await visit(page, server.origin);
     const concerns = page.getByRole("region", { name: "Needs attention" });
     await expect(concerns).toContainText(/Blocked.*higher priority, due in 23h/);
-    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    await untilNodeHasLooked(queue);
     expect(runs).toEqual([]);
     await server.api("PATCH", blocker.path, { priority: "low" });
     await expect.poll(() => runs).toEqual([blocked.id]);
@@ -142,14 +145,16 @@ test.describe("@cluster-store", () => {
     await expect.poll(stepsWithWork).toBe(1);
   });
 
-  test("a global pause works both ways, and outlasts Node's review", async ({ page, server, nodeQueue }) => {
+  test("a global pause works both ways, and outlasts Node's review", async ({ server, nodeQueue }) => {
     const [pauser, reviewer] = [await nodeQueue("work"), await nodeQueue("work")];
     const paused = async (name: string) => JSON.parse(await server.api("GET", `/queues/${name}`)).paused;
     await pauser.pause(true);
     await expect.poll(() => paused("work")).toBe(true);
+    const pausedAgain = once(pauser, "reviewed").then(() => once(pauser, "paused"));
     await reviewer.review();
+    await pausedAgain;
     const held = await server.add("work");
-    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    expect(await server.api("POST", "/queues/work/claim", { worker: "early" })).toBe("[]");
     expect(JSON.parse(await server.api("GET", held.path)).processCount).toBe(0);
     await pauser.resume(true);
     await expect.poll(async () => JSON.parse(await server.api("GET", held.path)).status).toBe("completed");
@@ -162,8 +167,8 @@ test.describe("@cluster-store", () => {
     const later = await nodeQueue("idle", { masterInterval: 310_000 });
     await later.review();
     await expect.poll(() => later.paused).toBe(true);
-    await server.add("idle");
-    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    await Promise.all([once(earlier, "added"), server.add("idle")]);
+    await untilNodeHasLooked(earlier);
     expect(runs).toEqual([]);
     await server.api("POST", "/queues/idle/resume");
     await expect.poll(() => runs.length).toBe(1);
@@ -202,7 +207,6 @@ test.describe("@cluster-store", () => {
   }
 
   test("the fence keeps Node from cancelled jobs and from a paused queue, and can be removed", async ({
-    page,
     server,
     nodeQueue,
   }) => {
@@ -217,7 +221,7 @@ test.describe("@cluster-store", () => {
     const cancels = new EventEmitter();
     const firstCancel = once(cancels, "landed");
     const byNode = fleet.map((queue) => runByNode(queue, firstCancel));
-    await page.waitForTimeout(NODE_HAS_HAD_TIME);
+    await Promise.all(fleet.map(untilNodeHasLooked));
     expect(byNode.flat()).toEqual([]);
 
     await server.api("POST", "/queues/mixed/resume");

@@ -12,6 +12,8 @@ test("progress and log lines arrive in other tabs, with no reload and no polling
     { say: "::progress 75" },
     { say: "second line", wait: "two" },
   ];
+  // It runs as usual, until it is moved on.
+  await context.clock.install();
   const list = await visit(await context.newPage(), `${server.origin}/queues/work`);
   await visit(page, `${server.origin}/add?queue=work`);
   await page.getByLabel("Payload").fill(JSON.stringify({ steps }));
@@ -23,17 +25,22 @@ test("progress and log lines arrive in other tabs, with no reload and no polling
   await expect(second.getByRole("log")).toContainText("first line");
 
   const requests: string[] = [];
-  context.on("request", (request) => requests.push(request.resourceType()));
+  context.on("request", (request) => request.url().endsWith("/healthz") || requests.push(request.resourceType()));
   server.release("one");
   await expect(second.getByRole("progressbar")).toHaveText("75%");
   await expect(second.getByRole("log")).toContainText("second line");
   await expect(row(list, "Import").getByRole("progressbar")).toHaveText("75%");
 
   // The clock ticks, and nothing is asked for while nothing happens.
+  const passTime = async (ms: number) => {
+    await context.clock.runFor(ms);
+    // Each tab reports its requests in order, so by this one it has reported any that its timers made.
+    for (const tab of [list, page, second]) await tab.evaluate(() => fetch("/healthz").then(() => {}));
+  };
+  await passTime(4500);
   await expect(status(second)).toContainText(/started ([3-9]|\d\d)s ago/);
-  await second.waitForTimeout(1500);
   const asked = requests.length;
-  await second.waitForTimeout(3000);
+  await passTime(3000);
   expect(requests).toHaveLength(asked);
 
   server.release("two");

@@ -22,6 +22,10 @@ use tracing_subscriber::EnvFilter;
 
 use crate::cli::{Cli, LogFormat, Subcommand};
 
+/// A job is allocated on one thread and freed on another, at which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let is_service = matches!(cli.command, Subcommand::Serve(_) | Subcommand::Work);

@@ -1,8 +1,15 @@
 //! The files that the build script made. Their address changes with their content, so they are cached for good.
 
+#[cfg(debug_assertions)]
+mod reload;
+
+use std::io::Read;
+
+use axum::body::Bytes;
 use axum::extract::Path;
 use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
+use flate2::read::GzDecoder;
 use jobdeck_app::{Assets, paths};
 
 use super::Problem;
@@ -12,22 +19,22 @@ const HASH: &str = env!("ASSETS_HASH");
 
 struct Asset {
     name: &'static str,
-    plain: &'static [u8],
-    /// By encoding, the smallest first. One that the build left out is empty.
-    compressed: [(&'static str, &'static [u8]); 2],
+    /// By encoding, the smallest first. A file that is compressed is not embedded plain as well.
+    forms: &'static [(&'static str, &'static [u8])],
 }
 
-macro_rules! built {
-    ($name:literal) => {
-        Asset {
-            name: $name,
-            plain: include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name)),
-            compressed: [
-                ("br", include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name, ".br"))),
-                ("gzip", include_bytes!(concat!(env!("OUT_DIR"), "/assets/", $name, ".gz"))),
-            ],
-        }
-    };
+impl Asset {
+    /// For the rare client that takes no compression.
+    fn plain(&self) -> Result<Bytes, Problem> {
+        let mut plain: Vec<u8> = Vec::new();
+        match self.forms.last().copied().unwrap_or_default() {
+            ("gzip", bytes) => {
+                GzDecoder::new(bytes).read_to_end(&mut plain).map_err(|error| Problem::new(500, error))?
+            }
+            (_, bytes) => return Ok(Bytes::from_static(bytes)),
+        };
+        Ok(plain.into())
+    }
 }
 
 static FILES: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
@@ -50,20 +57,25 @@ pub fn addresses() -> Assets {
 pub async fn serve(
     Path((hash, name)): Path<(String, String)>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<Response, Problem> {
     let found = FILES.iter().find(|file| file.name == name && hash == HASH);
     let file = found.ok_or_else(|| Problem::new(404, "this version of Jobdeck has no such file"))?;
+    #[cfg(debug_assertions)]
+    if let Some(bytes) = reload::current(file).await? {
+        return Ok(([(header::CONTENT_TYPE, kind(file.name))], bytes).into_response());
+    }
     let accepted =
         headers.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let is_usable = |(encoding, bytes): &(&str, &[u8])| {
-        !bytes.is_empty() && accepted.split(',').any(|name| name.trim() == *encoding)
+    let is_accepted = |encoding: &str| accepted.split(',').any(|name| name.trim() == encoding);
+    let (encoding, bytes) = match file.forms.iter().find(|(encoding, _)| is_accepted(encoding)) {
+        Some((encoding, bytes)) => (*encoding, Bytes::from_static(bytes)),
+        None => ("identity", file.plain()?),
     };
-    let (encoding, bytes) = file.compressed.into_iter().find(is_usable).unwrap_or(("identity", file.plain));
     let headers = [
         (header::CONTENT_TYPE, kind(file.name)),
         (header::CONTENT_ENCODING, encoding),
         (header::VARY, "accept-encoding"),
         (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
     ];
-    Ok((headers, bytes))
+    Ok((headers, bytes).into_response())
 }
