@@ -139,13 +139,16 @@ impl Jobdeck {
     /// The step that is under way is still finished and counted.
     pub async fn stop_operation(&self, id: JobId) -> Result<Operation> {
         let stop = |stored: &mut Stored| {
-            if stored.operation.state == OperationState::Running {
+            let was_running = stored.operation.state == OperationState::Running;
+            if was_running {
                 stored.end(OperationState::Stopped, Some("Stopped on request.".to_owned()), self.now());
             }
-            Ok(stored.operation.clone())
+            Ok((stored.operation.clone(), was_running))
         };
-        let stopped = change(&self.ledger(), id, stop).await?;
-        self.audit_operation("Stopped", &stopped, None).await;
+        let (stopped, was_running) = change(&self.ledger(), id, stop).await?;
+        if was_running {
+            self.audit_operation("Stopped", &stopped, None).await;
+        }
         Ok(stopped)
     }
 

@@ -11,6 +11,7 @@ pub use crate::model::summary::REMOTE;
 pub use crate::model::words;
 #[cfg(feature = "engine")]
 pub use crate::{
+    background::keep_alive,
     ledger::Ledger,
     remote::{Claim, Claimed, RemoteJob, RemoteReport},
     schedules::Calendar,

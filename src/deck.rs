@@ -5,14 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use tokio::sync::Semaphore;
 
 use crate::console::{Actor, Ledger};
 use crate::dispatch::{Dispatch, MemoryDispatch};
 use crate::model::edit::check_label;
 use crate::store::{self, Location, Store, lock, no_queue};
-use crate::{Added, Error, ErrorKind, JobId, NewJob, Queue, QueueName, QueueOptions, Result, WorkerInfo};
+use crate::{
+    Added, Error, ErrorKind, JobId, NewJob, Queue, QueueName, QueueOptions, QueueSummary, Result, WorkerInfo,
+};
 
 /// How one process works with its store.
 #[derive(Clone)]
@@ -207,13 +209,19 @@ impl Jobdeck {
     /// The queue that holds the job with this id. It is a [`NotFound`](ErrorKind::NotFound) error if none does,
     /// and a [`Conflict`](ErrorKind::Conflict) if several do.
     pub async fn queue_of(&self, id: JobId) -> Result<Queue> {
-        let mut holders: Vec<Queue> = Vec::new();
+        let (mut holders, mut away): (Vec<Queue>, Option<Error>) = (Vec::new(), None);
         for name in self.queue_names().await? {
-            let queue = self.existing_queue(name).await?;
-            match queue.log_since(id, u64::MAX).await {
+            let look = async {
+                let queue = self.existing_queue(name).await?;
+                match queue.log_since(id, u64::MAX).await {
+                    Err(error) if error.kind() != ErrorKind::Unreadable => Err(error),
+                    _ => Ok(queue),
+                }
+            };
+            match look.await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) if error.kind() != ErrorKind::Unreadable => return Err(error),
-                _ => holders.push(queue),
+                Err(error) if error.kind() == ErrorKind::Unavailable => away = Some(error),
+                holder => holders.push(holder?),
             }
         }
         if holders.len() > 1 {
@@ -221,9 +229,34 @@ impl Jobdeck {
             let cause = format!("job {id} is in several queues: {}. Say which", names.join(", "));
             return Err(Error::new(ErrorKind::Conflict, cause));
         }
-        holders
-            .pop()
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no job {id} in any queue")))
+        // A queue that is away matters only if no other has the job.
+        let nowhere = || Error::new(ErrorKind::NotFound, format!("there is no job {id} in any queue"));
+        holders.pop().ok_or_else(|| away.unwrap_or_else(nowhere))
+    }
+
+    /// Every queue's summary, without those of queues that are away.
+    #[doc(hidden)]
+    pub async fn summaries(&self) -> Result<Vec<QueueSummary>> {
+        let summary = |name: QueueName| async move {
+            self.unless_away(async { self.existing_queue(name).await?.summary().await }).await
+        };
+        let summaries = try_join_all(self.queue_names().await?.into_iter().map(summary)).await?;
+        Ok(summaries.into_iter().flatten().collect())
+    }
+
+    /// For a read of one queue among many: `None` if that queue is gone or away while the store itself answers.
+    pub(crate) async fn unless_away<T>(&self, read: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        match read.await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) if error.kind() == ErrorKind::Unavailable => self.ping().await.map(|()| None),
+            read => read.map(Some),
+        }
+    }
+
+    /// Whether the store takes writes, which it may not though it answers, as on a full disk.
+    #[doc(hidden)]
+    pub async fn check_writes(&self) -> Result<()> {
+        self.context.store.try_writing().await
     }
 
     /// Also those whose heartbeat has lapsed lately.

@@ -39,6 +39,8 @@ pub use model::{
 #[cfg(feature = "engine")]
 mod audit;
 #[cfg(feature = "engine")]
+mod background;
+#[cfg(feature = "engine")]
 mod backoff;
 #[cfg(feature = "engine")]
 mod bulk;

@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex, Weak};
 pub use self::add::Added;
 pub(crate) use self::list::Cursor;
 pub use self::options::{QueueOptions, Retention};
+use crate::background::keep_alive;
 use crate::console::{Actor, Ledger};
 use crate::deck::Context;
 use crate::event::Feed;
@@ -49,6 +50,7 @@ struct Inner {
 }
 
 /// Does not keep the queue open.
+#[derive(Clone)]
 pub(crate) struct WeakQueue(Weak<Inner>);
 
 impl WeakQueue {
@@ -73,10 +75,11 @@ impl Queue {
             }),
             None,
         );
+        let (reviewed, saved) = (WeakQueue(Arc::downgrade(&queue.0)), WeakQueue(Arc::downgrade(&queue.0)));
         if let Some(period) = queue.context().options.review_every {
-            tokio::spawn(review::keep_reviewing(WeakQueue(Arc::downgrade(&queue.0)), period));
+            tokio::spawn(keep_alive("the review", move || review::keep_reviewing(reviewed.clone(), period)));
         }
-        tokio::spawn(history::keep_saving(WeakQueue(Arc::downgrade(&queue.0))));
+        tokio::spawn(keep_alive("the saving of charts", move || history::keep_saving(saved.clone())));
         Ok(queue)
     }
 
@@ -135,10 +138,7 @@ impl Queue {
 
     /// What is hidden from whoever reads.
     pub(crate) fn redaction(&self) -> Redaction {
-        match self.actor() {
-            Some(actor) if !actor.sees_secrets => Redaction::new(&lock(&self.0.record).redact),
-            _ => Redaction::default(),
-        }
+        Redaction::for_reader(self.actor(), &lock(&self.0.record).redact)
     }
 
     pub(crate) fn remote_claims(&self) -> &tokio::sync::Mutex<()> {
@@ -166,8 +166,13 @@ impl Queue {
         Ok(record)
     }
 
+    /// How many entries each job's log keeps.
+    pub(crate) fn log_limit(&self) -> usize {
+        lock(&self.0.record).limit_job_logs.unwrap_or(log_limit::DEFAULT_ENTRIES)
+    }
+
     pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
-        let log_limit = lock(&self.0.record).limit_job_logs.unwrap_or(log_limit::DEFAULT_ENTRIES);
+        let log_limit = self.log_limit();
         Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })
     }
 

@@ -13,7 +13,7 @@ pub use self::report::RemoteReport;
 use crate::ledger::digest;
 use crate::model::summary::REMOTE;
 use crate::model::time;
-use crate::{ErrorKind, JobState, Jobdeck, Queue, QueueName, Result, WorkerInfo};
+use crate::{JobState, Jobdeck, Queue, QueueName, Result, WorkerInfo};
 
 /// Names one attempt of a job.
 fn token(job: &JobState) -> String {
@@ -60,10 +60,8 @@ impl Jobdeck {
         let served: BTreeSet<QueueName> =
             workers.iter().filter(|worker| worker.is_remote()).map(|worker| worker.queue.clone()).collect();
         for name in served {
-            let active = match self.existing_queue(&name).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                queue => queue?.active_jobs().await?,
-            };
+            let active = async { self.existing_queue(&name).await?.active_jobs().await };
+            let Some(active) = self.unless_away(active).await? else { continue };
             for worker in workers.iter_mut().filter(|worker| worker.is_remote() && worker.queue == name) {
                 worker.running = active.iter().filter(|job| job.worker.as_ref() == Some(&worker.id)).count();
                 worker.concurrency = worker.concurrency.max(worker.running);

@@ -11,10 +11,10 @@ use crate::model::summary::is_remote;
 use crate::model::time;
 use crate::queue::WeakQueue;
 use crate::store::{QueueRecord, Span};
-use crate::{ErrorKind, Event, JobState, Queue, Result, Retention, Status, WorkerInfo};
+use crate::{Error, ErrorKind, Event, JobState, Queue, Result, Retention, Status, WorkerInfo, limits};
 
-/// For each status in one review, so that a large clear-out does not delay the rest.
-const RETENTION_TIME: Duration = Duration::from_secs(1);
+/// For each status, and for unique keys, in one review, so that a large clear-out does not delay the rest.
+const CLEARING_TIME: Duration = Duration::from_secs(1);
 const FORGET_WORKERS_AFTER: Duration = Duration::from_secs(600);
 
 /// What one review did.
@@ -31,21 +31,29 @@ pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
     // While the store or this process was away, workers could not show that they live. They get a
     // heartbeat limit to do so, counted from when the store answers without a gap again.
     let mut in_touch_since = Instant::now();
-    let mut swept_to = String::new();
+    let (mut swept_to, mut rest) = (String::new(), period);
     loop {
         let asleep_since = queue.upgrade().map(|queue| queue.store().now());
-        sleep(period).await;
+        sleep(std::mem::replace(&mut rest, period)).await;
         let (Some(queue), Some(asleep_since)) = (queue.upgrade(), asleep_since) else { return };
         let limit = queue.context().options.heartbeat_limit;
         let reviewed = async {
-            // Reads can work while writes, and so heartbeats, do not.
-            queue.store().try_writing().await?;
             let record = queue.read_record().await?;
+            let has_attempts = record.may_review() && queue.has_active_jobs().await?;
+            if has_attempts {
+                // Reads can work while writes, and so heartbeats, do not.
+                queue.store().try_writing().await?;
+            }
             if time::between(asleep_since, queue.store().now()) > period + limit / 2 {
                 in_touch_since = Instant::now();
             }
-            once(&queue, &record, record.may_review() && in_touch_since.elapsed() >= limit).await?;
-            queue.sweep_keys(&mut swept_to).await
+            let reviewed =
+                once(&queue, &record, record.may_review() && in_touch_since.elapsed() >= limit).await?;
+            // Clearing away goes on without a rest while there is much to clear, or it would fall behind the adding.
+            if reviewed.removed + queue.sweep_keys(&mut swept_to, CLEARING_TIME).await? >= limits::PAGE_ROWS {
+                rest = Duration::ZERO;
+            }
+            Ok::<(), Error>(())
         };
         match reviewed.await {
             Err(error) if error.kind() == ErrorKind::Unavailable => in_touch_since = Instant::now(),
@@ -117,7 +125,7 @@ async fn remove_finished(queue: &Queue, age: Duration) -> Result<usize> {
     for status in Status::ALL.into_iter().filter(|status| status.is_finished()) {
         let mut span = Span { keys: -latest..=Span::FAR, ..Span::whole(Some(status)) };
         let began = Instant::now();
-        while began.elapsed() < RETENTION_TIME {
+        while began.elapsed() < CLEARING_TIME {
             let Some(page) = queue.next_page(&mut span).await? else { break };
             removed += apply(queue, page.iter().map(|job| lifecycle::remove(job, &stamp)).collect()).await?;
         }

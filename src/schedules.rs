@@ -167,10 +167,12 @@ impl Jobdeck {
     async fn report_on(&self, stored: Stored) -> Result<ScheduleReport> {
         let Stored { mut schedule, file, paused, mut runs, .. } = stored;
         let calendar = Calendar::new(&schedule.cron, &schedule.time_zone)?;
-        let queue = self.queue(&schedule.queue).await?;
-        queue.redaction().mask(&mut schedule.payload);
+        // The queue is not opened, since that would bring a deleted one back.
+        let (store, queue) = (&*self.context.store, &schedule.queue);
+        Redaction::for_reader(self.actor.as_deref(), &store.queue_record(queue).await?.redact)
+            .mask(&mut schedule.payload);
         let ids: Vec<JobId> = runs.iter().filter_map(|run| run.job).collect();
-        let jobs = queue.store().states(queue.name(), &ids).await?;
+        let jobs = self.unless_away(store.states(queue, &ids)).await?.unwrap_or_default();
         for run in &mut runs {
             run.status = jobs.iter().find(|job| run.job == Some(job.id)).map(|job| job.status);
         }

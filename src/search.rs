@@ -57,7 +57,7 @@ enum Test {
     Attempts(Comparison, u32),
     Date(DateField, Comparison, Time),
     PayloadText(String),
-    PayloadValue(Vec<String>, Comparison, String),
+    PayloadValue(Vec<String>, payload::Wanted),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -171,9 +171,7 @@ impl Test {
                 date.is_some_and(|date| comparison.holds(date.cmp(time)))
             }
             Self::PayloadText(part) => payload::contains(payload?, part),
-            Self::PayloadValue(path, comparison, value) => {
-                payload::has_value(payload?, path, *comparison, value)
-            }
+            Self::PayloadValue(path, wanted) => payload::has_value(payload?, path, wanted),
         })
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
+use crate::background::unless_it_panics;
 use crate::{ErrorKind, Jobdeck, Result};
 
 const TEND_EVERY: Duration = Duration::from_secs(2);
@@ -37,7 +38,7 @@ pub(crate) async fn every<F: Future<Output = Result<()>>>(
 ) {
     loop {
         // The server already says when the store is away.
-        if let Err(error) = work().await
+        if let Some(Err(error)) = unless_it_panics(&format!("the task to {doing}"), work()).await
             && !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::NotFound)
         {
             tracing::warn!(%error, "could not {doing}");

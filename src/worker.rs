@@ -10,6 +10,7 @@ mod heartbeat;
 mod recorder;
 mod slots;
 mod supervise;
+mod unwritten;
 mod upcoming;
 
 use std::fmt;

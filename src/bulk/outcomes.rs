@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use crate::{JobId, JobState, Queue, Result, Status};
 
-/// Jobs that are retried while this many have no outcome yet are not watched.
+/// A retry that may halt stays at most this many jobs ahead of their outcomes.
 const MOST_WATCHED: usize = 250;
 /// The verdict rests on at least the first, and at most the second, of the latest outcomes.
 const FEWEST_JUDGED: usize = 20;
@@ -28,7 +28,12 @@ pub(super) struct Outcomes {
 
 impl Outcomes {
     pub(super) fn watch(&mut self, retried: &[(JobId, u32)]) {
-        self.watched.extend(retried.iter().copied().take(MOST_WATCHED - self.watched.len()));
+        self.watched.extend(retried.iter().copied().take(self.room()));
+    }
+
+    /// How many more jobs it can watch.
+    pub(super) fn room(&self) -> usize {
+        MOST_WATCHED - self.watched.len()
     }
 
     pub(super) async fn look(&mut self, queue: &Queue) -> Result<()> {
@@ -39,7 +44,10 @@ impl Outcomes {
             let Some(retried_at) = before.get(&job.id).copied() else { continue };
             let ended = attempts(job).saturating_sub(u32::from(job.status == Status::Active));
             if ended <= retried_at {
-                self.watched.insert(job.id, retried_at);
+                // One that was put off, by a person or by its handler, must not hold up the rest.
+                if job.status == Status::Active || job.is_due(queue.store().now()) {
+                    self.watched.insert(job.id, retried_at);
+                }
                 continue;
             }
             *if job.error.is_some() { &mut self.failed } else { &mut self.succeeded } += 1;

@@ -9,7 +9,7 @@ use super::outcomes::Outcomes;
 use super::{Stored, change, step};
 use crate::console::{BulkAction, OperationState};
 use crate::model::time;
-use crate::{ErrorKind, JobId, Jobdeck, Queue, Result};
+use crate::{ErrorKind, JobId, Jobdeck, Queue, Result, WorkerInfo};
 
 const LEASE: Duration = Duration::from_secs(6);
 /// While it waits, it looks at outcomes and for a stop this often.
@@ -19,7 +19,6 @@ const STEPS_PER_SECOND: f64 = 5.0;
 const FIRST_JOBS: usize = 10;
 /// A retry could be over before any job has failed again. So after its first jobs it waits for their outcomes.
 const PROBATION_JOBS: usize = 50;
-const PROBATION: Duration = Duration::from_secs(15);
 
 /// Returns at once if another runner has it. If the store goes away, the lease lapses, and a server carries on.
 pub(super) async fn run(deck: Jobdeck, id: JobId) {
@@ -54,7 +53,7 @@ async fn claim_and_run(deck: &Jobdeck, id: JobId) -> Result<()> {
         outcomes: Outcomes::default(),
         taken: 0,
         next_step: Instant::now(),
-        probation_ends: None,
+        waits_for_resume: false,
         stored,
     }
     .run()
@@ -72,7 +71,7 @@ struct Runner {
     outcomes: Outcomes,
     taken: usize,
     next_step: Instant,
-    probation_ends: Option<Instant>,
+    waits_for_resume: bool,
 }
 
 impl Runner {
@@ -82,8 +81,10 @@ impl Runner {
             if self.may_halt() {
                 self.outcomes.look(&self.queue).await?;
             }
-            if began >= self.next_step && self.objection().is_none() && !self.is_on_probation().await? {
-                let jobs = self.next_jobs().await?;
+            let may_step = began >= self.next_step && self.objection().is_none();
+            let room = if may_step { self.room().await? } else { 0 };
+            if room > 0 {
+                let jobs = self.next_jobs(room).await?;
                 done =
                     step::take(&self.queue, &self.stored, &jobs, self.stored.position < self.doubted_until)
                         .await?;
@@ -120,28 +121,36 @@ impl Runner {
         self.outcomes.objection().filter(|_| self.may_halt())
     }
 
-    async fn is_on_probation(&mut self) -> Result<bool> {
-        if !self.may_halt() || self.taken < PROBATION_JOBS || !self.outcomes.is_awaited() {
-            return Ok(false);
+    /// How many jobs the next step may take. A retry that ran ahead of its workers could no longer halt, and in a
+    /// paused queue its jobs would all start at once on the resume, whatever its rate.
+    async fn room(&mut self) -> Result<usize> {
+        let (queue, operation) = (&self.queue, &self.stored.operation);
+        let is_due_later = operation.terms.date_enable.is_some_and(|due| due > queue.store().now());
+        self.waits_for_resume = false;
+        if operation.action != BulkAction::Retry || is_due_later {
+            return Ok(MOST_PER_STEP);
         }
-        let ends = match self.probation_ends {
-            Some(ends) => ends,
-            None if self.will_be_run().await? => Instant::now() + PROBATION,
-            None => Instant::now(),
+        let room = match (self.may_halt(), PROBATION_JOBS.saturating_sub(self.taken)) {
+            (false, _) => MOST_PER_STEP,
+            (true, 0) if self.outcomes.is_awaited() => 0,
+            (true, 0) => self.outcomes.room(),
+            (true, first_jobs) => first_jobs,
         };
-        Ok(Instant::now() < *self.probation_ends.insert(ends))
+        if queue.current_pause().await?.is_some() {
+            self.waits_for_resume = room == 0 || operation.terms.per_second.is_some();
+            return Ok(if self.waits_for_resume { 0 } else { room });
+        }
+        // With nobody to run the jobs, no outcome will come.
+        Ok(if room == 0 && !self.has_worker().await? { MOST_PER_STEP } else { room })
     }
 
-    async fn will_be_run(&self) -> Result<bool> {
+    async fn has_worker(&self) -> Result<bool> {
         let (queue, now) = (&self.queue, self.queue.store().now());
-        let has_worker =
-            queue.store().workers().await?.iter().any(|one| one.queue == *queue.name() && one.is_alive(now));
-        Ok(self.stored.operation.terms.date_enable.is_none_or(|due| due <= now)
-            && queue.current_pause().await?.is_none()
-            && (has_worker || !queue.node_workers().await?.is_empty()))
+        let is_own = |worker: &WorkerInfo| worker.queue == *queue.name() && worker.is_alive(now);
+        Ok(queue.store().workers().await?.iter().any(is_own) || !queue.node_workers().await?.is_empty())
     }
 
-    async fn next_jobs(&mut self) -> Result<Vec<Chosen>> {
+    async fn next_jobs(&mut self, room: usize) -> Result<Vec<Chosen>> {
         let Stored { operation, position, stop_at, .. } = &self.stored;
         if self.upcoming.is_empty() {
             self.upcoming = chosen::from(&self.queue.ledger(), operation.id, *position).await?;
@@ -149,9 +158,9 @@ impl Runner {
         let limits = [
             operation.terms.per_second.map(|rate| (rate / STEPS_PER_SECOND).ceil() as usize),
             stop_at.map(|last| last.saturating_sub(operation.done) as usize),
-            PROBATION_JOBS.checked_sub(self.taken).filter(|left| *left > 0 && self.may_halt()),
         ];
-        let count = limits.into_iter().flatten().fold(self.upcoming.len().min(MOST_PER_STEP), usize::min);
+        let count =
+            limits.into_iter().flatten().fold(self.upcoming.len().min(MOST_PER_STEP).min(room), usize::min);
         Ok(self.upcoming.drain(..count).collect())
     }
 
@@ -180,6 +189,9 @@ impl Runner {
                     stored.end(OperationState::Stopped, Some(cause), now);
                 } else if objection.is_some() {
                     stored.end(OperationState::Halted, objection.clone(), now);
+                } else {
+                    operation.cause =
+                        self.waits_for_resume.then(|| "It waits for the queue to be resumed.".to_owned());
                 }
             }
             stored.lease = (stored.operation.state == OperationState::Running)

@@ -59,6 +59,11 @@ impl RedisDispatch {
     /// It connects when it is first used. `namespace` keeps apart stores that share one Redis, and must be the
     /// same for all of one store's workers.
     pub fn new(url: &str, namespace: &str) -> Result<Self> {
+        if url.trim().to_lowercase().starts_with("rediss:") {
+            let cause =
+                "Jobdeck has no TLS to Redis; use redis:// on a private network, or through a TLS tunnel";
+            return Err(Error::invalid(cause).within("dispatch"));
+        }
         let client = Client::open(url.trim()).map_err(|_| {
             Error::invalid("not a URL such as redis://[:password@]host[:port][/db]").within("dispatch")
         })?;

@@ -38,10 +38,14 @@ pub(crate) fn cause(error: &str) -> String {
     crate::limits::start_of(cause.trim_end(), LONGEST_BYTES)
 }
 
-/// A 404 and a 503 call for different cures.
+/// A 404 and a 503 call for different cures, and so do the exit codes 2 and 137.
 fn is_status_code(word: &str, previous: &str) -> bool {
-    word.parse().is_ok_and(|code: u16| (400..600).contains(&code))
-        && ["", "http", "status", "code", "error"].iter().any(|label| label.eq_ignore_ascii_case(previous))
+    let follows = |labels: &[&str]| labels.iter().any(|label| label.eq_ignore_ascii_case(previous));
+    match word.parse::<u16>() {
+        Ok(..600) if follows(&["status", "code", "exit", "signal", "http", "answered"]) => true,
+        Ok(400..600) => follows(&["", "error"]),
+        _ => false,
+    }
 }
 
 fn is_address(word: &str) -> bool {
@@ -92,6 +96,12 @@ mod tests {
             ("553 <ana@example.com> is unknown", "553 <<address>> is unknown"),
             ("GET https://api.example.com/v1/7?x failed: HTTP 503", "GET <address> failed: HTTP 503"),
             ("Order 3f2b1c9e-8d7a-4b6c-9e5f-1a2b3c4d5e6f not found", "Order # not found"),
+            ("sh ended with exit status: 137", "sh ended with exit status: 137"),
+            ("row 7 (sh ended with signal: 9 (SIGKILL))", "row # (sh ended with signal: 9 (SIGKILL))"),
+            (
+                "The webhook answered 404 Not Found: no order 7",
+                "The webhook answered 404 Not Found: no order #",
+            ),
             ("Order #7 not found", "Order # not found"),
             ("Order 450 not found", "Order # not found"),
             ("Declined $1,234.50 for cus_NffrFeUfNVHib", "Declined $# for #"),

@@ -1,5 +1,6 @@
 //! An attempt, from its claim to its outcome. Past the claim, `job` is the state that the claim left.
 
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
@@ -51,7 +52,9 @@ pub(crate) struct Report {
     pub(crate) progress: Option<f64>,
     /// The value that progress had before, if this step is to be logged.
     pub(crate) log_progress_from: Option<f64>,
-    pub(crate) lines: Vec<(Time, LogLine)>,
+    pub(crate) lines: VecDeque<(Time, LogLine)>,
+    /// Lines before those, which are counted and not stored, since the log's limits would drop them at once.
+    pub(crate) skipped_lines: u64,
 }
 
 pub(crate) fn report(job: &JobState, report: Report, stamp: &Stamp) -> Change {
@@ -65,7 +68,8 @@ pub(crate) fn report(job: &JobState, report: Report, stamp: &Stamp) -> Change {
         data: Json::stored(old.to_string()).ok(),
         ..stamp.entry(job, message::PROGRESS)
     });
-    Change::update(job, Guard::same_attempt(job), stamp, set, lines.chain(progress).collect())
+    let change = Change::update(job, Guard::same_attempt(job), stamp, set, lines.chain(progress).collect());
+    Change { skipped_lines: report.skipped_lines, ..change }
 }
 
 /// Makes the lease last until `until`, for a handler that is given time to stop.
@@ -101,7 +105,9 @@ pub(crate) fn complete(job: &JobState, result: Json, stamp: &Stamp) -> Change {
     };
     set.push(Field::DateFinished(stamp.now));
     let fits_log = result.as_str().len() <= limits::LOG_MESSAGE_BYTES;
-    let (logged, beside) = if fits_log { (Some(result), None) } else { (None, Some(result)) };
+    // A later run's lines can push this entry out of the log, so a job that repeats keeps a copy beside it.
+    let beside = (!fits_log || (repeats(job) && !result.is_null())).then(|| result.clone());
+    let logged = fits_log.then_some(result);
     // An earlier run may have left a large result to clear.
     if beside.is_some() || job.process_count > 1 {
         set.push(Field::ResultBeside(beside));
@@ -126,6 +132,10 @@ pub(crate) struct Fault {
 impl Fault {
     pub(crate) fn new(message: impl ToString) -> Self {
         Self { message: message.to_string(), stack: None, retry_after: None }
+    }
+
+    pub(crate) fn damaged_payload() -> Self {
+        Self::new("The stored payload is not valid JSON")
     }
 
     pub(crate) fn timed_out(job: &JobState) -> Self {

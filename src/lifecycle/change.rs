@@ -45,6 +45,8 @@ pub(crate) struct Change {
     pub(crate) guard: Guard,
     pub(crate) writer: Arc<str>,
     pub(crate) effect: Effect,
+    /// Entries that count as logged and dropped before the effect's own, which then overflow the log by themselves.
+    pub(crate) skipped_lines: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -61,7 +63,13 @@ impl Change {
         set: Vec<Field>,
         log: Vec<LogEntry>,
     ) -> Self {
-        Self { id: job.id, guard, writer: stamp.writer.clone(), effect: Effect::Update { set, log } }
+        Self {
+            id: job.id,
+            guard,
+            writer: stamp.writer.clone(),
+            effect: Effect::Update { set, log },
+            skipped_lines: 0,
+        }
     }
 
     /// The bytes of its text and JSON, which are all that can make it large.
@@ -86,7 +94,7 @@ impl Change {
         let Effect::Update { set, log } = &self.effect else { return None };
         let mut after = with_fields(job, set);
         after.queue_id = self.writer.clone();
-        after.revision += log.len() as u64;
+        after.revision += self.skipped_lines + log.len() as u64;
         for entry in log {
             entry.note_error(&mut after.error);
         }
@@ -160,7 +168,7 @@ pub(crate) enum Field {
         new: Json,
         old: Json,
     },
-    /// A result that is too large for the log.
+    /// A result that is too large for the log, or must outlast its entry there.
     ResultBeside(Option<Json>),
 }
 

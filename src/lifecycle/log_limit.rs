@@ -41,7 +41,13 @@ pub(crate) struct Trim {
 }
 
 /// `log` holds each entry with its stored size, the new ones included. `None` if it fits as it is.
-pub(crate) fn trim(log: &[(LogEntry, usize)], dropped_before: u64, limit: usize) -> Option<Trim> {
+/// `skipped` more entries were logged before the new ones, and never stored.
+pub(crate) fn trim(
+    log: &[(LogEntry, usize)],
+    dropped_before: u64,
+    skipped: u64,
+    limit: usize,
+) -> Option<Trim> {
     if fits(log.len(), log.iter().map(|(_, bytes)| bytes).sum(), limit) {
         return None;
     }
@@ -58,7 +64,7 @@ pub(crate) fn trim(log: &[(LogEntry, usize)], dropped_before: u64, limit: usize)
     let old_marker =
         dropped_before > 0 && log.first().is_some_and(|(entry, _)| entry.says(message::TRUNCATED));
     let gone = keep_from.saturating_sub(usize::from(old_marker) + usize::from(pinned.is_some()));
-    let dropped = dropped_before + gone as u64;
+    let dropped = dropped_before + skipped + gone as u64;
     let (oldest_kept, _) = log.get(pinned.unwrap_or(keep_from)).or(log.last())?;
     let marker = LogEntry {
         date: oldest_kept.date,

@@ -114,5 +114,5 @@ pub(crate) fn log(job: &JobState, line: LogLine, stamp: &Stamp) -> Change {
 pub(crate) fn remove(job: &JobState, stamp: &Stamp) -> Change {
     // A finished job that was retried and cancelled since has a new date, which retention must see.
     let guard = if job.status.is_finished() { Guard::untouched(job) } else { Guard::same_attempt(job) };
-    Change { id: job.id, guard, writer: stamp.writer.clone(), effect: Effect::Remove }
+    Change { id: job.id, guard, writer: stamp.writer.clone(), skipped_lines: 0, effect: Effect::Remove }
 }

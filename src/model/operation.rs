@@ -211,7 +211,7 @@ pub struct Operation {
     pub by: Option<String>,
     /// How it stands.
     pub state: OperationState,
-    /// Why it stopped or halted.
+    /// Why it stopped or halted, or waits.
     pub cause: Option<String>,
     /// The jobs that were chosen.
     pub total: u64,

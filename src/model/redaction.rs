@@ -1,9 +1,11 @@
 //! Masks paths in JSON text, and puts the real values back into an edit.
 
-use std::collections::HashMap;
+mod unmask;
+
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use super::audit::Actor;
 use super::input::quoted;
 use super::json::lexemes;
 use super::log::message;
@@ -26,6 +28,11 @@ impl Redaction {
             path.strip_prefix("payload.").map(str::to_owned).into_iter().chain([path])
         };
         Self(paths.iter().flat_map(tidy).collect())
+    }
+
+    /// Nothing is hidden from the library's own caller, which has no actor.
+    pub(crate) fn for_reader(actor: Option<&Actor>, paths: &[String]) -> Self {
+        if actor.is_some_and(|actor| !actor.sees_secrets) { Self::new(paths) } else { Self::default() }
     }
 
     pub(crate) fn check(paths: &[String]) -> Result<()> {
@@ -85,35 +92,31 @@ impl Redaction {
         }
     }
 
-    /// `new`, with each mask replaced by what `old` has in that place.
+    /// `new`, with each mask replaced by the value that it stands for in `old`. A new job has no `old`.
     pub(crate) fn restore(&self, new: &Json, old: Option<&Json>) -> Result<Json> {
         if self.0.is_empty() || !new.as_str().contains(MASK) {
             return Ok(new.clone());
         }
-        let mut secrets: HashMap<String, String> = HashMap::new();
-        self.rewrite(old.map_or("", Json::as_str), |place, value| {
-            secrets.insert(place.to_owned(), value);
-            String::new()
+        let mut hidden: Vec<String> = Vec::new();
+        self.rewrite(new.as_str(), |place, value| {
+            hidden.extend((value == MASK).then(|| place.to_owned()));
+            value
         });
-        let (mut unknown, mut in_a_list): (Option<String>, Option<String>) = (None, None);
-        let restored = self.rewrite(new.as_str(), |place, value| match secrets.remove(place) {
-            _ if value != MASK => value,
-            Some(secret) => {
-                in_a_list = in_a_list.take().or(place.contains('[').then(|| place.to_owned()));
-                secret
-            }
-            None => {
-                unknown.get_or_insert(place.to_owned());
-                value
-            }
-        });
-        // Once an item has gone, a mask's index no longer says which value it stands for.
-        let shifted = in_a_list.filter(|_| secrets.keys().any(|place| place.contains('[')));
-        match unknown.or(shifted) {
-            Some(place) => Err(Error::invalid("is the mask of a redacted value; type the real value")
-                .within(format!("payload{place}"))),
-            None => Json::parse(&restored).map_err(|error| error.within("payload")),
-        }
+        let restored = match old {
+            Some(old) => unmask::restore(
+                new.as_str(),
+                old.as_str(),
+                &self.mask_text(old.as_str()),
+                &hidden.into_iter().collect(),
+            ),
+            // Elsewhere in a new job, the same text is the caller's own.
+            None => hidden.into_iter().next().map_or_else(|| Ok(new.to_string()), Err),
+        };
+        let restored = restored.map_err(|place| {
+            Error::invalid("is the mask of a redacted value; type the real value")
+                .within(format!("payload{place}"))
+        })?;
+        Json::parse(&restored).map_err(|error| error.within("payload"))
     }
 
     /// For a payload that leaves the queue whose secrets its masks stand for.
@@ -164,10 +167,7 @@ impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, 
                 let key = self.lexemes.next().unwrap_or_default();
                 self.written.extend([key].into_iter().chain(self.lexemes.next()));
                 let key: String = serde_json::from_str(key).unwrap_or_default();
-                // A key with a dot in it is another place than the same path of nested keys.
-                let place =
-                    if key.contains('.') { format!("{place}.{key:?}") } else { format!("{place}.{key}") };
-                self.value(&past(paths, &key.to_lowercase()), &place);
+                self.value(&past(paths, &key.to_lowercase()), &place_of_key(place, &key));
             }
         }
     }
@@ -183,6 +183,11 @@ impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, 
         }
         text
     }
+}
+
+/// A key with a dot in it is another place than the same path of nested keys.
+fn place_of_key(object: &str, key: &str) -> String {
+    if key.contains('.') { format!("{object}.{key:?}") } else { format!("{object}.{key}") }
 }
 
 /// What is left of the paths that lead through `key`.
@@ -239,5 +244,34 @@ mod tests {
         assert_eq!(shorter.unwrap_err().field(), Some("payload.users[0].pin"));
         let copy = redaction().restore(&Json::parse(&masked).unwrap(), None);
         assert_eq!(copy.unwrap_err().field(), Some("payload.PASSWORD"));
+    }
+
+    #[test]
+    fn no_secret_changes_its_owner() {
+        let old = Json::parse(r#"{"accounts":[{"of":"a","token":"A"},{"of":"b","token":"B"}],"pins":[1,2]}"#)
+            .unwrap();
+        let restore = |paths: &[&str], accounts: &str| {
+            let redaction = Redaction::new(&paths.iter().map(|path| path.to_string()).collect::<Vec<_>>());
+            let new = Json::parse(&format!(r#"{{"accounts":{accounts}}}"#).replace('M', MASK)).unwrap();
+            redaction
+                .restore(&new, Some(&old))
+                .map(|json| json.to_string())
+                .map_err(|error| error.field().unwrap().to_owned())
+        };
+        let reordered = r#"[{"token":M,"of":"b"},{"of":"c","token":"C"},{"of":"a","token":M}]"#;
+        for (accounts, expected) in [
+            (reordered, Ok(r#"[{"token":"B","of":"b"},{"of":"c","token":"C"},{"of":"a","token":"A"}]"#)),
+            (r#"[{"of":"b","token":M}]"#, Ok(r#"[{"of":"b","token":"B"}]"#)),
+            (r#"[{"of":"b","token":M},{"of":"c","token":M}]"#, Err("payload.accounts[1].token")),
+            (r#"[{"of":"a","token":M},{"of":"a","token":M}]"#, Err("payload.accounts[0].token")),
+            (r#"[{"of":"a","renamed":M}]"#, Err("payload.accounts[0].renamed")),
+        ] {
+            let expected =
+                expected.map(|accounts| format!(r#"{{"accounts":{accounts}}}"#)).map_err(str::to_owned);
+            assert_eq!(restore(&["accounts.*.token"], accounts), expected);
+        }
+        let moved_into_view =
+            restore(&["accounts.0.token"], r#"[{"of":"b","token":"B"},{"of":"a","token":M}]"#);
+        assert_eq!(moved_into_view, Err("payload.accounts[1].token".to_owned()));
     }
 }

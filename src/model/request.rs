@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::edit::{Settings, Start};
 use super::input::{self, Fields};
+use super::redaction::Redaction;
 use super::{Edit, NewJob, json, limits};
 use crate::{Error, ErrorKind, Result};
 
@@ -47,6 +48,12 @@ impl NewJob {
             Self::from_request(item.get()).map_err(|error| error.within(format!("[{index}]")))
         };
         items.iter().enumerate().map(read).collect()
+    }
+
+    /// For a form, where a mask can only have come from cloning a job, perhaps of another queue.
+    #[doc(hidden)]
+    pub fn without_masks(self) -> Result<Self> {
+        Redaction::refuse_masks(&self.payload).map(|()| self)
     }
 
     pub(crate) fn check_count(count: usize) -> Result<()> {

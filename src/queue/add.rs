@@ -42,7 +42,7 @@ impl Queue {
             .ok_or_else(|| Error::new(ErrorKind::Store, "the store gave no answer"))
     }
 
-    /// Adds up to 10,000 jobs in one write. One invalid job refuses them all.
+    /// Adds up to 10,000 jobs at once. One invalid job refuses them all.
     /// Past 64 MiB of jobs that were already known, the rest of those come back without payload, result and log.
     pub async fn add_all(&self, jobs: impl IntoIterator<Item = NewJob>) -> Result<Vec<Added>> {
         let jobs: Vec<NewJob> = jobs.into_iter().collect();
@@ -90,13 +90,11 @@ impl Queue {
         self.confirm_keys(&free).await;
 
         let (mut free, mut held) = (Arc::unwrap_or_clone(free).into_iter().zip(stored), held.into_iter());
-        let outcome = |(verdict, chose_id): (&Verdict, &bool)| match verdict {
+        let outcome = |verdict: &Verdict| match verdict {
             Verdict::Held => held.next().map(|job| Added { job, is_new: false }),
-            // A random id that no one else was told can only be known from this very write, sent twice.
-            Verdict::Keyless if !chose_id => free.next().map(|(job, _)| Added { job, is_new: true }),
             _ => free.next().map(|(job, is_new)| Added { job, is_new }),
         };
-        Ok(verdicts.iter().zip(chose_id).filter_map(outcome).collect())
+        Ok(verdicts.iter().filter_map(outcome).collect())
     }
 
     async fn known(&self, id: JobId, bytes_so_far: &mut usize) -> Result<Option<Job>> {

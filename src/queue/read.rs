@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Queue;
 use crate::store::{Position, Span};
-use crate::{ErrorKind, Job, JobId, JobSummary, LogTail, QueueSummary, Result, limits};
+use crate::{ErrorKind, Job, JobId, JobSummary, LogTail, QueueSummary, Result, Status, limits};
 
 const READS_AT_ONCE: usize = 8;
 
@@ -74,6 +74,10 @@ impl Queue {
     /// Whether any job has this name.
     pub async fn contains_name(&self, name: &str) -> Result<bool> {
         Ok(!self.store().named(self.name(), name, 1).await?.is_empty())
+    }
+
+    pub(crate) async fn has_active_jobs(&self) -> Result<bool> {
+        Ok(!self.store().list(self.name(), &Span::whole(Some(Status::Active)), 1).await?.is_empty())
     }
 
     /// Like [`get`](Self::get), but an unreadable row is no job.

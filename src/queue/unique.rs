@@ -2,6 +2,7 @@
 //! names the one job that may be unfinished under it. No step waits for another process, so any may die halfway.
 
 use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -185,23 +186,59 @@ impl Queue {
         Err(contested(key))
     }
 
-    /// Removes the spent reservations in the page after `cursor`, and moves that on or back to the start.
-    pub(crate) async fn sweep_keys(&self, cursor: &mut String) -> Result<()> {
+    /// Removes spent reservations from `cursor` on, for as long as it finds any and has time. Says how many.
+    pub(crate) async fn sweep_keys(&self, cursor: &mut String, time: Duration) -> Result<usize> {
+        let (began, mut swept) = (Instant::now(), 0);
+        loop {
+            let spent = self.sweep_page(cursor).await?;
+            swept += spent;
+            if spent == 0 || cursor.is_empty() || began.elapsed() >= time {
+                return Ok(swept);
+            }
+        }
+    }
+
+    /// Also moves `cursor` on, or back to the start.
+    async fn sweep_page(&self, cursor: &mut String) -> Result<usize> {
         let (ledger, prefix, now) = (&self.ledger(), &self.reservations(), self.store().now());
         let mut page: Vec<(String, Reservation)> = ledger.list(prefix, cursor, PAGE_ROWS).await?;
         *cursor = page.get(PAGE_ROWS - 1).map(|(last, _)| last.clone()).unwrap_or_default();
         if page.is_empty() {
-            return Ok(());
+            return Ok(0);
         }
         let ids: Vec<JobId> = page.iter().map(|(_, reservation)| reservation.job).collect();
-        let jobs = self.store().states(self.name(), &ids).await?;
-        page.retain(|(_, reservation)| match jobs.iter().find(|job| job.id == reservation.job) {
+        let jobs: HashMap<JobId, JobState> =
+            self.store().states(self.name(), &ids).await?.into_iter().map(|job| (job.id, job)).collect();
+        page.retain(|(_, reservation)| match jobs.get(&reservation.job) {
             Some(job) => job.status.is_finished() && !reservation.awaits_retry_of(job),
             None => reservation.is_stored || now - reservation.date > ABANDONED_AFTER,
         });
         let remove = |(rest, spent): (String, Reservation)| async move {
-            ledger.replace(&format!("{prefix}{rest}"), Some(&spent), None).await.map(drop)
+            ledger.replace(&format!("{prefix}{rest}"), Some(&spent), None).await
         };
-        stream::iter(page).map(remove).buffer_unordered(AT_ONCE).try_collect().await
+        let removed: Vec<bool> =
+            stream::iter(page).map(remove).buffer_unordered(AT_ONCE).try_collect().await?;
+        Ok(removed.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jobdeck_testkit::{TestStore, on_both_stores};
+
+    use super::*;
+    use crate::{Jobdeck, NewJob, Options};
+
+    on_both_stores!(one_sweep_goes_on_through_every_page_of_spent_reservations);
+
+    async fn one_sweep_goes_on_through_every_page_of_spent_reservations(store: TestStore) {
+        let deck = Jobdeck::connect_with(&store.url, Options::new().review_every(None)).await.unwrap();
+        let keyed = |key: usize| NewJob::new(&()).unwrap().unique_key(key.to_string());
+        let queue = deck.queue("jobs").await.unwrap();
+        queue.add_all((0..PAGE_ROWS + 20).map(keyed)).await.unwrap();
+        queue.reset().await.unwrap();
+        queue.add(keyed(0)).await.unwrap();
+        assert_eq!(queue.sweep_keys(&mut String::new(), Duration::MAX).await, Ok(PAGE_ROWS + 19));
+        assert!(!queue.add(keyed(0)).await.unwrap().is_new);
     }
 }

@@ -1,5 +1,6 @@
 //! A claim that waits for jobs, and gives them back if its caller has gone.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,12 +8,13 @@ use serde::Serialize;
 use tokio::time::{Instant, timeout};
 
 use super::token;
-use crate::lifecycle::{self, Change, Stamp};
+use crate::backoff::until_answered;
+use crate::lifecycle::{self, Change, Fault, Stamp};
 use crate::model::edit::check_label;
 use crate::model::input::{self, Fields};
 use crate::model::time::{self, Time};
-use crate::store::ClaimTerms;
-use crate::{Edit, Error, ErrorKind, Event, Events, JobState, Json, Pause, Queue, Result};
+use crate::store::{Applied, ClaimTerms};
+use crate::{Edit, Error, ErrorKind, Event, Events, JobId, JobState, Json, Pause, Queue, Result, Status};
 
 const MOST_JOBS: u32 = 1000;
 /// A payload's size shows only once its job is claimed, so jobs are taken a few at a time until there is enough.
@@ -93,9 +95,7 @@ impl Drop for Claimed {
             return;
         }
         let (queue, stamp) = (self.queue.clone(), self.queue.stamp());
-        let back = |job: &RemoteJob| {
-            lifecycle::pass_back(&job.state, &job.payload, &Edit::new().at(job.due_since), &stamp)
-        };
+        let back = |job: &RemoteJob| give_back(&job.state, job.due_since, &stamp);
         let batch = queue.batch(self.jobs.iter().map(back).collect(), None);
         runtime.spawn(async move {
             if let Err(error) = queue.write(batch).await {
@@ -163,14 +163,54 @@ impl Queue {
         pause: Option<Pause>,
     ) -> Result<Vec<RemoteJob>> {
         let changes: Vec<Change> = due.iter().filter_map(|job| lifecycle::claim(job, stamp)).collect();
-        let applied = self.write(self.batch(changes, Some(ClaimTerms { pause }))).await?;
-        let held = applied.into_iter().zip(due).filter_map(|(applied, was)| {
-            let applied = applied?;
-            let (attempt, payload) = (token(&applied.state), applied.payload.unwrap_or_default());
-            Some(RemoteJob { state: applied.state, payload, attempt, due_since: was.date_enable })
-        });
-        Ok(held.collect())
+        let written = self.write(self.batch(changes, Some(ClaimTerms { pause }))).await;
+        let (mut held, mut unsure, mut damaged) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, was) in due.iter().enumerate() {
+            match written.as_ref().ok().and_then(|applied| applied.get(index)?.clone()) {
+                Some(Applied { state, payload: Some(payload) }) => {
+                    held.push(RemoteJob {
+                        attempt: token(&state),
+                        state,
+                        payload,
+                        due_since: was.date_enable,
+                    });
+                }
+                Some(Applied { state, payload: None }) => {
+                    damaged.push(lifecycle::fail(&state, &Fault::damaged_payload(), stamp));
+                }
+                None => unsure.push((was.id, was.date_enable)),
+            }
+        }
+        if !unsure.is_empty() || !damaged.is_empty() {
+            tokio::spawn(self.clone().settle_claims(unsure.into_iter().collect(), damaged, stamp.clone()));
+        }
+        written.map(|_| held)
     }
+
+    /// Ends the attempts that no worker will hear of. A claim whose answer was lost may still have happened, so each
+    /// `unsure` job is looked up, and passed back to its due time if `claim` holds it.
+    async fn settle_claims(self, unsure: HashMap<JobId, Time>, mut changes: Vec<Change>, claim: Stamp) {
+        let settle = async {
+            let ids: Vec<JobId> = unsure.keys().copied().collect();
+            for job in until_answered(|| self.store().states(self.name(), &ids)).await? {
+                let is_claimed = job.status == Status::Active
+                    && job.worker.as_ref() == Some(&claim.writer)
+                    && job.date_started == Some(claim.now);
+                if let Some(due_since) = unsure.get(&job.id).filter(|_| is_claimed) {
+                    changes.push(give_back(&job, *due_since, &self.stamp()));
+                }
+            }
+            let batch = self.batch(changes, None);
+            until_answered(|| self.write(batch.clone())).await
+        };
+        if let Err(error) = settle.await {
+            self.report("end attempts that reached no worker", error);
+        }
+    }
+}
+
+fn give_back(job: &JobState, due_since: Time, stamp: &Stamp) -> Change {
+    lifecycle::pass_back(job, &Json::default(), &Edit::new().at(due_since), stamp)
 }
 
 async fn news_of_work(events: &mut Events) {

@@ -91,11 +91,11 @@ impl News {
             Self::None => return None,
             Self::Result(result) => return Some(lifecycle::complete(job, result, stamp)),
             Self::Fault(fault) => return Some(lifecycle::fail(job, &fault, stamp)),
-            Self::Line(line) => Report { lines: vec![(stamp.now, line)], ..Report::default() },
+            Self::Line(line) => Report { lines: [(stamp.now, line)].into(), ..Report::default() },
             Self::Progress(progress) => Report {
                 progress: Some(progress),
                 log_progress_from: (progress.floor() != job.progress.floor()).then_some(job.progress),
-                lines: Vec::new(),
+                ..Report::default()
             },
         };
         Some(lifecycle::report(job, report, stamp))

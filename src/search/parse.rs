@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::payload::Wanted;
 use super::{Comparison, DateField, Search, Term, Test};
 use crate::model::input::{self, quoted};
 use crate::model::time::{self, Time};
@@ -151,10 +152,10 @@ fn test(key: &str, value: &str, has_quotes: bool, now: Time) -> Result<Test> {
             if path.iter().any(String::is_empty) {
                 return Err(Error::invalid("a part of the path is empty"));
             }
-            // In quotes, "<none>" is text.
-            let (comparison, wanted) =
-                if has_quotes { (comparison("").0, lower.as_str()) } else { comparison(&lower) };
-            Test::PayloadValue(path, comparison, wanted.to_owned())
+            let (comparison, bare) = comparison(&lower);
+            let wanted =
+                if has_quotes { Wanted::Text(lower) } else { Wanted::Value(comparison, bare.to_owned()) };
+            Test::PayloadValue(path, wanted)
         }
     })
 }

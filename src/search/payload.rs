@@ -7,6 +7,14 @@ use serde_json::value::RawValue;
 
 use super::Comparison;
 
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Wanted {
+    /// Typed in quotes, so `"0042"` is no number and `"<none>"` is no comparison.
+    Text(String),
+    /// A number, where both sides can be read as one.
+    Value(Comparison, String),
+}
+
 pub(super) fn contains(payload: &str, part: &str) -> bool {
     let payload = payload.to_lowercase();
     let in_a_string = serde_json::Value::from(part).to_string();
@@ -14,8 +22,9 @@ pub(super) fn contains(payload: &str, part: &str) -> bool {
 }
 
 /// A path goes through an array by an index, or else through each of its items.
-pub(super) fn has_value(json: &str, path: &[String], comparison: Comparison, wanted: &str) -> bool {
-    let within = |value: &RawValue, path: &[String]| has_value(value.get(), path, comparison, wanted);
+pub(super) fn has_value(json: &str, path: &[String], sought: &Wanted) -> bool {
+    let within = |value: &RawValue, path: &[String]| has_value(value.get(), path, sought);
+    let (Wanted::Text(wanted) | Wanted::Value(_, wanted)) = sought;
     match (json.as_bytes().first(), path.split_first()) {
         (Some(b'{'), Some((key, rest))) => {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
@@ -32,6 +41,7 @@ pub(super) fn has_value(json: &str, path: &[String], comparison: Comparison, wan
         (Some(b'{'), None) | (_, Some(_)) => false,
         (_, None) => {
             let text = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()).to_lowercase();
+            let Wanted::Value(comparison, _) = sought else { return fits(&text, wanted) };
             match order_as_numbers(&text, wanted) {
                 Some(order) => comparison.holds(order),
                 None if comparison.order.is_eq() => fits(&text, wanted),

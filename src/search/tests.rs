@@ -37,6 +37,7 @@ fn these_find_the_job() {
         r#"payload:"ana \"a\"""#,
         "payload.order:1970670598291982290 payload.items.sku:Y-2 payload.items[0].price:9.5",
         "payload.customer.name:ana*ez payload.customer:* payload.on:>2030-01-01 payload.items.price:<10",
+        r#"payload.customer.id:042 payload.customer.id:"42" payload.items.sku:"X-*""#,
         "id:3F2B is:failing -is:repeating created:>30m created:<2031-01-01T00:00:00Z",
     ] {
         assert!(matches(text), "{text}");
@@ -53,6 +54,8 @@ fn these_do_not() {
         "name:timeout",
         "id:8d7a",
         "payload.customer.id:4",
+        r#"payload.customer.id:"0042""#,
+        r#"payload.customer.id:"4.2e1""#,
         "payload.order:1970670598291982291",
         "payload.items.1.sku:x-1",
         "payload.missing:*",

@@ -150,9 +150,13 @@ impl dyn Store {
         self.update_queue(queue, given.into()).await
     }
 
-    /// Changes nothing, but waits and fails as a write does.
+    /// Waits and fails as a heartbeat would. It stores a new value, since a write that changes nothing succeeds on
+    /// a full disk. No queue can have the record's name.
     pub(crate) async fn try_writing(&self) -> Result<()> {
-        self.remove_record(RecordKind::Workers, "").await
+        let (id, probe) =
+            (format!("{}probe", QueueName::RESERVED_PREFIX), json!({"probe": uuid::Uuid::new_v4()}));
+        let heartbeats_table = self.remove_record(RecordKind::Workers, "");
+        tokio::try_join!(heartbeats_table, self.set_fields(RecordKind::Queues, &id, fields(probe))).map(drop)
     }
 
     pub(crate) async fn save_worker(&self, worker: &WorkerInfo) -> Result<()> {

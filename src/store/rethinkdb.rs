@@ -1,5 +1,6 @@
 //! The clustered store. A queue is a table that rethinkdb-job-queue can use at the same time.
 
+mod answer;
 mod changefeed;
 mod clock;
 mod creation;
@@ -8,15 +9,18 @@ pub(super) mod document;
 mod events;
 mod fence;
 mod indexes;
+mod insert;
 mod ledger;
 mod link;
 mod projection;
 mod read;
 mod records;
+mod session;
 mod state_row;
 mod tables;
 mod tally;
 mod term;
+mod term_type;
 mod values;
 mod waker;
 mod write;
@@ -40,10 +44,13 @@ use self::term::{func, null};
 use self::waker::Waker;
 use super::location::Address;
 use super::{Applied, Batch, Due, Jobs, Position, Queries, Queues, RecordKind, Records, Span, Store, lock};
+use crate::background::keep_alive;
 use crate::event::Feed;
 use crate::failing::Failing;
 use crate::model::time::Time;
-use crate::{Counts, Event, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result, Unreadable};
+use crate::{
+    Counts, ErrorKind, Event, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result, Unreadable,
+};
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 
@@ -115,7 +122,8 @@ impl RethinkDb {
         let followed = self.followed(queue);
         let start = || {
             let waker = Waker::new(self.link.clone(), queue.clone());
-            followed.tasks.spawn(waker.clone().keep_waking());
+            let own = waker.clone();
+            followed.tasks.spawn(keep_alive("the waking of Node workers", move || own.clone().keep_waking()));
             waker
         };
         followed.waker.get_or_init(start).clone()
@@ -158,8 +166,11 @@ impl Queues for RethinkDb {
         let mut queues = Vec::new();
         for table in tables::table_names(&self.link).await? {
             let is_known = lock(&self.followed).contains_key(&table);
-            if is_known || tables::is_queue(&self.link, &table).await? {
-                queues.push(table);
+            let is_queue = if is_known { Ok(true) } else { tables::is_queue(&self.link, &table).await };
+            match is_queue {
+                // A table that has no replica cannot say what it is. That is no outage while the others answer.
+                Err(error) if error.kind() == ErrorKind::Unavailable => self.ping().await?,
+                is_queue => queues.extend(is_queue?.then_some(table)),
             }
         }
         Ok(queues)
@@ -236,7 +247,7 @@ impl Jobs for RethinkDb {
 
     async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>> {
         let ids = jobs.iter().map(|job| job.id).collect();
-        self.counted(queue, ids, write::insert(&self.link, queue, &jobs), |stored| *stored).await
+        self.counted(queue, ids, insert::insert(&self.link, queue, &jobs), |stored| *stored).await
     }
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
@@ -256,7 +267,7 @@ impl Jobs for RethinkDb {
         let jobs = self.link.jobs(queue).filter(func(|row| row.at("id").equals(JobId::STATE_ROW).not()));
         let result = self.link.value_within(LONG_TIMEOUT, jobs.delete()).await?;
         if let Some(error) = result["first_error"].as_str() {
-            return Err(self.link.write_error(error, &result));
+            return Err(self.link.write_error(error));
         }
         if let Some(tally) = self.followed(queue).tally.get() {
             tally.wait_for_none().await;

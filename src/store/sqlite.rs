@@ -65,6 +65,9 @@ impl From<rusqlite::Error> for Fail {
             Some(DiskFull | SystemIoFailure) => {
                 ". If the disk is full, free some space; Jobdeck then carries on by itself"
             }
+            Some(DatabaseBusy) => {
+                ". Another process has held the file's write lock for over 10 s. If it is frozen, resume or end it"
+            }
             _ => "",
         };
         Self(Error::new(kind, format!("SQLite: {error}{hint}")))

@@ -4,16 +4,14 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::unwritten::Unwritten;
 use crate::lifecycle::Report;
 use crate::store::lock;
 use crate::{Error, ErrorKind, JobId, JobState, Json, LogLine, Queue, Result};
-
-/// A handler that logs faster than the store takes it waits once this many lines are unwritten.
-pub(super) const UNWRITTEN_LINES: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum StopCause {
@@ -28,9 +26,8 @@ pub(crate) struct Running {
     pub(super) job: Arc<JobState>,
     /// `None` in a [test](crate::testing) of a handler.
     queue: Option<Queue>,
-    unwritten: Mutex<Report>,
+    unwritten: Mutex<Unwritten>,
     pub(super) has_news: Notify,
-    room: Semaphore,
     progressed: Mutex<Instant>,
     pub(super) stop: CancellationToken,
     cause: OnceLock<StopCause>,
@@ -43,7 +40,6 @@ impl Running {
     pub(crate) fn new(job: Arc<JobState>, queue: Option<Queue>) -> Self {
         Self {
             job,
-            room: Semaphore::new(if queue.is_some() { UNWRITTEN_LINES } else { Semaphore::MAX_PERMITS }),
             queue,
             unwritten: Mutex::default(),
             has_news: Notify::new(),
@@ -66,9 +62,6 @@ impl Running {
     /// The first cause stands.
     pub(super) fn tell_to_stop(&self, cause: StopCause) {
         self.cause.get_or_init(|| cause);
-        if cause == StopCause::Lost {
-            self.room.close();
-        }
         self.stop.cancel();
     }
 
@@ -77,23 +70,22 @@ impl Running {
     }
 
     pub(super) fn end(&self) {
-        self.room.close();
         self.over.cancel();
     }
 
     pub(crate) fn take_report(&self) -> Report {
-        let report = std::mem::take(&mut *lock(&self.unwritten));
-        self.room.add_permits(report.lines.len());
-        report
+        std::mem::take(&mut *lock(&self.unwritten)).report
     }
 
-    pub(super) fn is_backed_up(&self) -> bool {
-        lock(&self.unwritten).lines.len() >= UNWRITTEN_LINES / 2
-    }
-
-    fn ended(&self) -> Error {
-        let cause = format!("attempt {} no longer holds job {}", self.job.process_count, self.job.id);
-        Error::new(ErrorKind::Conflict, cause)
+    /// Fails once the attempt is over or has lost its job.
+    async fn may_report(&self) -> Result<()> {
+        // Lets a handler that awaits nothing else be stopped, and its reports be written.
+        tokio::task::coop::consume_budget().await;
+        if self.over.is_cancelled() || self.stop_cause() == Some(StopCause::Lost) {
+            let cause = format!("attempt {} no longer holds job {}", self.job.process_count, self.job.id);
+            return Err(Error::new(ErrorKind::Conflict, cause));
+        }
+        Ok(())
     }
 }
 
@@ -129,25 +121,22 @@ impl<T> Attempt<T> {
         if percent.is_nan() {
             return Err(Error::invalid("is not a number").within("progress"));
         }
-        // Lets a handler that awaits nothing else be stopped, and its progress be written.
-        tokio::task::coop::consume_budget().await;
-        if self.running.room.is_closed() {
-            return Err(self.running.ended());
-        }
+        self.running.may_report().await?;
         self.running.restart_timeout();
-        lock(&self.running.unwritten).progress = Some(percent.clamp(0.0, 100.0));
+        lock(&self.running.unwritten).report.progress = Some(percent.clamp(0.0, 100.0));
         self.running.has_news.notify_one();
         Ok(())
     }
 
     /// Adds an entry to the job's log. Entries are stored in batches, within 100 ms and before the outcome.
-    /// It fails once the attempt is known to have lost its job.
+    /// It does not wait for the store. It fails once the attempt is known to have lost its job.
     pub async fn log(&self, line: impl Into<LogLine>) -> Result<()> {
         let (running, line) = (&self.running, line.into());
         running.queue.iter().try_for_each(|queue| queue.check_line(&line))?;
-        running.room.acquire().await.map_err(|_| running.ended())?.forget();
+        running.may_report().await?;
         let now = running.queue.as_ref().map_or(running.job.date_created, |queue| queue.store().now());
-        lock(&running.unwritten).lines.push((now, line));
+        let log_limit = running.queue.as_ref().map(Queue::log_limit);
+        lock(&running.unwritten).push(now, line, log_limit);
         running.has_news.notify_one();
         Ok(())
     }

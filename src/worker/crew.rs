@@ -15,6 +15,7 @@ use super::recorder::Recorder;
 use super::slots::Slots;
 use super::supervise::Supervisor;
 use super::{Control, Plan, Running};
+use crate::background::unless_it_panics;
 use crate::backoff::Backoff;
 use crate::dispatch::Entry;
 use crate::lifecycle::{self, Change, Guard};
@@ -34,9 +35,9 @@ const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<Arc<Control>> {
     let control = Arc::new(Control::new(queue.clone(), plan));
     queue.enlist(&control);
-    let events = queue.events().await;
+    let mut events = queue.events().await;
     let heartbeat = Heartbeat::start(control.clone()).await?;
-    let crew = Crew {
+    let mut crew = Crew {
         supervisor: Arc::new(Supervisor {
             control: control.clone(),
             handler,
@@ -61,7 +62,10 @@ pub(super) async fn start(queue: Queue, plan: Plan, handler: Handler) -> Result<
     let handle = control.clone();
     tokio::spawn(async move {
         let _stopped = control.stopped.clone().drop_guard();
-        crew.work(events).await;
+        while unless_it_panics("a worker", crew.work(&mut events)).await.is_none() {
+            crew.hear(Event::Resync);
+        }
+        drop((crew, events));
         heartbeat.finish().await;
         control.announce(WorkerEvent::Stopped);
     });
@@ -100,7 +104,7 @@ impl Crew {
         &self.control.queue
     }
 
-    async fn work(mut self, mut events: Events) {
+    async fn work(&mut self, events: &mut Events) {
         let mut orders = self.control.orders.subscribe();
         let mut backoff = Backoff::up_to(Duration::from_secs(1));
         let mut retry_at: Option<Instant> = None;

@@ -7,6 +7,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::Control;
+use crate::background::keep_alive;
 use crate::model::time::Time;
 use crate::{ErrorKind, Result, WorkerInfo};
 
@@ -23,7 +24,10 @@ impl Heartbeat {
         let started = control.queue.store().now();
         beat(&control, started).await?;
         let done = CancellationToken::new();
-        let task = tokio::spawn(keep_beating(control, started, done.clone()));
+        let stop = done.clone();
+        let task = tokio::spawn(keep_alive("a heartbeat", move || {
+            keep_beating(control.clone(), started, stop.clone())
+        }));
         Ok(Self { done, task })
     }
 

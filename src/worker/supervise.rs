@@ -36,7 +36,7 @@ impl Supervisor {
                 let keep_lease = running.over.run_until_cancelled(self.keep_lease(running));
                 tokio::join!(self.watch_handler(running, payload), self.write_reports(running), keep_lease).0
             }
-            None => Some(Ending::Failed(Fault::new("The stored payload is not valid JSON"))),
+            None => Some(Ending::Failed(Fault::damaged_payload())),
         };
         running.end();
         let Some(ending) = ending else { return };
@@ -166,9 +166,7 @@ impl Supervisor {
             if is_last {
                 return;
             }
-            if !running.is_backed_up() {
-                running.over.run_until_cancelled(sleep(REPORT_GAP)).await;
-            }
+            running.over.run_until_cancelled(sleep(REPORT_GAP)).await;
         }
     }
 }

@@ -6,6 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
+use ql2::term::TermType;
 use reql::cmd::connect::Options;
 use reql::r;
 use serde_json::Value;
@@ -38,14 +39,19 @@ impl RethinkDb {
         let version = Command::new("rethinkdb").arg("--version").output();
         assert!(version.is_ok(), "RethinkDB is required, and there is no rethinkdb on PATH");
         let mut servers: Vec<Self> = Vec::new();
-        for number in 0..size {
-            let folder = tempfile::Builder::new().prefix("jobdeck-rethinkdb-").tempdir().unwrap().keep();
-            let mut server =
-                Self { name: format!("node{number}"), port: 0, cluster_port: 0, folder, supervisor: None };
-            server.revive(&servers.iter().map(Self::cluster_port).collect::<Vec<u16>>());
-            servers.push(server);
+        for _ in 0..size {
+            servers.push(Self::joining(&servers));
         }
         servers
+    }
+
+    /// One more server for this cluster.
+    pub fn joining(cluster: &[Self]) -> Self {
+        let folder = tempfile::Builder::new().prefix("jobdeck-rethinkdb-").tempdir().unwrap().keep();
+        let name = format!("node{}", cluster.len());
+        let mut server = Self { name, port: 0, cluster_port: 0, folder, supervisor: None };
+        server.revive(&cluster.iter().map(Self::cluster_port).collect::<Vec<u16>>());
+        server
     }
 
     pub fn cluster_port(&self) -> u16 {
@@ -92,6 +98,11 @@ impl RethinkDb {
         query: impl FnOnce(reql::Command) -> reql::Command,
     ) -> Vec<Value> {
         self.try_reql(query(r.db(database))).await.unwrap()
+    }
+
+    /// Waits until every table of the database has all its replicas.
+    pub async fn wait_for_tables(&self, database: &str) {
+        self.reql(database, |db| reql::Command::new(TermType::Wait).with_arg(db)).await;
     }
 
     pub(crate) async fn try_reql(&self, query: reql::Command) -> reql::Result<Vec<Value>> {

@@ -2,6 +2,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ql2::term::TermType;
 use reql::{Command, r};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -59,6 +60,26 @@ impl TestStore {
         let options = reql::cmd::insert::Options::new().conflict(reql::cmd::Conflict::Replace);
         let result = self.reql(|db| db.table(table).insert(r.args((rows, options)))).await;
         assert_eq!(result[0]["errors"], 0, "{result:?}");
+    }
+
+    /// Loads `{TABLE: {indexes: {NAME: FUNCTION}, rows}}`, whose functions are in base64 as `indexStatus` gives them.
+    pub async fn restore(&self, tables: &Value) {
+        self.reql(|_| r.db_create(self.database.as_deref().unwrap())).await;
+        let restore_table = async |(name, table): (&String, &Value)| {
+            self.reql(|db| db.table_create(name.as_str())).await;
+            for (index, function) in table["indexes"].as_object().unwrap() {
+                let arguments = [json!(index), json!({"$reql_type$": "BINARY", "data": function})];
+                let create =
+                    |db: Command| Command::new(TermType::IndexCreate).with_arg(db.table(name.as_str()));
+                self.reql(|db| {
+                    arguments.map(Command::from_json).into_iter().fold(create(db), Command::with_arg)
+                })
+                .await;
+            }
+            self.reql(|db| Command::new(TermType::IndexWait).with_arg(db.table(name.as_str()))).await;
+            self.put_rows(name, table["rows"].as_array().unwrap().clone()).await;
+        };
+        futures::future::join_all(tables.as_object().unwrap().iter().map(restore_table)).await;
     }
 
     pub async fn row(&self, table: &str, id: &str) -> Value {

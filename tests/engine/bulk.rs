@@ -11,6 +11,9 @@ on_both_stores!(
     delete_all_matching_and_retry_all_mean_every_match_and_no_other,
     the_choice_is_fixed_and_jobs_that_moved_on_are_skipped,
     a_retry_halts_when_most_fail_again,
+    a_retry_waits_for_a_paused_queue_and_then_halts,
+    a_retry_with_a_rate_waits_for_a_paused_queue,
+    a_retry_stays_near_its_outcomes_and_halts_late_too,
     a_trial_and_a_stop_can_be_resumed,
     the_audit_trail_tells_a_trial_from_its_continuation,
 );
@@ -84,6 +87,49 @@ async fn a_retry_halts_when_most_fail_again(store: TestStore) {
     assert_eq!(ended(&deck, halted.id).await.done, 300);
 }
 
+async fn waiting(deck: &Jobdeck, id: JobId) -> Operation {
+    eventually(async || Some(deck.operation(id).await.unwrap()).filter(|it| it.cause.is_some())).await
+}
+
+async fn a_retry_waits_for_a_paused_queue_and_then_halts(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    give_up(&queue, (0..100).map(|n| format!("no route {n}"))).await;
+    queue.pause(None, None).await.unwrap();
+    let id = start(&deck, json!({"action": "retry"})).await;
+    let held = waiting(&deck, id).await;
+    assert_eq!((held.state, held.done), (OperationState::Running, 50));
+    let _worker = queue.worker().concurrency(50).start(fail_with_payload).await.unwrap();
+    queue.resume().await.unwrap();
+    let halted = ended(&deck, id).await;
+    assert_eq!((halted.state, halted.done), (OperationState::Halted, 50));
+}
+
+async fn a_retry_with_a_rate_waits_for_a_paused_queue(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    give_up(&queue, (0..3).map(|n| format!("no route {n}"))).await;
+    queue.pause(None, None).await.unwrap();
+    let id = start(&deck, json!({"action": "retry", "perSecond": 100, "haltOnFailures": false})).await;
+    assert_eq!(waiting(&deck, id).await.done, 0);
+    queue.resume().await.unwrap();
+    assert_eq!(ended(&deck, id).await.done, 3);
+}
+
+async fn a_retry_stays_near_its_outcomes_and_halts_late_too(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    give_up(&queue, (0..500).map(|n| format!("no route {n}"))).await;
+    let mut puppet = Puppet::start(queue.worker().concurrency(50)).await;
+    let id = start(&deck, json!({"action": "retry"})).await;
+    for _ in 0..20 {
+        puppet.next().await.succeed();
+    }
+    eventually(async || (deck.operation(id).await.unwrap().done == 20 + 250).then_some(())).await;
+    for _ in 0..21 {
+        puppet.next().await.fail("down again");
+    }
+    let halted = ended(&deck, id).await;
+    assert!(halted.state == OperationState::Halted && halted.done <= 20 + 250 + 20, "{halted:?}");
+}
+
 async fn a_trial_and_a_stop_can_be_resumed(store: TestStore) {
     let (deck, queue) = connect(&store).await;
     queue.add_all((0..40).map(|_| job())).await.unwrap();
@@ -114,6 +160,7 @@ async fn the_audit_trail_tells_a_trial_from_its_continuation(store: TestStore) {
     ended(&deck, id).await;
     deck.start_operation(id, Terms::default()).await.unwrap();
     ended(&deck, id).await;
+    deck.stop_operation(id).await.unwrap();
     ended(&deck, start(&deck, json!({"action": "delete"})).await).await;
     let trail = deck.audit_trail("", None, 10).await.unwrap().entries;
     assert_eq!(

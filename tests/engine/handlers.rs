@@ -22,6 +22,7 @@ on_both_stores!(
     a_handler_can_cancel_or_pass_back_its_job,
     layers_wrap_the_handler,
     a_job_that_repeats_2000_times_keeps_its_newest_log,
+    a_repeating_job_keeps_its_result_when_a_later_run_fills_the_log,
     a_job_that_logs_5000_lines_keeps_the_newest,
     a_payload_never_touches_the_jobs_own_fields,
     a_large_integer_is_exact_or_refused,
@@ -205,6 +206,22 @@ async fn a_job_that_repeats_2000_times_keeps_its_newest_log(store: TestStore) {
     assert_eq!((job.process_count, job.log.len(), job.result.as_ref().unwrap().as_str()), (2001, 20, "2001"));
     assert_eq!(messages(&job)[0], "Job logs have been truncated");
     assert_eq!(job.log[0].data.as_ref().unwrap().as_str(), "\"3984 older entries were removed\"");
+}
+
+async fn a_repeating_job_keeps_its_result_when_a_later_run_fills_the_log(store: TestStore) {
+    let queue = open(&store).await;
+    let id = add(&queue, job().repeat(jobdeck::Repeat::Times(1)).repeat_delay(ms(0)).retry_max(0)).await;
+    let handler = async |job: Attempt<Json>| {
+        if job.state().process_count == 1 {
+            return Ok(7);
+        }
+        for _ in 0..1100 {
+            job.log("again").await?;
+        }
+        Err("no luck".into())
+    };
+    let _worker = queue.worker().start(handler).await.unwrap();
+    assert_eq!(until_status(&queue, id, Status::Terminated).await.result, Json::new(&7).ok());
 }
 
 async fn a_job_that_logs_5000_lines_keeps_the_newest(store: TestStore) {

@@ -1,6 +1,6 @@
 //! The store goes away, or an answer does.
 
-use jobdeck::{ErrorKind, Jobdeck, Queue, Status};
+use jobdeck::{ErrorKind, JobId, Jobdeck, Queue, Status};
 use jobdeck_testkit::{
     Lose, Proxy, RethinkDb, TestStore, needs_rethinkdb, on_both_stores, on_rethinkdb, run,
 };
@@ -12,6 +12,9 @@ on_rethinkdb!(
     an_outcome_whose_write_fails_is_recorded_once,
     a_claim_whose_answer_is_lost_runs_once_and_costs_no_retry,
     an_action_whose_answer_is_lost_is_resolved,
+    an_add_that_was_sent_twice_is_still_new,
+    a_large_add_that_fails_says_which_jobs_are_stored,
+    a_remote_claim_whose_answer_is_lost_is_passed_back,
     dropped_queries_spoil_no_session,
     more_replicas_than_servers_are_refused,
 );
@@ -59,7 +62,8 @@ async fn an_outcome_outlasts_a_locked_sqlite_file_and_the_review_fails_nothing()
     let blocker = store.sql();
     blocker.execute_batch("BEGIN IMMEDIATE").unwrap();
     first.succeed();
-    assert_eq!(queue.add(job()).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    let refusal = queue.add(job()).await.unwrap_err();
+    assert!(refusal.kind() == ErrorKind::Unavailable && refusal.to_string().contains("frozen"), "{refusal}");
     drop(blocker);
     until_completed(&reviewer, 1).await;
     tokio::time::sleep(ms(1000)).await;
@@ -111,6 +115,51 @@ async fn an_action_whose_answer_is_lost_is_resolved(store: TestStore) {
         (direct.job(id).await.unwrap().revision, direct.summary().await.unwrap().counts.total),
         (6, 1)
     );
+}
+
+async fn an_add_that_was_sent_twice_is_still_new(store: TestStore) {
+    let (proxy, queue) = through_proxy(&store).await;
+    let known = add(&queue, job()).await;
+    proxy.cut_at("Job added", Lose::Answer);
+    let mend = async {
+        until_cut(&proxy).await;
+        proxy.mend();
+    };
+    let (added, ()) = tokio::join!(queue.add_all([job().id(JobId::random()), job(), job().id(known)]), mend);
+    assert_eq!(added.unwrap().iter().map(|added| added.is_new).collect::<Vec<_>>(), [true, true, false]);
+}
+
+async fn a_large_add_that_fails_says_which_jobs_are_stored(store: TestStore) {
+    let (direct, (proxy, queue)) = (open(&store).await, through_proxy(&store).await);
+    proxy.cut_at("the 501st", Lose::Answer);
+    let jobs = (1..=1100).map(|number| job().name(format!("the {number}st")));
+    let error = queue.add_all(jobs).await.unwrap_err().to_string();
+    let ids = |verb: &str| -> Vec<JobId> {
+        let list = error.split_once(&format!("These jobs {verb}: ")).unwrap().1;
+        serde_json::from_str(list.split_inclusive(']').next().unwrap()).unwrap()
+    };
+    let (stored, in_doubt) = (ids("are stored"), ids("may be stored"));
+    let found: Vec<JobId> = direct.find(|_| true).await.unwrap().iter().map(|job| job.id).collect();
+    assert_eq!((stored.len(), in_doubt.len()), (500, 500));
+    assert!(stored.iter().all(|id| found.contains(id)));
+    assert!(found.iter().all(|id| stored.contains(id) || in_doubt.contains(id)));
+}
+
+async fn a_remote_claim_whose_answer_is_lost_is_passed_back(store: TestStore) {
+    let (direct, (proxy, queue)) = (open(&store).await, through_proxy(&store).await);
+    let id = add(&direct, job().retry_max(0)).await;
+    proxy.cut_at(r#"\"claim\":{"#, Lose::Answer);
+    // Another write hides the claim's mark, so that sending it again cannot tell that it happened.
+    let interfere = async {
+        until_cut(&proxy).await;
+        direct.log(id, "seen").await.unwrap();
+        proxy.mend();
+    };
+    let claim = jobdeck::console::Claim::from_request(r#"{"worker": "w"}"#).unwrap();
+    let (claimed, ()) = tokio::join!(queue.claim_remotely(claim), interfere);
+    assert!(claimed.unwrap().jobs().is_empty());
+    let back = until_status(&direct, id, Status::Waiting).await;
+    assert_eq!((back.pass_backs, back.retry_count), (1, 0));
 }
 
 async fn dropped_queries_spoil_no_session(store: TestStore) {

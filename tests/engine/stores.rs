@@ -1,7 +1,7 @@
 //! Stores that cannot be used, and what each store does of its own.
 
 use jobdeck::{ErrorKind, Jobdeck, ListQuery, NewJob, QueueOptions, Status, StatusFilter};
-use jobdeck_testkit::{TestStore, node_written_rows, on_rethinkdb};
+use jobdeck_testkit::{RethinkDb, TestStore, node_written_rows, on_rethinkdb};
 use ql2::term::TermType;
 use reql::{Command, r};
 use serde_json::json;
@@ -67,7 +67,8 @@ on_rethinkdb!(
     what_rethinkdb_would_alter_is_refused_by_path,
     other_peoples_tables_are_left_alone,
     a_user_needs_only_their_own_database,
-    someone_elses_write_hook_stays
+    someone_elses_write_hook_stays,
+    writes_are_synced_in_a_table_with_soft_durability,
 );
 
 async fn what_rethinkdb_would_alter_is_refused_by_path(store: TestStore) {
@@ -155,4 +156,21 @@ async fn other_peoples_tables_are_left_alone(store: TestStore) {
     let _worker = theirs.worker().start(succeed).await.unwrap();
     until(&theirs, abandoned, |job| messages(job).contains(&"Master: Job processing failed")).await;
     assert_eq!(theirs.summary().await.unwrap().counts.total, 16);
+}
+
+async fn writes_are_synced_in_a_table_with_soft_durability(_: TestStore) {
+    let mut server = RethinkDb::start();
+    let url = format!("rethinkdb://127.0.0.1:{}/soft", server.port);
+    let open = async || Jobdeck::connect_with(&url, unaided()).await.unwrap().queue("jobs").await.unwrap();
+    let queue = open().await;
+    let soften = |db: Command| db.table("jobs").config().update(json!({"durability": "soft"}));
+    assert_eq!(server.reql("soft", soften).await[0]["replaced"], 1);
+    server.wait_for_tables("soft").await;
+    for _ in 0..20 {
+        add(&queue, job()).await;
+    }
+    server.kill();
+    server.revive(&[]);
+    server.wait_for_tables("soft").await;
+    assert_eq!(open().await.summary().await.unwrap().counts.total, 20);
 }

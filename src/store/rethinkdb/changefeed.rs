@@ -1,18 +1,16 @@
 //! A changefeed of a queue's rows that starts again whenever it breaks.
 
-use std::pin::pin;
 use std::time::Duration;
 
-use futures::StreamExt;
 use serde_json::Value;
 
 use super::link::Link;
 use super::projection;
+use super::session::Items;
 use super::term::func;
+use crate::background::unless_it_panics;
 use crate::backoff::Backoff;
 use crate::{Error, QueueName, Result};
-
-const ITEMS_AT_ONCE: usize = 128;
 
 pub(super) trait Follower: Send {
     /// Whether the feed begins with every row that is already there.
@@ -38,7 +36,7 @@ pub(super) async fn follow<F: Follower>(link: &Link, queue: &QueueName, mut foll
         follower.starting();
         // A feed on a dead connection is silent, and only the ping can tell.
         let ended = tokio::select! {
-            ended = read(link, queue, &mut follower, &mut backoff) => ended,
+            ended = unless_it_panics("a changefeed", read(link, queue, &mut follower, &mut backoff)) => ended.unwrap_or(Ok(())),
             _ = outages.changed() => Ok(()),
         };
         follower.broke(ended.err().unwrap_or_else(|| link.away("its changefeed ended")));
@@ -52,13 +50,12 @@ async fn read<F: Follower>(
     follower: &mut F,
     backoff: &mut Backoff,
 ) -> Result<()> {
-    // A feed locks its session, so it has its own.
-    let session = link.connect().await?;
+    // A feed never ends, so it has a session of its own.
+    let mut session = link.connect().await?;
     let query = link.jobs(queue).map(func(|row| projection::head(&row))).changes(F::FROM_THE_START);
-    let mut batches = pin!(query.0.run::<_, Value>(&session).ready_chunks(ITEMS_AT_ONCE));
-    while let Some(batch) = batches.next().await {
-        let items: Vec<Value> =
-            batch.into_iter().collect::<Result<_, _>>().map_err(|error| link.explain(&error))?;
+    let mut next = session.start(&query).await;
+    loop {
+        let Items { items, has_more } = next.map_err(|failure| link.explain(&failure))?;
         // The server says so when it has dropped changes that were not read in time.
         if let Some(error) = items.iter().find_map(|item| item["error"].as_str()) {
             return Err(link.away(error));
@@ -75,6 +72,9 @@ async fn read<F: Follower>(
             follower.ready().await?;
             backoff.reset();
         }
+        if !has_more {
+            return Ok(());
+        }
+        next = session.more().await;
     }
-    Ok(())
 }

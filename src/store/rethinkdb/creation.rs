@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
-use ql2::term::TermType;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::link::Link;
 use super::term::{Term, op};
+use super::term_type::TermType;
 use crate::{ErrorKind, Result};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);

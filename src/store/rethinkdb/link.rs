@@ -1,19 +1,17 @@
-//! Sessions with the cluster. The driver has no pool, no timeouts and no reconnect, so they are here.
+//! A pool of sessions with the cluster, with timeouts, reconnecting, and the resending of writes.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use ql2::term::TermType;
-use reql::cmd::connect::Options;
-use reql::{Driver, Runtime, Session, r};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
+use super::session::{Failure, Session};
 use super::term::{Term, op};
+use super::term_type::TermType;
 use crate::backoff::Backoff;
 use crate::store::location::Address;
 use crate::store::{RecordKind, lock};
@@ -31,8 +29,7 @@ pub(super) const LONG_TIMEOUT: Duration = Duration::from_secs(3600);
 pub(super) struct Link {
     pub(super) address: Address,
     pub(super) clock: Clock,
-    /// A session is here only between queries that ran to their end. One whose query was dropped midway
-    /// would hang its next query for ever, so it is dropped with it.
+    /// A session is here only between queries that ran to their end.
     idle: Mutex<Vec<Session>>,
     slots: Semaphore,
     preferred_host: AtomicUsize,
@@ -75,19 +72,11 @@ impl Link {
         let first = self.preferred_host.load(Ordering::Relaxed);
         let mut failure = self.away("no host is given");
         for index in (first..hosts.len()).chain(0..first) {
-            let (host, port) = hosts[index].clone();
-            let options = Options::new()
-                .host(host)
-                .port(port)
-                .user(self.address.user.clone())
-                .password(self.address.password.clone());
-            match timeout(CONNECT_TIMEOUT, r.connect(options)).await {
+            let ((host, port), Address { user, password, .. }) = (&hosts[index], &self.address);
+            match timeout(CONNECT_TIMEOUT, Session::open(host, *port, user, password)).await {
                 Ok(Ok(session)) => {
                     self.preferred_host.store(index, Ordering::Relaxed);
                     return Ok(session);
-                }
-                Ok(Err(reql::Error::Driver(Driver::Json(_)))) => {
-                    failure = self.away("the answer was not RethinkDB's; is this its driver port?");
                 }
                 Ok(Err(error)) => failure = self.explain(&error),
                 Err(_) => failure = self.away("it did not answer"),
@@ -98,7 +87,7 @@ impl Link {
 
     /// The items of a sequence. An array comes as one item.
     pub(super) async fn rows(&self, query: Term) -> Result<Vec<Value>> {
-        self.rows_within(QUERY_TIMEOUT, query, &AtomicBool::default()).await
+        self.rows_within(QUERY_TIMEOUT, query, &AtomicUsize::default()).await
     }
 
     pub(super) async fn value(&self, query: Term) -> Result<Value> {
@@ -106,7 +95,7 @@ impl Link {
     }
 
     pub(super) async fn value_within(&self, limit: Duration, query: Term) -> Result<Value> {
-        Ok(self.rows_within(limit, query, &AtomicBool::default()).await?.pop().unwrap_or_default())
+        Ok(self.rows_within(limit, query, &AtomicUsize::default()).await?.pop().unwrap_or_default())
     }
 
     /// Runs a write, whose errors arrive inside its result. It must be one that can be sent twice.
@@ -114,23 +103,23 @@ impl Link {
     /// A write whose answer is lost, or "indeterminate", may have happened. It is sent again until there is a
     /// sure answer. One that was surely not made fails at once.
     pub(super) async fn write(&self, query: Term) -> Result<Value> {
+        self.write_counting(query, &AtomicUsize::default()).await
+    }
+
+    /// Like [`write`](Self::write), and counts in `sends` how often the query went out.
+    pub(super) async fn write_counting(&self, query: Term, sends: &AtomicUsize) -> Result<Value> {
         let mut doubted_since: Option<Instant> = None;
         let mut backoff = Backoff::up_to(Duration::from_millis(500));
         loop {
-            let was_sent = AtomicBool::new(false);
-            let answer =
-                self.rows_within(QUERY_TIMEOUT, query.clone(), &was_sent).await.and_then(|mut rows| {
-                    let result = rows.pop().unwrap_or_default();
-                    result["first_error"]
-                        .as_str()
-                        .map(|error| self.write_error(error, &result))
-                        .map_or(Ok(result), Err)
-                });
+            let answer = self.rows_within(QUERY_TIMEOUT, query.clone(), sends).await.and_then(|mut rows| {
+                let result = rows.pop().unwrap_or_default();
+                result["first_error"].as_str().map(|error| self.write_error(error)).map_or(Ok(result), Err)
+            });
             let error = match answer {
                 Err(error) if error.kind() == ErrorKind::Unavailable => error,
                 sure => return sure,
             };
-            if doubted_since.is_none() && !was_sent.into_inner() {
+            if sends.load(Ordering::Relaxed) == 0 {
                 return Err(error);
             }
             if doubted_since.get_or_insert_with(Instant::now).elapsed() > RESOLVE_WITHIN {
@@ -143,11 +132,11 @@ impl Link {
         }
     }
 
-    async fn rows_within(&self, limit: Duration, query: Term, was_sent: &AtomicBool) -> Result<Vec<Value>> {
+    async fn rows_within(&self, limit: Duration, query: Term, sends: &AtomicUsize) -> Result<Vec<Value>> {
         let mut outages = self.outages.subscribe();
         let in_turn = async {
             let _slot = self.slots.acquire().await;
-            self.run(query, was_sent).await
+            self.run(query, sends).await
         };
         tokio::select! {
             rows = timeout(limit, in_turn) => rows.map_err(|_| self.away("it did not answer in time"))?,
@@ -155,22 +144,27 @@ impl Link {
         }
     }
 
-    async fn run(&self, query: Term, was_sent: &AtomicBool) -> Result<Vec<Value>> {
+    async fn run(&self, query: Term, sends: &AtomicUsize) -> Result<Vec<Value>> {
         let spare = lock(&self.idle).pop();
         if let Some(session) = spare {
-            match self.run_on(session, query.clone(), was_sent).await {
+            match self.run_on(session, &query, sends).await {
                 // It may have died while idle, with the others. Every query here is safe to send twice.
-                Err(reql::Error::Driver(_)) => lock(&self.idle).clear(),
+                Err(Failure::Connection(_)) => lock(&self.idle).clear(),
                 answer => return answer.map_err(|error| self.explain(&error)),
             }
         }
-        self.run_on(self.connect().await?, query, was_sent).await.map_err(|error| self.explain(&error))
+        self.run_on(self.connect().await?, &query, sends).await.map_err(|error| self.explain(&error))
     }
 
-    async fn run_on(&self, session: Session, query: Term, was_sent: &AtomicBool) -> reql::Result<Vec<Value>> {
-        was_sent.store(true, Ordering::Relaxed);
-        let answer = query.0.run(&session).try_collect().await;
-        if !matches!(answer, Err(reql::Error::Driver(_))) {
+    async fn run_on(
+        &self,
+        mut session: Session,
+        query: &Term,
+        sends: &AtomicUsize,
+    ) -> Result<Vec<Value>, Failure> {
+        sends.fetch_add(1, Ordering::Relaxed);
+        let answer = session.run(query).await;
+        if !matches!(answer, Err(Failure::Connection(_))) {
             lock(&self.idle).push(session);
         }
         answer
@@ -178,7 +172,7 @@ impl Link {
 
     /// Does not wait its turn behind other queries.
     async fn ask_at_once(&self, query: Term) -> Result<Vec<Value>> {
-        let asked = timeout(PING_TIMEOUT, self.run(query, &AtomicBool::default())).await;
+        let asked = timeout(PING_TIMEOUT, self.run(query, &AtomicUsize::default())).await;
         asked.unwrap_or_else(|_| Err(self.away("it did not answer in time")))
     }
 
@@ -213,46 +207,24 @@ impl Link {
         Error::new(ErrorKind::Store, format!("{} refused: {cause}", self.address))
     }
 
-    pub(super) fn write_error(&self, cause: &str, result: &Value) -> Error {
-        let stored = result["stored"].as_array().filter(|ids| !ids.is_empty());
+    pub(super) fn write_error(&self, cause: &str) -> Error {
         let cause = cause.lines().next().unwrap_or_default();
-        let cause = &stored.map_or_else(
-            || cause.to_owned(),
-            |ids| format!("{cause}; these jobs were stored: {}", Value::from(ids.clone())),
-        );
         if cause.starts_with("Cannot perform write") { self.away(cause) } else { self.refused(cause) }
     }
 
-    pub(super) fn explain(&self, error: &reql::Error) -> Error {
-        use reql::Availability::{OpFailed, OpIndeterminate};
-        match error {
-            reql::Error::Runtime(Runtime::Availability(OpFailed(cause)))
-                if cause.contains("does not exist") && !cause.contains("Index") =>
-            {
+    pub(super) fn explain(&self, failure: &Failure) -> Error {
+        match failure {
+            Failure::NotDone(cause) if cause.contains("does not exist") && !cause.contains("Index") => {
                 Error::new(ErrorKind::NotFound, cause)
             }
             // More replicas than servers.
-            reql::Error::Runtime(Runtime::Availability(OpFailed(cause)))
-                if cause.starts_with("Can't put") =>
-            {
-                self.refused(cause)
-            }
-            reql::Error::Runtime(Runtime::Availability(OpFailed(cause) | OpIndeterminate(cause))) => {
-                self.away(cause)
-            }
-            _ if error.to_string().contains("before its construction was finished") => {
+            Failure::NotDone(cause) if cause.starts_with("Can't put") => self.refused(cause),
+            Failure::NotDone(cause) | Failure::Indeterminate(cause) => self.away(cause),
+            Failure::Refused(cause) if cause.contains("before its construction was finished") => {
                 self.away("its indexes are still being built")
             }
-            reql::Error::Driver(Driver::Auth(cause)) => self.refused(cause),
-            reql::Error::Driver(Driver::Other(cause)) if cause.starts_with("Query size") => {
-                self.refused(cause)
-            }
-            reql::Error::Driver(Driver::Io(_, cause)) => self.away(cause),
-            reql::Error::Driver(Driver::Json(cause)) => {
-                self.refused(&format!("its answer is unreadable: {cause}"))
-            }
-            reql::Error::Driver(_) => self.away(&error.to_string()),
-            _ => self.refused(&error.to_string()),
+            Failure::Refused(cause) => self.refused(cause),
+            Failure::Connection(error) => self.away(&error.to_string()),
         }
     }
 }

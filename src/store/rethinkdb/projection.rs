@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use super::answer;
 use super::document::{OWN, STATE_KEYS, job_keys};
 use super::term::{Term, all, array, branch, func, null, object};
 use crate::JobId;
@@ -54,7 +55,7 @@ pub(super) fn head(row: &Term) -> Term {
 
 /// Turns a [`head`] that came as text into its row.
 pub(super) fn open(head: &mut Value) {
-    if let Some(row) = head.as_str().and_then(|text| serde_json::from_str(text).ok()) {
+    if let Some(row) = head.as_str().and_then(answer::parse) {
         *head = row;
     }
 }

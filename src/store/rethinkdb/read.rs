@@ -1,10 +1,10 @@
 //! Reads, each by primary key or along an index.
 
-use ql2::term::TermType;
 use serde_json::{Value, json};
 
 use super::link::Link;
 use super::term::{Term, array, branch, data, func, op};
+use super::term_type::TermType;
 use super::{decode, indexes, projection};
 use crate::model::limits;
 use crate::model::time::{self, Time};

@@ -2,14 +2,13 @@
 //!
 //! Node replaces it whole at each review, so the lasting pause is in the queue's record. The two are kept in step.
 
-use ql2::term::TermType;
-use reql::cmd::Conflict;
 use serde_json::{Value, json};
 
 use super::document::OWN;
 use super::fence::{self, Fence};
 use super::link::Link;
-use super::term::{Term, array, branch, object, op};
+use super::term::{Conflict, Term, array, branch, object, op};
+use super::term_type::TermType;
 use super::{records, values};
 use crate::store::records::fields;
 use crate::store::{RecordKind, writer_id};

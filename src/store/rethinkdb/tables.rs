@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use ql2::term::TermType;
 use serde_json::{Value, json};
 
 use super::creation::{self, patiently};
 use super::link::{Link, records_table};
 use super::term::{Term, func, op};
+use super::term_type::TermType;
 use super::{decode, indexes, records};
 use crate::store::records::fields;
 use crate::store::{RecordKind, check_format};

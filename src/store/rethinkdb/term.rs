@@ -1,27 +1,45 @@
-//! Builds ReQL. The driver's own builders take few nested terms, and lack some that are needed here.
+//! Builds ReQL queries, as the JSON text that the server reads: `[type, [arguments], {options}]`.
 
-use ql2::term::TermType;
-use reql::cmd::{
-    self, Conflict, ReadMode, ReturnChanges, between, changes, insert, replace, table, table_create,
-};
-use reql::{Command, Func, r};
-use serde_json::Value;
+use std::fmt::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use serde_json::{Value, json};
+
+use super::term_type::TermType;
 use crate::store::location::Address;
 
 #[derive(Debug, Clone)]
-pub(super) struct Term(pub(super) Command);
+pub(super) struct Term(Arc<str>);
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A JSON array would be read as a term, so each one is put inside the term that makes an array.
+fn as_datum(value: Value) -> Value {
+    match value {
+        Value::Array(items) => {
+            let items: Value = items.into_iter().map(as_datum).collect();
+            vec![(TermType::MakeArray as u8).into(), items].into()
+        }
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, as_datum(value))).collect(),
+        scalar => scalar,
+    }
+}
 
 macro_rules! datums {
     ($($from:ty),*) => {$(
         impl From<$from> for Term {
             fn from(datum: $from) -> Self {
-                Self(Command::from_json(datum))
+                Self(as_datum(datum.into()).to_string().into())
             }
         }
     )*};
 }
-datums!(&str, String, bool, i32, i64, usize, Value);
+datums!(&str, String, bool, i32, i64, u64, usize, Value);
 
 impl From<&Term> for Term {
     fn from(term: &Term) -> Self {
@@ -29,8 +47,25 @@ impl From<&Term> for Term {
     }
 }
 
+/// What an insert does with a row whose key is taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Conflict {
+    Error,
+    Replace,
+}
+
 pub(super) fn op(kind: TermType, args: impl IntoIterator<Item = Term>) -> Term {
-    Term(args.into_iter().fold(Command::new(kind), |command, arg| command.with_arg(arg.0)))
+    op_with(kind, args, &Value::Null)
+}
+
+fn op_with(kind: TermType, args: impl IntoIterator<Item = Term>, options: &Value) -> Term {
+    let mut text = format!("[{},[", kind as u8);
+    for (index, Term(arg)) in args.into_iter().enumerate() {
+        text.extend([if index == 0 { "" } else { "," }, &arg]);
+    }
+    // Writing to a string cannot fail.
+    let _ = if options.is_null() { write!(text, "]]") } else { write!(text, "],{options}]") };
+    Term(text.into())
 }
 
 pub(super) fn null() -> Term {
@@ -64,8 +99,10 @@ pub(super) fn write_hook(body: impl FnOnce(Term, Term) -> Term) -> Term {
 }
 
 fn func_of<const N: usize>(body: impl FnOnce([Term; N]) -> Term) -> Term {
-    let ids = [(); N].map(|()| reql::var_counter());
-    op(TermType::Func, [Value::from(ids).into(), body(ids.map(|id| Term(Command::var(id))))])
+    // Each variable has a number of its own, so that no function hides another's argument.
+    static NEXT_VARIABLE: AtomicU64 = AtomicU64::new(1);
+    let ids: [u64; N] = [(); N].map(|()| NEXT_VARIABLE.fetch_add(1, Ordering::Relaxed));
+    op(TermType::Func, [Value::from(ids).into(), body(ids.map(|id| op(TermType::Var, [id.into()])))])
 }
 
 pub(super) fn func(body: impl FnOnce(Term) -> Term) -> Term {
@@ -98,7 +135,6 @@ impl Term {
         get(key) => Get,
         get_write_hook() => GetWriteHook,
         has(field) => HasFields,
-
         index_create(name, function) => IndexCreate,
         index_list() => IndexList,
         index_status() => IndexStatus,
@@ -159,15 +195,13 @@ impl Term {
     }
 
     pub(super) fn table_create(&self, name: &str, address: &Address) -> Term {
-        let options = table_create::Options::new()
-            .shards(address.shards)
-            .replicas(table_create::Replicas::Int(address.replicas));
-        Term(self.0.clone().table_create(r.args((name, options))))
+        let options = json!({"shards": address.shards, "replicas": address.replicas});
+        op_with(TermType::TableCreate, [self.clone(), name.into()], &options)
     }
 
     /// A table whose reads see only what a majority of its replicas has, and all of that.
     pub(super) fn committed_table(&self, name: &str) -> Term {
-        Term(self.0.clone().table(r.args((name, table::Options::new().read_mode(ReadMode::Majority)))))
+        op_with(TermType::Table, [self.clone(), name.into()], &json!({"read_mode": "majority"}))
     }
 
     pub(super) fn get_all(&self, keys: Term) -> Term {
@@ -176,45 +210,32 @@ impl Term {
 
     /// The rows with keys strictly between the two, in the index's order.
     pub(super) fn walk(&self, index: &str, after: Term, before: Term) -> Term {
-        let bounds = between::Options::new().index(index).left_bound(between::Status::Open);
-        let rows = self.0.clone().between(WithOptions(op(TermType::Between, [after, before]), bounds));
-        Term(rows.between(WithOptions(op(TermType::OrderBy, []), between::Options::new().index(index))))
+        let bounds = json!({"index": index, "left_bound": "open"});
+        let rows = op_with(TermType::Between, [self.clone(), after, before], &bounds);
+        op_with(TermType::OrderBy, [rows], &json!({"index": index}))
     }
 
     pub(super) fn matching(&self, index: &str, key: Term) -> Term {
-        let options = between::Options::new().index(index);
-        Term(self.0.clone().between(WithOptions(op(TermType::GetAll, [key]), options)))
+        op_with(TermType::GetAll, [self.clone(), key], &json!({"index": index}))
     }
 
     /// Atomically replaces each row with what `function` makes of it. The result lists every row.
     pub(super) fn replace(&self, function: impl FnOnce(Term) -> Term) -> Term {
-        let id = reql::var_counter();
-        let function = Func::new(vec![id], function(Term(Command::var(id))).0);
-        let options = replace::Options::new().return_changes(ReturnChanges::Always);
-        Term(self.0.clone().replace(r.args((function, options))))
+        op_with(TermType::Replace, [self.clone(), func(function)], &json!({"return_changes": "always"}))
     }
 
     pub(super) fn insert(&self, rows: Term, conflict: Conflict) -> Term {
-        let options = insert::Options::new().conflict(conflict).return_changes(ReturnChanges::Always);
-        Term(self.0.clone().insert(r.args((rows.0, options))))
+        let conflict = if conflict == Conflict::Replace { "replace" } else { "error" };
+        op_with(
+            TermType::Insert,
+            [self.clone(), rows],
+            &json!({"conflict": conflict, "return_changes": "always"}),
+        )
     }
 
     /// A changefeed that says when it is ready.
     pub(super) fn changes(&self, include_initial: bool) -> Term {
-        Term(
-            self.0
-                .clone()
-                .changes(changes::Options::new().include_states(true).include_initial(include_initial)),
-        )
-    }
-}
-
-/// Gives any term an `index` option by way of the `between` builder. The driver's `order_by` sends the index
-/// as an argument, which the server refuses, and no option can hold `r.desc`: hence the negated keys in indexes.
-struct WithOptions<'a>(Term, between::Options<'a>);
-
-impl<'a> between::Arg<'a> for WithOptions<'a> {
-    fn arg(self) -> cmd::Arg<between::Options<'a>> {
-        cmd::Arg { arg: self.0.0, opts: Some(self.1) }
+        let options = json!({"include_states": true, "include_initial": include_initial});
+        op_with(TermType::Changes, [self.clone()], &options)
     }
 }

@@ -6,6 +6,7 @@ use chrono::{DateTime, SecondsFormat};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::answer;
 use crate::model::time::{self, Time};
 use crate::{Error, Json, Result};
 
@@ -37,7 +38,7 @@ pub(super) fn to_json(native: &Value) -> Json {
 }
 
 pub(super) fn from_json(json: &Json) -> Value {
-    serde_json::from_str(json.native().unwrap_or(json.as_str())).unwrap_or_default()
+    answer::parse(json.native().unwrap_or(json.as_str())).unwrap_or_default()
 }
 
 /// `new`, with the types that `old` had in the places where it reads the same.
@@ -95,6 +96,10 @@ pub(super) fn check(text: &str) -> Result<()> {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(Error::invalid)?;
             if fields.contains_key(TYPE_KEY) {
                 return Err(Error::invalid("RethinkDB reserves this key").within(TYPE_KEY));
+            }
+            if fields.contains_key(answer::SERDE_KEY) {
+                let cause = "RethinkDB sorts keys, and this one cannot be read when it comes first";
+                return Err(Error::invalid(cause).within(answer::SERDE_KEY));
             }
             fields.iter().try_for_each(|(key, value)| check(value.get()).map_err(|error| error.within(key)))
         }

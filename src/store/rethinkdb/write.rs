@@ -1,4 +1,4 @@
-//! Inserts, and guarded changes.
+//! Guarded changes.
 //!
 //! A batch is one query: the changes travel as data, and one function checks each guard and makes each change
 //! inside the row's atomic update. A change that would take a log past its limits is left out of that, and sent
@@ -8,7 +8,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use reql::cmd::Conflict;
 use serde_json::{Value, json};
 
 use super::document::{self, OWN, Patch};
@@ -19,50 +18,21 @@ use super::{decode, projection, read};
 use crate::lifecycle::{Change, Effect, Field, log_limit};
 use crate::model::limits;
 use crate::store::{Applied, Batch, RecordKind};
-use crate::{Error, Job, JobId, LogEntry, QueueName, Result};
+use crate::{JobId, LogEntry, Result};
 
-const KNOWN_ID: &str = "Duplicate primary key";
 /// The server takes 128 MiB. This leaves room for one more item, and for escaping.
 const BYTES_PER_QUERY: usize = 16 * 1024 * 1024;
+/// So that a query ends well within its timeout, even on a busy server.
 const ROWS_PER_QUERY: usize = 500;
 /// Trimming starts again when someone else logs in between.
 const TRIM_TRIES: usize = 20;
 
-pub(super) async fn insert(link: &Link, queue: &QueueName, jobs: &[Job]) -> Result<Vec<bool>> {
-    let mut stored: HashSet<JobId> = HashSet::new();
-    let mut rest = jobs;
-    while !rest.is_empty() {
-        let (part, later) = rest.split_at(fitting(rest.iter().map(|job| job.payload.as_str().len())));
-        stored.extend(insert_part(link, queue, part).await.map_err(|error| match stored.len() {
-            0 => error,
-            _ => Error::new(
-                error.kind(),
-                format!("{error}. Before that, these jobs were stored: {}", json!(stored)),
-            ),
-        })?);
-        rest = later;
-    }
-    Ok(jobs.iter().map(|job| stored.remove(&job.id)).collect())
-}
-
 /// How many of the first items of these sizes go in one query. At least one.
-fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
-    let totals = sizes.scan(0, |total: &mut usize, size| Some(std::mem::replace(total, *total + size)));
+pub(super) fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
+    let totals = sizes
+        .take(ROWS_PER_QUERY)
+        .scan(0, |total: &mut usize, size| Some(std::mem::replace(total, *total + size)));
     totals.take_while(|before| *before < BYTES_PER_QUERY).count()
-}
-
-async fn insert_part(link: &Link, queue: &QueueName, jobs: &[Job]) -> Result<Vec<JobId>> {
-    let rows: Value = jobs.iter().map(document::row).collect();
-    // A known id is no error here, so the result is made anew.
-    let query = link.jobs(queue).insert(data(&rows), Conflict::Error).at("changes").bind(|changes| {
-        let errors = changes.filter(func(|change| change.has("error"))).at("error");
-        let failures = errors.filter(func(|error| error.slice(0, KNOWN_ID.len()).equals(KNOWN_ID).not()));
-        let stored = changes.filter(func(|change| change.has("error").not())).at("new_val").at("id");
-        object([("stored", stored), ("first_error", failures.at(0).or_default(null()))])
-    });
-    let result = link.write(query).await?;
-    let ids = result["stored"].as_array().into_iter().flatten();
-    Ok(ids.filter_map(|id| id.as_str()?.parse().ok()).collect())
 }
 
 pub(super) async fn apply(link: &Link, batch: &Batch) -> Result<Vec<Option<Applied>>> {
@@ -73,7 +43,7 @@ pub(super) async fn apply(link: &Link, batch: &Batch) -> Result<Vec<Option<Appli
         let rest = batch.changes.iter().enumerate().skip(applied.len());
         let round: Vec<Order<'_>> = rest
             .take_while(|(_, change)| ids.insert(change.id))
-            .take(fitting(batch.changes[applied.len()..].iter().take(ROWS_PER_QUERY).map(Change::weight)))
+            .take(fitting(batch.changes[applied.len()..].iter().map(Change::weight)))
             .map(|(index, change)| Order {
                 change,
                 token: format!("{}.{index}", batch.token.simple()),
@@ -146,7 +116,7 @@ async fn plan_trim(link: &Link, batch: &Batch, change: &Change) -> Result<Option
         .map(|pair| (decode::log_entry(&pair[0], state.date_created), size(&pair[1])))
         .chain(new.iter().map(|entry| (entry.clone(), document::log_entry(entry).to_string().len())))
         .collect();
-    let plan = log_limit::trim(&log, decode::log_dropped(&found[0]), batch.log_limit);
+    let plan = log_limit::trim(&log, decode::log_dropped(&found[0]), change.skipped_lines, batch.log_limit);
     Ok(Some(Trim { revision: state.revision, plan }))
 }
 

@@ -1,9 +1,11 @@
 //! Opens or copies the file, and brings its schema up to date.
 
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use tempfile::NamedTempFile;
 
 use super::Done;
 use crate::store::check_format;
@@ -68,9 +70,16 @@ pub(super) fn copy(path: &Path, to: &Path) -> Done<()> {
     check_folder(to, ErrorKind::Invalid)?;
     let db = connect(path)?;
     version(&db)?;
+    let failed =
+        |error: io::Error| Error::new(ErrorKind::Store, format!("cannot write {}: {error}", to.display()));
     // Absolute, so that no name is read as a URI.
     let to = std::path::absolute(to).map_err(Error::invalid)?;
-    Ok(db.execute("VACUUM INTO ?", [to.to_string_lossy()]).map(drop)?)
+    // Only its owner can read this file, and it is removed unless it is whole.
+    let copy =
+        NamedTempFile::with_prefix_in(".jobdeck-backup-", to.parent().unwrap_or(&to)).map_err(failed)?;
+    db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
+    copy.as_file().sync_all().map_err(failed)?;
+    Ok(copy.persist_noclobber(&to).map(drop).map_err(|error| failed(error.error))?)
 }
 
 /// SQLite itself would only say that it cannot open the file.

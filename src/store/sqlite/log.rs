@@ -75,17 +75,21 @@ pub(super) fn append(
     job: i64,
     size: LogSize,
     entries: &[LogEntry],
+    skipped: u64,
     limit: usize,
 ) -> Done<LogSize> {
     let encoded = Encoded::new(entries)?;
-    encoded.write(table, job, log_limit::revision(size.length.into(), size.dropped.into()) as i64..)?;
+    let first_seq = log_limit::revision(size.length.into(), size.dropped.into()) + skipped;
+    encoded.write(table, job, first_seq as i64..)?;
+    // Only the marker can account for skipped entries, so the log is trimmed even if its limit has just been raised.
+    let limit = if skipped > 0 { limit.min(entries.len()) } else { limit };
     let size = encoded.added_to(size);
     if entries.is_empty() || log_limit::fits(size.length as usize, size.bytes as usize, limit) {
         return Ok(size);
     }
     let (seqs, log): (Vec<i64>, Vec<(LogEntry, usize)>) =
         read_all(table.db, job)?.into_iter().map(|stored| (stored.seq, (stored.entry, stored.bytes))).unzip();
-    let Some(trim) = log_limit::trim(&log, size.dropped.into(), limit) else { return Ok(size) };
+    let Some(trim) = log_limit::trim(&log, size.dropped.into(), skipped, limit) else { return Ok(size) };
     table.db.prepare_cached("DELETE FROM log WHERE job = ? AND seq < ? AND seq IS NOT ?")?.execute(
         params![job, seqs.get(trim.keep_from).unwrap_or(&i64::MAX), trim.pinned.map(|index| seqs[index]),],
     )?;

@@ -86,7 +86,7 @@ fn apply_one(
             _ => {}
         }
     }
-    let log_size = log::append(table, row.key, row.log, log, batch.log_limit)?;
+    let log_size = log::append(table, row.key, row.log, log, change.skipped_lines, batch.log_limit)?;
     table.update(&row, &after, log_size, now)?;
     // A payload that was damaged by hand fails its own attempt, not the batch.
     let payload = batch.claim.as_ref().and_then(|_| read::payload(table, row.key).ok());
