@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
+use jobdeck::console::keep_alive;
 use jobdeck::{ErrorKind, Jobdeck, QueueName};
 use jobdeck_app::paths;
 use serde::{Deserialize, Serialize};
@@ -60,6 +61,10 @@ impl Alert {
 
     /// Runs until it is dropped.
     pub async fn watch(self, deck: Jobdeck, hub: Arc<Hub>) {
+        keep_alive("an alert", || self.keep_looking(&deck, &hub)).await;
+    }
+
+    async fn keep_looking(&self, deck: &Jobdeck, hub: &Hub) {
         let mut holding_since: HashMap<QueueName, Instant> = HashMap::new();
         if let Some(queue) = &self.config.queue
             && deck.existing_queue(queue).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
@@ -75,7 +80,7 @@ impl Alert {
             {
                 let queue = &card.summary.name;
                 let checked = async {
-                    let finding = self.rule.check(&deck, card).await?;
+                    let finding = self.rule.check(deck, card).await?;
                     if !finding.holds {
                         holding_since.remove(queue);
                     } else if holding_since.entry(queue.clone()).or_insert_with(Instant::now).elapsed()
@@ -83,7 +88,7 @@ impl Alert {
                     {
                         return Ok(());
                     }
-                    self.tell(&deck, queue, finding).await
+                    self.tell(deck, queue, finding).await
                 };
                 if let Err(error) = checked.await {
                     tracing::warn!(alert = self.name, %queue, "{error:#}");
@@ -109,9 +114,10 @@ impl Alert {
         let (filter, search) = self.rule.view();
         let url = format!("{}{}", self.origin, paths::page(queue, filter, search, None));
         let text = format!("[{state}] {}: {queue} {}. {url}", self.name, finding.words);
+        // Slack shows `text`, and Discord `content`.
         let body = json!({
             "alert": self.name, "state": state, "queue": queue, "rule": self.rule.name(),
-            "value": finding.value, "date": deck.now(), "text": text, "url": url,
+            "value": finding.value, "date": deck.now(), "text": text, "content": text, "url": url,
         });
         let answer = tokio::time::timeout(ANSWER_WITHIN, self.webhook.post(&body)).await;
         let status = answer

@@ -1,45 +1,58 @@
 //! Runs a job as another program.
 
+mod descendants;
 mod group;
+mod host;
+mod lines;
 mod output;
 pub mod watchdog;
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck::{Attempt, BoxError, Cancel, Failure, Json};
+use jobdeck::{Attempt, BoxError, Cancel, Failure, Json, Level, LogLine, PassBack};
+use rustix::io::Errno;
+use rustix::process::Signal;
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::group::Group;
+use self::group::{Group, Pipes};
+pub use self::host::{Host, raise_open_files_limit};
 use self::output::Said;
-use self::watchdog::Watchdog;
 
 /// A command that has cancelled its own job gets this long to exit by itself.
 const EXIT_AFTER_CANCEL: Duration = Duration::from_secs(2);
+/// After a command's exit, a helper such as `tee` gets this long to pass on the last of its output.
+const OUTPUT_AFTER_EXIT: Duration = Duration::from_secs(1);
+/// A service manager signals every process at once, so a command can die just before the drain begins.
+const DRAIN_BEGINS_WITHIN: Duration = Duration::from_millis(250);
+const TRY_STARTING_EVERY: Duration = Duration::from_millis(250);
 
+/// The machine is out of files, processes or memory for now.
+const SHORTAGES: [Errno; 4] = [Errno::MFILE, Errno::NFILE, Errno::AGAIN, Errno::NOMEM];
 const ERROR_WORDS: [&str; 4] = ["error", "exception", "fatal", "panic"];
 
 pub struct Command {
     program: String,
     arguments: Vec<String>,
-    folder: PathBuf,
-    watchdog: Watchdog,
+    host: Host,
 }
 
 impl Command {
-    pub fn new(program: String, arguments: Vec<String>, folder: PathBuf, watchdog: Watchdog) -> Arc<Self> {
-        Arc::new(Self { program, arguments, folder, watchdog })
+    pub fn new(program: String, arguments: Vec<String>, host: Host) -> Arc<Self> {
+        Arc::new(Self { program, arguments, host })
     }
 
     /// Looked up for each job, so that a program which is installed later needs no restart.
     pub fn find(&self) -> Result<PathBuf, String> {
-        which::which_in(&self.program, std::env::var_os("PATH"), &self.folder).map_err(|_| {
+        which::which_in(&self.program, std::env::var_os("PATH"), &self.host.folder).map_err(|_| {
             let place = if self.program.contains('/') {
-                format!("from {}", self.folder.display())
+                format!("from {}", self.host.folder.display())
             } else {
                 "on PATH".to_owned()
             };
@@ -49,32 +62,71 @@ impl Command {
 
     pub async fn run(self: Arc<Self>, job: Attempt<Json>) -> Result<Json, BoxError> {
         let told_to_stop = job.stopped();
-        let (mut group, (input, out, errors)) = Group::start(self.process(&job)?, &self.watchdog)
-            .map_err(|error| format!("Cannot start {}: {error}", self.program))?;
-        let (cancelled_itself, gone) = (CancellationToken::new(), CancellationToken::new());
+        let (mut group, (input, out, errors)) = self.start(&job).await?;
+        let [cancelled_itself, output_ended, gone] = [(); 3].map(|()| CancellationToken::new());
         let supervise = async {
-            tokio::select! {
-                _ = group.wait() => {}
+            let has_exited = tokio::select! {
+                _ = group.wait() => true,
                 never = feed(input, job.payload()) => match never {},
-                () = told_to_stop => {}
-                () = async { cancelled_itself.cancelled().await; tokio::time::sleep(EXIT_AFTER_CANCEL).await } => {}
+                () = told_to_stop => false,
+                () = async { cancelled_itself.cancelled().await; sleep(EXIT_AFTER_CANCEL).await } => false,
+            };
+            if has_exited {
+                output_ended.run_until_cancelled(sleep(OUTPUT_AFTER_EXIT)).await;
             }
             // Also after a clean exit: whatever it left behind must not run beside a retry.
             let status = group.end().await;
             gone.cancel();
             status
         };
-        let (status, said, last_errors) = tokio::join!(
-            supervise,
-            output::follow_stdout(out, &job, &gone, &cancelled_itself),
-            output::follow_stderr(errors, &job, &gone)
-        );
-        self.verdict(status?, said, &last_errors)
+        let read_output = async {
+            let _ended = output_ended.drop_guard_ref();
+            tokio::join!(
+                output::follow_stdout(out, &job, &gone, &cancelled_itself),
+                output::follow_stderr(errors, &job, &gone)
+            )
+        };
+        let (status, (said, last_errors)) = tokio::join!(supervise, read_output);
+        let status = status?;
+        if said.cancel.is_none() && !job.is_stopped() && self.was_ended_by_shutdown(status).await {
+            return Err(PassBack::new().into());
+        }
+        self.verdict(status, said, &last_errors)
+    }
+
+    /// Waits through a shortage, which is not the job's fault.
+    async fn start(&self, job: &Attempt<Json>) -> Result<(Group, Pipes), BoxError> {
+        let (mut process, mut is_waiting) = (self.process(job)?, false);
+        loop {
+            let error = match Group::start(&mut process, &self.host.watchdog) {
+                Ok(started) => return Ok(started),
+                Err(error) => error,
+            };
+            let cause = format!("Cannot start {}: {error}", self.program);
+            if !Errno::from_io_error(&error).is_some_and(|errno| SHORTAGES.contains(&errno))
+                || job.is_stopped()
+            {
+                return Err(cause.into());
+            }
+            if !std::mem::replace(&mut is_waiting, true) {
+                job.log(LogLine::new(Level::Warning, format!("{cause}. Waiting until it can"))).await?;
+            }
+            sleep(TRY_STARTING_EVERY).await;
+            // Progress restarts the timeout.
+            job.progress(job.state().progress).await?;
+        }
+    }
+
+    /// Whether it died of a signal to stop that this process got too. A shell reports that as 128 plus the signal.
+    async fn was_ended_by_shutdown(&self, status: ExitStatus) -> bool {
+        let signal = status.signal().or(status.code().map(|code| code - 128));
+        [Signal::TERM, Signal::INT].iter().any(|stop| Some(stop.as_raw()) == signal)
+            && timeout(DRAIN_BEGINS_WITHIN, self.host.draining.cancelled()).await.is_ok()
     }
 
     fn process(&self, job: &Attempt<Json>) -> Result<tokio::process::Command, String> {
         let mut process = tokio::process::Command::new(self.find()?);
-        // JOBDECK_STORE may hold a password.
+        // These may hold passwords.
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"JOBDECK_"))
         {
@@ -82,7 +134,8 @@ impl Command {
         }
         process
             .args(&self.arguments)
-            .current_dir(&self.folder)
+            .current_dir(&self.host.folder)
+            .env("JOBDECK_STORE", &self.host.store)
             .env("JOBDECK_JOB_ID", job.id().to_string())
             .env("JOBDECK_QUEUE", job.state().queue.as_str())
             .env("JOBDECK_ATTEMPT", job.state().process_count.to_string())

@@ -33,6 +33,8 @@ pub struct Config {
     heartbeat_limit: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     shutdown_grace: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    connection_timeout: Option<Duration>,
     pub queues: BTreeMap<QueueName, QueueConfig>,
     schedules: BTreeMap<String, ScheduleConfig>,
     pub alerts: BTreeMap<String, AlertConfig>,
@@ -95,6 +97,7 @@ impl Config {
         for (name, alert) in &config.alerts {
             alert.rule().with_context(|| format!("in [alerts.{name}]"))?;
         }
+        ensure!(!config.connection_timeout().is_zero(), "connection_timeout: must be more than 0");
         config.schedules()?;
         Ok(config)
     }
@@ -132,6 +135,11 @@ impl Config {
 
     pub fn options(&self) -> Options {
         set(Options::new(), self.heartbeat_limit, Options::heartbeat_limit)
+    }
+
+    /// The default outlasts the 60 s for which most proxies keep an idle connection, so that they close it first.
+    pub fn connection_timeout(&self) -> Duration {
+        self.connection_timeout.unwrap_or(Duration::from_secs(75))
     }
 
     pub fn shutdown_grace(&self) -> Duration {

@@ -4,16 +4,18 @@ mod access;
 mod api;
 mod assets;
 mod body;
+pub mod connections;
 mod guard;
 mod login;
 mod metrics;
 mod pages;
 mod problem;
+mod readiness;
 mod socket;
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::DefaultBodyLimit;
 use axum::response::Redirect;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
@@ -27,6 +29,7 @@ pub use self::access::Gate;
 pub use self::guard::Guard;
 pub use self::login::Login;
 use self::problem::Problem;
+use self::readiness::Readiness;
 use crate::accounts::Need;
 use crate::live::Hub;
 
@@ -35,6 +38,8 @@ pub struct Shared {
     pub deck: Jobdeck,
     pub hub: Arc<Hub>,
     pub gate: Arc<Gate>,
+    /// Cancelled when the workers begin to stop.
+    pub draining: CancellationToken,
     /// Ends the streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
 }
@@ -42,15 +47,18 @@ pub struct Shared {
 impl Shared {
     /// Handlers reach the store only through the [`Caller`] that this provides.
     fn guarded(&self, need: Need, route: MethodRouter) -> MethodRouter {
-        route.route_layer(middleware::from_fn_with_state((self.clone(), need), access::require))
+        // The last layer runs first, so no memory is spent on a stranger's body.
+        route
+            .route_layer(middleware::from_fn(body::receive))
+            .route_layer(middleware::from_fn_with_state((self.clone(), need), access::require))
     }
 }
 
 pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
     let probes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .with_state(shared.deck.clone());
+        .route("/readyz", get(readiness::answer))
+        .with_state(Readiness::new(shared.deck.clone(), shared.draining.clone()));
     let calls = leptos::server_fn::axum::server_fn_paths().fold(Router::new(), |calls, (path, _)| {
         calls.route(path, shared.guarded(pages::need_of_call(path), post(pages::call)))
     });
@@ -61,7 +69,7 @@ pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
         .route(paths::SOCKET, shared.guarded(Need::Read, get(socket::open)))
         .route(metrics::PATH, shared.guarded(Need::Read, get(metrics::scrape)))
         .fallback_service(shared.guarded(Need::Read, get(pages::render)))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
+        .layer(middleware::from_fn_with_state((Arc::new(guard), shared.clone()), guard::check))
         // Past the guard, since a load balancer's probe names any host it likes.
         .merge(probes.clone());
     let router = match paths::base() {
@@ -75,10 +83,7 @@ pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
         .layer(middleware::map_response(guard::add_headers))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .layer(DefaultBodyLimit::max(body::LIMIT))
-}
-
-async fn ready(State(deck): State<Jobdeck>) -> Result<&'static str, Problem> {
-    deck.ping().await.map(|()| "ready\n").map_err(|_| Problem::new(503, "the store is unavailable"))
+        .layer(middleware::map_request(body::discard_unread))
 }
 
 async fn outside() -> Problem {

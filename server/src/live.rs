@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use axum::body::Bytes;
+use jobdeck::console::keep_alive;
 use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, StatusFilter, limits};
 use jobdeck_app::protocol::{Board, Card};
 use tokio::sync::{Notify, broadcast, watch};
@@ -73,14 +74,9 @@ impl Hub {
             stream_budget: Budget::default(),
         });
         hub.look_around(false).await;
-        let looking = hub.clone();
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(LOOK_AROUND).await;
-                looking.look_around(true).await;
-            }
-        });
-        tokio::spawn(board::keep_current(hub.clone()));
+        let (looking, reading) = (hub.clone(), hub.clone());
+        tokio::spawn(keep_alive("the search for queues", move || looking.clone().keep_looking_around()));
+        tokio::spawn(keep_alive("the reading of figures", move || board::keep_current(reading.clone())));
         hub
     }
 
@@ -110,6 +106,13 @@ impl Hub {
     /// Why the store could not be reached when it was last tried.
     pub fn outage(&self) -> Option<String> {
         self.board.borrow().outage.clone()
+    }
+
+    async fn keep_looking_around(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(LOOK_AROUND).await;
+            self.look_around(true).await;
+        }
     }
 
     async fn look_around(self: &Arc<Self>, finds_are_new: bool) {

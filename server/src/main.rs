@@ -8,11 +8,12 @@ mod config;
 mod demo;
 mod http;
 mod live;
+mod loopback;
 mod serve;
 mod webhook;
 mod workers;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -31,12 +32,16 @@ fn main() -> ExitCode {
     let is_service = matches!(cli.command, Subcommand::Serve(_) | Subcommand::Work);
     let logs_json = is_service && cli.log_format == LogFormat::Json;
     start_logging(cli.log_format, if is_service { Level::INFO } else { Level::WARN });
+    if is_service {
+        command::raise_open_files_limit();
+    }
     let Err(error) = run(cli) else { return ExitCode::SUCCESS };
     let code = if is_service { 1 } else { cli::exit_code(&error) };
     if logs_json {
         tracing::error!("{error:#}");
     } else if code != 0 {
-        eprintln!("jobdeck: {error:#}");
+        // Standard error may be closed, and the exit code still counts.
+        let _ = writeln!(std::io::stderr(), "jobdeck: {error:#}");
     }
     code.into()
 }
@@ -58,7 +63,9 @@ fn start_logging(format: LogFormat, level: Level) {
     let logs = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::builder().with_default_directive(level.into()).from_env_lossy())
         .with_writer(std::io::stderr)
-        .with_target(false);
+        .with_target(false)
+        // Otherwise a failed write is reported with `eprintln!`, which panics once standard error is closed.
+        .log_internal_errors(false);
     match format {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),

@@ -1,13 +1,13 @@
 //! `jobdeck serve`: the workers, the hub and the web server, wired together.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use axum::serve::ListenerExt;
 use jobdeck::ErrorKind;
-use jobdeck::console::Actor;
+use jobdeck::console::{Actor, keep_alive};
 use jobdeck_app::paths;
 use tokio::net::{TcpListener, lookup_host};
 use tokio::task::JoinSet;
@@ -64,7 +64,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         );
     }
     let mut signals = Signals::listen()?;
-    let workers = workers::start(&deck, &config).await?;
+    let workers = workers::start(&deck, &config, &signals).await?;
     let demo = if options.demo { Some(demo::start(&deck, &config, scratch.is_some()).await?) } else { None };
 
     let mut upkeep = JoinSet::new();
@@ -76,21 +76,28 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         upkeep.spawn(alert.watch(deck.clone(), hub.clone()));
     }
     let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
-    upkeep.spawn(gate.clone().keep_looking());
+    let watched = gate.clone();
+    upkeep.spawn(keep_alive("the check for users", move || watched.clone().keep_looking()));
     let login = Login::new(
         accounts,
         config.session_lifetime(),
         public_url.as_ref().is_some_and(|url| url.scheme() == "https"),
     );
     let guard = Guard::new(public_url, options.no_auth || !address.ip().is_loopback());
-    let router =
-        http::router(Shared { deck: deck.clone(), hub, gate, closing: closing.clone() }, guard, login)
-            .into_make_service_with_connect_info::<SocketAddr>();
-    // Frames are small, and must not wait for each other.
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let server = tokio::spawn(
-        axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
-    );
+    let shared = Shared {
+        deck: deck.clone(),
+        hub,
+        gate,
+        draining: signals.draining.clone(),
+        closing: closing.clone(),
+    };
+    let router = http::router(shared, guard, login);
+    let server = tokio::spawn(http::connections::serve(
+        listener,
+        router,
+        config.connection_timeout(),
+        closing.clone(),
+    ));
     tracing::info!(store = %deck, %address, "serving");
     announce(&origin, options.demo);
 
@@ -123,8 +130,10 @@ async fn resolve(place: &str) -> Result<SocketAddr> {
 }
 
 fn announce(origin: &str, is_demo: bool) {
-    println!("Jobdeck is at {origin}{}", paths::base());
+    let mut text = format!("Jobdeck is at {origin}{}\n", paths::base());
     if is_demo {
-        println!("Add a job of your own:\n  {}", demo::curl_line(origin));
+        text += &format!("Add a job of your own:\n  {}\n", demo::curl_line(origin));
     }
+    // A server whose standard output is closed must still serve.
+    let _ = std::io::stdout().write_all(text.as_bytes());
 }

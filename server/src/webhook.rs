@@ -11,7 +11,11 @@ use serde::Serialize;
 use sha2::Sha256;
 use url::Url;
 
+use crate::loopback::is_loopback;
+
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+/// Some services send a Unix time in `Retry-After`, which as a wait would be decades.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 /// Of a failure's body, in its error.
 const ERROR_CHARS: usize = 200;
 
@@ -37,12 +41,19 @@ impl Webhook {
             reason = "the other provider adds post-quantum keys, and minutes to every build"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = Client::builder()
+        let mut client = Client::builder()
             .user_agent(concat!("Jobdeck/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_WITHIN)
-            .build()?;
-        Ok(Self { client, url, secret })
+            .connect_timeout(CONNECT_WITHIN);
+        // A proxy would take loopback to mean its own machine.
+        if url.host().is_some_and(|host| is_loopback(&host)) {
+            client = client.no_proxy();
+            // With no proxy and no TLS, the machine need not have any certificates.
+            if url.scheme() == "http" {
+                client = client.tls_certs_only([]);
+            }
+        }
+        Ok(Self { client: client.build()?, url, secret })
     }
 
     pub async fn post(&self, body: &impl Serialize) -> Result<Response, BoxError> {
@@ -70,16 +81,11 @@ impl Webhook {
 
     /// A cancel or the job's timeout drops this, which closes the connection.
     pub async fn run(self, job: Attempt<Json>) -> Result<Json, BoxError> {
-        let mut response = self.post(&Delivery { job: job.state(), payload: job.payload() }).await?;
+        let response = self.post(&Delivery { job: job.state(), payload: job.payload() }).await?;
         let (status, wait) = (response.status(), retry_after(&response));
-        let mut body: Vec<u8> = Vec::new();
-        while body.len() <= limits::JSON_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(|error| self.no_answer(error))?
-        {
-            body.extend(chunk);
-        }
-        let text = String::from_utf8_lossy(&body);
-        let text = text.trim();
+        // The status decides the outcome, whatever becomes of the body.
+        let body = read_body(response).await;
+        let text = body.as_deref().unwrap_or_default().trim();
         if !status.is_success() {
             let said: String = text
                 .split_whitespace()
@@ -93,10 +99,20 @@ impl Webhook {
                 false => format!(":{said}"),
             };
             let failure = Failure::new(format!("The webhook answered {status}{more}"), text);
+            if wait.is_some_and(|wait| wait > LONGEST_RETRY_AFTER) {
+                let warning = "Retry-After asks for more than the limit of a day, so the retry waits one day";
+                job.log(LogLine::new(Level::Warning, warning)).await?;
+            }
+            let wait = wait.map(|wait| wait.min(LONGEST_RETRY_AFTER));
             return Err(wait.into_iter().fold(failure, Failure::retry_after).into());
         }
         let result = Json::parse(text).or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty())));
-        match result.and_then(|result| job.check_result(&result).map(|()| result)) {
+        let result = result.and_then(|result| job.check_result(&result).map(|()| result));
+        match body
+            .as_ref()
+            .map_err(|_| "it was cut short".to_owned())
+            .and(result.map_err(|error| error.to_string()))
+        {
             Ok(result) => Ok(result),
             // The work is done, and a failure would have it done again.
             Err(error) => {
@@ -106,6 +122,17 @@ impl Webhook {
             }
         }
     }
+}
+
+/// Stops once it is too large to keep.
+async fn read_body(mut response: Response) -> reqwest::Result<String> {
+    let mut body: Vec<u8> = Vec::new();
+    while body.len() <= limits::JSON_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend(chunk);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
 }
 
 /// Seconds, or a date.

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use jobdeck::{Jobdeck, Queue, Worker};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::cli::Sources;
-use crate::command::Command;
-use crate::command::watchdog::Watchdog;
+use crate::command::{Command, Host};
 use crate::config::{Config, QueueConfig};
 use crate::webhook::Webhook;
 
@@ -23,7 +23,7 @@ pub async fn run(sources: Sources) -> Result<()> {
     ensure!(has_work, "there is nothing to run: the configuration has no command, webhook or schedule");
     let deck = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
-    let workers = start(&deck, &config).await?;
+    let workers = start(&deck, &config, &signals).await?;
     tokio::select! {
         () = deck.keep_schedules() => {}
         () = signals.next() => {}
@@ -32,7 +32,7 @@ pub async fn run(sources: Sources) -> Result<()> {
 }
 
 /// Applies the configuration to the store, and starts a worker for each queue that has a handler.
-pub async fn start(deck: &Jobdeck, config: &Config) -> Result<Vec<Worker>> {
+pub async fn start(deck: &Jobdeck, config: &Config, signals: &Signals) -> Result<Vec<Worker>> {
     let mut planned: Vec<(Queue, &QueueConfig)> = Vec::new();
     for (name, settings) in &config.queues {
         config.apply_to(deck, name).await?;
@@ -45,12 +45,12 @@ pub async fn start(deck: &Jobdeck, config: &Config) -> Result<Vec<Worker>> {
         deck.configure_schedules(&config.file.to_string_lossy(), &config.schedules()?).await?;
     }
 
-    let (watchdog, mut workers) = (Watchdog::default(), Vec::new());
+    let (host, mut workers) = (Host::new(config.folder(), deck, signals.draining.clone())?, Vec::new());
     for (queue, settings) in planned {
         let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
         let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
         let started = if let Some((program, arguments)) = settings.command.clone() {
-            let command = Command::new(program, arguments, config.folder().to_owned(), watchdog.clone());
+            let command = Command::new(program, arguments, host.clone());
             if let Err(error) = command.find() {
                 tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
             }
@@ -72,19 +72,30 @@ pub async fn start(deck: &Jobdeck, config: &Config) -> Result<Vec<Worker>> {
 }
 
 /// TERM and Ctrl-C.
-pub struct Signals([Signal; 2]);
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    /// Cancelled by the first of them.
+    pub draining: CancellationToken,
+}
 
 impl Signals {
     pub fn listen() -> Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+        // HUP comes when a terminal closes or logs are rotated. Once listened for, it no longer ends the process.
+        drop(signal(SignalKind::hangup())?);
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            draining: CancellationToken::new(),
+        })
     }
 
     pub async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
+        self.draining.cancel();
     }
 }
 

@@ -152,7 +152,11 @@ async fn follow(deck: &Jobdeck, mut operation: Operation) -> Result<Operation> {
         if tokio::time::timeout(Duration::from_millis(100), &mut interrupt).await.is_ok() {
             deck.stop_operation(operation.id).await?;
         }
+        let told = operation.cause;
         operation = deck.operation(operation.id).await?;
+        if let (OperationState::Running, Some(wait), None) = (operation.state, &operation.cause, told) {
+            bar.suspend(|| eprintln!("{wait}"));
+        }
         bar.set_position(operation.done + operation.skipped);
         bar.set_message(format!("{} done", number(operation.done)));
     }

@@ -18,10 +18,7 @@ use crate::live::Hub;
 const TIME: &str = "%F %T%.3fZ";
 
 pub async fn queues(deck: &Jobdeck, output: Output) -> Result<()> {
-    let mut queues: Vec<QueueSummary> = Vec::new();
-    for name in deck.queue_names().await? {
-        queues.push(deck.existing_queue(name).await?.summary().await?);
-    }
+    let queues: Vec<QueueSummary> = deck.summaries().await?;
     let workers = deck.workers().await?;
     let row = |queue: &QueueSummary| {
         let counts = queue.counts;

@@ -1,30 +1,30 @@
 //! A command must not outlive its worker, even a killed one, or the retry would run beside it.
 //!
-//! The watchdog is a second process that is told of each process group through a pipe. When the pipe closes,
-//! as it does however the worker ends, it kills those that are left.
+//! The watchdog is a second process that is told of each command through a pipe. When the pipe closes, as it does
+//! however the worker ends, it kills those that are left, with their descendants.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Pid;
 use tokio::process::{Child, Command};
+use uuid::Uuid;
 
-/// The watchdog's process. Each line is a group's id, negative once the group has gone.
+use super::descendants::{Descendants, MARK_VARIABLE};
+
+/// The watchdog's process. Each line is a command that has started, or `-` and the id of one that has gone.
 pub fn run() -> anyhow::Result<()> {
-    let mut groups: HashSet<i32> = HashSet::new();
-    for id in io::stdin().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
-        if id > 0 {
-            groups.insert(id);
-        } else {
-            groups.remove(&id.saturating_neg());
+    let mut commands: HashMap<i32, Descendants> = HashMap::new();
+    for line in io::stdin().lines().map_while(Result::ok) {
+        if let Some(gone) = line.strip_prefix('-').and_then(|id| id.parse().ok()) {
+            commands.remove(&gone);
+        } else if let Some(command) = Descendants::parse(&line) {
+            commands.insert(command.leader.as_raw_pid(), command);
         }
     }
-    for group in groups.into_iter().filter_map(Pid::from_raw) {
-        // It may have ended by itself.
-        let _ = kill_process_group(group, Signal::KILL);
-    }
+    commands.values_mut().for_each(Descendants::kill);
     Ok(())
 }
 
@@ -35,7 +35,7 @@ pub struct Watchdog(Arc<Mutex<Watched>>);
 #[derive(Default)]
 struct Watched {
     process: Option<(Child, io::PipeWriter)>,
-    groups: HashSet<u32>,
+    commands: HashMap<Pid, Descendants>,
 }
 
 impl Watched {
@@ -56,7 +56,7 @@ impl Watched {
         let mut command = Command::new(program);
         command.arg0("jobdeck").arg("watchdog").process_group(0).stdin(its_end).stdout(Stdio::null());
         let process = command.spawn()?;
-        self.groups.iter().try_for_each(|id| pipe.write_all(format!("{id}\n").as_bytes()))?;
+        self.commands.values().try_for_each(|command| pipe.write_all(format!("{command}\n").as_bytes()))?;
         Ok((process, pipe))
     }
 }
@@ -66,24 +66,25 @@ impl Watchdog {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Starts a command that leads a group, and has the group watched.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let mut watched = self.lock();
+    /// Starts a command in a process group of its own, and has it watched.
+    pub fn spawn(&self, command: &mut Command) -> io::Result<(Child, Descendants)> {
+        let (mut watched, mark) = (self.lock(), Uuid::new_v4().to_string());
         let pipe = watched.pipe()?;
-        let child = command.kill_on_drop(true).spawn()?;
-        if let Some(id) = child.id() {
-            pipe.write_all(format!("{id}\n").as_bytes())?;
-            watched.groups.insert(id);
-        }
-        Ok(child)
+        let child = command.process_group(0).env(MARK_VARIABLE, &mark).kill_on_drop(true).spawn()?;
+        let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let descendants =
+            Descendants::of(leader.ok_or_else(|| io::Error::other("it has no process id"))?, mark);
+        pipe.write_all(format!("{descendants}\n").as_bytes())?;
+        watched.commands.insert(descendants.leader, descendants.clone());
+        Ok((child, descendants))
     }
 
-    pub fn release(&self, id: u32) {
+    pub fn release(&self, leader: Pid) {
         let mut watched = self.lock();
-        watched.groups.remove(&id);
+        watched.commands.remove(&leader);
         if let Some((_, pipe)) = &mut watched.process {
-            // If it has died, the next one is told of the remaining groups only.
-            let _ = pipe.write_all(format!("-{id}\n").as_bytes());
+            // If it has died, the next one is told of the remaining commands only.
+            let _ = pipe.write_all(format!("-{}\n", leader.as_raw_pid()).as_bytes());
         }
     }
 }

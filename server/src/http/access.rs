@@ -164,6 +164,12 @@ fn credential(headers: &HeaderMap) -> Option<Credential> {
     }
 }
 
+pub async fn has_valid_token(shared: &Shared, headers: &HeaderMap) -> bool {
+    let Some(token @ Credential::Token(_)) = credential(headers) else { return false };
+    let visitor = shared.gate.identify(Some(&token), &shared.hub).await;
+    visitor.is_ok_and(|visitor| visitor.is_some_and(|visitor| visitor.credential.is_some()))
+}
+
 /// A middleware for routes that ask `need` of their callers.
 pub async fn require(
     State((shared, need)): State<(Shared, Need)>,

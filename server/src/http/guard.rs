@@ -8,7 +8,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use url::{Host, Url};
 
-use super::Problem;
+use super::{Problem, Shared, access};
+use crate::loopback::is_loopback;
 
 /// For everything but pages, which set their own.
 const NOTHING_ALLOWED: &str = "default-src 'none'; frame-ancestors 'none'";
@@ -40,20 +41,17 @@ impl Guard {
 
     /// A name that someone else controls can be pointed at this machine (DNS rebinding). An address cannot.
     fn knows(&self, host: &Host<&str>) -> bool {
-        match host {
-            Host::Domain(name) => *name == "localhost" || name.ends_with(".localhost"),
-            Host::Ipv4(address) => address.is_loopback() || self.beyond_loopback,
-            Host::Ipv6(address) => address.is_loopback() || self.beyond_loopback,
-        }
+        is_loopback(host) || (self.beyond_loopback && !matches!(host, Host::Domain(_)))
     }
 
-    fn admit(&self, headers: &HeaderMap) -> Result<OwnOrigin, String> {
+    /// No page of another site can send a valid token, so with one any `Host` will do.
+    fn admit(&self, headers: &HeaderMap, has_token: bool) -> Result<OwnOrigin, String> {
         let host = text(headers, header::HOST).unwrap_or_default();
         let asked = Url::parse(&format!("http://{host}")).ok();
         let is_public =
             |asked: &Url| self.public_url.as_ref().is_some_and(|public| public.host() == asked.host());
         let is_known = |asked: &Url| asked.host().is_some_and(|host| self.knows(&host));
-        let Some(asked) = asked.filter(|asked| is_known(asked) || is_public(asked)) else {
+        let Some(asked) = asked.filter(|asked| has_token || is_known(asked) || is_public(asked)) else {
             return Err(format!(
                 "Host: {host:?} is not this server's name; set public_url in jobdeck.toml to allow it"
             ));
@@ -72,11 +70,15 @@ impl Guard {
 }
 
 pub async fn check(
-    State(guard): State<Arc<Guard>>,
+    State((guard, shared)): State<(Arc<Guard>, Shared)>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let origin = guard.admit(request.headers()).map_err(|cause| Problem::new(403, cause))?;
+    let mut admitted = guard.admit(request.headers(), false);
+    if admitted.is_err() && access::has_valid_token(&shared, request.headers()).await {
+        admitted = guard.admit(request.headers(), true);
+    }
+    let origin = admitted.map_err(|cause| Problem::new(403, cause))?;
     request.extensions_mut().insert(origin);
     Ok(next.run(request).await)
 }

@@ -98,6 +98,7 @@ async fn sign_in(
     State(login): State<Arc<Login>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Query(to): Query<Destination>,
+    headers: HeaderMap,
     Form(Typed { name, password }): Form<Typed>,
 ) -> Response {
     let refuse = |status: StatusCode, cause: &str| form(status, &name, &to, Some(cause.to_owned()));
@@ -108,7 +109,15 @@ async fn sign_in(
         response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(seconds));
         return response;
     }
-    match login.accounts.sign_in(&name, password, login.lifetime).await {
+    let signed_in = async {
+        let secret = login.accounts.sign_in(&name, password, login.lifetime).await?;
+        // The browser is about to forget its earlier session, and could then never sign out of it.
+        if let Some(earlier) = session_secret(&headers).filter(|_| secret.is_some()) {
+            login.accounts.sign_out(&earlier).await?;
+        }
+        anyhow::Ok(secret)
+    };
+    match signed_in.await {
         Ok(Some(secret)) => {
             login.throttle.forgive(&name, peer.ip());
             tracing::info!(user = name.trim(), %peer, "signed in");

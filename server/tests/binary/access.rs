@@ -11,6 +11,8 @@ on_both_stores!(
     every_route_needs_a_credential_and_a_role,
     sessions_end_when_revoked_or_old,
     what_someone_did_is_signed_with_their_name,
+    signing_in_again_ends_the_session_that_it_replaces,
+    a_valid_token_needs_no_known_host,
 );
 
 fn add_user(store: &TestStore, arguments: &str) {
@@ -172,4 +174,25 @@ async fn what_someone_did_is_signed_with_their_name(store: TestStore) {
     let trail = send("GET", "/api/v1/audit", "");
     let signed = [0, 1].map(|at| json!([trail["entries"][at]["by"], trail["entries"][at]["reason"]]));
     assert_eq!(signed, [json!(["bo", "Deploying"]), json!(["bo", "A duplicate"])]);
+}
+
+async fn signing_in_again_ends_the_session_that_it_replaces(store: TestStore) {
+    add_user(&store, "ana");
+    let server = Server::start(&store, "");
+    let first = sign_in(&server, "ana");
+    let form = [("content-type", "application/x-www-form-urlencoded"), ("cookie", &first)];
+    for (password, first_session) in [("wrong", 200), (PASSWORD, 401)] {
+        server.send("POST", "/login", &form, &format!("name=ana&password={password}"));
+        assert_eq!(server.send("GET", "/api/v1/queues", &form[1..], "").status, first_session);
+    }
+}
+
+async fn a_valid_token_needs_no_known_host(store: TestStore) {
+    let (token, server) = (bearer(&store, "viewer"), Server::start(&store, ""));
+    let scrape = |more: &[(&str, &str)]| {
+        server.send("GET", "/metrics", &[&[("host", "jobs.internal")], more].concat(), "").status
+    };
+    assert_eq!(scrape(&[("authorization", &token)]), 200);
+    assert_eq!([scrape(&[]), scrape(&[("authorization", "Bearer jdk_guess")])], [403; 2]);
+    assert_eq!(scrape(&[("authorization", &token), ("origin", "http://elsewhere.example")]), 403);
 }

@@ -30,9 +30,10 @@ async fn an_error_leads_to_an_operation_that_outlasts_a_kill(store: TestStore) {
     server.post(OPERATIONS, json!({"action": "retry", "perSecond": 0})).assert_problem(422, "perSecond");
     server.get("/api/v1/queues/jobs/history?period=2h").assert_problem(400, "10m, 1h");
 
-    server.post("/api/v1/queues/jobs/pause", "");
-    let started =
-        server.post(OPERATIONS, json!({"action": "retry", "search": group["search"], "perSecond": 10}));
+    let started = server.post(
+        OPERATIONS,
+        json!({"action": "retry", "search": group["search"], "perSecond": 10, "delay": "1d"}),
+    );
     assert_eq!(
         (started.status, &started.json()["state"], &started.json()["total"]),
         (202, &json!("running"), &json!(60))
@@ -44,6 +45,6 @@ async fn an_error_leads_to_an_operation_that_outlasts_a_kill(store: TestStore) {
 
     let server = Server::start(&store, &config);
     let ended = eventually(|| Some(server.get(&operation).json()).filter(|it| it["state"] == "finished"));
-    assert_eq!([&ended["done"], &ended["skipped"], &server.counts()["ready"]], [60, 0, 60]);
+    assert_eq!([&ended["done"], &ended["skipped"], &server.counts()["scheduled"]], [60, 0, 60]);
     assert_eq!(server.post(&format!("{operation}/stop"), "").json()["state"], "finished");
 }

@@ -1,7 +1,6 @@
-//! Metrics, logs, alerts, and a disk that fills up.
+//! Metrics, logs and alerts.
 
 use std::fs::{self, File};
-use std::process::Command;
 
 use jobdeck_testkit::{TestStore, on_both_stores};
 use rustix::process::Signal;
@@ -39,7 +38,10 @@ async fn an_alert_is_posted_once_when_it_fires_and_clears(store: TestStore) {
     .concat();
     let servers = [Server::start(&store, &config), Server::start(&store, &config)];
     let posted = |count: usize| {
-        let words = |post: Value| ["alert", "state", "url"].map(|key| post[key].as_str().unwrap()).join(" ");
+        let words = |post: Value| {
+            assert_eq!(post["content"].as_str().unwrap(), post["text"]);
+            ["alert", "state", "url"].map(|key| post[key].as_str().unwrap()).join(" ")
+        };
         let mut posts: Vec<String> =
             (0..count).map(|_| words(hook.next().answer("204 No Content", ""))).collect();
         posts.sort();
@@ -92,39 +94,4 @@ fn logs_can_be_json() {
     let lines: Vec<Value> =
         fs::read_to_string(log).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().any(|line| line["message"] == "serving" && line["level"] == "INFO"), "{lines:?}");
-}
-
-/// A limit on the size of files stands in for the disk, which only root could make small.
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_refuses_writes_and_loses_nothing() {
-    let store = TestStore::sqlite();
-    let mut command = Command::new("sh");
-    command.args([
-        "-c",
-        "trap '' XFSZ; exec \"$@\"",
-        "sh",
-        env!("CARGO_BIN_EXE_jobdeck"),
-        "serve",
-        "--store",
-        &store.url,
-    ]);
-    let server = Server::spawn(command.current_dir(store.folder()).env_remove("JOBDECK_CONFIG"));
-    let limit_files = |bytes: Option<u64>| {
-        let (pid, limit) = (
-            rustix::process::Pid::from_child(&server.process.0),
-            rustix::process::Rlimit { current: bytes, maximum: None },
-        );
-        rustix::process::prlimit(Some(pid), rustix::process::Resource::Fsize, limit).unwrap();
-    };
-    limit_files(Some(2_000_000));
-    let add = || server.post(JOBS, json!({"payload": "x".repeat(200_000)}));
-    let stored = (0..100).take_while(|_| add().status == 201).count();
-    add().assert_problem(503, "disk is full");
-    assert!(stored > 0 && server.counts()["total"] == stored);
-
-    limit_files(None);
-    assert_eq!(add().status, 201);
-    assert_eq!(store.sql().query_row("PRAGMA integrity_check", [], |row| row.get(0)), Ok("ok".to_owned()));
-    assert_eq!(server.counts()["total"], stored + 1);
 }

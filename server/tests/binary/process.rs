@@ -1,11 +1,11 @@
 //! Starting, stopping and being killed.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use jobdeck_testkit::{TestStore, on_both_stores};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::support::*;
@@ -13,6 +13,7 @@ use crate::support::*;
 on_both_stores!(
     acknowledged_jobs_survive_a_kill_and_running_ones_are_retried,
     a_signal_drains_and_a_second_passes_jobs_back,
+    a_command_that_is_signalled_with_the_server_is_passed_back,
     the_demo_runs_a_visitors_job,
 );
 
@@ -53,7 +54,11 @@ async fn a_signal_drains_and_a_second_passes_jobs_back(store: TestStore) {
     let pids = [server.pid_in("1.pid"), server.pid_in("2.pid")];
     let _open_stream = server.events("");
 
+    server.process.signal(Signal::HUP);
+    assert_eq!(server.get("/readyz").status, 200);
     server.process.signal(Signal::TERM);
+    eventually(|| Some(server.get("/readyz")).filter(|reply| reply.status != 200))
+        .assert_problem(503, "shutting down");
     fs::write(server.folder.join("1.go"), "").unwrap();
     server.until(&finishes, "completed");
     let too_late = server.add(json!({"payload": 3}));
@@ -69,6 +74,36 @@ async fn a_signal_drains_and_a_second_passes_jobs_back(store: TestStore) {
         [&json!("waiting"), &json!(0), &json!(1)]
     );
     assert_eq!(server.get(&too_late).json()["processCount"], 0);
+}
+
+async fn a_command_that_is_signalled_with_the_server_is_passed_back(store: TestStore) {
+    let config = running("echo $$ >pid; exec sleep 600");
+    let mut server = Server::start(&store, &config);
+    let job = server.add(json!({"retryMax": 0}));
+    let command = Pid::from_raw(server.pid_in("pid").parse().unwrap()).unwrap();
+    server.process.signal(Signal::TERM);
+    eventually(|| (server.get("/readyz").status == 503).then_some(()));
+    kill_process(command, Signal::TERM).unwrap();
+    assert!(server.process.wait().success());
+    let back = Server::start(&store, "").get(&job).json();
+    assert_eq!((&back["status"], &back["passBacks"]), (&json!("waiting"), &json!(1)));
+}
+
+#[test]
+fn work_and_the_drain_go_on_when_the_log_is_closed() {
+    let store = TestStore::sqlite();
+    fs::write(store.folder().join("jobdeck.toml"), running("true") + "remove_finished_jobs = \"1s\"")
+        .unwrap();
+    let mut server =
+        Server::spawn(jobdeck(store.folder()).arg("serve").env("RUST_LOG", "info").stderr(Stdio::piped()));
+    drop(server.process.0.stderr.take());
+    // Retention logs what it removes, so the second job shows that it outlived the first.
+    for _ in 0..2 {
+        let job = server.add(json!({}));
+        eventually(|| (server.get(&job).status == 404).then_some(()));
+    }
+    server.process.signal(Signal::TERM);
+    assert!(server.process.wait().success());
 }
 
 async fn the_demo_runs_a_visitors_job(store: TestStore) {
@@ -122,6 +157,7 @@ fn what_keeps_it_from_starting_is_named() {
         ("serve --config absent.toml".to_owned(), "absent.toml: No such file"),
         ("serve --listen 127.0.0.1:0 --store sqlite://absent/jobs.db".to_owned(), "no folder absent"),
         ("serve --listen 127.0.0.1:0 --store mysql://db".to_owned(), "no kind of store"),
+        ("serve --listen 127.0.0.1:0 --dispatch rediss://127.0.0.1".to_owned(), "no TLS"),
         ("work".to_owned(), "nothing to run"),
     ] {
         let output = jobdeck(store.folder()).args(arguments.split(' ')).output().unwrap();

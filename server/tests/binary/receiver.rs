@@ -58,6 +58,10 @@ impl Post {
         serde_json::from_str(&self.body).unwrap()
     }
 
+    pub fn answer_exactly(mut self, text: &str) {
+        self.stream.write_all(text.as_bytes()).unwrap();
+    }
+
     pub fn until_closed(mut self) {
         assert_eq!(self.stream.read(&mut [0]).unwrap_or(0), 0);
     }

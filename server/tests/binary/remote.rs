@@ -103,3 +103,17 @@ async fn the_python_example_works_a_queue(store: TestStore) {
     assert_eq!(server.until(&good, "completed")["result"], json!({"sum": 42}));
     assert_eq!(server.until(&bad, "terminated")["error"], "KeyError: 'numbers'");
 }
+
+#[test]
+fn a_damaged_payload_reaches_no_worker() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    server.add(json!({"payload": "damaged", "retryMax": 0}));
+    store
+        .sql()
+        .execute_batch("PRAGMA ignore_check_constraints = ON; UPDATE payloads SET json = '{oops'")
+        .unwrap();
+    server.add(json!({"payload": "whole"}));
+    assert_eq!(claim(&server)["payload"], "whole");
+    eventually(|| (server.counts()["terminated"] == 1).then_some(()));
+}

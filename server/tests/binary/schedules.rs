@@ -10,7 +10,8 @@ const TICK: &str = "/api/v1/schedules/tick";
 
 on_both_stores!(
     each_run_is_added_once_whichever_server_is_killed,
-    a_schedule_is_saved_run_paused_and_removed
+    a_schedule_is_saved_run_paused_and_removed,
+    reading_a_schedule_does_not_bring_its_queue_back,
 );
 
 fn runs(server: &Server) -> Vec<Value> {
@@ -75,4 +76,18 @@ async fn a_schedule_is_saved_run_paused_and_removed(store: TestStore) {
     assert_eq!(server.post(&format!("{TICK}/pause"), "").json()["paused"], true);
     assert_eq!(server.send("DELETE", TICK, &[], "").status, 200);
     server.get(TICK).assert_problem(404, "tick");
+}
+
+async fn reading_a_schedule_does_not_bring_its_queue_back(store: TestStore) {
+    let server = Server::start(&store, "[queues.jobs]\nredact = [\"pin\"]");
+    let schedule = json!({"queue": "jobs", "cron": "0 0 29 2 *", "payload": {"pin": 1}});
+    assert_eq!(server.send("PUT", TICK, &[], &schedule.to_string()).status, 200);
+    server.post(&format!("{TICK}/run"), "");
+    drop(server);
+    let deck = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    deck.queue("jobs").await.unwrap().delete().await.unwrap();
+
+    let server = Server::start(&store, "");
+    assert_eq!(server.get("/api/v1/schedules").json()[0]["schedule"]["payload"]["pin"], "[redacted]");
+    assert_eq!(deck.queue_names().await.unwrap(), []);
 }

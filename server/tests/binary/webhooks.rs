@@ -9,7 +9,11 @@ use sha2::Sha256;
 use crate::receiver::Receiver;
 use crate::support::*;
 
-on_both_stores!(the_answer_decides_the_outcome, a_timeout_or_a_cancel_hangs_up);
+on_both_stores!(
+    the_answer_decides_the_outcome,
+    a_timeout_or_a_cancel_hangs_up,
+    an_answer_that_is_cut_short_or_far_off_is_warned_of
+);
 
 fn start(store: &TestStore) -> (Server, Receiver) {
     let hook = Receiver::start();
@@ -62,4 +66,39 @@ async fn a_timeout_or_a_cancel_hangs_up(store: TestStore) {
     let post = hook.next();
     assert_eq!(server.post(&format!("{job}/cancel"), "").status, 200);
     post.until_closed();
+}
+
+async fn an_answer_that_is_cut_short_or_far_off_is_warned_of(store: TestStore) {
+    let (server, hook) = start(&store);
+    let job = server.add(json!({}));
+    hook.next().answer_exactly("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n{\"se");
+    let done = server.until(&job, "completed");
+    assert_eq!(
+        (messages(&done)[2], &done["result"]),
+        ("The webhook's answer was not kept: it was cut short", &Value::Null)
+    );
+
+    let job = server.add(json!({"retryMax": 1}));
+    hook.next().answer("429 Slow down\r\nRetry-After: 1798000000", "");
+    let job = server.until(&job, "failed");
+    let date = |field: &str| job[field].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
+    assert_eq!((date("dateEnable") - date("dateFinished")).num_hours(), 24);
+    assert!(messages(&job)[2].contains("the limit of a day"));
+}
+
+#[test]
+fn loopback_needs_no_proxy_and_no_certificates() {
+    let (store, hook, proxy) = (TestStore::sqlite(), Receiver::start(), Receiver::start());
+    std::fs::write(store.folder().join("jobdeck.toml"), format!("[queues.jobs]\nwebhook = {:?}", hook.url))
+        .unwrap();
+    let mut command = jobdeck(store.folder());
+    command
+        .env_clear()
+        .env("HTTP_PROXY", &proxy.url)
+        .envs([("SSL_CERT_FILE", "/dev/null"), ("SSL_CERT_DIR", "absent")]);
+    let server = Server::spawn(command.arg("serve"));
+    let job = server.add(json!({}));
+    hook.next().answer("200 OK", "");
+    server.until(&job, "completed");
+    assert!(proxy.try_next().is_none());
 }

@@ -1,5 +1,4 @@
 use axum::Json;
-use futures::future::try_join_all;
 use jobdeck::console::{ErrorGroup, History};
 use jobdeck::input::{self, Fields};
 use jobdeck::{QueueSummary, WorkerInfo};
@@ -11,9 +10,7 @@ use crate::http::body::Text;
 pub const PAUSE_FIELDS: &[&str] = &["reason", "for"];
 
 pub async fn list(Caller { deck, .. }: Caller) -> Reply<Json<Vec<QueueSummary>>> {
-    let deck = &deck;
-    let summary = |name| async move { deck.existing_queue(name).await?.summary().await };
-    Ok(Json(try_join_all(deck.queue_names().await?.into_iter().map(summary)).await?))
+    Ok(Json(deck.summaries().await?))
 }
 
 pub async fn show(TheQueue(queue): TheQueue) -> Reply<Json<QueueSummary>> {
