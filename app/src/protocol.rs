@@ -227,7 +227,7 @@ pub enum Action {
     },
     Edit {
         request: String,
-        version: Option<String>,
+        version: String,
     },
     Delete,
 }

@@ -136,3 +136,38 @@ test("the overview leads to a pause, and a job says how to end it", async ({ pag
   await button(page, "Resume the queue").click();
   await expect(status(page)).toContainText("Completed");
 });
+
+test("an edit saves only what was changed, and always checks the version", async ({ page, server }) => {
+  const job = await server.add("idle", { payload: { to: "ana@example" } });
+  const stored = async () => JSON.parse(await server.api("GET", job.path));
+  await visit(page, job.url);
+  await button(page, "Edit").click();
+  await page.getByRole("dialog").getByLabel("Priority").selectOption("high");
+  await button(page, "Review changes").click();
+  for (const change of [{ payload: { to: "ana@example.com" } }, { retryMax: 9 }]) {
+    await expect(button(page, "Save")).toBeEnabled();
+    await server.api("PATCH", job.path, change);
+    const reviewed = page.waitForResponse(/read-diff/);
+    await button(page, "Save").click();
+    await reviewed;
+    await expect(page.getByRole("alert")).toContainText("has changed since it was read");
+    expect(await stored()).toMatchObject({ priority: "normal" });
+  }
+  await button(page, "Save").click();
+  await expect
+    .poll(stored)
+    .toMatchObject({ priority: "high", retryMax: 9, payload: { to: "ana@example.com" } });
+});
+
+test("a bulk action takes the search that is typed, without Enter", async ({ page, server }) => {
+  await server.api("POST", "/queues/idle/jobs", [
+    { payload: "keep" },
+    { payload: "keep" },
+    { payload: "spam" },
+  ]);
+  await visit(page, `${server.origin}/queues/idle`);
+  await page.getByRole("combobox").fill("spam");
+  await button(page, "Delete all").click();
+  await button(page, "Delete 1 job").click();
+  await expect.poll(() => server.counts("idle")).toMatchObject({ total: 2 });
+});

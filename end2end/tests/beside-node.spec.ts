@@ -79,7 +79,10 @@ test.describe("@cluster-store", () => {
       .toMatchObject({ status: "completed", result: "Ana high", payload: { update: 1, status: "gold" } });
   });
 
-  test("a retry, a run-now and a delay falling due wake an idle Node worker", async ({ server, nodeQueue }) => {
+  test("a retry, a run-now and a delay falling due wake an idle Node worker", async ({
+    server,
+    nodeQueue,
+  }) => {
     const queue = await nodeQueue("idle");
     const runs = runByNode(queue);
     const job = await server.add("idle", { delay: "1d" });

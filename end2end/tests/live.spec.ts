@@ -25,7 +25,10 @@ test("progress and log lines arrive in other tabs, with no reload and no polling
   await expect(second.getByRole("log")).toContainText("first line");
 
   const requests: string[] = [];
-  context.on("request", (request) => request.url().endsWith("/healthz") || requests.push(request.resourceType()));
+  context.on(
+    "request",
+    (request) => request.url().endsWith("/healthz") || requests.push(request.resourceType()),
+  );
   server.release("one");
   await expect(second.getByRole("progressbar")).toHaveText("75%");
   await expect(second.getByRole("log")).toContainText("second line");

@@ -45,7 +45,11 @@ test("redacted values never reach the browser, and an edit leaves them as they w
   await expect(payload).toContainText('"number": "[redacted]"');
   await button(page, "Edit").click();
   const editor = page.locator("textarea");
-  await editor.fill((await editor.inputValue()).replace("Ana", "Bea"));
+  const shown = await editor.inputValue();
+  await editor.fill(shown.replace('"number"', '"pan"'));
+  await reviewAndSave(page);
+  await expect(page.getByRole("dialog").getByText("is the mask of a redacted value")).toBeVisible();
+  await editor.fill(shown.replace("Ana", "Bea"));
   await button(page, "Review changes").click();
   await expect(page.getByRole("group", { name: "Changes" }).locator("del, ins")).toHaveText([/Ana/, /Bea/]);
   await button(page, "Save").click();

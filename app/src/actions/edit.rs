@@ -13,22 +13,31 @@ use crate::protocol::{Action, DiffLine, WholeJob};
 pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
     let (form, job) = (JobForm::new(Some(job), None), job.state.clone());
     let diff: RwSignal<Option<Vec<DiffLine>>> = RwSignal::new(None);
-    let overwrites = RwSignal::new(false);
+    let (opened, version) = (form.fields().unwrap_or_default(), RwSignal::new(job.version()));
+    let was_refused = RwSignal::new(false);
     let send: Sender = Box::new(move || {
-        let (request, job) = (form.request()?, job.clone());
+        let (request, job) = (form.changes_from(&opened)?, job.clone());
         let is_reviewed = diff.read().is_some();
-        let version = (!overwrites.get()).then(|| job.version());
+        let edit = Action::Edit { request: request.clone(), version: version.get() };
         let steps = async move {
             let mut saved = Ok(());
             if is_reviewed {
-                saved =
-                    actions.perform(job.clone(), Action::Edit { request: request.clone(), version }).await;
+                saved = actions.perform(job.clone(), edit).await;
                 if !saved.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stale) {
+                    // The cause stands beside its field, which only the form shows.
+                    if saved.as_ref().is_err_and(|error| error.field().is_some()) {
+                        diff.try_set(None);
+                    }
                     return saved;
                 }
-                overwrites.try_set(true);
             }
-            diff.try_set(Some(flat(calls::preview_edit(job.queue, job.id, request).await)?));
+            let (latest, lines) = flat(calls::preview_edit(job.queue, job.id, request).await)?;
+            // Once told that the job has changed, they may save over the version that this difference is from.
+            if saved.is_err() {
+                was_refused.try_set(true);
+                version.try_set(latest);
+            }
+            diff.try_set(Some(lines));
             saved
         };
         Ok(steps.boxed_local())
@@ -45,7 +54,7 @@ pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
         <Question title="Edit job" about confirm has_more_steps=is_editing more_buttons=back.into_any() errors=form.errors send>
             <div class="step" hidden=move || !is_editing.get()><JobFields form /></div>
             {move || diff.get().map(|lines| view! { <Diff lines /> })}
-            <Show when=move || overwrites.get()>
+            <Show when=move || was_refused.get()>
                 <p class="outlook">"Nothing was saved. Save again to make these changes to the job as it is now."</p>
             </Show>
         </Question>

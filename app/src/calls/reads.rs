@@ -67,20 +67,20 @@ pub(crate) async fn load_whole_job(queue: String, id: String) -> Result<jobdeck:
     .await
 }
 
-/// What saving `request` would change in the job as it is now.
+/// What saving `request` would change in the job as it is now, after the version of that job.
 #[server(prefix = "/_ui/call", endpoint = "read-diff", input = Json)]
 pub(crate) async fn preview_edit(
     queue: QueueName,
     id: JobId,
     request: String,
-) -> Result<jobdeck::Result<Vec<DiffLine>>, Problem> {
+) -> Result<jobdeck::Result<(String, Vec<DiffLine>)>, Problem> {
     super::answer(|deck| async move {
         let (before, after) = deck
             .existing_queue(queue)
             .await?
             .preview_edit(id, &jobdeck::Edit::from_request(&request)?)
             .await?;
-        Ok(super::diff::between(&before, &after))
+        Ok((before.version(), super::diff::between(&before, &after)))
     })
     .await
 }

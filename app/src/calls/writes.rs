@@ -17,7 +17,7 @@ pub(crate) async fn add_job(
     let queue_used = super::backend()?.queue_used;
     super::answer(|deck| async move {
         let queue: QueueName = queue.parse().map_err(|error: jobdeck::Error| error.within("queue"))?;
-        let added = deck.add(&queue, jobdeck::NewJob::from_request(&request)?).await?;
+        let added = deck.add(&queue, jobdeck::NewJob::from_request(&request)?.without_masks()?).await?;
         queue_used(&queue);
         if added.is_new {
             deck.existing_queue(&queue).await?.audit("Added the job", Some(added.id)).await;
@@ -45,9 +45,7 @@ pub(crate) async fn act(
                 queue.delay_until(id, jobdeck::input::start(&request, deck.now())?).await
             }
             Action::Edit { request, version } => {
-                queue
-                    .edit(id, version.into_iter().fold(Edit::from_request(&request)?, Edit::if_version))
-                    .await
+                queue.edit(id, Edit::from_request(&request)?.if_version(version)).await
             }
             Action::Delete => queue.remove(id).await,
         }

@@ -24,7 +24,7 @@ pub(crate) fn OperationPage() -> AnyView {
 
 fn sentence(operation: &Operation) -> String {
     let outlook = match (operation.state, operation.terms.per_second) {
-        (OperationState::Running, Some(rate)) => {
+        (OperationState::Running, Some(rate)) if operation.cause.is_none() => {
             format!("About {} to go.", words::span((operation.left() as f64 / rate).ceil() as i64 * 1000))
         }
         _ => operation.cause.clone().unwrap_or_default(),

@@ -30,6 +30,10 @@ struct Place {
     cursor: Option<String>,
 }
 
+/// What the search box shows. It differs from the list's search until Enter is pressed.
+#[derive(Clone, Copy)]
+struct TypedSearch(RwSignal<String>);
+
 impl Place {
     async fn load(&self) -> jobdeck::Result<Page> {
         let query = ListQuery::new(self.filter).search(&self.search).after(self.cursor.clone());
@@ -71,6 +75,7 @@ pub(crate) fn QueuePage() -> AnyView {
     });
     let filter = Signal::derive(move || place.get().map(|place| place.filter).unwrap_or_default());
     let search = Memo::new(move |_| place.get().map(|place| place.search).unwrap_or_default());
+    provide_context(TypedSearch(RwSignal::new(search.get_untracked())));
     view! {
         {move || known.get().map(|queue| view! { <Head queue /> })}
         <div class="queue">

@@ -18,6 +18,8 @@ const MORE: [(&str, &str, &str); 5] = [
     ("repeatDelay", "Repeat delay", "such as 1h"),
 ];
 
+type RequestFields = BTreeMap<&'static str, Json>;
+
 #[derive(Clone, Copy)]
 pub(crate) struct JobForm {
     payload: RwSignal<String>,
@@ -60,6 +62,17 @@ impl JobForm {
 
     /// The HTTP API's body. A blank setting is left out, and a blank payload is `{}`.
     pub(crate) fn request(self) -> Result<String> {
+        Ok(serde_json::to_string(&self.fields()?).unwrap_or_default())
+    }
+
+    /// The same, with only what differs from `opened`, so that an edit cannot undo someone else's.
+    pub(crate) fn changes_from(self, opened: &RequestFields) -> Result<String> {
+        let mut fields = self.fields()?;
+        fields.retain(|key, value| opened.get(key) != Some(value));
+        Ok(serde_json::to_string(&fields).unwrap_or_default())
+    }
+
+    pub(crate) fn fields(self) -> Result<RequestFields> {
         untrack(|| {
             let payload = typed_payload(&self.payload.read())?;
             let mut request = BTreeMap::from([("payload", payload), ("name", Json::new(&self.name.get())?)]);
@@ -76,7 +89,7 @@ impl JobForm {
                 }
                 request.insert(key, Json::new(&value)?);
             }
-            Ok(serde_json::to_string(&request).unwrap_or_default())
+            Ok(request)
         })
     }
 }

@@ -2,14 +2,15 @@ use jobdeck::console::{BulkAction, Selection};
 use jobdeck::{JobId, Status, StatusFilter};
 use leptos::prelude::*;
 
-use super::Place;
+use super::{Place, TypedSearch};
 use crate::actions::{Actions, Prompt, is_viewer};
 use crate::{paths, words};
 
-/// For the rows that are ticked or, with none, for every job that matches.
+/// For the rows that are ticked or, with none, for every job that matches what the search box shows.
 #[component]
 pub(super) fn BulkButtons(place: Place, selected: RwSignal<Vec<JobId>>) -> AnyView {
     let (actions, filter, place) = (Actions::get(), place.filter, StoredValue::new(place));
+    let TypedSearch(search) = expect_context();
     let can_apply = |action: &BulkAction| match filter {
         StatusFilter::All => true,
         StatusFilter::Only(status) => action.applies_to(status),
@@ -18,7 +19,7 @@ pub(super) fn BulkButtons(place: Place, selected: RwSignal<Vec<JobId>>) -> AnyVi
     };
     let button = |action: BulkAction| {
         let ask = move |_| {
-            let Place { queue, filter, search, .. } = place.get_value();
+            let (queue, search) = (place.get_value().queue, search.get_untracked());
             let ids = Some(selected.get_untracked()).filter(|ids| !ids.is_empty());
             let (filter, search) = if ids.is_some() { Default::default() } else { (filter, search) };
             actions.ask(Prompt::Bulk(queue, Selection { action, filter, search, ids, limit: None }));
@@ -29,7 +30,7 @@ pub(super) fn BulkButtons(place: Place, selected: RwSignal<Vec<JobId>>) -> AnyVi
         };
         view! { <button class="small" on:click=ask>{label}</button> }
     };
-    let export = place.with_value(|place| paths::export(&place.queue, filter, &place.search));
+    let export = move || place.with_value(|place| paths::export(&place.queue, filter, &search.read()));
     let buttons = BulkAction::ALL
         .into_iter()
         .filter(|action| !is_viewer() && can_apply(action))

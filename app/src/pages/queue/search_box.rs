@@ -4,6 +4,7 @@ use jobdeck::{JobId, Priority, QueueName, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 
+use super::TypedSearch;
 use crate::keys::Jump;
 use crate::{paths, words};
 
@@ -68,8 +69,8 @@ fn last_word(text: &str) -> &str {
 
 #[component]
 pub(super) fn SearchBox(queue: QueueName, filter: Signal<StatusFilter>, search: Memo<String>) -> AnyView {
-    let (text, is_open, chosen) =
-        (RwSignal::new(search.get_untracked()), RwSignal::new(false), RwSignal::new(None::<usize>));
+    let (TypedSearch(text), is_open, chosen) =
+        (expect_context(), RwSignal::new(false), RwSignal::new(None::<usize>));
     Effect::watch(move || search.get(), move |search, _, _| text.set(search.clone()), false);
     let offered = Memo::new(move |_| if is_open.get() { suggestions(&text.read()) } else { Vec::new() });
     let (navigate, jump, action) = (use_navigate(), Jump::new(), paths::queue(&queue));
