@@ -8,10 +8,13 @@ mod formats;
 mod handlers;
 mod history;
 mod incidents;
+mod odd_rows;
 mod operators;
 mod outages;
 mod pacing;
 mod recovery;
+#[rustfmt::skip]
+mod released_api;
 mod stores;
 mod support;
 mod unique;
