@@ -4,4 +4,11 @@
   const { wasm, base } = document.querySelector("script[data-wasm]").dataset;
   await __wbg_init({ module_or_path: wasm });
   hydrate(base ?? "");
+  // A double click is one action. Its second click would repeat the first, or hit the button that took its place.
+  const ignoreSecondClick = (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", ignoreSecondClick, { capture: true });
 }

@@ -18,6 +18,8 @@ use crate::{Error, ErrorKind, JobId, Jobdeck, Queue, Result};
 
 const PREFIX: &str = "operation/";
 const KEPT_OPERATIONS: usize = 100;
+/// As many as a page has rows to tick.
+const AUDITED_IDS: usize = 50;
 /// A choice of jobs that nobody confirmed is too old to act on after this.
 const CONFIRM_WITHIN: TimeDelta = TimeDelta::hours(1);
 
@@ -126,13 +128,15 @@ impl Jobdeck {
             Ok(operation.clone())
         };
         let started = change(&self.ledger(), id, start).await?;
+        // Before the runner, which forgets the chosen jobs when it has finished.
+        let which = self.which_jobs(&started).await;
         tokio::spawn(runner::run(self.clone(), id));
         let verb = match (started.terms.try_first, started.done + started.skipped) {
             (Some(first), _) => format!("Tried {} of", words::number(first)),
             (None, 0) => "Started".to_owned(),
             (None, _) => "Continued".to_owned(),
         };
-        self.audit_operation(&verb, &started, started.terms.reason.clone()).await;
+        self.audit_operation(&verb, &started, which, started.terms.reason.clone()).await;
         Ok(started)
     }
 
@@ -147,16 +151,34 @@ impl Jobdeck {
         };
         let (stopped, was_running) = change(&self.ledger(), id, stop).await?;
         if was_running {
-            self.audit_operation("Stopped", &stopped, None).await;
+            self.audit_operation("Stopped", &stopped, self.which_jobs(&stopped).await, None).await;
         }
         Ok(stopped)
     }
 
-    async fn audit_operation(&self, verb: &str, operation: &Operation, reason: Option<String>) {
-        let Operation { action, total, search, .. } = operation;
-        let matching = if search.is_empty() { String::new() } else { format!(" matching {search}") };
+    /// How an operation's jobs were chosen, for the audit trail.
+    async fn which_jobs(&self, operation: &Operation) -> String {
+        let Some(status) = &operation.status else {
+            let chosen = chosen::from(&self.ledger(), operation.id, 0).await.unwrap_or_default();
+            let ids: Vec<String> = chosen.iter().take(AUDITED_IDS).map(|job| job.0.to_string()).collect();
+            let more = if operation.total > ids.len() as u64 { ", and more" } else { "" };
+            return format!(" by id: {}{more}", ids.join(", "));
+        };
+        let listed = Some(status).filter(|status| *status != "all").map(|status| format!("status:{status}"));
+        let filter = format!("{} {}", listed.unwrap_or_default(), operation.search);
+        if filter.trim().is_empty() { String::new() } else { format!(" matching {}", filter.trim()) }
+    }
+
+    async fn audit_operation(
+        &self,
+        verb: &str,
+        operation: &Operation,
+        which: String,
+        reason: Option<String>,
+    ) {
+        let Operation { action, total, .. } = operation;
         let action =
-            format!("{verb} a bulk operation ({action}) on {}{matching}", words::counted(*total, "job"));
+            format!("{verb} a bulk operation ({action}) on {}{which}", words::counted(*total, "job"));
         self.audit(AuditEntry {
             action,
             queue: Some(operation.queue.clone()),

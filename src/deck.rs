@@ -280,6 +280,19 @@ impl Jobdeck {
         Self { actor: Some(Arc::new(actor)), ..self.clone() }
     }
 
+    /// The same connection, whose action on a job or schedule is refused unless that still has this version.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn if_version(&self, if_version: Option<String>) -> Self {
+        self.acting_as(Actor { if_version, ..self.actor.as_deref().cloned().unwrap_or_default() })
+    }
+
+    /// The store's URL, valid from any folder, and without its password.
+    #[doc(hidden)]
+    pub fn url_for_commands(&self) -> std::io::Result<String> {
+        self.context.location.for_other_programs()
+    }
+
     #[doc(hidden)]
     pub fn ledger(&self) -> Ledger {
         Ledger(self.context.store.clone())

@@ -14,4 +14,4 @@ pub(crate) use attempt::{
 };
 pub(crate) use change::{Change, Effect, Field, Guard, Stamp};
 pub(crate) use fresh::add;
-pub(crate) use operator::{cancel, delay, edit, log, remove, retry};
+pub(crate) use operator::{cancel, check_version, delay, edit, log, remove, retry};

@@ -2,11 +2,13 @@
 
 mod calendar;
 mod runner;
+mod zones;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::calendar::Calendar;
 use crate::console::{AuditEntry, Run, RunKind, Schedule, ScheduleReport};
+use crate::ledger::digest;
 use crate::model::input;
 use crate::model::redaction::Redaction;
 use crate::model::time::Time;
@@ -41,12 +43,37 @@ impl Stored {
     }
 }
 
+/// The settings that an action depends on, if any. It checks them again inside its write.
+struct Read(Option<Schedule>);
+
+impl Read {
+    fn check(&self, stored: Option<&Stored>) -> Result<()> {
+        match &self.0 {
+            Some(read) if stored.is_none_or(|stored| stored.schedule != *read) => {
+                Err(stale(&read.name, "changed"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn stale(name: &str, what: &str) -> Error {
+    Error::new(ErrorKind::Stale, format!("the schedule {name} has {what} since it was read"))
+}
+
 fn key(name: &str) -> Result<String> {
     Ok(format!("{PREFIX}{}", input::name(name)?.to_lowercase()))
 }
 
 fn no_schedule(name: &str) -> Error {
     Error::new(ErrorKind::NotFound, format!("there is no schedule named {name}"))
+}
+
+impl Schedule {
+    /// Names its settings as they were shown, so it tells nothing of a value that was masked.
+    pub fn version(&self) -> String {
+        digest(&serde_json::to_string(self).unwrap_or_default()).simple().to_string()
+    }
 }
 
 fn job_of(schedule: &Schedule, id: JobId) -> Result<NewJob> {
@@ -88,19 +115,24 @@ impl Jobdeck {
     }
 
     pub async fn remove_schedule(&self, name: &str) -> Result<ScheduleReport> {
-        let report = self.schedule(name).await?;
-        self.ledger().remove(&key(name)?).await?;
+        let (report, read) = (self.schedule(name).await?, self.as_it_was_read(name).await?);
+        self.ledger()
+            .update(&key(name)?, |stored: &mut Option<Stored>| read.check(stored.take().as_ref()))
+            .await?;
         self.audit_schedule("Deleted", &report.schedule).await;
         Ok(report)
     }
 
     /// The times that pass during a pause are not made up for.
     pub async fn pause_schedule(&self, name: &str, paused: bool) -> Result<ScheduleReport> {
+        let read = self.as_it_was_read(name).await?;
         let change = |stored: &mut Stored| {
+            read.check(Some(stored))?;
             if stored.paused && !paused {
                 stored.through = self.now();
             }
             stored.paused = paused;
+            Ok(())
         };
         let stored = self.change_schedule(name, change).await?;
         self.audit_schedule(if paused { "Paused" } else { "Resumed" }, &stored.schedule).await;
@@ -109,22 +141,45 @@ impl Jobdeck {
 
     /// Adds its job now, whatever its pause and its rule for overlap say.
     pub async fn run_schedule(&self, name: &str) -> Result<Added> {
-        let Stored { schedule, .. } = self.stored_schedule(name).await?;
+        let (read, stored) = (self.as_it_was_read(name).await?, self.stored_schedule(name).await?);
+        read.check(Some(&stored))?;
+        let schedule = stored.schedule;
         let added = self.add(&schedule.queue, job_of(&schedule, JobId::random())?).await?;
         let run = Run { date: added.date_created, kind: RunKind::Manual, job: Some(added.id), status: None };
-        self.change_schedule(name, |stored| stored.note(run.clone())).await?;
+        self.change_schedule(name, |stored| {
+            stored.note(run.clone());
+            Ok(())
+        })
+        .await?;
         self.audit_schedule("Ran", &schedule).await;
         Ok(added)
+    }
+
+    /// Fails if the actor has read another version of the schedule than the one that is stored.
+    async fn as_it_was_read(&self, name: &str) -> Result<Read> {
+        let Some(version) = self.actor.as_ref().and_then(|actor| actor.if_version.as_ref()) else {
+            return Ok(Read(None));
+        };
+        let stored: Stored =
+            self.ledger().get(&key(name)?).await?.ok_or_else(|| stale(name, "been deleted"))?;
+        if self.report_on(stored.clone()).await?.schedule.version() != *version {
+            return Err(stale(name, "changed"));
+        }
+        Ok(Read(Some(stored.schedule)))
     }
 
     async fn stored_schedule(&self, name: &str) -> Result<Stored> {
         self.ledger().get(&key(name)?).await?.ok_or_else(|| no_schedule(name))
     }
 
-    async fn change_schedule(&self, name: &str, change: impl Fn(&mut Stored)) -> Result<Stored> {
+    async fn change_schedule(
+        &self,
+        name: &str,
+        change: impl Fn(&mut Stored) -> Result<()>,
+    ) -> Result<Stored> {
         let change = |stored: &mut Option<Stored>| {
             let stored = stored.as_mut().ok_or_else(|| no_schedule(name))?;
-            change(stored);
+            change(stored)?;
             Ok(stored.clone())
         };
         self.ledger().update(&key(name)?, change).await
@@ -133,8 +188,10 @@ impl Jobdeck {
     async fn store_schedule(&self, mut schedule: Schedule, file: Option<&str>) -> Result<Stored> {
         schedule.time_zone = Calendar::new(&schedule.cron, &schedule.time_zone)?.time_zone().to_owned();
         self.context().check(&[job_of(&schedule, JobId::random())?], false)?;
+        let read = self.as_it_was_read(&schedule.name).await?;
         let queue: Queue = self.queue(&schedule.queue).await?;
         let save = |stored: &mut Option<Stored>| {
+            read.check(stored.as_ref())?;
             if let (Some(file), None) = (stored.as_ref().and_then(|old| old.file.as_ref()), file) {
                 let cause = format!("the schedule {} is defined in {file}; change it there", schedule.name);
                 return Err(Error::new(ErrorKind::Conflict, cause));

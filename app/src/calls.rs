@@ -26,6 +26,7 @@ pub(crate) use self::writes::*;
 #[derive(Clone)]
 pub struct Backend {
     pub deck: jobdeck::Jobdeck,
+    pub rights: crate::protocol::Rights,
     /// To call when a queue may have been created.
     pub queue_used: std::sync::Arc<dyn Fn(&jobdeck::QueueName) + Send + Sync>,
 }
@@ -62,7 +63,14 @@ impl FromServerFnError for Problem {
 pub(crate) type Answer<T> = Result<jobdeck::Result<T>, Problem>;
 
 pub(crate) fn flat<T>(answer: Answer<T>) -> jobdeck::Result<T> {
-    answer.unwrap_or_else(|Problem(error)| Err(error))
+    answer.unwrap_or_else(|Problem(error)| {
+        // The session has ended, or its role has changed. Loading the page again leads through the sign-in form
+        // if need be, and shows the controls that are allowed now.
+        if cfg!(feature = "hydrate") && error.kind() == ErrorKind::Denied {
+            location().reload().unwrap_or_default();
+        }
+        Err(error)
+    })
 }
 
 #[cfg(feature = "ssr")]

@@ -86,6 +86,11 @@ pub fn login(next: &str) -> String {
     with_query(to(LOGIN), &[("next", next)])
 }
 
+/// The next sign-in leads back to `next`.
+pub(crate) fn logout(next: &str) -> String {
+    with_query(to(LOGOUT), &[("next", next)])
+}
+
 pub(crate) fn errors(name: &QueueName) -> String {
     to(&format!("{ERRORS}?queue={name}"))
 }

@@ -70,7 +70,7 @@ pub struct Opening {
 }
 
 /// Which controls a page shows. The server checks each call all the same.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rights {
     /// Who is signed in.
     pub user: Option<String>,

@@ -66,10 +66,15 @@ pub(crate) fn Brand() -> AnyView {
 #[component]
 fn Account() -> AnyView {
     let Rights { user, can_operate, .. } = Live::get().rights.get_value();
+    let here = use_location();
+    let sign_out = move || {
+        let address = format!("{}?{}", here.pathname.get(), here.search.get());
+        paths::logout(address.trim_end_matches('?').strip_prefix(paths::base()).unwrap_or_default())
+    };
     view! {
         {(!can_operate).then(|| view! { <span class="chip">"Read-only"</span> })}
         {user.map(|name| view! {
-            <form class="account" method="post" action=paths::to(paths::LOGOUT)>
+            <form class="account" method="post" action=sign_out>
                 <span>{name}</span>
                 <button class="small">"Sign out"</button>
             </form>

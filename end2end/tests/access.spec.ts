@@ -66,6 +66,26 @@ test("a revoked session ends the live page, and signing in again returns to it",
   await expect(page).toHaveURL(`${server.origin}/queues/idle`);
 });
 
+test("a page follows a change of role, and an action after the session's end leads to the form", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
+  expectedComplaints.push(...REFUSED);
+  server.addUser("ana", "viewer");
+  const job = await server.add("idle", { delay: "1d" });
+  await visitAs(page, "ana", job.url);
+  server.command(["user", "role", "ana", "operator"]);
+  await expect(button(page, "Run now")).toBeVisible();
+  await expect(badge(page)).toHaveText("Live");
+
+  // The socket's session is still valid, so only the action can find out.
+  await page.context().clearCookies();
+  await button(page, "Run now").click();
+  await submitSignIn(page, "ana");
+  await expect(page).toHaveURL(job.url);
+});
+
 test("a page that was open before the first user was added asks to sign in", async ({
   page,
   server,

@@ -171,3 +171,30 @@ test("a bulk action takes the search that is typed, without Enter", async ({ pag
   await button(page, "Delete 1 job").click();
   await expect.poll(() => server.counts("idle")).toMatchObject({ total: 2 });
 });
+
+test("the add form warns of a time as a delay, keeps its text at a taken key, and adds once", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
+  expectedComplaints.push(/net::ERR_/);
+  await server.add("idle", { name: "Holder", uniqueKey: "digest" });
+  await visit(page, `${server.origin}/add?queue=idle`);
+  await page.getByLabel("Payload").fill('"typed"');
+  await page.getByRole("radio", { name: "In", exact: true }).check();
+  await page.getByLabel("Delay", { exact: true }).fill(`${Date.now()}`);
+  await expect(page.getByText("looks like a Unix time")).toBeVisible();
+  await page.getByText("More", { exact: false }).click();
+  await page.getByLabel("Unique key").fill("digest");
+  await button(page, "Add job").click();
+  await expect(page.getByLabel("Unique key")).toHaveAccessibleDescription(/Holder holds this key/);
+  await page.getByLabel("Unique key").fill("");
+
+  await page.route(/call\/add$/, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await button(page, "Add job").click();
+  await expect(page.getByRole("alert")).toContainText("The server did not answer");
+  await button(page, "Add job").click();
+  await expect(status(page)).toContainText("looks like a Unix time");
+  await expect(page.getByRole("region", { name: "Payload" })).toContainText("typed");
+  expect(await server.counts("idle")).toMatchObject({ total: 2 });
+});

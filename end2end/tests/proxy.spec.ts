@@ -90,6 +90,8 @@ test("behind nginx, signing in and out stays under /jobs/", async ({ page, conte
   await expect(page).toHaveURL(`${site}/queues/idle?status=ready`);
   expect(await context.cookies()).toMatchObject([{ path: "/jobs", httpOnly: true }]);
   await button(page, "Sign out").click();
-  await expect(page).toHaveURL(`${site}/login`);
+  await expect(page).toHaveURL((url) => url.href.startsWith(`${site}/login?`));
   expect(await context.cookies()).toEqual([]);
+  await submitSignIn(page, "ana");
+  await expect(page).toHaveURL(`${site}/queues/idle?status=ready`);
 });

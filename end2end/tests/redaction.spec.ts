@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { button, row, status, test, visit } from "../support/fixtures.ts";
+import { button, reviewAndSave, row, status, test, visit } from "../support/fixtures.ts";
 
 /** Its handler writes what it was given to a file. */
 const PAYMENTS = `[queues.payments]

@@ -84,3 +84,24 @@ test("an operator may run and pause a schedule, and not change it", async ({ pag
   await button(page, "Run now").click();
   await expect(rowsOf(page, "Schedules")).toContainText("Waiting (by hand)");
 });
+
+test("a form does not save over a schedule that has changed, and a double click runs one job", async ({
+  page,
+  server,
+}) => {
+  const save = (cron: string) => server.api("PUT", "/schedules/leap", { queue: "idle", cron });
+  await save("0 0 29 2 *");
+  await visit(page, `${server.origin}/schedules`);
+  await button(page, "Run now").dblclick();
+  await expect(toast(page)).toHaveText("Added a job for leap");
+
+  await button(page, "Edit").click();
+  await save("0 1 29 2 *");
+  await button(page, "Save schedule").click();
+  await expect(page.getByRole("dialog")).toContainText("has changed since it was read");
+  await server.api("DELETE", "/schedules/leap");
+  await button(page, "Save schedule").click();
+  await expect(page.getByRole("dialog")).toContainText("has been deleted");
+  expect(await server.api("GET", "/schedules")).toBe("[]");
+  expect(await server.counts("idle")).toMatchObject({ total: 1 });
+});

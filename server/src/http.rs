@@ -5,6 +5,7 @@ mod api;
 mod assets;
 mod body;
 pub mod connections;
+mod etag;
 mod guard;
 mod login;
 mod metrics;

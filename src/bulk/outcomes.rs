@@ -1,6 +1,7 @@
 //! Keeps an eye on retried jobs, to tell when retrying does no good.
 
 use std::collections::{HashMap, VecDeque};
+use std::time::Instant;
 
 use crate::{JobId, JobState, Queue, Result, Status};
 
@@ -15,7 +16,6 @@ pub(super) fn attempts(job: &JobState) -> u32 {
     job.process_count.saturating_sub(job.pass_backs)
 }
 
-#[derive(Default)]
 pub(super) struct Outcomes {
     /// With the [`attempts`] that each had when it was retried.
     watched: HashMap<JobId, u32>,
@@ -24,9 +24,21 @@ pub(super) struct Outcomes {
     /// Not yet added to the operation's figures.
     pub(super) succeeded: u64,
     pub(super) failed: u64,
+    /// When the latest outcome came, or else when watching began.
+    pub(super) last_heard: Instant,
 }
 
 impl Outcomes {
+    pub(super) fn new() -> Self {
+        Self {
+            watched: HashMap::new(),
+            latest: VecDeque::new(),
+            succeeded: 0,
+            failed: 0,
+            last_heard: Instant::now(),
+        }
+    }
+
     pub(super) fn watch(&mut self, retried: &[(JobId, u32)]) {
         self.watched.extend(retried.iter().copied().take(self.room()));
     }
@@ -52,6 +64,7 @@ impl Outcomes {
             }
             *if job.error.is_some() { &mut self.failed } else { &mut self.succeeded } += 1;
             self.latest.push_back(job.error.is_some());
+            self.last_heard = Instant::now();
         }
         self.latest.drain(..self.latest.len().saturating_sub(MOST_JUDGED));
         Ok(())

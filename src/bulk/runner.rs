@@ -19,6 +19,8 @@ const STEPS_PER_SECOND: f64 = 5.0;
 const FIRST_JOBS: usize = 10;
 /// A retry could be over before any job has failed again. So after its first jobs it waits for their outcomes.
 const PROBATION_JOBS: usize = 50;
+/// Node workers have no heartbeat, so one that was seen long ago gets this long to show that it is still there.
+const NODE_STARTS_WITHIN: Duration = Duration::from_secs(15);
 
 /// Returns at once if another runner has it. If the store goes away, the lease lapses, and a server carries on.
 pub(super) async fn run(deck: Jobdeck, id: JobId) {
@@ -50,7 +52,7 @@ async fn claim_and_run(deck: &Jobdeck, id: JobId) -> Result<()> {
         id: runner,
         doubted_until: if was_cut_short { stored.position + MOST_PER_STEP as u64 } else { 0 },
         upcoming: Vec::new(),
-        outcomes: Outcomes::default(),
+        outcomes: Outcomes::new(),
         taken: 0,
         next_step: Instant::now(),
         waits_for_resume: false,
@@ -147,7 +149,10 @@ impl Runner {
     async fn has_worker(&self) -> Result<bool> {
         let (queue, now) = (&self.queue, self.queue.store().now());
         let is_own = |worker: &WorkerInfo| worker.queue == *queue.name() && worker.is_alive(now);
-        Ok(queue.store().workers().await?.iter().any(is_own) || !queue.node_workers().await?.is_empty())
+        Ok(queue.store().workers().await?.iter().any(is_own)
+            || queue.has_active_jobs().await?
+            || (self.outcomes.last_heard.elapsed() < NODE_STARTS_WITHIN
+                && !queue.node_workers().await?.is_empty()))
     }
 
     async fn next_jobs(&mut self, room: usize) -> Result<Vec<Chosen>> {

@@ -25,7 +25,7 @@ pub(super) async fn take(
     let operation = &stored.operation;
     // A cancel's reason is its entry's message.
     let reason = operation.terms.reason.clone().filter(|_| operation.action != BulkAction::Cancel);
-    let actor = Arc::new(Actor { name: operation.by.clone(), reason, sees_secrets: false });
+    let actor = Arc::new(Actor { name: operation.by.clone(), reason, ..Actor::default() });
     for tried in 0..TRIES {
         let ids: Vec<JobId> = left.iter().map(|Chosen(id, ..)| *id).collect();
         let states: HashMap<JobId, JobState> =

@@ -54,12 +54,17 @@ pub(crate) fn delay(job: &JobState, until: Time, stamp: &Stamp) -> Result<Change
     edit(job, None, &Edit::new().at(until), stamp)
 }
 
-/// `payload` is the stored one. It is needed only if the edit replaces it.
-pub(crate) fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &Stamp) -> Result<Change> {
-    if edit.version.as_ref().is_some_and(|version| *version != job.version()) {
+pub(crate) fn check_version(job: &JobState, read: Option<&str>) -> Result<()> {
+    if read.is_some_and(|read| read != job.version()) {
         let cause = format!("job {} has changed since it was read, and is now {}", job.id, job.status);
         return Err(Error::new(ErrorKind::Stale, cause));
     }
+    Ok(())
+}
+
+/// `payload` is the stored one. It is needed only if the edit replaces it.
+pub(crate) fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &Stamp) -> Result<Change> {
+    check_version(job, edit.version.as_deref())?;
     require(job, Status::can_edit, "edited")?;
     let (set, old_values) = edited(job, payload, edit, stamp.now);
     let log = if set.is_empty() {

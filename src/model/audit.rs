@@ -14,6 +14,8 @@ pub struct Actor {
     pub reason: Option<String>,
     /// Whether redacted values are shown as they are.
     pub sees_secrets: bool,
+    /// The version of a job or schedule that they have read. Their action on it is refused if it now has another.
+    pub if_version: Option<String>,
 }
 
 /// One thing that someone did.

@@ -80,7 +80,7 @@ pub struct Explanation {
     pub reason: Reason,
     /// For people.
     pub message: String,
-    /// What Node workers have to do with it.
+    /// What Node workers have to do with it, or a likely slip in its settings.
     pub notes: Vec<String>,
 }
 
@@ -111,7 +111,9 @@ impl Explanation {
                 relative(cancelled, now)
             )
         });
-        Self { reason, message, notes: blocking.into_iter().chain(overwritten).collect() }
+        let slip =
+            words::delay_slip(job.date_created, job.date_enable).filter(|_| reason == Reason::Scheduled);
+        Self { reason, message, notes: blocking.into_iter().chain(overwritten).chain(slip).collect() }
     }
 }
 

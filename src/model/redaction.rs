@@ -5,6 +5,8 @@ mod unmask;
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::audit::Actor;
 use super::input::quoted;
 use super::json::lexemes;
@@ -112,21 +114,17 @@ impl Redaction {
             // Elsewhere in a new job, the same text is the caller's own.
             None => hidden.into_iter().next().map_or_else(|| Ok(new.to_string()), Err),
         };
-        let restored = restored.map_err(|place| {
-            Error::invalid("is the mask of a redacted value; type the real value")
-                .within(format!("payload{place}"))
-        })?;
+        let restored = restored.map_err(|place| mask_left_at(&place))?;
         Json::parse(&restored).map_err(|error| error.within("payload"))
     }
 
     /// For a payload that leaves the queue whose secrets its masks stand for.
     pub(crate) fn refuse_masks(payload: &Json) -> Result<()> {
-        if payload.as_str().contains(MASK) {
-            return Err(
-                Error::invalid("holds the mask of a redacted value; type the real value").within("payload")
-            );
+        if !payload.as_str().contains(MASK) {
+            return Ok(());
         }
-        Ok(())
+        let value: Option<Value> = serde_json::from_str(payload.as_str()).ok();
+        Err(mask_left_at(&value.and_then(|value| first_mask(&value, "")).unwrap_or_default()))
     }
 
     /// Gives `replace` the place and text of each value that a path leads to.
@@ -182,6 +180,23 @@ impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, 
             }
         }
         text
+    }
+}
+
+fn mask_left_at(place: &str) -> Error {
+    Error::invalid("is the mask of a redacted value; type the real value").within(format!("payload{place}"))
+}
+
+/// The place of the first mask in `value`, which is itself at `place`.
+fn first_mask(value: &Value, place: &str) -> Option<String> {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().find_map(|(key, field)| first_mask(field, &place_of_key(place, key)))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(index, item)| first_mask(item, &format!("{place}[{index}]")))
+        }
+        _ => (value.as_str() == Some(MASK.trim_matches('"'))).then(|| place.to_owned()),
     }
 }
 

@@ -62,6 +62,17 @@ pub fn relative(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
     }
 }
 
+/// A warning, if the wait from `from` to `due` would be a time near `from` when read as milliseconds since 1970.
+pub fn delay_slip(from: DateTime<Utc>, due: DateTime<Utc>) -> Option<String> {
+    let meant = DateTime::from_timestamp_millis((due - from).num_milliseconds())?;
+    ((meant - from).num_days().abs() < 2 * 365).then(|| {
+        format!(
+            "Its delay looks like a Unix time in milliseconds, {}, and not a length of time.",
+            meant.format("%F %R UTC")
+        )
+    })
+}
+
 pub fn pause(pause: &Pause, now: DateTime<Utc>) -> String {
     let until = pause.until.map(|until| format!(", resumes {}", relative(until, now))).unwrap_or_default();
     let why = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();

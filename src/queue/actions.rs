@@ -121,7 +121,12 @@ impl Queue {
             let (job, payload) = found.ok_or_else(|| self.no_job(id))?;
             // A writer of its own, so that its log entry is like no other action's.
             let writer = writer_id(&self.context().location.database(), self.name());
-            let change = rule(&job, payload.as_ref(), &Stamp { writer, ..self.stamp() })?;
+            let read_version = self.actor().and_then(|actor| actor.if_version.as_deref());
+            lifecycle::check_version(&job, read_version)?;
+            let mut change = rule(&job, payload.as_ref(), &Stamp { writer, ..self.stamp() })?;
+            if read_version.is_some() {
+                change.guard.revision = Some(job.revision);
+            }
             self.keep_key(&job, &change).await?;
             if let Some(applied) = self.write(self.batch(vec![change.clone()], None)).await?.pop().flatten() {
                 return Ok(Arc::unwrap_or_clone(applied.state));

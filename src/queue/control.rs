@@ -8,7 +8,7 @@ use futures::future::join_all;
 
 use super::Queue;
 use crate::model::input::{self, checked_duration};
-use crate::model::time;
+use crate::model::{time, words};
 use crate::store::lock;
 use crate::worker::{Control, check_concurrency};
 use crate::{Event, Pause, Result, Reviewed, review};
@@ -27,7 +27,10 @@ impl Queue {
             by: self.actor().and_then(|actor| actor.name.clone()),
         };
         self.store().set_pause(self.name(), Some(&pause)).await?;
-        self.because(reason).audit("Paused the queue", None).await;
+        let for_how_long = length.map(|length| format!(" for {}", words::exact_duration(length)));
+        self.because(reason)
+            .audit(format!("Paused the queue{}", for_how_long.unwrap_or_default()), None)
+            .await;
         Ok(pause)
     }
 

@@ -178,7 +178,11 @@ impl Queue {
                 Some(Applied { state, payload: None }) => {
                     damaged.push(lifecycle::fail(&state, &Fault::damaged_payload(), stamp));
                 }
-                None => unsure.push((was.id, was.date_enable)),
+                None => {
+                    // A claim that was answered with "no" can only have happened if a later write hid its mark.
+                    let revision = was.revision + if written.is_ok() { 2 } else { 1 };
+                    unsure.push((was.id, Unsure { due_since: was.date_enable, revision }));
+                }
             }
         }
         if !unsure.is_empty() || !damaged.is_empty() {
@@ -189,15 +193,17 @@ impl Queue {
 
     /// Ends the attempts that no worker will hear of. A claim whose answer was lost may still have happened, so each
     /// `unsure` job is looked up, and passed back to its due time if `claim` holds it.
-    async fn settle_claims(self, unsure: HashMap<JobId, Time>, mut changes: Vec<Change>, claim: Stamp) {
+    async fn settle_claims(self, unsure: HashMap<JobId, Unsure>, mut changes: Vec<Change>, claim: Stamp) {
         let settle = async {
             let ids: Vec<JobId> = unsure.keys().copied().collect();
             for job in until_answered(|| self.store().states(self.name(), &ids)).await? {
                 let is_claimed = job.status == Status::Active
                     && job.worker.as_ref() == Some(&claim.writer)
                     && job.date_started == Some(claim.now);
-                if let Some(due_since) = unsure.get(&job.id).filter(|_| is_claimed) {
-                    changes.push(give_back(&job, *due_since, &self.stamp()));
+                if let Some(was) =
+                    unsure.get(&job.id).filter(|was| is_claimed && job.revision >= was.revision)
+                {
+                    changes.push(give_back(&job, was.due_since, &self.stamp()));
                 }
             }
             let batch = self.batch(changes, None);
@@ -207,6 +213,13 @@ impl Queue {
             self.report("end attempts that reached no worker", error);
         }
     }
+}
+
+/// A job whose claim may have happened.
+struct Unsure {
+    due_since: Time,
+    /// The least that the job has if it did.
+    revision: u64,
 }
 
 fn give_back(job: &JobState, due_since: Time, stamp: &Stamp) -> Change {

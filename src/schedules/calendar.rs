@@ -1,10 +1,12 @@
 //! The times of a cron expression in a time zone.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use chrono_tz::Tz;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
+use super::zones;
 use crate::model::input::quoted;
 use crate::model::limits;
 use crate::{Error, Result};
@@ -13,13 +15,13 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub struct Calendar {
     cron: Cron,
-    zone: Tz,
+    zone: TimeZone,
 }
 
 impl Calendar {
     /// Fails on an expression that is malformed or never comes, and on an unknown zone.
     pub fn new(cron: &str, time_zone: &str) -> Result<Self> {
-        let zone = Tz::from_str_insensitive(&time_zone.trim().replace(' ', "_")).map_err(|_| {
+        let zone = zones::find(&time_zone.trim().replace(' ', "_")).ok_or_else(|| {
             Error::invalid(format!(
                 "{} is not a time zone; use a name such as Europe/London",
                 quoted(time_zone)
@@ -30,7 +32,9 @@ impl Calendar {
         if cron.len() > limits::NAME_BYTES {
             return Err(refuse("is too long".to_owned()));
         }
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
+        // "Sloppy" is the `5/15` of Quartz and of many cloud schedulers, which means `5-59/15`.
+        let parser =
+            CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let parsed = parser.parse(cron.trim()).map_err(|error| {
             refuse(format!("is not a cron expression such as \"30 2 * * MON-FRI\": {error}"))
         })?;
@@ -43,12 +47,22 @@ impl Calendar {
 
     /// The zone's name, as IANA spells it.
     pub fn time_zone(&self) -> &str {
-        self.zone.name()
+        self.zone.iana_name().unwrap_or_default()
     }
 
     /// The times in English.
     pub fn description(&self) -> String {
-        self.cron.describe().trim_end_matches('.').to_owned()
+        let mut cron = self.cron.clone();
+        let fields = &mut cron.pattern;
+        // A step that does not divide its field starts again early: `*/45` is not every 45 minutes. Without a step,
+        // the field is described by its values.
+        for field in [&mut fields.seconds, &mut fields.minutes, &mut fields.hours, &mut fields.months] {
+            let values = field.values();
+            if values.get(1).is_some_and(|second| (field.max - field.min + 1) % (second - values[0]) != 0) {
+                field.step = 1;
+            }
+        }
+        cron.describe().trim_end_matches('.').to_owned()
     }
 
     /// The first three times after `now`.
@@ -57,8 +71,11 @@ impl Calendar {
     }
 
     pub(super) fn after(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let second = DateTime::from_timestamp(time.timestamp(), 0)?.with_timezone(&self.zone);
-        Some(self.cron.find_next_occurrence(&second, false).ok()?.to_utc())
+        let second = Timestamp::from_second(time.timestamp()).ok()?.to_zoned_datetime(self.zone.clone());
+        DateTime::from_timestamp(
+            self.cron.find_next_occurrence(&second, false).ok()?.timestamp().as_second(),
+            0,
+        )
     }
 
     /// The last time that is not after `limit`, given one that is known to be no later.
@@ -125,6 +142,43 @@ mod tests {
                 assert_eq!(calendar.last_until(times[0], times[399] + late), times[399], "{cron}");
             }
         }
+    }
+
+    #[test]
+    fn vancouver_keeps_summer_time_in_winter() {
+        let calendar = Calendar::new("0 9 15 1 *", "america/vancouver").unwrap();
+        let next = calendar.after("2027-01-01T00:00:00Z".parse().unwrap()).unwrap();
+        assert_eq!(
+            (calendar.time_zone(), &*next.to_rfc3339()),
+            ("America/Vancouver", "2027-01-15T16:00:00+00:00")
+        );
+    }
+
+    #[test]
+    fn a_step_from_a_start_means_the_rest_of_the_field() {
+        for (short, long) in [
+            ("5/15 * * * *", "5-59/15 * * * *"),
+            ("0 0/3 * * *", "0 */3 * * *"),
+            ("0 0/2 * 1/1 * ? *", "*/2 * * * *"),
+        ] {
+            for eve in EVES {
+                assert_eq!(times(short, eve, 1500), times(long, eve, 1500), "{short}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_description_promises_no_run_that_will_not_come() {
+        let described = ["*/45 * * * *", "*/15 * * * *", "0 */7 * * *", "0 0 1 */5 *", "0 9 1 * MON"]
+            .map(|cron| Calendar::new(cron, "UTC").unwrap().description());
+        let expected = [
+            "At minute 0 and 45 past every hour",
+            "At every 15 minutes",
+            "At minute 0, of hour 0, 7, 14, and 21",
+            "At 00:00, on day 1, in January, June, and November",
+            "At 09:00, on day 1 or Monday",
+        ];
+        assert_eq!(described, expected);
     }
 
     #[test]

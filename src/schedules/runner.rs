@@ -59,6 +59,7 @@ impl Jobdeck {
             let finish = |stored: &mut Stored| {
                 stored.adding.take_if(|(adding, ..)| *adding == run);
                 stored.note(run.clone());
+                Ok(())
             };
             stored = self.change_schedule(&schedule.name, finish).await?;
             if stored.schedule != schedule {

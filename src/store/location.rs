@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::model::input::quoted;
 use crate::{Error, Result};
@@ -32,6 +32,20 @@ pub(crate) struct Address {
 }
 
 impl Location {
+    /// A URL that works from any folder, with everything but the password.
+    pub(crate) fn for_other_programs(&self) -> std::io::Result<String> {
+        Ok(match self {
+            Self::Sqlite(path) => Self::Sqlite(std::path::absolute(path)?).to_string(),
+            Self::RethinkDb(address @ Address { user, replicas, shards, .. }) => {
+                let with_user = format!("://{}@", utf8_percent_encode(user, NON_ALPHANUMERIC));
+                format!(
+                    "{}?replicas={replicas}&shards={shards}",
+                    address.to_string().replacen("://", &with_user, 1)
+                )
+            }
+        })
+    }
+
     /// The database's name, as it appears in a writer's id.
     pub(crate) fn database(&self) -> String {
         match self {
@@ -129,6 +143,10 @@ mod tests {
         assert_eq!((address.user.as_str(), address.password.as_str()), ("ops", "p@ss@w/rd"));
         assert_eq!((address.replicas, address.shards), (3, 2));
         assert_eq!(location.to_string(), "rethinkdb://a:1,b:28015,[::1]:2/Jobs");
+        assert_eq!(
+            location.for_other_programs().unwrap(),
+            "rethinkdb://ops@a:1,b:28015,[::1]:2/Jobs?replicas=3&shards=2"
+        );
     }
 
     #[test]

@@ -168,8 +168,11 @@ impl Queues for RethinkDb {
             let is_known = lock(&self.followed).contains_key(&table);
             let is_queue = if is_known { Ok(true) } else { tables::is_queue(&self.link, &table).await };
             match is_queue {
-                // A table that has no replica cannot say what it is. That is no outage while the others answer.
-                Err(error) if error.kind() == ErrorKind::Unavailable => self.ping().await?,
+                // A table that has no replica cannot say what it is, but a queue that Jobdeck has used has a record.
+                Err(error) if error.kind() == ErrorKind::Unavailable => {
+                    let record = self.record(RecordKind::Queues, table.as_str()).await?;
+                    queues.extend(record.map(|_| table));
+                }
                 is_queue => queues.extend(is_queue?.then_some(table)),
             }
         }

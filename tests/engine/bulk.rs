@@ -154,21 +154,31 @@ async fn a_trial_and_a_stop_can_be_resumed(store: TestStore) {
 
 async fn the_audit_trail_tells_a_trial_from_its_continuation(store: TestStore) {
     let (deck, queue) = connect(&store).await;
-    queue.add_all([job(), job(), job()]).await.unwrap();
+    let first = queue.add_all([job(), job(), job()]).await.unwrap()[0].id;
     let deck = deck.acting_as(Actor::default());
     let id = start(&deck, json!({"action": "cancel", "tryFirst": 2})).await;
     ended(&deck, id).await;
     deck.start_operation(id, Terms::default()).await.unwrap();
     ended(&deck, id).await;
     deck.stop_operation(id).await.unwrap();
+    ended(&deck, start(&deck, json!({"action": "retry", "ids": [first]})).await).await;
+    ended(
+        &deck,
+        start(&deck, json!({"action": "retry", "status": "cancelled", "search": "attempts:0"})).await,
+    )
+    .await;
     ended(&deck, start(&deck, json!({"action": "delete"})).await).await;
+    deck.queue("jobs").await.unwrap().pause(None, Some(ms(1_800_000))).await.unwrap();
     let trail = deck.audit_trail("", None, 10).await.unwrap().entries;
     assert_eq!(
         trail.iter().rev().map(|entry| entry.action.as_str()).collect::<Vec<_>>(),
         [
             "Tried 2 of a bulk operation (cancel) on 3 jobs",
             "Continued a bulk operation (cancel) on 3 jobs",
+            &format!("Started a bulk operation (retry) on 1 job by id: {first}"),
+            "Started a bulk operation (retry) on 2 jobs matching status:cancelled attempts:0",
             "Started a bulk operation (delete) on 3 jobs",
+            "Paused the queue for 30m",
         ]
     );
 }

@@ -22,8 +22,10 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         (field(|old| old.name.clone()), field(|old| old.queue.to_string()), field(|old| old.cron.clone()));
     let (missed, overlap) = (field(|old| old.missed.to_string()), field(|old| old.overlap.to_string()));
     let priority = field(|old| old.priority.map(|priority| priority.to_string()).unwrap_or_default());
-    let (payload, zone) =
-        (field(|old| old.payload.pretty()), RwSignal::new(like.map_or_else(local_zone, |old| old.time_zone)));
+    let (payload, zone) = (
+        field(|old| old.payload.pretty()),
+        RwSignal::new(like.as_ref().map_or_else(local_zone, |old| old.time_zone.clone())),
+    );
 
     let request = move || -> Result<String> {
         let mut request = BTreeMap::from([("payload", typed_payload(&payload.read())?)]);
@@ -43,7 +45,7 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     let send: Sender = Box::new(move || {
         let (name, request) = (name.get(), request()?);
         let done = format!("Saved {}", name.trim());
-        Ok(calls::save_schedule(name, request, is_new)
+        Ok(calls::save_schedule(name, request, like.clone())
             .map(move |answer| flat(answer).map(|()| actions.announce(done)))
             .boxed_local())
     });

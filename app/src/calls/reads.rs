@@ -160,6 +160,6 @@ pub(crate) async fn load_audit(
 
 /// Like any call, it is refused once the session has ended.
 #[server(prefix = "/_ui/call", endpoint = "read-session", input = Json)]
-pub(crate) async fn check_session() -> Result<jobdeck::Result<()>, Problem> {
-    Ok(Ok(()))
+pub(crate) async fn check_session() -> Result<jobdeck::Result<crate::protocol::Rights>, Problem> {
+    Ok(Ok(super::backend()?.rights))
 }

@@ -1,7 +1,7 @@
 //! The server functions about schedules.
 
 use chrono::{DateTime, Utc};
-use jobdeck::console::ScheduleReport;
+use jobdeck::console::{Schedule, ScheduleReport};
 use leptos::prelude::*;
 use leptos::server_fn::codec::Json;
 
@@ -40,20 +40,22 @@ pub(crate) async fn control_schedule(
     .await
 }
 
-/// `request` is the HTTP API's body. A new schedule does not replace one of the same name.
+/// `request` is the HTTP API's body. `opened` is what the form began with, which must still be what is stored.
+/// With none, the schedule is new, and does not replace one of the same name.
 #[server(prefix = "/_ui/call", endpoint = "admin-save-schedule", input = Json)]
 pub(crate) async fn save_schedule(
     name: String,
     request: String,
-    is_new: bool,
+    opened: Option<Schedule>,
 ) -> Result<jobdeck::Result<()>, Problem> {
     let queue_used = super::backend()?.queue_used;
     super::answer(|deck| async move {
-        let schedule = jobdeck::console::Schedule::from_request(&name, &request)?;
-        if is_new && deck.schedule(&name).await.is_ok() {
+        let schedule = Schedule::from_request(&name, &request)?;
+        if opened.is_none() && deck.schedule(&name).await.is_ok() {
             let cause = "there is a schedule of this name already";
             return Err(jobdeck::Error::new(jobdeck::ErrorKind::Conflict, cause).within("name"));
         }
+        let deck = deck.if_version(opened.map(|opened| opened.version()));
         queue_used(&deck.save_schedule(schedule).await?.schedule.queue);
         Ok(())
     })

@@ -12,12 +12,20 @@ use crate::protocol::{Action, QueueAction};
 #[server(prefix = "/_ui/call", endpoint = "add", input = Json)]
 pub(crate) async fn add_job(
     queue: String,
+    id: String,
     request: String,
 ) -> Result<jobdeck::Result<(JobState, bool)>, Problem> {
     let queue_used = super::backend()?.queue_used;
     super::answer(|deck| async move {
         let queue: QueueName = queue.parse().map_err(|error: jobdeck::Error| error.within("queue"))?;
-        let added = deck.add(&queue, jobdeck::NewJob::from_request(&request)?.without_masks()?).await?;
+        let id: JobId = id.parse()?;
+        let added =
+            deck.add(&queue, jobdeck::NewJob::from_request(&request)?.without_masks()?.id(id)).await?;
+        // As an error, so that the form keeps what was typed.
+        if !added.is_new && added.id != id {
+            let cause = format!("{} holds this key, and is not finished", added.name);
+            return Err(jobdeck::Error::new(jobdeck::ErrorKind::Conflict, cause).within("uniqueKey"));
+        }
         queue_used(&queue);
         if added.is_new {
             deck.existing_queue(&queue).await?.audit("Added the job", Some(added.id)).await;

@@ -5,7 +5,6 @@ use futures::{FutureExt, SinkExt, StreamExt, select};
 use gloo_net::websocket::Message;
 use gloo_net::websocket::futures::WebSocket;
 use gloo_timers::future::TimeoutFuture;
-use jobdeck::ErrorKind;
 use leptos::prelude::*;
 
 use super::{Link, Live};
@@ -28,8 +27,8 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
             (wait_ms * 2).min(LONGEST_WAIT_MS)
         };
         live.link.set(Link::Reconnecting);
-        // A refused socket does not say why. Loading the page again leads to the form.
-        if flat(calls::check_session().await).is_err_and(|error| error.kind() == ErrorKind::Denied) {
+        // The server ends the socket of someone whose session or role has changed, and a socket does not say why.
+        if flat(calls::check_session().await).is_ok_and(|rights| rights != live.rights.get_value()) {
             return location().reload().unwrap_or_default();
         }
         TimeoutFuture::new(wait_ms).await;

@@ -29,6 +29,12 @@ pub(crate) fn AddPage() -> AnyView {
     view! { <Loaded data page=|(queue, like)| view! { <AddForm queue like /> }.into_any() /> }.into_any()
 }
 
+/// The bits of a version 4 UUID. Browsers make their own only on HTTPS and loopback.
+fn random_id() -> u128 {
+    let bits = (0..4).fold(0_u128, |bits, _| bits << 32 | (js_sys::Math::random() * 2_f64.powi(32)) as u128);
+    bits & !(0xF << 76 | 0b11 << 62) | 4 << 76 | 0b10 << 62
+}
+
 #[component]
 fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
     let (live, toasts, navigate, owner) =
@@ -39,17 +45,20 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
     let back = queue.parse().map_or_else(|_| paths::to(paths::OVERVIEW), |name| paths::queue(&name));
     let (queue, busy) = (RwSignal::new(queue), RwSignal::new(false));
     let form = JobForm::new(like.as_ref(), Some(When::now()));
+    // The same for each press of the button, so that a job whose reply was lost is not added again.
+    let own_id: StoredValue<Option<u128>> = StoredValue::new(None);
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         busy.set(true);
-        let navigate = navigate.clone();
+        let (navigate, id) = (navigate.clone(), *own_id.write_value().get_or_insert_with(random_id));
         let add = async move {
-            match async { flat(calls::add_job(queue.get_untracked(), form.request()?).await) }.await {
+            let added = async {
+                flat(calls::add_job(queue.get_untracked(), format!("{id:032x}"), form.request()?).await)
+            };
+            match added.await {
                 Ok((job, is_new)) => {
-                    toasts.say(match is_new {
-                        true => format!("Added {} to {}", job.name, job.queue),
-                        false => format!("Added nothing: {} holds that unique key", job.name),
-                    });
+                    let verb = if is_new { "Added" } else { "Had already added" };
+                    toasts.say(format!("{verb} {} to {}", job.name, job.queue));
                     navigate(&paths::job(&job.queue, job.id), paths::as_given());
                 }
                 Err(error) => {

@@ -81,7 +81,9 @@ pub(crate) fn WhenField(when: When, errors: FormErrors) -> AnyView {
         let now = live.ticking_now();
         match when.start(now) {
             Some(start) if (start - now).num_seconds() > 0 => {
-                format!("Runs {}, on {}.", words::relative(start, now), local_date(live, start))
+                let runs = format!("Runs {}, on {}.", words::relative(start, now), local_date(live, start));
+                let slip = words::delay_slip(now, start).filter(|_| when.mode.get() == Mode::In);
+                slip.into_iter().fold(runs, |runs, slip| format!("{runs} {slip}"))
             }
             Some(_) if when.mode.get() == Mode::At => {
                 "That time has passed, so it runs as soon as a worker is free.".to_owned()

@@ -19,7 +19,7 @@ pub struct Chosen {
     /// The queue. Before an id it may be left out
     queue: String,
     /// Jobs' ids
-    #[arg(value_name = "ID", conflicts_with_all = ["status", "search", "limit", "per_second", "dry_run"])]
+    #[arg(value_name = "ID", conflicts_with_all = ["status", "search", "limit", "per_second", "no_halt", "dry_run"])]
     ids: Vec<JobId>,
     #[command(flatten)]
     filter: Filter,
@@ -32,6 +32,9 @@ pub struct Chosen {
     /// Why; kept in each job's log and in the audit trail
     #[arg(long)]
     reason: Option<String>,
+    /// For a retry: do not wait for outcomes, and so never halt
+    #[arg(long)]
+    no_halt: bool,
     /// Count the jobs that match, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -118,8 +121,13 @@ async fn in_bulk(
     if !chosen.yes {
         confirm(&plan)?;
     }
-    let terms =
-        Terms { per_second: chosen.per_second, reason: chosen.reason, date_enable: date, ..Terms::default() };
+    let terms = Terms {
+        per_second: chosen.per_second,
+        reason: chosen.reason,
+        date_enable: date,
+        halt_on_failures: chosen.no_halt.then_some(false),
+        ..Terms::default()
+    };
     let ended = follow(deck, deck.start_operation(prepared.id, terms).await?).await?;
     output.print(&ended, || {
         format!("{} {}, and skipped {}.", done(action), counted(ended.done, "job"), number(ended.skipped))

@@ -49,7 +49,7 @@ impl Sources {
         let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let name = user.map_or_else(|| "command line".to_owned(), |user| format!("{user} (command line)"));
         let deck = self.connect_with(Options::new().review_every(None)).await?;
-        Ok(deck.acting_as(Actor { name: Some(name), reason: None, sees_secrets }))
+        Ok(deck.acting_as(Actor { name: Some(name), sees_secrets, ..Actor::default() }))
     }
 
     async fn connect_with(&self, options: Options) -> Result<Jobdeck> {

@@ -13,6 +13,8 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_p
 /// Its value is different for each attempt.
 pub const MARK_VARIABLE: &str = "JOBDECK_ATTEMPT_ID";
 
+const KILL_ROUNDS: usize = 3;
+
 /// What `/proc/PID/stat` says of a process that is alive.
 #[derive(Debug, Clone, Copy)]
 struct Process {
@@ -107,9 +109,15 @@ impl Descendants {
         }
     }
 
+    /// It looks again for those that were started just before the signal, but does not wait for any to be gone.
     pub fn kill(&mut self) {
-        if self.look() {
-            self.signal(Signal::KILL);
+        for _ in 0..KILL_ROUNDS {
+            if self.look() {
+                self.signal(Signal::KILL);
+            }
+            if self.strays.is_empty() {
+                return;
+            }
         }
     }
 }

@@ -53,6 +53,10 @@ impl Group {
             while is_any_left && Instant::now() < give_up_at {
                 sleep(LOOK_EVERY).await;
                 is_any_left = self.look().await?;
+                // Any of them may have started another just before the signal.
+                if is_any_left && signal == Signal::KILL {
+                    self.descendants.signal(signal);
+                }
             }
         }
         self.has_ended = true;

@@ -16,7 +16,6 @@ const FEWER_OPEN_FILES: u64 = 10_240;
 #[derive(Clone)]
 pub struct Host {
     pub(super) folder: PathBuf,
-    /// Without a user or password, and valid from any folder.
     pub(super) store: String,
     pub(super) draining: CancellationToken,
     pub(super) watchdog: Watchdog,
@@ -25,10 +24,7 @@ pub struct Host {
 impl Host {
     /// Commands run in `folder`.
     pub fn new(folder: &Path, deck: &Jobdeck, draining: CancellationToken) -> std::io::Result<Self> {
-        let store = match deck.to_string().strip_prefix("sqlite://") {
-            Some(file) => format!("sqlite://{}", std::path::absolute(file)?.display()),
-            None => deck.to_string(),
-        };
+        let store = deck.url_for_commands()?;
         Ok(Self { folder: folder.to_owned(), store, draining, watchdog: Watchdog::default() })
     }
 }

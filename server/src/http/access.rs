@@ -16,7 +16,7 @@ use jobdeck::{Error, ErrorKind, Jobdeck, Result};
 use jobdeck_app::paths;
 use jobdeck_app::protocol::Rights;
 
-use super::{Problem, Shared, api, login, metrics};
+use super::{Problem, Shared, api, etag, login, metrics};
 use crate::accounts::{Accounts, Credential, Holder, Need, Role};
 use crate::live::Hub;
 
@@ -200,7 +200,11 @@ pub async fn require(
     if let Some(cause) = shared.gate.refusal(visitor.role, need) {
         return refusal(request.method(), request.uri(), 403, Error::new(ErrorKind::Denied, cause));
     }
-    let deck = shared.deck.acting_as(Actor { name: visitor.name.clone(), ..Actor::default() });
+    let deck = shared.deck.acting_as(Actor {
+        name: visitor.name.clone(),
+        if_version: etag::expected(request.headers()),
+        ..Actor::default()
+    });
     request.extensions_mut().insert(Caller { deck, hub: shared.hub.clone(), shared, visitor });
     next.run(request).await
 }

@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
@@ -20,6 +20,8 @@ pub const LIMIT: usize = 32 * 1024 * 1024;
 const SMALL: usize = 256 * 1024;
 /// The bytes of larger bodies that are handled at once. Each takes several times its size, with its reply.
 static BUDGET: Semaphore = Semaphore::const_new(LIMIT + LIMIT / 2);
+/// Once a large body has its turn. A client that trickles must not keep the others waiting for ever.
+const ARRIVES_WITHIN: Duration = Duration::from_secs(120);
 const DISCARD_FOR: Duration = Duration::from_secs(10);
 
 /// A request's body, whatever its content type says: `curl -d` claims to send a form.
@@ -45,14 +47,21 @@ pub async fn receive(request: Request, next: Next) -> Result<Response, Problem> 
         return Err(too_large());
     }
     let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::<u8>::new());
-    let mut share: Option<SemaphorePermit<'static>> = None;
+    let mut share: Option<(SemaphorePermit<'static>, Instant)> = None;
     while let Some(piece) = pieces.next().await {
         let piece = piece.map_err(|error| Problem::new(400, format!("the body did not arrive: {error}")))?;
         if bytes.len() + piece.len() > LIMIT {
             return Err(too_large());
         }
+        if share.as_ref().is_some_and(|(_, since)| since.elapsed() > ARRIVES_WITHIN) {
+            return Err(Problem::new(408, "the body took longer to arrive than the limit of 2 minutes"));
+        }
         if share.is_none() && declared.unwrap_or(bytes.len() + piece.len()) > SMALL {
-            share = BUDGET.acquire_many(declared.unwrap_or(LIMIT) as u32).await.ok();
+            share = BUDGET
+                .acquire_many(declared.unwrap_or(LIMIT) as u32)
+                .await
+                .ok()
+                .map(|share| (share, Instant::now()));
             bytes.reserve_exact(declared.unwrap_or(0));
         }
         bytes.extend_from_slice(&piece);

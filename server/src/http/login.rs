@@ -135,9 +135,13 @@ async fn sign_in(
     }
 }
 
-async fn sign_out(State(login): State<Arc<Login>>, headers: HeaderMap) -> Result<Response, Problem> {
+async fn sign_out(
+    State(login): State<Arc<Login>>,
+    Query(to): Query<Destination>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
     if let Some(secret) = session_secret(&headers) {
         login.accounts.sign_out(&secret).await.map_err(|_| Problem::new(503, "the store is unavailable"))?;
     }
-    Ok(login.leave(&paths::login(""), "", Duration::ZERO))
+    Ok(login.leave(&paths::login(&to.next), "", Duration::ZERO))
 }

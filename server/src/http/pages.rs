@@ -30,7 +30,11 @@ pub fn need_of_call(path: &str) -> Need {
 
 fn backend(shared: &Caller) -> Backend {
     let hub = shared.hub.clone();
-    Backend { deck: shared.deck.clone(), queue_used: Arc::new(move |queue| hub.follow(queue, true)) }
+    Backend {
+        deck: shared.deck.clone(),
+        rights: shared.rights(),
+        queue_used: Arc::new(move |queue| hub.follow(queue, true)),
+    }
 }
 
 /// Sends the page whole, with its data, so that it can be read before any script has run.

@@ -18,6 +18,8 @@ async fn a_command_gets_its_job_and_its_output_is_logged(store: TestStore) {
     let server = Server::start(&store, &running(script));
     let job = server.until(&server.add(json!({"payload": {"to": "$(reboot) 'Ana'"}})), "completed");
     let id = format!("JOBDECK_JOB_ID={}", job["id"].as_str().unwrap());
+    let in_full = || store.url.replace("://", "://admin@") + "?replicas=1&shards=1";
+    let url = if store.is_sqlite() { store.url.clone() } else { in_full() };
     let mut log = messages(&job);
     assert!(log.contains(&"Job progress updated. Old value in log data"));
     log.retain(|message| !message.starts_with("Job "));
@@ -28,7 +30,7 @@ async fn a_command_gets_its_job_and_its_output_is_logged(store: TestStore) {
         "JOBDECK_ATTEMPT_ID=UUID",
         &id,
         "JOBDECK_QUEUE=jobs",
-        &format!("JOBDECK_STORE={}", store.url),
+        &format!("JOBDECK_STORE={url}"),
         "PYTHONUNBUFFERED=1",
         "caf\u{fffd}",
         "Ignored, as progress is a number from 0 to 100: ::progress half",

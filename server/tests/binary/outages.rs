@@ -30,5 +30,6 @@ needs_rethinkdb! {
         let later = Server::spawn(jobdeck(place.folder()).args(["serve", "--store", &url, "--config", "/dev/null"]));
         assert!(later.get("/metrics").text.contains("jobdeck_store_up 1"));
         assert_eq!(later.get("/readyz").status, 200);
+        assert_eq!(later.get("/api/v1/jobs/3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21").status, 503, "it may be in `away`");
     }
 }

@@ -11,6 +11,7 @@ const TICK: &str = "/api/v1/schedules/tick";
 on_both_stores!(
     each_run_is_added_once_whichever_server_is_killed,
     a_schedule_is_saved_run_paused_and_removed,
+    a_stale_tag_changes_no_job_and_no_schedule,
     reading_a_schedule_does_not_bring_its_queue_back,
 );
 
@@ -90,4 +91,40 @@ async fn reading_a_schedule_does_not_bring_its_queue_back(store: TestStore) {
     let server = Server::start(&store, "");
     assert_eq!(server.get("/api/v1/schedules").json()[0]["schedule"]["payload"]["pin"], "[redacted]");
     assert_eq!(deck.queue_names().await.unwrap(), []);
+}
+
+async fn a_stale_tag_changes_no_job_and_no_schedule(store: TestStore) {
+    let server = Server::start(&store, "[queues.jobs]\nredact = [\"pin\"]");
+    let body = |cron: &str| json!({"queue": "jobs", "cron": cron, "payload": {"pin": 1}}).to_string();
+    let job = server.add(json!({"delay": "1d"}));
+    let stale = [server.get(&job), server.send("PUT", TICK, &[], &body("0 0 29 2 *"))];
+    let current = [
+        server.send("PATCH", &job, &[], r#"{"name": "New"}"#),
+        server.send("PUT", TICK, &[], &body("0 1 29 2 *")),
+    ];
+    let to_job = [
+        ("POST", "/delay", r#"{"delay": "2d"}"#),
+        ("POST", "/cancel", ""),
+        ("POST", "/retry", ""),
+        ("DELETE", "", ""),
+    ];
+    let to_schedule = [
+        ("PUT", "", &*body("@daily")),
+        ("POST", "/pause", ""),
+        ("POST", "/resume", ""),
+        ("POST", "/run", ""),
+        ("DELETE", "", ""),
+    ];
+    for (index, (path, requests)) in [(&*job, &to_job[..]), (TICK, &to_schedule)].into_iter().enumerate() {
+        let send = |method, action, body, read: &Reply| {
+            server.send(method, &format!("{path}{action}"), &[("If-Match", read.header("etag"))], body)
+        };
+        for (method, action, body) in requests {
+            send(method, action, body, &stale[index]).assert_problem(412, "has changed since it was read");
+        }
+        assert_eq!(send("DELETE", &"", "", &current[index]).status, 200);
+    }
+    let tag = [("If-Match", current[1].header("etag"))];
+    server.send("PUT", TICK, &tag, &body("@daily")).assert_problem(412, "has been deleted");
+    assert_eq!(server.counts()["total"], 0);
 }

@@ -1,6 +1,6 @@
 use axum::Json;
 use axum::body::Body;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jobdeck::console::Explanation;
 use jobdeck::input::{self, Fields};
@@ -10,6 +10,7 @@ use tokio::task::block_in_place;
 use super::extract::{Id, Named, Parameters, TheJob, TheQueue};
 use super::{Caller, REASON, Reply};
 use crate::http::body::Text;
+use crate::http::etag;
 
 pub const JSON_LINES: &str = "application/x-ndjson";
 pub const LIST_PARAMETERS: &[&str] = &["status", "search", "limit", "cursor"];
@@ -18,7 +19,7 @@ pub const RETRY_FIELDS: &[&str] = &["dateEnable", "reason"];
 pub const DELAY_FIELDS: &[&str] = &["delay", "dateEnable", "reason"];
 
 fn tagged(job: &Job) -> Response {
-    ([(header::ETAG, format!("\"{}\"", job.version()))], Json(job)).into_response()
+    (etag::of(&job.version()), Json(job)).into_response()
 }
 
 /// A queue that keeps no finished jobs may already have removed it.
@@ -69,13 +70,8 @@ pub async fn explain(TheJob(queue, id): TheJob) -> Reply<Json<Explanation>> {
     Ok(Json(queue.explain(id).await?))
 }
 
-pub async fn edit(TheJob(queue, id): TheJob, headers: HeaderMap, Text(body): Text) -> Reply<Response> {
-    let condition = headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim());
-    // A proxy that compresses marks the tag as weak.
-    let version =
-        condition.filter(|tag| *tag != "*").map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
-    let edit = version.into_iter().fold(Edit::from_request(&body)?, Edit::if_version);
-    after_action(&queue, queue.edit(id, edit).await?).await
+pub async fn edit(TheJob(queue, id): TheJob, Text(body): Text) -> Reply<Response> {
+    after_action(&queue, queue.edit(id, Edit::from_request(&body)?).await?).await
 }
 
 pub async fn remove(TheJob(queue, id): TheJob) -> Reply<Response> {
