@@ -114,6 +114,9 @@ fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
     // A folder of its own, since the outer cargo holds the lock on the usual one. `out` is
     // <target>/<profile>/build/<crate>/out, so every profile shares this one.
     let target = out.ancestors().nth(4).unwrap_or(out).join("wasm");
+    // Erased views have other markers in their HTML, so the browser's half must be built as the server's is. That is
+    // without the flag in .cargo/config.toml if RUSTFLAGS is set, or under `cargo install --git`.
+    let erases_types = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();
     let status = Command::new(env::var("CARGO")?)
         .current_dir(root)
         .args([
@@ -130,9 +133,8 @@ fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
         .arg(&target)
         // Splitting works from these.
         .args(["--", "-Clink-arg=--emit-relocs"])
-        // These are meant for the host's build. Without them, the flags in .cargo/config.toml count.
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        // The host's other flags, such as its linker, do not suit wasm.
+        .env("CARGO_ENCODED_RUSTFLAGS", if erases_types { "--cfg\x1ferase_components" } else { "" })
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .context("cannot start cargo")?;
