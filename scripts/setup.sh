@@ -35,7 +35,7 @@ build_for_development() {
 }
 
 build_release() {
-  announce "Building the release binary" "12 minutes"
+  announce "Building the release binary" "13 minutes"
   build --release --package jobdeck-server
 }
 
