@@ -162,7 +162,7 @@ impl Jobdeck {
         };
         let stored: Stored =
             self.ledger().get(&key(name)?).await?.ok_or_else(|| stale(name, "been deleted"))?;
-        if self.report_on(stored.clone()).await?.schedule.version() != *version {
+        if self.masked(stored.schedule.clone()).await?.version() != *version {
             return Err(stale(name, "changed"));
         }
         Ok(Read(Some(stored.schedule)))
@@ -221,15 +221,20 @@ impl Jobdeck {
         self.ledger().update(&key(&schedule.name)?, save).await
     }
 
+    /// As the actor may see it. Its queue is not opened, since that would bring a deleted one back.
+    async fn masked(&self, mut schedule: Schedule) -> Result<Schedule> {
+        let record = self.context.store.queue_record(&schedule.queue).await?;
+        Redaction::for_reader(self.actor.as_deref(), &record.redact).mask(&mut schedule.payload);
+        Ok(schedule)
+    }
+
     async fn report_on(&self, stored: Stored) -> Result<ScheduleReport> {
-        let Stored { mut schedule, file, paused, mut runs, .. } = stored;
+        let Stored { schedule, file, paused, mut runs, .. } = stored;
         let calendar = Calendar::new(&schedule.cron, &schedule.time_zone)?;
-        // The queue is not opened, since that would bring a deleted one back.
-        let (store, queue) = (&*self.context.store, &schedule.queue);
-        Redaction::for_reader(self.actor.as_deref(), &store.queue_record(queue).await?.redact)
-            .mask(&mut schedule.payload);
+        let schedule = self.masked(schedule).await?;
         let ids: Vec<JobId> = runs.iter().filter_map(|run| run.job).collect();
-        let jobs = self.unless_away(store.states(queue, &ids)).await?.unwrap_or_default();
+        let jobs =
+            self.unless_away(self.context.store.states(&schedule.queue, &ids)).await?.unwrap_or_default();
         for run in &mut runs {
             run.status = jobs.iter().find(|job| run.job == Some(job.id)).map(|job| job.status);
         }

@@ -107,12 +107,13 @@ impl Webhook {
             return Err(wait.into_iter().fold(failure, Failure::retry_after).into());
         }
         let result = Json::parse(text).or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty())));
-        let result = result.and_then(|result| job.check_result(&result).map(|()| result));
-        match body
-            .as_ref()
-            .map_err(|_| "it was cut short".to_owned())
-            .and(result.map_err(|error| error.to_string()))
-        {
+        let result = match body {
+            Ok(_) => result
+                .and_then(|result| job.check_result(&result).map(|()| result))
+                .map_err(|error| error.to_string()),
+            Err(_) => Err("it was cut short".to_owned()),
+        };
+        match result {
             Ok(result) => Ok(result),
             // The work is done, and a failure would have it done again.
             Err(error) => {

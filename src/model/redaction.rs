@@ -2,10 +2,9 @@
 
 mod unmask;
 
+use std::collections::HashSet;
 use std::iter::Peekable;
 use std::sync::Arc;
-
-use serde_json::Value;
 
 use super::audit::Actor;
 use super::input::quoted;
@@ -123,8 +122,9 @@ impl Redaction {
         if !payload.as_str().contains(MASK) {
             return Ok(());
         }
-        let value: Option<Value> = serde_json::from_str(payload.as_str()).ok();
-        Err(mask_left_at(&value.and_then(|value| first_mask(&value, "")).unwrap_or_default()))
+        // With no old payload every mask stands for nothing, so this gives the place of the first.
+        let place = unmask::restore(payload.as_str(), "", "", &HashSet::new()).err();
+        Err(mask_left_at(&place.unwrap_or_default()))
     }
 
     /// Gives `replace` the place and text of each value that a path leads to.
@@ -185,19 +185,6 @@ impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, 
 
 fn mask_left_at(place: &str) -> Error {
     Error::invalid("is the mask of a redacted value; type the real value").within(format!("payload{place}"))
-}
-
-/// The place of the first mask in `value`, which is itself at `place`.
-fn first_mask(value: &Value, place: &str) -> Option<String> {
-    match value {
-        Value::Object(fields) => {
-            fields.iter().find_map(|(key, field)| first_mask(field, &place_of_key(place, key)))
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(index, item)| first_mask(item, &format!("{place}[{index}]")))
-        }
-        _ => (value.as_str() == Some(MASK.trim_matches('"'))).then(|| place.to_owned()),
-    }
 }
 
 /// A key with a dot in it is another place than the same path of nested keys.

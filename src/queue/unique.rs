@@ -214,11 +214,10 @@ impl Queue {
             None => reservation.is_stored || now - reservation.date > ABANDONED_AFTER,
         });
         let remove = |(rest, spent): (String, Reservation)| async move {
-            ledger.replace(&format!("{prefix}{rest}"), Some(&spent), None).await
+            ledger.replace(&format!("{prefix}{rest}"), Some(&spent), None).await.map(drop)
         };
-        let removed: Vec<bool> =
-            stream::iter(page).map(remove).buffer_unordered(AT_ONCE).try_collect().await?;
-        Ok(removed.len())
+        let spent = page.len();
+        stream::iter(page).map(remove).buffer_unordered(AT_ONCE).try_collect().await.map(|()| spent)
     }
 }
 

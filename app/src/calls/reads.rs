@@ -67,7 +67,7 @@ pub(crate) async fn load_whole_job(queue: String, id: String) -> Result<jobdeck:
     .await
 }
 
-/// What saving `request` would change in the job as it is now, after the version of that job.
+/// The job's version now, and what saving `request` would change in it.
 #[server(prefix = "/_ui/call", endpoint = "read-diff", input = Json)]
 pub(crate) async fn preview_edit(
     queue: QueueName,

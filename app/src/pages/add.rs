@@ -2,6 +2,7 @@ use jobdeck::{Error, ErrorKind};
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 use leptos_router::hooks::{use_navigate, use_query_map};
+use uuid::Uuid;
 
 use crate::actions::is_viewer;
 use crate::calls::{self, flat};
@@ -29,10 +30,10 @@ pub(crate) fn AddPage() -> AnyView {
     view! { <Loaded data page=|(queue, like)| view! { <AddForm queue like /> }.into_any() /> }.into_any()
 }
 
-/// The bits of a version 4 UUID. Browsers make their own only on HTTPS and loopback.
-fn random_id() -> u128 {
-    let bits = (0..4).fold(0_u128, |bits, _| bits << 32 | (js_sys::Math::random() * 2_f64.powi(32)) as u128);
-    bits & !(0xF << 76 | 0b11 << 62) | 4 << 76 | 0b10 << 62
+/// Browsers make UUIDs of their own only on HTTPS and loopback.
+fn random_id() -> Uuid {
+    let bytes: [u8; 16] = std::array::from_fn(|_| (js_sys::Math::random() * 256.0) as u8);
+    uuid::Builder::from_random_bytes(bytes).into_uuid()
 }
 
 #[component]
@@ -46,15 +47,14 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
     let (queue, busy) = (RwSignal::new(queue), RwSignal::new(false));
     let form = JobForm::new(like.as_ref(), Some(When::now()));
     // The same for each press of the button, so that a job whose reply was lost is not added again.
-    let own_id: StoredValue<Option<u128>> = StoredValue::new(None);
+    let own_id: StoredValue<Option<Uuid>> = StoredValue::new(None);
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         busy.set(true);
         let (navigate, id) = (navigate.clone(), *own_id.write_value().get_or_insert_with(random_id));
         let add = async move {
-            let added = async {
-                flat(calls::add_job(queue.get_untracked(), format!("{id:032x}"), form.request()?).await)
-            };
+            let added =
+                async { flat(calls::add_job(queue.get_untracked(), id.to_string(), form.request()?).await) };
             match added.await {
                 Ok((job, is_new)) => {
                     let verb = if is_new { "Added" } else { "Had already added" };

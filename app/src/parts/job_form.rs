@@ -62,7 +62,7 @@ impl JobForm {
 
     /// The HTTP API's body. A blank setting is left out, and a blank payload is `{}`.
     pub(crate) fn request(self) -> Result<String> {
-        Ok(serde_json::to_string(&self.fields()?).unwrap_or_default())
+        self.changes_from(&RequestFields::new())
     }
 
     /// The same, with only what differs from `opened`, so that an edit cannot undo someone else's.
