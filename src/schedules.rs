@@ -101,13 +101,21 @@ impl Jobdeck {
     }
 
     /// Makes these the schedules of the configuration `file`. Each keeps its pause and its runs.
-    pub async fn configure_schedules(&self, file: &str, schedules: &[Schedule]) -> Result<()> {
+    /// `is_same_file` tells whether another path is one that the file has had before.
+    pub async fn configure_schedules(
+        &self,
+        file: &str,
+        schedules: &[Schedule],
+        is_same_file: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         for schedule in schedules {
             let saved = self.store_schedule(schedule.clone(), Some(file)).await;
             saved.map_err(|error| error.within(format!("schedules.{}", schedule.name)))?;
         }
         for Stored { schedule: old, file: its_file, .. } in self.ledger().all(PREFIX).await? {
-            if its_file.as_deref() == Some(file) && schedules.iter().all(|new| new.name != old.name) {
+            if schedules.iter().all(|new| new.name != old.name)
+                && its_file.as_deref().is_some_and(&is_same_file)
+            {
                 self.ledger().remove(&key(&old.name)?).await?;
             }
         }

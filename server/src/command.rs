@@ -5,6 +5,7 @@ mod group;
 mod host;
 mod lines;
 mod output;
+mod terminal;
 pub mod watchdog;
 
 use std::os::unix::process::ExitStatusExt;
@@ -17,6 +18,7 @@ use jobdeck::{Attempt, BoxError, Cancel, Failure, Json, Level, LogLine, PassBack
 use rustix::io::Errno;
 use rustix::process::Signal;
 use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe::Receiver;
 use tokio::process::ChildStdin;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -40,12 +42,13 @@ const ERROR_WORDS: [&str; 4] = ["error", "exception", "fatal", "panic"];
 pub struct Command {
     program: String,
     arguments: Vec<String>,
+    wants_terminal: bool,
     host: Host,
 }
 
 impl Command {
-    pub fn new(program: String, arguments: Vec<String>, host: Host) -> Arc<Self> {
-        Arc::new(Self { program, arguments, host })
+    pub fn new(program: String, arguments: Vec<String>, wants_terminal: bool, host: Host) -> Arc<Self> {
+        Arc::new(Self { program, arguments, wants_terminal, host })
     }
 
     /// Looked up for each job, so that a program which is installed later needs no restart.
@@ -62,7 +65,7 @@ impl Command {
 
     pub async fn run(self: Arc<Self>, job: Attempt<Json>) -> Result<Json, BoxError> {
         let told_to_stop = job.stopped();
-        let (mut group, (input, out, errors)) = self.start(&job).await?;
+        let (mut group, (input, errors), out) = self.start(&job).await?;
         let [cancelled_itself, output_ended, gone] = [(); 3].map(|()| CancellationToken::new());
         let supervise = async {
             let has_exited = tokio::select! {
@@ -95,10 +98,13 @@ impl Command {
     }
 
     /// Waits through a shortage, which is not the job's fault.
-    async fn start(&self, job: &Attempt<Json>) -> Result<(Group, Pipes), BoxError> {
+    async fn start(&self, job: &Attempt<Json>) -> Result<(Group, Pipes, Receiver), BoxError> {
         let (mut process, mut is_waiting) = (self.process(job)?, false);
         loop {
-            let error = match Group::start(&mut process, &self.host.watchdog) {
+            let started = terminal::connect_stdout(&mut process, self.wants_terminal).and_then(|out| {
+                Group::start(&mut process, &self.host.watchdog).map(|(group, pipes)| (group, pipes, out))
+            });
+            let error = match started {
                 Ok(started) => return Ok(started),
                 Err(error) => error,
             };
@@ -141,7 +147,6 @@ impl Command {
             .env("JOBDECK_ATTEMPT", job.state().process_count.to_string())
             .env("PYTHONUNBUFFERED", "1")
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         Ok(process)
     }

@@ -1,6 +1,7 @@
 //! `jobdeck.toml`.
 
 mod alert;
+mod release;
 mod schedule;
 mod values;
 
@@ -18,7 +19,7 @@ use serde::Deserialize;
 
 pub use self::alert::AlertConfig;
 use self::schedule::ScheduleConfig;
-use self::values::{WebAddress, command, concurrency, duration, parsed, rate_limit, retention};
+use self::values::{WebAddress, command, concurrency, count, duration, flag, parsed, rate_limit, retention};
 
 const DEFAULT_FILE: &str = "jobdeck.toml";
 
@@ -43,18 +44,21 @@ pub struct Config {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table of the queue's settings")]
 pub struct QueueConfig {
     #[serde(deserialize_with = "concurrency")]
     pub concurrency: Option<usize>,
     #[serde(deserialize_with = "command")]
     pub command: Option<(String, Vec<String>)>,
+    #[serde(deserialize_with = "flag")]
+    pub terminal: Option<bool>,
     pub webhook: Option<WebAddress>,
     webhook_secret: Option<String>,
     #[serde(deserialize_with = "parsed")]
     priority: Option<Priority>,
     #[serde(deserialize_with = "duration")]
     timeout: Option<Duration>,
+    #[serde(deserialize_with = "count")]
     retry_max: Option<u32>,
     #[serde(deserialize_with = "duration")]
     retry_delay: Option<Duration>,
@@ -67,9 +71,11 @@ pub struct QueueConfig {
     #[serde(deserialize_with = "rate_limit")]
     rate_limit: Option<Option<RateLimit>>,
     redact: Option<Vec<String>>,
-    limit_job_logs: Option<usize>,
+    #[serde(deserialize_with = "count")]
+    limit_job_logs: Option<u32>,
     #[serde(deserialize_with = "retention")]
     remove_finished_jobs: Option<Retention>,
+    #[serde(deserialize_with = "flag")]
     pub fence_node_workers: Option<bool>,
 }
 
@@ -122,6 +128,16 @@ impl Config {
             .collect()
     }
 
+    /// Makes the file's schedules the store's, and deletes those that have been taken out of it.
+    pub async fn apply_schedules_to(&self, deck: &Jobdeck) -> Result<()> {
+        // A container that has no file must not remove the schedules of one that has it at the same path.
+        if self.file.is_file() {
+            let is_own = |other: &str| release::is_same_file(&self.file, Path::new(other));
+            deck.configure_schedules(&self.file.to_string_lossy(), &self.schedules()?, is_own).await?;
+        }
+        Ok(())
+    }
+
     pub fn webhook_secret(&self) -> Option<String> {
         self.webhook_secret
             .clone()
@@ -167,7 +183,8 @@ impl QueueConfig {
         let options = set(options, self.backoff, QueueOptions::backoff);
         let options = set(options, self.rate_limit, QueueOptions::rate_limit);
         let options = set(options, self.redact.clone(), QueueOptions::redact);
-        let options = set(options, self.limit_job_logs, QueueOptions::limit_job_logs);
+        let options =
+            set(options, self.limit_job_logs.map(|entries| entries as usize), QueueOptions::limit_job_logs);
         set(options, self.remove_finished_jobs, QueueOptions::remove_finished_jobs)
     }
 }
@@ -208,6 +225,9 @@ mod tests {
             ("remove_finished_jobs = 0", "ambiguous"),
             ("remove_finished_jobs = 86400", "ambiguous"),
             ("timeout = 30", "30 what?"),
+            ("retry_max = -1", "not a whole number"),
+            ("limit_job_logs = \"many\"", "not a whole number"),
+            ("terminal = \"no\"", "neither true nor false"),
             ("rate_limit = 10", "not a rate"),
             ("backoff = \"fast\"", "linear, exponential"),
             ("webhook = \"example.com\"", "an address"),

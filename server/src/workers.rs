@@ -40,17 +40,14 @@ pub async fn start(deck: &Jobdeck, config: &Config, signals: &Signals) -> Result
             planned.push((deck.queue(name).await?, settings));
         }
     }
-    // A container that has no file must not remove the schedules of one that has it at the same path.
-    if config.file.is_file() {
-        deck.configure_schedules(&config.file.to_string_lossy(), &config.schedules()?).await?;
-    }
+    config.apply_schedules_to(deck).await?;
 
     let (host, mut workers) = (Host::new(config.folder(), deck, signals.draining.clone())?, Vec::new());
     for (queue, settings) in planned {
         let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
         let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
         let started = if let Some((program, arguments)) = settings.command.clone() {
-            let command = Command::new(program, arguments, host.clone());
+            let command = Command::new(program, arguments, settings.terminal.unwrap_or(true), host.clone());
             if let Err(error) = command.find() {
                 tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
             }

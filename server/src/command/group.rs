@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, Command};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
@@ -17,7 +17,7 @@ const KILL_AFTER: Duration = Duration::from_secs(5);
 const REAPED_WITHIN: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
-pub type Pipes = (ChildStdin, ChildStdout, ChildStderr);
+pub type Pipes = (ChildStdin, ChildStderr);
 
 pub struct Group {
     leader: Child,
@@ -27,13 +27,13 @@ pub struct Group {
 }
 
 impl Group {
-    /// All three of the command's streams must be piped.
+    /// The command's standard input and error must be piped.
     pub fn start(command: &mut Command, watchdog: &Watchdog) -> io::Result<(Self, Pipes)> {
         let (mut leader, descendants) = watchdog.spawn(command)?;
-        let pipes = (leader.stdin.take(), leader.stdout.take(), leader.stderr.take());
+        let pipes = (leader.stdin.take(), leader.stderr.take());
         let group = Self { leader, descendants, watchdog: watchdog.clone(), has_ended: false };
         match pipes {
-            (Some(input), Some(output), Some(errors)) => Ok((group, (input, output, errors))),
+            (Some(input), Some(errors)) => Ok((group, (input, errors))),
             _ => Err(io::Error::other("it has no pipes")),
         }
     }

@@ -119,6 +119,7 @@ impl<'a, R: AsyncRead + Unpin> Lines<'a, R> {
         let show_at = self.show_redrawn_at;
         let bytes = tokio::select! {
             biased;
+            // A pseudo-terminal ends with an error.
             read = self.pipe.fill_buf() => read.map_or(0, <[u8]>::len),
             () = give_up => 0,
             () = sleep_until(show_at.unwrap_or_else(Instant::now)), if show_at.is_some() => return,

@@ -46,6 +46,8 @@ pub async fn follow_stdout(
 ) -> Said {
     let (mut pipe, mut said) = (Lines::new(pipe, gone), Said::default());
     while let Some(line) = next_line(&mut pipe, job, Level::Information).await {
+        // A program such as `jq` colours what it prints to a terminal, and that may be a result.
+        let line = if line.contains('\x1b') { plain(&line) } else { line };
         let directive = line.trim_start_matches('\u{feff}').trim().strip_prefix("::").unwrap_or_default();
         let (word, rest) = directive.split_once(char::is_whitespace).unwrap_or((directive, ""));
         match word.to_lowercase().as_str() {

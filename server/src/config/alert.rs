@@ -6,11 +6,11 @@ use anyhow::{Result, bail, ensure};
 use jobdeck::QueueName;
 use serde::Deserialize;
 
-use super::values::{WebAddress, duration, share};
+use super::values::{WebAddress, count, duration, flag, share};
 use crate::alerts::Rule;
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of the alert's settings")]
 pub struct AlertConfig {
     pub webhook: WebAddress,
     /// Without it, the rule applies to each queue.
@@ -21,11 +21,12 @@ pub struct AlertConfig {
     failure_rate: Option<f64>,
     #[serde(default, deserialize_with = "duration")]
     window: Option<Duration>,
-    min_attempts: Option<u64>,
+    #[serde(default, deserialize_with = "count")]
+    min_attempts: Option<u32>,
     #[serde(default, deserialize_with = "duration")]
     backlog_age: Option<Duration>,
-    #[serde(default)]
-    no_worker: bool,
+    #[serde(default, deserialize_with = "flag")]
+    no_worker: Option<bool>,
 }
 
 impl AlertConfig {
@@ -42,9 +43,9 @@ impl AlertConfig {
         );
         let window = self.window.unwrap_or(Duration::from_secs(300));
         ensure!((10..=600).contains(&window.as_secs()), "window must be from 10 seconds to 10 minutes");
-        Ok(match (self.failure_rate, self.backlog_age, self.no_worker) {
+        Ok(match (self.failure_rate, self.backlog_age, self.no_worker == Some(true)) {
             (Some(share), None, false) => {
-                Rule::FailureRate { share, window, min_attempts: self.min_attempts.unwrap_or(5) }
+                Rule::FailureRate { share, window, min_attempts: self.min_attempts.unwrap_or(5).into() }
             }
             (None, Some(age), false) => Rule::BacklogAge(age),
             (None, None, true) => Rule::NoWorker,

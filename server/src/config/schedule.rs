@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::values::parsed;
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of the schedule's settings")]
 struct Written {
     queue: QueueName,
     cron: String,

@@ -178,3 +178,25 @@ fn a_progress_bar_shows_while_it_runs_and_is_not_the_error() {
     std::fs::write(server.folder.join("go"), "").unwrap();
     assert_eq!(server.until(&job, "terminated")["error"], "No such bucket (sh ended with exit status: 1)");
 }
+
+#[test]
+fn progress_arrives_from_a_program_that_would_buffer_a_pipe() {
+    let store = TestStore::sqlite();
+    let script = r#"perl -e 'print "::progress 40\n"; select undef, undef, undef, 0.02 until -e "go"'
+        printf '::result \033[1;32m[7]\033[0m\n'"#;
+    let server = Server::start(&store, &running(script));
+    let job = server.add(json!({}));
+    eventually(|| (server.get(&job).json()["progress"] == 40.0).then_some(()));
+    std::fs::write(server.folder.join("go"), "").unwrap();
+    assert_eq!(server.until(&job, "completed")["result"], json!([7]));
+}
+
+#[test]
+fn a_queue_can_do_without_the_terminal() {
+    for (setting, expected) in [("", "terminal, cat"), ("terminal = false", "pipe")] {
+        let store = TestStore::sqlite();
+        let config = running(r#"[ -t 1 ] && echo "terminal, $PAGER" || echo pipe"#) + setting;
+        let server = Server::start(&store, &config);
+        assert_eq!(messages(&server.until(&server.add(json!({})), "completed"))[2], expected);
+    }
+}

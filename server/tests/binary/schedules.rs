@@ -128,3 +128,31 @@ async fn a_stale_tag_changes_no_job_and_no_schedule(store: TestStore) {
     server.send("PUT", TICK, &tag, &body("@daily")).assert_problem(412, "has been deleted");
     assert_eq!(server.counts()["total"], 0);
 }
+
+#[test]
+fn a_schedule_that_a_new_release_lacks_is_deleted_and_another_applications_stays() {
+    let store = TestStore::sqlite();
+    let start = |folder: &str, names: &[&str]| {
+        let folder = store.folder().join(folder);
+        let schedule = |name: &&str| format!("[schedules.{name}]\nqueue = \"jobs\"\ncron = \"@yearly\"\n");
+        std::fs::write(folder.join("jobdeck.toml"), names.iter().map(schedule).collect::<String>()).unwrap();
+        let listed = Server::spawn(jobdeck(&folder).args(["serve", "--store", &store.url]))
+            .get("/api/v1/schedules")
+            .json();
+        listed.as_array().unwrap().iter().map(|it| it["schedule"]["name"].clone()).collect::<Vec<_>>()
+    };
+    let deploy = |release: &str| {
+        std::fs::create_dir_all(store.folder().join("shop").join(release)).unwrap();
+        let _ = std::fs::remove_file(store.folder().join("shop/current"));
+        std::os::unix::fs::symlink(release, store.folder().join("shop/current")).unwrap();
+    };
+    for (folder, name) in [("apps/blog", "feed"), ("apps/wiki", "index")] {
+        std::fs::create_dir_all(store.folder().join(folder)).unwrap();
+        start(folder, &[name]);
+    }
+    deploy("releases/1");
+    assert_eq!(start("shop/current", &["kept", "old"]), ["feed", "index", "kept", "old"]);
+    deploy("releases/2");
+    std::fs::remove_dir_all(store.folder().join("shop/releases/1")).unwrap();
+    assert_eq!(start("shop/current", &["kept"]), ["feed", "index", "kept"]);
+}
