@@ -148,6 +148,11 @@ pub(crate) trait Queries {
     async fn list(&self, queue: &QueueName, span: &Span, limit: usize)
     -> Result<Vec<(Position, JobSummary)>>;
 
+    /// Whether the list of all jobs has those of one millisecond in the reverse of their claim order.
+    fn lists_ties_newest_first(&self) -> bool {
+        false
+    }
+
     /// In the order of their ids, from after `after`.
     async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>>;
 

@@ -1,49 +1,20 @@
 //! Whole jobs as lines of JSON, out of one queue and into another.
 
+mod line;
+
 use std::time::Duration;
 
 use futures::Stream;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use crate::lifecycle::log_limit;
 use crate::model::edit::check_label;
 use crate::model::input::{checked_date, checked_duration};
+use crate::model::time::Time;
 use crate::queue::Cursor;
 use crate::search::{Scan, Search};
 use crate::store::exported_job;
-use crate::{
-    Added, Error, ErrorKind, Job, JobId, JobState, Jobdeck, Json, LogEntry, Queue, QueueName, Result,
-    StatusFilter,
-};
-
-/// What a line has besides the job.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Extras {
-    /// The payload with RethinkDB's own types, such as times.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    native_payload: Option<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    redacted: bool,
-}
-
-#[derive(Serialize)]
-struct Line {
-    #[serde(flatten)]
-    job: Job,
-    #[serde(flatten)]
-    extras: Extras,
-}
-
-#[derive(Deserialize)]
-struct Contents {
-    payload: Json,
-    result: Option<Json>,
-    log: Vec<LogEntry>,
-}
+use crate::{Added, Error, ErrorKind, Job, JobId, Jobdeck, Queue, QueueName, Result, StatusFilter};
 
 /// A job that was read from an export, and that the queue's store can hold.
 #[derive(Debug)]
@@ -75,19 +46,31 @@ impl Queue {
         lines: &mpsc::Sender<Result<String>>,
     ) -> Result<()> {
         let mut scan = Scan::new(self, filter, search, Cursor::default(), false).await?;
-        let unredacted = self.acting_as(None);
-        while let Some(found) = scan.next().await? {
-            let Some(whole) = unredacted.readable(found.id).await? else { continue };
-            let mut job = whole.clone();
-            self.redaction().mask_job(&mut job);
-            let extras =
-                Extras { native_payload: job.payload.native().map(str::to_owned), redacted: job != whole };
-            let line = serde_json::to_string(&Line { job, extras }).map_err(Error::invalid)?;
-            if lines.send(Ok(line + "\n")).await.is_err() {
-                break;
+        // Jobs that were added together run in the order in which they are imported, so they go out in that order.
+        let is_reversed = scan.lists() == [StatusFilter::All] && self.store().lists_ties_newest_first();
+        let mut together: Vec<(JobId, Time)> = Vec::new();
+        loop {
+            let next = scan.next().await?.map(|job| (job.id, job.date_created));
+            let is_tied = together.last().zip(next).is_some_and(|((_, last), (_, next))| *last == next);
+            if !(is_reversed && is_tied) {
+                while let Some((id, _)) = together.pop() {
+                    let Some(line) = self.line_of(id).await? else { continue };
+                    if lines.send(Ok(line)).await.is_err() {
+                        return Ok(());
+                    }
+                }
             }
+            let Some(next) = next else { return Ok(()) };
+            together.push(next);
         }
-        Ok(())
+    }
+
+    async fn line_of(&self, id: JobId) -> Result<Option<String>> {
+        let Some(whole) = self.acting_as(None).readable(id).await? else { return Ok(None) };
+        let mut job = whole.clone();
+        self.redaction().mask_job(&mut job);
+        let is_redacted = job != whole;
+        line::write(job, is_redacted).map(Some)
     }
 
     /// Says of each job whether it was new. One whose unique key another job holds is a conflict.
@@ -112,9 +95,9 @@ impl Queue {
 impl Jobdeck {
     /// Reads a line of an export, or a row that `rethinkdb export` wrote. `None` for Node's state row.
     pub fn read_exported(&self, queue: &QueueName, text: &str) -> Result<Option<Imported>> {
-        let row: Value = read(text)?;
+        let row: Value = line::deserialize(text)?;
         let job = match row["dateCreated"] {
-            Value::String(_) => Some(read_line(queue, text)?),
+            Value::String(_) => Some(line::read(queue, text)?),
             _ if row.is_object() => exported_job(&row, queue)?,
             _ => return Err(Error::invalid("expected a JSON object")),
         };
@@ -139,32 +122,4 @@ impl Jobdeck {
         values
             .try_for_each(|(field, json)| self.context.store.check(json).map_err(|error| error.within(field)))
     }
-}
-
-fn read_line(queue: &QueueName, text: &str) -> Result<Job> {
-    let Extras { native_payload, redacted } = read(text)?;
-    if redacted {
-        return Err(Error::invalid("its secrets are masked; export it with --unredacted"));
-    }
-    let state = JobState { queue: queue.clone(), ..read(text)? };
-    let Contents { payload, result, log } = read(text)?;
-    let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
-    let mut job = Job { state, payload: payload.with_native(native_payload.map(Into::into)), result, log };
-    job.state.revision = log_limit::revision(job.log.len() as u64, log_limit::dropped(&job));
-    Ok(job)
-}
-
-/// Its error names the field, and not serde's line, which counts from the record's start and not the file's.
-fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
-        let message = error.inner().to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        match error.path().iter().next() {
-            _ if !error.inner().is_data() => {
-                Error::new(ErrorKind::Malformed, format!("not valid JSON: {cause}"))
-            }
-            Some(_) => Error::invalid(cause).within(error.path()),
-            None => Error::invalid(cause),
-        }
-    })
 }

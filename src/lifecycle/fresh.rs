@@ -55,6 +55,19 @@ pub(crate) fn add(
     Job { state, payload, result: None, log: vec![added] }
 }
 
+/// A cancelled job that takes the id of an add which was cut short.
+pub(crate) fn abandoned(id: JobId, queue: &QueueName, stamp: &Stamp) -> Job {
+    let payload = Json::from_value(&serde_json::json!({}));
+    let empty = NewJob { id: None, unique_key: None, payload, settings: Settings::default() };
+    let mut job = add(empty.name("Abandoned add"), id, queue, &Settings::default(), stamp);
+    job.state =
+        JobState { status: Status::Cancelled, date_finished: Some(stamp.now), revision: 2, ..job.state };
+    job.log.push(
+        stamp.entry(&job.state, "Its process stopped while adding it, and another job took its unique key"),
+    );
+    job
+}
+
 pub(crate) fn name_or_id(name: Option<String>, id: JobId) -> String {
     name.filter(|name| !name.is_empty()).unwrap_or_else(|| id.to_string())
 }

@@ -140,18 +140,23 @@ pub struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 impl<'a> Fields<'a> {
     /// Reads an object that may hold only the `known` fields. Blank text counts as an empty object.
     pub fn parse(text: &'a str, known: &[&str]) -> Result<Self> {
+        let fields = Self::any(text)?;
+        match fields.0.keys().find(|key| !known.contains(&key.as_str())) {
+            Some(key) => Err(Error::invalid(format!("unknown field; expected {}", known.join(", ")))
+                .within(limits::cut(key, 80))),
+            None => Ok(fields),
+        }
+    }
+
+    /// Reads an object, whatever fields it holds.
+    pub(crate) fn any(text: &'a str) -> Result<Self> {
         let text = json::without_bom(text);
         if text.trim().is_empty() {
             return Ok(Self(BTreeMap::new()));
         }
-        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(|error| {
+        serde_json::from_str(text).map(Self).map_err(|error| {
             if error.is_data() { Error::invalid("expected a JSON object") } else { json::malformed(&error) }
-        })?;
-        match fields.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => Err(Error::invalid(format!("unknown field; expected {}", known.join(", ")))
-                .within(limits::cut(key, 80))),
-            None => Ok(Self(fields)),
-        }
+        })
     }
 
     /// A string, number or boolean, read by `read` from its text. Null counts as absent.

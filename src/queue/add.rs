@@ -28,6 +28,10 @@ impl Deref for Added {
     }
 }
 
+fn no_answer() -> Error {
+    Error::new(ErrorKind::Store, "the store gave no answer")
+}
+
 impl Queue {
     /// Adds a job. When this returns, the job is on disk.
     pub async fn add(&self, job: NewJob) -> Result<Added> {
@@ -36,10 +40,7 @@ impl Queue {
     }
 
     pub(crate) async fn add_one_checked(&self, job: NewJob) -> Result<Added> {
-        self.add_checked(vec![job])
-            .await?
-            .pop()
-            .ok_or_else(|| Error::new(ErrorKind::Store, "the store gave no answer"))
+        self.add_checked(vec![job]).await?.pop().ok_or_else(no_answer)
     }
 
     /// Adds up to 10,000 jobs at once. One invalid job refuses them all.
@@ -72,11 +73,27 @@ impl Queue {
     }
 
     /// Stores the jobs whose id and key are free. Each of the others comes back with the id of the job in its way.
-    pub(crate) async fn insert(&self, mut jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<Added>> {
+    pub(crate) async fn insert(&self, jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<Added>> {
+        let mut outcomes: Vec<(Added, Verdict)> = self.try_inserting(jobs, chose_id).await?;
+        // Only now that the other jobs are stored, or two batches could each wait for the other.
+        for (outcome, chose_id) in outcomes.iter_mut().zip(chose_id) {
+            while outcome.1 == Verdict::Awaited {
+                self.await_holder(&outcome.0).await?;
+                *outcome = self
+                    .try_inserting(vec![outcome.0.job.clone()], &[*chose_id])
+                    .await?
+                    .pop()
+                    .ok_or_else(no_answer)?;
+            }
+        }
+        Ok(outcomes.into_iter().map(|(added, _)| added).collect())
+    }
+
+    async fn try_inserting(&self, mut jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<(Added, Verdict)>> {
         let verdicts = self.reserve_keys(&mut jobs, chose_id).await?;
         let (mut free, mut held): (Vec<Job>, Vec<Job>) = (Vec::with_capacity(jobs.len()), Vec::new());
         for (job, verdict) in jobs.into_iter().zip(&verdicts) {
-            if *verdict == Verdict::Held { held.push(job) } else { free.push(job) }
+            if verdict.lets_in() { free.push(job) } else { held.push(job) }
         }
         let free = Arc::new(free);
         let stored = match self.store().insert(self.name(), free.clone()).await {
@@ -90,11 +107,11 @@ impl Queue {
         self.confirm_keys(&free).await;
 
         let (mut free, mut held) = (Arc::unwrap_or_clone(free).into_iter().zip(stored), held.into_iter());
-        let outcome = |verdict: &Verdict| match verdict {
-            Verdict::Held => held.next().map(|job| Added { job, is_new: false }),
-            _ => free.next().map(|(job, is_new)| Added { job, is_new }),
+        let outcome = |verdict: Verdict| {
+            let (job, is_new) = if verdict.lets_in() { free.next()? } else { (held.next()?, false) };
+            Some((Added { job, is_new }, verdict))
         };
-        Ok(verdicts.iter().filter_map(outcome).collect())
+        Ok(verdicts.into_iter().filter_map(outcome).collect())
     }
 
     async fn known(&self, id: JobId, bytes_so_far: &mut usize) -> Result<Option<Job>> {

@@ -1,7 +1,8 @@
 //! Unique keys. Only a primary key is unique in RethinkDB, so each key has a reservation in the ledger, which
-//! names the one job that may be unfinished under it. No step waits for another process, so any may die halfway.
+//! names the one job that may be unfinished under it. No step waits long for another process, so any may die halfway.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
@@ -19,6 +20,9 @@ use crate::{Error, ErrorKind, Job, JobId, JobState, Result};
 const TRIES: usize = 100;
 /// So that they share commits.
 const AT_ONCE: usize = 64;
+/// A job that brings its own id waits this long for the job that its key is reserved for.
+const ARRIVES_WITHIN: TimeDelta = TimeDelta::seconds(5);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// By then, a reservation whose job never arrived is swept away.
 const ABANDONED_AFTER: TimeDelta = TimeDelta::hours(1);
 
@@ -44,6 +48,14 @@ pub(super) enum Verdict {
     Reserved,
     /// By another job.
     Held,
+    /// For a job that is not stored yet, whose id this one cannot take because it brings its own.
+    Awaited,
+}
+
+impl Verdict {
+    pub(super) fn lets_in(self) -> bool {
+        matches!(self, Self::Keyless | Self::Reserved)
+    }
 }
 
 enum Holder {
@@ -87,7 +99,7 @@ impl Queue {
         }
         let wanted = &*jobs;
         let reserve = |(key, index): (String, usize)| async move {
-            let reserved = self.reserve(&key, wanted[index].id).await;
+            let reserved = self.reserve(&key, wanted[index].id, chose_id[index]).await;
             reserved.map(|reserved| (key, reserved))
         };
         let mut reserved: HashMap<String, (JobId, Verdict)> =
@@ -99,6 +111,9 @@ impl Queue {
             let Some((id, verdict)) = live_key(job).and_then(|key| reserved.get_mut(key)) else {
                 return Verdict::Keyless;
             };
+            if *verdict == Verdict::Awaited {
+                return Verdict::Awaited;
+            }
             if job.name == job.id.to_string() {
                 job.state.name = id.to_string();
             }
@@ -108,12 +123,13 @@ impl Queue {
         Ok(jobs.iter_mut().map(judge).collect())
     }
 
-    async fn reserve(&self, key: &str, id: JobId) -> Result<(JobId, Verdict)> {
+    async fn reserve(&self, key: &str, id: JobId, chose_id: bool) -> Result<(JobId, Verdict)> {
         let (ledger, place) = (self.ledger(), self.place_of(key));
         for _ in 0..TRIES {
             let old: Option<Reservation> = ledger.get(&place).await?;
             match self.holder(key, old.as_ref()).await? {
                 Holder::Unfinished(holder) => return Ok((holder, Verdict::Held)),
+                Holder::Arriving(holder) if chose_id && holder != id => return Ok((id, Verdict::Awaited)),
                 Holder::Arriving(holder) => return Ok((holder, Verdict::Reserved)),
                 Holder::Nobody => {}
             }
@@ -141,6 +157,22 @@ impl Queue {
             }
         }
         Err(contested(key))
+    }
+
+    /// Returns once the job that `waiting`'s key is reserved for is stored. If it does not come, a cancelled job is
+    /// stored under its id, so that a process which is only slow cannot add a second job with the key.
+    pub(super) async fn await_holder(&self, waiting: &JobState) -> Result<()> {
+        let Some(key) = live_key(waiting) else { return Ok(()) };
+        while let Some(reservation) = self.ledger().get::<Reservation>(&self.place_of(key)).await?
+            && let Holder::Arriving(id) = self.holder(key, Some(&reservation)).await?
+        {
+            if (self.store().now() - reservation.date).abs() > ARRIVES_WITHIN {
+                let abandoned = lifecycle::abandoned(id, self.name(), &Stamp { actor: None, ..self.stamp() });
+                return self.store().insert(self.name(), Arc::new(vec![abandoned])).await.map(drop);
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        Ok(())
     }
 
     /// If this fails, the only harm is that a key's next job may get the id of one that was removed.

@@ -6,6 +6,7 @@ mod ledger;
 mod log;
 mod read;
 mod row;
+mod shrink;
 mod statement;
 mod write;
 mod writer;
@@ -265,6 +266,10 @@ impl Queries for Sqlite {
     ) -> Result<Vec<(Position, JobSummary)>> {
         let span = span.clone();
         self.read(queue, move |table| read::list(table, &span, limit)).await
+    }
+
+    fn lists_ties_newest_first(&self) -> bool {
+        true
     }
 
     async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>> {

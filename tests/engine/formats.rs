@@ -57,3 +57,29 @@ async fn a_newer_database_is_refused_untouched(store: TestStore) {
     assert!(error.contains("a newer Jobdeck"), "{error}");
     assert_eq!(contents().await, before);
 }
+
+#[tokio::test]
+async fn the_space_of_removed_jobs_goes_back_to_the_disk() {
+    for is_incremental in [true, false] {
+        let store = TestStore::sqlite();
+        let queue = open(&store).await;
+        if !is_incremental {
+            store.sql().execute_batch("PRAGMA auto_vacuum = NONE; VACUUM").unwrap();
+        }
+        let size = || {
+            std::fs::read_dir(store.folder())
+                .unwrap()
+                .map(|file| file.unwrap().metadata().unwrap().len())
+                .sum::<u64>()
+        };
+        let large = queue
+            .add_all((0..100).map(|_| jobdeck::NewJob::new(&"x".repeat(100_000)).unwrap()))
+            .await
+            .unwrap();
+        let kept = queue.add(jobdeck::NewJob::new("kept").unwrap()).await.unwrap();
+        assert!(size() > 10_000_000);
+        futures::future::try_join_all(large.iter().map(|job| queue.remove(job.id))).await.unwrap();
+        eventually(async || (size() < 2_000_000).then_some(())).await;
+        assert_eq!(queue.job(kept.id).await.unwrap(), kept.job);
+    }
+}

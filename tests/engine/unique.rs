@@ -15,6 +15,8 @@ on_both_stores!(
     racing_connections_add_one_job_for_each_key,
     a_retry_and_an_add_that_race_leave_one_holder,
     a_process_that_died_halfway_does_not_block_its_key,
+    a_job_keeps_its_own_id_after_a_process_died_halfway,
+    racing_jobs_with_their_own_ids_leave_one_for_each_key,
 );
 
 fn keyed(key: &str) -> NewJob {
@@ -66,13 +68,37 @@ async fn a_retry_and_an_add_that_race_leave_one_holder(store: TestStore) {
     }
 }
 
-async fn a_process_that_died_halfway_does_not_block_its_key(store: TestStore) {
-    let (queue, reserved) = (open(&store).await, JobId::random());
+/// Leaves the key "a" as a process does that dies between reserving it and adding its job. Returns that job's id.
+async fn reserve_and_die(store: &TestStore) -> JobId {
     let digest = |text: &str| Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes());
-    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
-    let left_behind = json!({"job": reserved, "date": deck.now(), "is_stored": false, "retry_of": null});
+    let (deck, reserved) = (Jobdeck::connect_with(&store.url, unaided()).await.unwrap(), JobId::random());
+    let left_behind =
+        json!({"job": reserved, "date": deck.now() - ms(4500), "is_stored": false, "retry_of": null});
     deck.ledger().put(&format!("unique/{}/{}", digest("jobs"), digest("a")), &left_behind).await.unwrap();
+    reserved
+}
 
+async fn a_job_keeps_its_own_id_after_a_process_died_halfway(store: TestStore) {
+    let (queue, reserved, own) = (open(&store).await, reserve_and_die(&store).await, JobId::random());
+    let added = queue.add_all([keyed("a").id(own), keyed("a")]).await.unwrap();
+    assert_eq!(added.iter().map(|job| (job.is_new, job.id)).collect::<Vec<_>>(), [(true, own), (false, own)]);
+    // Had that process only been slow, it could no longer store a second job with the key.
+    assert_eq!(queue.job(reserved).await.unwrap().status, Status::Cancelled);
+}
+
+async fn racing_jobs_with_their_own_ids_leave_one_for_each_key(store: TestStore) {
+    let queues = [open(&store).await, open(&store).await, open(&store).await];
+    let ids: Vec<JobId> = (0..30).map(|_| JobId::random()).collect();
+    let adds = queues.iter().zip(ids.chunks(10)).map(|(queue, ids)| {
+        queue.add_all(ids.iter().enumerate().map(|(key, id)| keyed(&key.to_string()).id(*id)))
+    });
+    let added: Vec<_> = join_all(adds).await.into_iter().flat_map(Result::unwrap).collect();
+    assert!(added.iter().zip(&ids).all(|(job, id)| !job.is_new || job.id == *id));
+    assert_eq!(added.iter().filter(|job| job.is_new).count(), 10);
+}
+
+async fn a_process_that_died_halfway_does_not_block_its_key(store: TestStore) {
+    let (queue, reserved) = (open(&store).await, reserve_and_die(&store).await);
     let added = queue.add(keyed("a")).await.unwrap();
     assert_eq!((added.is_new, added.id), (true, reserved));
     // Had that process only been slow, its job would now be a known one.

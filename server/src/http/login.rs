@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Form, Query, State};
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -36,8 +37,8 @@ impl Login {
         Self { accounts, lifetime, is_secure, throttle: Throttle::default() }
     }
 
-    fn leave(&self, to: &str, secret: &str, lifetime: Duration) -> Response {
-        let cookie = Cookie::build((COOKIE, secret))
+    fn leave(&self, headers: &HeaderMap, to: &str, secret: &str, lifetime: Duration) -> Response {
+        let cookie = Cookie::build((cookie_name(headers), secret))
             .path(if paths::base().is_empty() { "/" } else { paths::base() })
             .http_only(true)
             .secure(self.is_secure)
@@ -58,11 +59,19 @@ pub fn router<S>(login: Login) -> Router<S> {
         .with_state(Arc::new(login))
 }
 
+/// A browser shares a host's cookies among all its ports, so each port has a name of its own.
+fn cookie_name(headers: &HeaderMap) -> String {
+    let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    host.and_then(|host| host.port_u16()).map_or_else(|| COOKIE.to_owned(), |port| format!("{COOKIE}_{port}"))
+}
+
+/// The name without a port counts too, since sessions that are already open may have it.
 pub fn session_secret(headers: &HeaderMap) -> Option<String> {
     let lines =
         headers.get_all(header::COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-    let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
-    cookies.find(|cookie| cookie.name() == COOKIE).map(|cookie| cookie.value().to_owned())
+    let cookies: Vec<Cookie<'_>> = lines.flat_map(Cookie::split_parse).flatten().collect();
+    let named = |name: &str| cookies.iter().find(|cookie| cookie.name() == name);
+    named(&cookie_name(headers)).or_else(|| named(COOKIE)).map(|cookie| cookie.value().to_owned())
 }
 
 #[derive(Default, Deserialize)]
@@ -121,7 +130,7 @@ async fn sign_in(
         Ok(Some(secret)) => {
             login.throttle.forgive(&name, peer.ip());
             tracing::info!(user = name.trim(), %peer, "signed in");
-            login.leave(&to.path(), &secret, login.lifetime)
+            login.leave(&headers, &to.path(), &secret, login.lifetime)
         }
         Ok(None) => {
             // Without the name, which may be a password in the wrong field.
@@ -143,5 +152,5 @@ async fn sign_out(
     if let Some(secret) = session_secret(&headers) {
         login.accounts.sign_out(&secret).await.map_err(|_| Problem::new(503, "the store is unavailable"))?;
     }
-    Ok(login.leave(&paths::login(&to.next), "", Duration::ZERO))
+    Ok(login.leave(&headers, &paths::login(&to.next), "", Duration::ZERO))
 }

@@ -196,3 +196,22 @@ async fn a_valid_token_needs_no_known_host(store: TestStore) {
     assert_eq!([scrape(&[]), scrape(&[("authorization", "Bearer jdk_guess")])], [403; 2]);
     assert_eq!(scrape(&[("authorization", &token), ("origin", "http://elsewhere.example")]), 403);
 }
+
+#[test]
+fn two_servers_on_one_host_keep_their_own_sessions() {
+    let stores = [TestStore::sqlite(), TestStore::sqlite()];
+    let servers = stores.each_ref().map(|store| {
+        add_user(store, "ana");
+        Server::start(store, "")
+    });
+    // As a browser keeps them: by name, whatever the port.
+    let cookies = servers.each_ref().map(|server| sign_in(server, "ana"));
+    let jar: std::collections::HashMap<_, _> =
+        cookies.iter().map(|cookie| (cookie.split('=').next(), &**cookie)).collect();
+    let sent = jar.into_values().collect::<Vec<_>>().join("; ");
+    for server in &servers {
+        assert_eq!(server.send("GET", "/api/v1/queues", &[("cookie", &sent)], "").status, 200);
+    }
+    let without_port = format!("jobdeck_session={}", cookies[0].split_once('=').unwrap().1);
+    assert_eq!(servers[0].send("GET", "/api/v1/queues", &[("cookie", &without_port)], "").status, 200);
+}

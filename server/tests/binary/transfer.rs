@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both_stores!(a_table_that_node_wrote_is_imported_once, a_bad_record_is_named_by_its_line);
+on_both_stores!(
+    a_table_that_node_wrote_is_imported_once,
+    a_bad_record_is_named_by_its_line,
+    jobs_that_were_added_together_keep_their_order,
+    a_record_may_spell_values_as_the_api_allows
+);
 on_rethinkdb!(a_queue_moves_between_stores_whole);
 
 fn exported(store: &TestStore) -> Vec<Value> {
@@ -53,6 +58,42 @@ async fn a_bad_record_is_named_by_its_line(store: TestStore) {
     let ambiguous = run(&store, &format!("remove {}", jobs[0]["id"].as_str().unwrap()));
     assert!(ambiguous.err.contains("several queues: jobs, other"), "{}", ambiguous.err);
     assert_eq!(exported(&store).len(), 2);
+}
+
+async fn jobs_that_were_added_together_keep_their_order(store: TestStore) {
+    let (source, target) = (TestStore::sqlite(), TestStore::sqlite());
+    Server::start(&source, "").post(JOBS, (0..600).map(|n| json!({"payload": n})).collect::<Value>());
+    for (from, to) in [(&source, &store), (&store, &target)] {
+        run_with(to, "import jobs -", &run(from, "export jobs").ok()).ok();
+    }
+    for store in [&store, &target] {
+        let claim = json!({"worker": "test", "count": 600});
+        let claimed = Server::start(store, "").post("/api/v1/queues/jobs/claim", claim).json();
+        let order = claimed.as_array().unwrap().iter().map(|job| job["payload"].as_u64().unwrap());
+        assert_eq!(order.collect::<Vec<_>>(), (0..600).collect::<Vec<_>>());
+    }
+}
+
+async fn a_record_may_spell_values_as_the_api_allows(store: TestStore) {
+    let source = TestStore::sqlite();
+    run(&source, "add jobs").ok();
+    let mut job = exported(&source).remove(0);
+    for (field, typed) in
+        [("timeout", "90s"), ("priority", "HIGH"), ("dateEnable", "2030-01-31 10:00 +01:00")]
+    {
+        job[field] = json!(typed);
+    }
+    run_with(&store, "import jobs -", &job.to_string()).ok();
+    let stored = exported(&store).remove(0);
+    assert_eq!(
+        [&stored["timeout"], &stored["priority"], &stored["dateEnable"]],
+        [&json!(90_000), &json!("high"), &json!("2030-01-31T09:00:00Z")]
+    );
+    for place in ["/retryCount", "/log/0/retryCount"] {
+        let mut bad = job.clone();
+        *bad.pointer_mut(place).unwrap() = json!(-1);
+        run_with(&store, "import jobs -", &bad.to_string()).assert_refused(1, "a whole number of 0 or more");
+    }
 }
 
 async fn a_queue_moves_between_stores_whole(rethinkdb: TestStore) {

@@ -8,6 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use tempfile::NamedTempFile;
 
 use super::Done;
+use super::shrink::use_incremental_vacuum;
 use crate::store::check_format;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,6 +22,17 @@ const BUSY_TRIES: i32 = 10_000;
 fn wait_while_busy(tries: i32) -> bool {
     std::thread::sleep(Duration::from_millis(1));
     tries < BUSY_TRIES
+}
+
+/// `work` fails at once if another connection has a lock that it needs.
+pub(super) fn without_waiting<T>(
+    db: &mut Connection,
+    work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    db.busy_handler(Some(|_| false))?;
+    let done = work(db);
+    db.busy_handler(Some(wait_while_busy))?;
+    done
 }
 
 pub(super) fn connect(path: &Path) -> Done<Connection> {
@@ -37,7 +49,9 @@ pub(super) fn prepare(path: &Path) -> Done<Connection> {
     check_folder(path, ErrorKind::Store)?;
     let mut db = connect(path)?;
     // Before any write, so that a file that is refused stays untouched.
-    version(&db)?;
+    if version(&db)? == 0 {
+        use_incremental_vacuum(&db)?;
+    }
     use_wal(&db)?;
     // A small cache, since most commits walk all of it. Rare checkpoints, since each copies the same busy pages.
     db.execute_batch(
@@ -68,7 +82,7 @@ pub(super) fn copy(path: &Path, to: &Path) -> Done<()> {
         return Err(Error::new(ErrorKind::Conflict, cause).into());
     }
     check_folder(to, ErrorKind::Invalid)?;
-    let db = connect(path)?;
+    let mut db = connect(path)?;
     version(&db)?;
     let failed =
         |error: io::Error| Error::new(ErrorKind::Store, format!("cannot write {}: {error}", to.display()));
@@ -77,6 +91,8 @@ pub(super) fn copy(path: &Path, to: &Path) -> Done<()> {
     // Only its owner can read this file, and it is removed unless it is whole.
     let copy =
         NamedTempFile::with_prefix_in(".jobdeck-backup-", to.parent().unwrap_or(&to)).map_err(failed)?;
+    // The copy gets the setting even if the file is locked or cannot be written.
+    let _ = without_waiting(&mut db, use_incremental_vacuum);
     db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
     copy.as_file().sync_all().map_err(failed)?;
     Ok(copy.persist_noclobber(&to).map(drop).map_err(|error| failed(error.error))?)

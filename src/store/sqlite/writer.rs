@@ -11,6 +11,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
 use super::commits::{Commits, Feeds};
+use super::shrink::Shrinker;
 use super::{Done, Fail};
 use crate::{Error, ErrorKind, Event, QueueName, Result};
 
@@ -84,7 +85,7 @@ impl Writer {
 }
 
 fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Request>) {
-    let mut looked = Instant::now();
+    let (mut looked, mut shrinker) = (Instant::now(), Shrinker::new());
     loop {
         match requests.recv_timeout(LOOK_AROUND.saturating_sub(looked.elapsed())) {
             Ok(first) => {
@@ -96,7 +97,7 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
                     write.reply(committed.clone());
                 }
             }
-            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Timeout) => shrinker.take_a_step(&mut db),
             Err(RecvTimeoutError::Disconnected) => return,
         }
         if looked.elapsed() >= LOOK_AROUND {
