@@ -21,6 +21,6 @@ export default defineConfig<object, Options>({
   },
   projects: [
     { name: "sqlite", grepInvert: /@cluster-store/, use: { storeKind: "sqlite" } },
-    { name: "rethinkdb", use: { storeKind: "rethinkdb" } },
+    { name: "rethinkdb", testIgnore: "firefox.spec.ts", use: { storeKind: "rethinkdb" } },
   ],
 });

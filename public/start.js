@@ -5,8 +5,9 @@
   await __wbg_init({ module_or_path: wasm });
   hydrate(base ?? "");
   // A double click is one action. Its second click would repeat the first, or hit the button that took its place.
+  // A click on a button that still waits for its answer would repeat the action too.
   const ignoreSecondClick = (event) => {
-    if (event.detail < 2 || !event.target.closest("button")) return;
+    if (!event.target.closest(event.detail < 2 ? "button[aria-busy]" : "button")) return;
     event.preventDefault();
     event.stopPropagation();
   };

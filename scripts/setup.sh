@@ -95,6 +95,12 @@ use_browser() {
   export CHROMIUM
 }
 
+# One test runs in Firefox, and is skipped if there is none.
+use_firefox() {
+  has firefox || install_package firefox-esr firefox-esr || true
+  export FIREFOX=${FIREFOX:-$(command -v firefox-esr firefox | head -n 1 || true)}
+}
+
 use_node() {
   { has npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; } ||
     fail "the browser tests need Node.js 20 or later, with npm. Install it from https://nodejs.org and run this again."

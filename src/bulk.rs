@@ -1,6 +1,7 @@
 //! Bulk operations. The chosen jobs and the progress are in the ledger, so any process can carry one on.
 
 mod chosen;
+mod follow_up;
 mod outcomes;
 mod runner;
 mod step;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
+use self::follow_up::FollowUp;
 use crate::console::{AuditEntry, Ledger, Operation, OperationState, Selection, Terms, words};
 use crate::model::time::Time;
 use crate::store::writer_id;
@@ -34,6 +36,8 @@ struct Stored {
     stop_at: Option<u64>,
     /// The runner that has it, and until when.
     lease: Option<(JobId, Time)>,
+    /// Only a retry has one, from its first step on.
+    follow_up: Option<FollowUp>,
 }
 
 impl Stored {
@@ -86,14 +90,17 @@ impl Queue {
             by_status: Vec::new(),
             succeeded: 0,
             failed_again: 0,
+            pending: 0,
             first_jobs: Vec::new(),
             terms: Terms::default(),
             date_created: self.store().now(),
             date_finished: None,
         };
         let writer = writer_id(&self.context().location.database(), self.name());
-        let (key, mut stored) =
-            (key(operation.id), Stored { operation, writer, position: 0, stop_at: None, lease: None });
+        let (key, mut stored) = (
+            key(operation.id),
+            Stored { operation, writer, position: 0, stop_at: None, lease: None, follow_up: None },
+        );
         // First, so that a choice which is cut short is cleared away with it.
         self.ledger().put(&key, &stored).await?;
         chosen::choose(self, &selection, &mut stored.operation).await?;
@@ -205,7 +212,7 @@ impl Jobdeck {
         Ok(all)
     }
 
-    /// Carries on those whose runner has gone, and clears old ones away.
+    /// Carries on those whose runner has gone, counts how retried jobs have ended, and clears old ones away.
     pub(crate) async fn tend_operations(&self) -> Result<()> {
         let (now, mut ended) = (self.now(), 0);
         for stored in self.stored_operations().await? {
@@ -220,9 +227,16 @@ impl Jobdeck {
             };
             if is_old {
                 chosen::forget(&self.ledger(), id).await?;
+                follow_up::forget(&self.ledger(), id).await?;
                 self.ledger().remove(&key(id)).await?;
             } else if state == OperationState::Running && stored.is_free(now) {
                 tokio::spawn(runner::run(self.clone(), id));
+            } else if stored.operation.pending > 0 {
+                let count = async {
+                    follow_up::count(&self.existing_queue(&stored.operation.queue).await?, stored.clone())
+                        .await
+                };
+                self.unless_away(count).await?;
             }
         }
         Ok(())

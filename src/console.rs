@@ -13,6 +13,7 @@ pub use crate::model::words;
 pub use crate::{
     background::keep_alive,
     ledger::Ledger,
+    meter::traffic::EventCounts,
     remote::{Claim, Claimed, RemoteJob, RemoteReport},
     schedules::Calendar,
     search::check as check_search,

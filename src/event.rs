@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 
-use crate::meter::Meters;
+use crate::meter::{Meters, traffic};
+use crate::store::lock;
 use crate::{Error, JobId, JobState, Reviewed, Status};
 
 /// Something that happened in a queue. Job and pause events come from every process that uses the store.
@@ -37,7 +38,7 @@ pub enum Event {
 }
 
 /// What happened to a job.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum JobEvent {
@@ -124,6 +125,13 @@ impl Default for Feed {
 
 impl Feed {
     pub(crate) fn publish(&self, events: &[Event]) {
+        lock(&self.meters.traffic).count(traffic::kinds(events));
+        self.publish_counted(events);
+    }
+
+    /// For events that are already in the [traffic's](Meters::traffic) counts.
+    pub(crate) fn publish_counted(&self, events: &[Event]) {
+        lock(&self.meters.traffic).backlog.follow(events);
         if self.is_followed() {
             for batch in events.chunks(BATCH_EVENTS) {
                 // The last reader may just have gone.

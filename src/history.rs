@@ -10,11 +10,12 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-use crate::console::{History, NodeWorker, Period};
-use crate::meter::{FEED_SECONDS, Meter, Sample};
+use crate::console::{EventCounts, History, NodeWorker, Period};
+use crate::meter::{FEED_SECONDS, Meter, Meters, Sample};
 use crate::model::time::{self, Time};
 use crate::queue::WeakQueue;
-use crate::{ErrorKind, Queue, Result};
+use crate::store::lock;
+use crate::{ErrorKind, JobEvent, Queue, Result};
 
 const SAVE_EVERY: Duration = Duration::from_secs(3);
 const PRUNE_EVERY: i64 = 600;
@@ -130,10 +131,29 @@ impl Queue {
         Ok(latest_of_each(stored.into_iter().flatten().chain(also)))
     }
 
-    /// Adds the present backlog to the history.
-    pub(crate) async fn note_backlog(&self) -> Result<()> {
-        let now: Time = self.store().now();
-        self.meters().watched.note_backlog(self.store().counts(self.name(), now).await?.ready, now);
+    /// Adds the backlog to the history, if `is_due` or if it may have changed.
+    pub(crate) async fn note_backlog(&self, is_due: bool) -> Result<()> {
+        let (meters, now): (&Meters, Time) = (self.meters(), self.store().now());
+        let is_stirred = std::mem::take(&mut lock(&meters.traffic).is_stirred);
+        if is_stirred || is_due {
+            let ready = self.store().counts(self.name(), now).await?.ready;
+            meters.watched.note_backlog(lock(&meters.traffic).backlog.take_peak(ready), now);
+        }
+        Ok(())
+    }
+
+    /// The job events, of any process, that this one has seen.
+    #[doc(hidden)]
+    pub fn event_counts(&self) -> EventCounts {
+        lock(&self.meters().traffic).counts.clone()
+    }
+
+    /// For a new queue, whose first jobs may have been added before this process began to follow it.
+    #[doc(hidden)]
+    pub async fn count_first_jobs(&self) -> Result<()> {
+        let total = self.store().counts(self.name(), self.store().now()).await?.total;
+        let counts = &mut lock(&self.meters().traffic).counts;
+        counts.insert(JobEvent::Added, total.max(counts.get(&JobEvent::Added).copied().unwrap_or(0)));
         Ok(())
     }
 

@@ -1,12 +1,14 @@
 //! Counts attempts in memory, by the second, until they are saved.
 
 mod sample;
+pub(crate) mod traffic;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use self::sample::Sample;
+use self::traffic::Traffic;
 use crate::console::NodeWorker;
 use crate::lifecycle::{Change, Effect};
 use crate::model::time::{self, Time};
@@ -24,6 +26,7 @@ pub(crate) struct Meters {
     pub(crate) own: Meter,
     /// What any process can see.
     pub(crate) watched: Meter,
+    pub(crate) traffic: Mutex<Traffic>,
     /// Ends this process's own keys.
     pub(crate) source: String,
     /// Held while saving. The second of the last pruning.
@@ -33,7 +36,13 @@ pub(crate) struct Meters {
 impl Default for Meters {
     fn default() -> Self {
         let source = format!("{:08x}", uuid::Uuid::new_v4().as_fields().0);
-        Self { own: Meter::default(), watched: Meter::default(), source, saving: 0.into() }
+        Self {
+            own: Meter::default(),
+            watched: Meter::default(),
+            traffic: Mutex::default(),
+            source,
+            saving: 0.into(),
+        }
     }
 }
 
@@ -99,7 +108,7 @@ impl Meter {
     pub(crate) fn note_backlog(&self, ready: u64, now: Time) {
         // An idle queue writes nothing.
         if ready > 0 {
-            lock(&self.0).at(now).backlog = ready;
+            lock(&self.0).at(now).add(&Sample { backlog: ready, ..Sample::default() });
         }
     }
 

@@ -9,9 +9,11 @@ mod queue;
 mod schedule;
 
 use jobdeck::console::{Operation, Schedule, ScheduleReport, Selection};
-use jobdeck::{JobState, QueueName, Result};
+use jobdeck::{Error, ErrorKind, JobState, QueueName, Result};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, MouseEvent};
 
 pub(crate) use self::buttons::{ConcurrencyButton, JobButtons, PauseButton};
 pub(crate) use self::prompts::Prompts;
@@ -24,6 +26,12 @@ use crate::words;
 /// Whether the controls that change something are to be hidden.
 pub(crate) fn is_viewer() -> bool {
     !Live::get().rights.read_value().can_operate
+}
+
+/// The button whose click is being handled, if one is.
+fn clicked_button() -> Option<Element> {
+    let click = window().event().dyn_into::<MouseEvent>().ok()?;
+    click.target()?.dyn_into::<Element>().ok()?.closest("button").ok()?
 }
 
 /// A question to ask before acting.
@@ -76,13 +84,22 @@ impl Actions {
         });
     }
 
-    /// Runs something whose failure has no form to be shown in.
+    /// Runs something whose failure has no form to be shown in. The button that started it is busy meanwhile.
     pub(crate) fn without_asking(self, action: impl Future<Output = Result<()>> + 'static) {
-        spawn_local(async move { action.await.unwrap_or_else(|error| self.toasts.complain(error)) });
+        let button = clicked_button().filter(|button| button.set_attribute("aria-busy", "true").is_ok());
+        spawn_local(async move {
+            action.await.unwrap_or_else(|error| self.toasts.complain(error));
+            button.into_iter().for_each(|button| _ = button.remove_attribute("aria-busy"));
+        });
     }
 
     pub(crate) async fn perform(self, job: JobState, action: Action) -> Result<()> {
-        let after = flat(calls::act(job.queue, job.id, action.clone()).await)?;
+        let after = flat(calls::act(job.queue, job.id, action.clone()).await).map_err(|error| match error
+            .kind()
+        {
+            ErrorKind::NotFound => Error::new(error.kind(), format!("“{}” has been deleted", job.name)),
+            _ => error,
+        })?;
         let name = &after.name;
         self.toasts.say(match action {
             Action::Cancel { .. } => format!("Cancelled {name}"),

@@ -7,7 +7,11 @@ mod diff;
 #[cfg(feature = "ssr")]
 mod job_update;
 mod reads;
+#[cfg(feature = "ssr")]
+mod refusal;
 mod schedules;
+#[cfg(feature = "ssr")]
+mod timeline;
 #[cfg(feature = "ssr")]
 mod workers;
 mod writes;

@@ -4,12 +4,13 @@
 
 use jobdeck::{JobId, Result};
 use leptos::prelude::*;
-use leptos_router::hooks::use_navigate;
+use leptos_router::hooks::{use_location, use_navigate};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement, KeyboardEvent};
 
-use crate::actions::Actions;
+use crate::actions::{Actions, is_viewer};
 use crate::calls::{self, flat};
+use crate::parts::Toasts;
 use crate::paths;
 
 const SHEET: [(&str, &str); 18] = [
@@ -55,36 +56,63 @@ fn find(within: &Element, selector: &str) -> Option<HtmlElement> {
     within.query_selector(selector).ok()??.dyn_into().ok()
 }
 
+fn find_all(within: &Element, selector: &str) -> Vec<HtmlElement> {
+    let Ok(found) = within.query_selector_all(selector) else { return Vec::new() };
+    (0..found.length()).filter_map(|index| found.get(index)?.dyn_into().ok()).collect()
+}
+
 fn is_typing(focused: &Element) -> bool {
     // A dialog that has just closed keeps the focus until the next frame.
     let field = ":is(input:not([type=checkbox]), textarea, select, dialog *):not(dialog:not([open]) *)";
     focused.matches(field).unwrap_or(false)
 }
 
-/// `None` if the key means nothing here.
-fn press(key: &str, focused: &Element) -> Option<()> {
+fn move_focus(key: &str, row: Option<Element>, page: &Element) -> Option<()> {
+    let next = match row {
+        Some(row) if key == "j" => row.next_element_sibling()?,
+        Some(row) => row.previous_element_sibling()?,
+        None => find(page, ROWS)?.into(),
+    };
+    find(&next, "a")?.focus().ok()
+}
+
+/// What a key presses: the control for the selected rows, or each one's own; else the focused row's; else the page's.
+fn controls(key: &str, row: Option<&Element>, page: &Element) -> Vec<HtmlElement> {
+    let control = format!("[data-key='{key}']:not(:disabled, [hidden], [hidden] *)");
+    let (selected, of_page) =
+        (".job-row:has(:checked)", find(page, &format!("{control}:not(:is({ROWS}) *)")));
+    match key {
+        "r" | "c" | "d" if find(page, selected).is_some() => of_page.into_iter().collect(),
+        "n" if find(page, selected).is_some() => find_all(page, &format!("{selected} {control}")),
+        _ => row.and_then(|row| find(row, &control)).or(of_page).into_iter().collect(),
+    }
+}
+
+/// `None` if the key means nothing here. A key of the sheet then says so, since silence looks like a fault.
+fn press(key: &str, focused: &Element, toasts: Toasts) -> Option<()> {
     let (page, row) = (document().document_element()?, focused.closest(ROWS).ok()?);
     if let "j" | "k" = key {
-        let next = match &row {
-            Some(row) if key == "j" => row.next_element_sibling()?,
-            Some(row) => row.previous_element_sibling()?,
-            None => find(&page, ROWS)?.into(),
-        };
-        return find(&next, "a")?.focus().ok();
+        return move_focus(key, row, &page);
     }
-    let control = format!("[data-key='{key}']:not([hidden], [hidden] *)");
-    let in_page = || find(&page, &format!("{control}:not(:is({ROWS}) *)"));
-    let control = row.as_ref().and_then(|row| find(row, &control)).or_else(in_page)?;
-    if control.matches("[type=search]").ok()? {
-        return control.focus().ok();
+    let controls = controls(key, row.as_ref(), &page);
+    if controls.is_empty() {
+        let (_, meaning) = SHEET.iter().find(|(keys, _)| *keys == key)?;
+        let needs_row = row.is_none() && find(&page, &format!(":is({ROWS}) [data-key='{key}']")).is_some();
+        toasts.complain(match needs_row {
+            true => "Go to a row first, with j or k".to_owned(),
+            false => format!("“{meaning}” does not apply here"),
+        });
     }
-    control.click();
+    for control in controls {
+        if control.matches("[type=search]").ok()? { control.focus().ok()? } else { control.click() }
+    }
     Some(())
 }
 
 #[component]
 pub(crate) fn Keys() -> impl IntoView {
     let (actions, jump, is_going) = (Actions::get(), Jump::new(), StoredValue::new(false));
+    let (toasts, here) = (Toasts::get(), use_location().pathname);
     let on_key = move |event: KeyboardEvent| {
         let (key, focused) = (event.key(), event_target::<Element>(&event));
         let is_plain = !(event.ctrl_key() || event.meta_key() || event.alt_key());
@@ -93,11 +121,11 @@ pub(crate) fn Keys() -> impl IntoView {
         }
         let was_going = std::mem::take(&mut *is_going.write_value());
         let done = match key.as_str() {
-            _ if was_going => press(&format!("g {key}"), &focused),
+            _ if was_going => press(&format!("g {key}"), &focused, toasts),
             "g" => return is_going.set_value(true),
             // Held down, it would act on one job after another.
             _ if event.repeat() && !["j", "k"].contains(&key.as_str()) => None,
-            _ => press(&key, &focused),
+            _ => press(&key, &focused, toasts),
         };
         done.into_iter().for_each(|()| event.prevent_default());
     };
@@ -116,6 +144,9 @@ pub(crate) fn Keys() -> impl IntoView {
         let _ = window_event_listener(leptos::ev::keydown, on_key);
         let _ = window_event_listener(leptos::ev::paste, on_paste);
     });
+    // It comes after the page, whose own control for the key is found first. On the form it would drop what was typed.
+    let (add, is_viewer) = (|| paths::to(paths::ADD), is_viewer());
+    view! { <a class="key-only" data-key="a" href=add() hidden=move || is_viewer || *here.read() == add()></a> }
 }
 
 #[component]

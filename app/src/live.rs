@@ -20,6 +20,8 @@ use crate::protocol::{Board, Card, Frame, Opening, Rights, Watch};
 pub(crate) enum Link {
     Connecting,
     Live,
+    /// The connection is open, and the server has been silent for too long.
+    Stalled,
     Reconnecting,
 }
 

@@ -45,6 +45,8 @@ pub struct Card {
     pub node_last_seen: Option<DateTime<Utc>>,
     /// Jobs that repeat, and failed last time.
     pub failing_repeats: u64,
+    /// Whether this server's configuration runs the queue's jobs.
+    pub has_handler: bool,
     pub workers: usize,
     pub slots: usize,
     /// Attempts that ended in each 10 seconds of the last 10 minutes, the oldest first.
@@ -85,7 +87,7 @@ pub struct Watch {
     pub job: Option<JobId>,
 }
 
-/// Sent to a page when something changed, and every [`Frame::KEEP_ALIVE_SECONDS`] when nothing did.
+/// Sent to a page when something changed, and every [`Frame::KEEP_ALIVE`] when nothing did.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Frame {
     pub now: DateTime<Utc>,
@@ -98,7 +100,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub const KEEP_ALIVE_SECONDS: u64 = 5;
+    pub const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_millis(1500);
 }
 
 /// A job for its page, or the part that is new since a revision.
@@ -122,6 +124,8 @@ pub(crate) struct Contents {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Content {
     pub(crate) bytes: usize,
+    /// Tells one large value from another of the same size.
+    pub(crate) digest: u64,
     /// Left out if it is large, until someone asks for it.
     pub(crate) text: Option<String>,
 }
@@ -143,6 +147,8 @@ pub(crate) struct Line {
     pub(crate) level: Level,
     pub(crate) kind: LineKind,
     pub(crate) text: String,
+    /// The old and the new due time, which end the text. The browser words them, in its own time zone.
+    pub(crate) due: (Option<DateTime<Utc>>, Option<DateTime<Utc>>),
     /// A stack or data, to unfold.
     pub(crate) detail: Option<String>,
     /// Who did it, and why.

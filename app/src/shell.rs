@@ -89,6 +89,7 @@ fn TopBar() -> AnyView {
     let outage = Memo::new(move |_| live.board.read().outage.clone());
     let badge = Memo::new(move |_| match (live.link.get(), outage.read().is_some()) {
         (Link::Reconnecting, _) => ("failed", "Reconnecting"),
+        (Link::Stalled, _) => ("failed", "Not answering"),
         (_, true) => ("terminated", "Store unreachable"),
         (Link::Connecting, _) => ("cancelled", "Connecting"),
         (Link::Live, _) => ("completed", "Live"),

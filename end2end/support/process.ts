@@ -28,6 +28,10 @@ export class Program {
     }
   }
 
+  signal(signal: NodeJS.Signals): void {
+    this.child.kill(signal);
+  }
+
   async stop(signal: NodeJS.Signals): Promise<void> {
     this.child.kill(signal);
     await this.exited;

@@ -59,6 +59,11 @@ export class Server {
     await this.program?.stop(signal);
   }
 
+  /** While it is frozen its connections stay open, and nothing is answered. */
+  setFrozen(isFrozen: boolean): void {
+    this.program?.signal(isFrozen ? "SIGSTOP" : "SIGCONT");
+  }
+
   async remove(): Promise<void> {
     await this.program?.stop("SIGKILL");
     rmSync(this.folder, { recursive: true, force: true });

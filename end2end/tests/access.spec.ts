@@ -86,6 +86,24 @@ test("a page follows a change of role, and an action after the session's end lea
   await expect(page).toHaveURL(job.url);
 });
 
+test("a job's page does not take the end of the session for a deletion", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
+  expectedComplaints.push(...REFUSED);
+  server.addUser("ana", "viewer");
+  const job = await server.add("idle");
+  await visitAs(page, "ana", job.url);
+  // With no content, the browser stays on the page that asked to be loaded again.
+  await page.route(job.url, (route) => route.fulfill({ status: 204 }));
+  await page.context().clearCookies();
+  const reload = page.waitForRequest(job.url);
+  await server.api("POST", `${job.path}/cancel`);
+  await reload;
+  await expect(status(page)).toContainText("Cancelled");
+});
+
 test("a page that was open before the first user was added asks to sign in", async ({
   page,
   server,

@@ -81,6 +81,10 @@ test("a huge payload and log load on demand", async ({ page, server }) => {
   await expect(page.getByRole("region", { name: "Payload" })).toContainText("yEND");
   await page.getByRole("button", { name: /earlier lines/ }).click();
   await expect(page.getByText("line 1 x")).toHaveCount(1);
+
+  const { payload } = JSON.parse(await server.api("GET", job.path));
+  await server.api("PATCH", job.path, { payload: { ...payload, blob: payload.blob.replace("END", "NEW") } });
+  await expect(page.getByRole("region", { name: "Payload" })).toContainText("yNEW");
 });
 
 test("every page fits a phone", async ({ page, server }) => {

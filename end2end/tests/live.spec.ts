@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
 import { badge, button, row, status, test, visit } from "../support/fixtures.ts";
+import { Relay } from "../support/relay.ts";
 
 test("progress and log lines arrive in other tabs, with no reload and no polling", async ({
   page,
@@ -60,6 +61,8 @@ test("a page catches up after the server restarts", async ({ page, context, serv
   const address = new URL(server.origin).host;
   await server.stop();
   await expect(badge(page)).toHaveText("Reconnecting");
+  await expect(status(detail)).toContainText("Reconnecting");
+  await expect(status(detail)).not.toContainText("jobdeck.toml");
 
   // On another port, so that the pages cannot hear of these changes as they happen.
   await server.start("127.0.0.1:0");
@@ -72,6 +75,43 @@ test("a page catches up after the server restarts", async ({ page, context, serv
   await expect(row(page, "Meanwhile")).toBeVisible();
   await expect(row(page, "Before")).toContainText("Cancelled");
   await expect(detail.getByRole("log")).toContainText("while they were away");
+});
+
+test("a page catches up after its connection is cut", async ({ page, server, expectedComplaints }) => {
+  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  const [job, relay] = [await server.add("idle", { name: "Before" }), new Relay(server.origin)];
+  await relay.start();
+  try {
+    await visit(page, `${relay.origin}/queues/idle`);
+    relay.cut();
+    await expect(badge(page)).toHaveText("Reconnecting");
+    await server.api("POST", `${job.path}/cancel`);
+    await server.add("idle", { name: "Meanwhile" });
+    relay.mend();
+    await expect(badge(page)).toHaveText("Live");
+    await expect(row(page, "Meanwhile")).toBeVisible();
+    await expect(row(page, "Before")).toContainText("Cancelled");
+  } finally {
+    await relay.remove();
+  }
+});
+
+test("a frozen server shows in the badge, and the button that waits for it acts once", async ({
+  page,
+  server,
+}) => {
+  await server.api("PUT", "/schedules/nightly", { queue: "idle", cron: "0 0 29 2 *" });
+  await visit(page, `${server.origin}/schedules`);
+  server.setFrozen(true);
+  await button(page, "Run now").click();
+  await expect(button(page, "Run now")).toHaveAttribute("aria-busy", "true");
+  await expect(badge(page)).toHaveText("Not answering");
+  await button(page, "Run now").click();
+
+  server.setFrozen(false);
+  await expect(badge(page)).toHaveText("Live");
+  await expect(button(page, "Run now")).not.toHaveAttribute("aria-busy");
+  expect(await server.counts("idle")).toMatchObject({ total: 1 });
 });
 
 test("a page that is first opened while the server is away opens when it is back", async ({
@@ -111,6 +151,7 @@ test("nothing moves under the pointer, and typing survives updates", async ({ pa
   await expect(page.getByLabel("Reason")).toHaveValue("half typed");
   await expect(page.getByLabel("Reason")).toBeFocused();
   await page.keyboard.press("Escape");
+  await button(page, "Discard").click();
   await expect(button(row(page, "Second"), "Cancel")).toBeFocused();
   await button(page, "3 new").click();
   await expect(page.locator(".job-row")).toHaveCount(5);

@@ -54,6 +54,8 @@ struct Followed {
 
 pub struct Hub {
     deck: Jobdeck,
+    /// The queues whose jobs this server runs.
+    handled: HashSet<QueueName>,
     queues: Mutex<BTreeMap<QueueName, Followed>>,
     batches: broadcast::Sender<Arc<Batch>>,
     board: watch::Sender<Board>,
@@ -63,10 +65,11 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub async fn start(deck: Jobdeck) -> Arc<Self> {
+    pub async fn start(deck: Jobdeck, handled: HashSet<QueueName>) -> Arc<Self> {
         let hub = Arc::new(Self {
             board: watch::Sender::new(Board { store: deck.to_string(), ..Board::default() }),
             deck,
+            handled,
             queues: Mutex::default(),
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
@@ -157,6 +160,9 @@ impl Hub {
         let mut events = queue.events().await;
         self.queues().get_mut(name).into_iter().for_each(|followed| followed.queue = Some(queue.clone()));
         self.publish(name, if is_new { first_jobs(&queue).await } else { vec![Event::Resync] });
+        if is_new && let Err(error) = queue.count_first_jobs().await {
+            tracing::debug!(queue = %name, %error, "could not count a new queue's first jobs");
+        }
         while let Some(batch) = next_batch(&mut events).await {
             self.publish(name, batch);
         }

@@ -71,7 +71,8 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     upkeep.spawn(deck.clone().keep_up());
     any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
-    let hub = Hub::start(deck.acting_as(Actor::default())).await;
+    let handled = config.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone());
+    let hub = Hub::start(deck.acting_as(Actor::default()), handled.collect()).await;
     for alert in alerts {
         upkeep.spawn(alert.watch(deck.clone(), hub.clone()));
     }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
+use crate::model::time::Time;
 use crate::{JobId, JobState, Queue, Result, Status};
 
 /// A retry that may halt stays at most this many jobs ahead of their outcomes.
@@ -16,27 +17,42 @@ pub(super) fn attempts(job: &JobState) -> u32 {
     job.process_count.saturating_sub(job.pass_backs)
 }
 
+/// What has become of a retried job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Pending,
+    Succeeded,
+    Failed,
+    /// It was cancelled or put off, by a person or by its handler, and must not hold up the rest.
+    Withdrawn,
+}
+
+impl Outcome {
+    /// `retried_at` is the [`attempts`] that the job had when it was retried.
+    pub(super) fn of(job: &JobState, retried_at: u32, now: Time) -> Self {
+        let has_run = attempts(job).saturating_sub(u32::from(job.status == Status::Active)) > retried_at;
+        match job.status {
+            Status::Cancelled => Self::Withdrawn,
+            _ if has_run && job.error.is_some() => Self::Failed,
+            _ if has_run => Self::Succeeded,
+            _ if job.status == Status::Active || job.is_due(now) => Self::Pending,
+            _ => Self::Withdrawn,
+        }
+    }
+}
+
 pub(super) struct Outcomes {
     /// With the [`attempts`] that each had when it was retried.
     watched: HashMap<JobId, u32>,
     /// True for a failure.
     latest: VecDeque<bool>,
-    /// Not yet added to the operation's figures.
-    pub(super) succeeded: u64,
-    pub(super) failed: u64,
     /// When the latest outcome came, or else when watching began.
     pub(super) last_heard: Instant,
 }
 
 impl Outcomes {
     pub(super) fn new() -> Self {
-        Self {
-            watched: HashMap::new(),
-            latest: VecDeque::new(),
-            succeeded: 0,
-            failed: 0,
-            last_heard: Instant::now(),
-        }
+        Self { watched: HashMap::new(), latest: VecDeque::new(), last_heard: Instant::now() }
     }
 
     pub(super) fn watch(&mut self, retried: &[(JobId, u32)]) {
@@ -52,19 +68,16 @@ impl Outcomes {
         let ids: Vec<JobId> = self.watched.keys().copied().collect();
         let jobs = queue.store().states(queue.name(), &ids).await?;
         let before = std::mem::take(&mut self.watched);
-        for job in jobs.iter().filter(|job| job.status != Status::Cancelled) {
+        for job in jobs {
             let Some(retried_at) = before.get(&job.id).copied() else { continue };
-            let ended = attempts(job).saturating_sub(u32::from(job.status == Status::Active));
-            if ended <= retried_at {
-                // One that was put off, by a person or by its handler, must not hold up the rest.
-                if job.status == Status::Active || job.is_due(queue.store().now()) {
-                    self.watched.insert(job.id, retried_at);
+            match Outcome::of(&job, retried_at, queue.store().now()) {
+                Outcome::Pending => _ = self.watched.insert(job.id, retried_at),
+                Outcome::Withdrawn => {}
+                ended => {
+                    self.latest.push_back(ended == Outcome::Failed);
+                    self.last_heard = Instant::now();
                 }
-                continue;
             }
-            *if job.error.is_some() { &mut self.failed } else { &mut self.succeeded } += 1;
-            self.latest.push_back(job.error.is_some());
-            self.last_heard = Instant::now();
         }
         self.latest.drain(..self.latest.len().saturating_sub(MOST_JUDGED));
         Ok(())

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 use super::chosen::{self, Chosen};
+use super::follow_up::{self, FollowUp, Retried};
 use super::outcomes::Outcomes;
 use super::{Stored, change, step};
 use crate::console::{BulkAction, OperationState};
@@ -92,10 +93,17 @@ impl Runner {
                         .await?;
                 self.outcomes.watch(&done);
                 taken = jobs.len();
+                if self.stored.operation.action == BulkAction::Retry && taken > 0 {
+                    follow_up::note_step(&self.queue.ledger(), &self.stored, taken as u64, &done).await?;
+                }
                 self.taken += taken;
                 // From when it was due, so that the rate holds, but a hold-up is not made up for in a burst.
                 self.next_step =
                     self.next_step.max(began - LOOK_EVERY) + self.stored.operation.terms.pause_after(taken);
+            }
+            // So that an operation which halts shows the failures that made it.
+            if self.objection().is_some() {
+                follow_up::count(&self.queue, self.stored.clone()).await?;
             }
             if !self.save(taken as u64, &done).await? {
                 break;
@@ -170,7 +178,7 @@ impl Runner {
     }
 
     /// Counts a step, and renews the lease. False, with the lease given up, if this runner is to end.
-    async fn save(&mut self, taken: u64, done: &[(JobId, u32)]) -> Result<bool> {
+    async fn save(&mut self, taken: u64, done: &[Retried]) -> Result<bool> {
         let (now, from, objection) = (self.queue.store().now(), self.stored.position, self.objection());
         let save = |stored: &mut Stored| {
             if stored.lease.is_none_or(|(holder, _)| holder != self.id) {
@@ -181,8 +189,10 @@ impl Runner {
                 stored.position += taken;
                 operation.done += done.len() as u64;
                 operation.skipped += taken - done.len() as u64;
-                operation.succeeded += self.outcomes.succeeded;
-                operation.failed_again += self.outcomes.failed;
+                if operation.action == BulkAction::Retry {
+                    operation.pending += done.len() as u64;
+                    stored.follow_up.get_or_insert_with(|| FollowUp::starting_at(from));
+                }
                 let room = FIRST_JOBS.saturating_sub(operation.first_jobs.len());
                 operation.first_jobs.extend(done.iter().map(|(id, _)| *id).take(room));
             }
@@ -210,7 +220,7 @@ impl Runner {
         if saved.operation.terms.per_second != self.stored.operation.terms.per_second {
             self.next_step = Instant::now();
         }
-        (self.stored, self.outcomes.succeeded, self.outcomes.failed) = (saved, 0, 0);
+        self.stored = saved;
         Ok(self.stored.lease.is_some())
     }
 }

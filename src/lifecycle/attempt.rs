@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::change::with_fields;
-use super::operator::edited;
+use super::operator::{edit_entry, edited};
 use super::{Change, Field, Guard, Stamp};
 use crate::model::time::{self, Time};
 use crate::model::{limits, message};
@@ -220,7 +220,7 @@ pub(crate) fn pass_back(job: &JobState, payload: &Json, edit: &Edit, stamp: &Sta
     let after = with_fields(job, &set);
     let log = vec![
         LogEntry { data: Some(Json::from_value(&json!({}))), ..stamp.entry(&after, message::PASSED_BACK) },
-        LogEntry { data: Some(old_values), ..stamp.entry(&after, message::EDITED) },
+        edit_entry(&after, &set, old_values, stamp),
     ];
     Change::update(job, Guard::same_attempt(job), stamp, set, log)
 }

@@ -67,12 +67,15 @@ pub(crate) fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &
     check_version(job, edit.version.as_deref())?;
     require(job, Status::can_edit, "edited")?;
     let (set, old_values) = edited(job, payload, edit, stamp.now);
-    let log = if set.is_empty() {
-        Vec::new()
-    } else {
-        vec![LogEntry { data: Some(old_values), ..stamp.entry(job, message::EDITED) }]
-    };
+    let log = if set.is_empty() { Vec::new() } else { vec![edit_entry(job, &set, old_values, stamp)] };
     Ok(Change::update(job, Guard::untouched(job), stamp, set, log))
+}
+
+/// It holds a new due time too, which later claims overwrite in the job with no record.
+pub(super) fn edit_entry(job: &JobState, set: &[Field], old_values: Json, stamp: &Stamp) -> LogEntry {
+    let date_enable =
+        set.iter().find_map(|field| if let Field::DateEnable(due) = field { Some(*due) } else { None });
+    LogEntry { data: Some(old_values), date_enable, ..stamp.entry(job, message::EDITED) }
 }
 
 /// The fields that `edit` really changes, and their old values for the log.

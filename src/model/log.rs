@@ -73,7 +73,7 @@ pub struct LogEntry {
     /// A failure's stack, or its chain of causes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_stack: Option<String>,
-    /// When the lease ended, if that is why the attempt failed.
+    /// When the lease ended, if that is why the attempt failed; or the due time that an edit set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub date_enable: Option<DateTime<Utc>>,
     /// The user or token that did it.
@@ -112,6 +112,12 @@ impl LogEntry {
     /// Whether it records a retry by an operator.
     pub fn is_retry(&self) -> bool {
         self.says(message::RETRIED)
+    }
+
+    /// Whether it records an edit or a delay. Its data has the old values.
+    #[doc(hidden)]
+    pub fn is_edit(&self) -> bool {
+        self.says(message::EDITED)
     }
 
     /// Whether it records progress. Its data is the value from before.

@@ -221,10 +221,13 @@ pub struct Operation {
     pub skipped: u64,
     /// The statuses of the jobs that the action applied to when they were chosen.
     pub by_status: Vec<(Status, u64)>,
-    /// Of the retried jobs that it kept an eye on, those that then succeeded.
+    /// Of the jobs that it retried, those that then succeeded.
     pub succeeded: u64,
     /// Those that failed again.
     pub failed_again: u64,
+    /// Those whose outcome is still to come. A job that is cancelled, put off or removed first has none.
+    #[serde(default)]
+    pub pending: u64,
     /// The first ten jobs that it changed since it was last started.
     pub first_jobs: Vec<JobId>,
     /// How it is carried out.

@@ -84,7 +84,8 @@ pub fn pause(pause: &Pause, now: DateTime<Utc>) -> String {
 pub fn tries(job: &JobState) -> String {
     let used = u64::from(job.retry_count);
     let tried = if job.status == Status::Failed { used } else { (used + 1).min(job.process_count.into()) };
-    format!("{tried}/{}", u64::from(job.retry_max) + 1)
+    // An edit can lower the retries below those already used.
+    format!("{tried}/{}", used.max(job.retry_max.into()) + 1)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Queue;
+use crate::backoff::until_answered;
 use crate::model::time::{self, Time};
 use crate::store::lock;
 use crate::{RateLimit, Result};
@@ -37,6 +38,11 @@ impl Starts {
         let more_at = self.0.first().filter(|_| jobs < wanted).map(|(at, _)| time::from_ms(at + period));
         Allowance { jobs, more_at }
     }
+
+    fn give_back(&mut self, unused: usize, taken_since: i64) {
+        let own = self.0.iter_mut().find(|(at, jobs)| *at >= taken_since && *jobs >= unused);
+        own.into_iter().for_each(|(_, jobs)| *jobs -= unused);
+    }
 }
 
 impl Queue {
@@ -59,20 +65,19 @@ impl Queue {
         self.change_starts(|starts| starts.take(wanted, limit, self.store().now().timestamp_millis())).await
     }
 
-    /// Gives back what lost claims did not use. A failure only slows the queue.
+    /// Gives back what lost or failed claims did not use. If the store is away, that is done once it is back.
     pub(crate) async fn return_allowance(&self, unused: usize, taken_since: Time) {
         if unused == 0 || self.rate_limit().is_none() {
             return;
         }
-        let give_back = |starts: &mut Starts| {
-            let own = starts
-                .0
-                .iter_mut()
-                .find(|(at, jobs)| *at >= taken_since.timestamp_millis() && *jobs >= unused);
-            own.into_iter().for_each(|(_, jobs)| *jobs -= unused);
-        };
-        if let Err(error) = self.change_starts(give_back).await {
-            self.report("give back a part of the rate limit", error);
+        let give_back = move |starts: &mut Starts| starts.give_back(unused, taken_since.timestamp_millis());
+        if self.change_starts(give_back).await.is_err() {
+            let queue = self.clone();
+            tokio::spawn(async move {
+                if let Err(error) = until_answered(|| queue.change_starts(give_back)).await {
+                    queue.report("give back a part of the rate limit", error);
+                }
+            });
         }
     }
 }

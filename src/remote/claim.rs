@@ -142,18 +142,23 @@ impl Queue {
         if due.jobs.is_empty() {
             return Ok((claimed, allowance.more_at.or(due.next())));
         }
-        if !record.may_review() {
-            self.store().mark_claimed(self.name()).await?;
-        }
-        for step in due.jobs.chunks(JOBS_PER_STEP) {
-            let stamp = Stamp::new(worker.clone(), self.store().now().max(now));
-            claimed.jobs.extend(self.claim_step(step, &stamp, record.pause.clone()).await?);
-            if claimed.jobs.iter().map(|job| job.payload.as_str().len()).sum::<usize>() >= ENOUGH_BYTES {
-                break;
+        let steps = async {
+            if !record.may_review() {
+                self.store().mark_claimed(self.name()).await?;
             }
-        }
-        self.return_allowance(allowance.jobs - claimed.jobs.len(), now).await;
-        Ok((claimed, Some(now)))
+            for step in due.jobs.chunks(JOBS_PER_STEP) {
+                let stamp = Stamp::new(worker.clone(), self.store().now().max(now));
+                claimed.jobs.extend(self.claim_step(step, &stamp, record.pause.clone()).await?);
+                if claimed.jobs.iter().map(|job| job.payload.as_str().len()).sum::<usize>() >= ENOUGH_BYTES {
+                    break;
+                }
+            }
+            Ok(claimed.jobs.len())
+        };
+        // After an error the jobs of earlier steps go back too, so none has started.
+        let started: Result<usize> = steps.await;
+        self.return_allowance(allowance.jobs - started.as_ref().unwrap_or(&0), now).await;
+        started.map(|_| (claimed, Some(now)))
     }
 
     async fn claim_step(

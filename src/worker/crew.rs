@@ -245,8 +245,9 @@ impl Crew {
             self.feeder.give_back(entries.split_off(allowance.jobs)).await;
         }
         if allowance.jobs > 0 {
-            let claimed = self.claim(entries, pause).await?;
-            self.queue().return_allowance(allowance.jobs - claimed, now).await;
+            let claimed = self.claim(entries, pause).await;
+            self.queue().return_allowance(allowance.jobs - claimed.as_ref().unwrap_or(&0), now).await;
+            claimed?;
         }
         Ok(Some(now))
     }

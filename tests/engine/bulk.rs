@@ -14,6 +14,7 @@ on_both_stores!(
     a_retry_waits_for_a_paused_queue_and_then_halts,
     a_retry_with_a_rate_waits_for_a_paused_queue,
     a_retry_stays_near_its_outcomes_and_halts_late_too,
+    every_outcome_of_a_retry_is_counted_once_after_it_has_finished,
     a_trial_and_a_stop_can_be_resumed,
     the_audit_trail_tells_a_trial_from_its_continuation,
 );
@@ -80,7 +81,7 @@ async fn a_retry_halts_when_most_fail_again(store: TestStore) {
     let _worker = queue.worker().concurrency(50).start(fail_with_payload).await.unwrap();
     let halted = ended(&deck, start(&deck, json!({"action": "retry", "status": "terminated"})).await).await;
     assert_eq!((halted.state, halted.done), (OperationState::Halted, 50));
-    assert!(halted.cause.unwrap().contains("failed again"));
+    assert!(halted.cause.unwrap().contains("failed again") && halted.failed_again > 10);
 
     let regardless = Terms::from_request(r#"{"haltOnFailures": false}"#, deck.now()).unwrap();
     deck.start_operation(halted.id, regardless).await.unwrap();
@@ -128,6 +129,26 @@ async fn a_retry_stays_near_its_outcomes_and_halts_late_too(store: TestStore) {
     }
     let halted = ended(&deck, id).await;
     assert!(halted.state == OperationState::Halted && halted.done <= 20 + 250 + 20, "{halted:?}");
+}
+
+async fn every_outcome_of_a_retry_is_counted_once_after_it_has_finished(store: TestStore) {
+    let (deck, queue) = connect(&store).await;
+    let ids = give_up(&queue, (0..300).map(|n| (n % 3).to_string())).await;
+    let finished = ended(&deck, start(&deck, json!({"action": "retry"})).await).await;
+    assert_eq!((finished.state, finished.pending), (OperationState::Finished, 300));
+    queue.cancel(ids[0], None).await.unwrap();
+
+    for _ in 0..2 {
+        tokio::spawn(connect(&store).await.0.keep_up());
+    }
+    let one_in_three_succeeds = async |job: jobdeck::Attempt<String>| {
+        if job.payload() == "0" { Ok(()) } else { fail_with_payload(job).await }
+    };
+    let _worker = queue.worker().concurrency(50).start(one_in_three_succeeds).await.unwrap();
+    let counted =
+        eventually(async || Some(deck.operation(finished.id).await.unwrap()).filter(|it| it.pending == 0))
+            .await;
+    assert_eq!((counted.succeeded, counted.failed_again), (99, 200));
 }
 
 async fn a_trial_and_a_stop_can_be_resumed(store: TestStore) {

@@ -8,6 +8,7 @@ use crate::support::*;
 
 on_both_stores!(
     history_counts_once_and_outlasts_processes_and_jobs,
+    a_backlog_that_came_and_went_between_two_counts_shows,
     the_ledger_is_ordered_and_loses_no_update
 );
 
@@ -46,6 +47,20 @@ async fn history_counts_once_and_outlasts_processes_and_jobs(store: TestStore) {
                 && points.iter().any(|point| point.run_p50.is_some())
         );
     }
+}
+
+async fn a_backlog_that_came_and_went_between_two_counts_shows(store: TestStore) {
+    let deck = Jobdeck::connect(&store.url).await.unwrap();
+    let (watched, other) = (deck.queue("jobs").await.unwrap(), open(&store).await);
+    let mut events = watched.events().await;
+    other.add_all((0..1200).map(|_| job())).await.unwrap();
+    other.reset().await.unwrap();
+    let last = add(&other, job().delay(DAY)).await;
+    while !matches!(events.next().await.unwrap(), jobdeck::Event::Job(_, job) if job.id == last) {}
+
+    tokio::spawn(deck.keep_up());
+    let peak = async || points(&watched, Period::Hour).await.iter().map(|point| point.backlog).max();
+    assert_eq!(eventually(async || peak().await.filter(|peak| *peak > 0)).await, 1200);
 }
 
 async fn the_ledger_is_ordered_and_loses_no_update(store: TestStore) {

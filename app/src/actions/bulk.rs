@@ -179,6 +179,7 @@ fn about(operation: &Operation) -> String {
     let parts: Vec<String> = operation.by_status.iter().map(part).collect();
     let has = |wanted: Status| operation.by_status.iter().any(|(status, _)| *status == wanted);
     let sentences = [
+        (!operation.search.is_empty()).then(|| format!("The search is {}.", operation.search)),
         (!parts.is_empty())
             .then(|| format!("Exactly these, and none that match later: {}.", parts.join(", "))),
         (operation.skipped > 0).then(|| {
@@ -190,6 +191,10 @@ fn about(operation: &Operation) -> String {
                 Some("Whatever the completed ones did, they will do again.")
             }
             BulkAction::Cancel if has(Status::Active) => Some("The active ones will be stopped."),
+            BulkAction::Delay if !parts.is_empty() => Some("Each gets the new time, even one that was due later."),
+            BulkAction::Delete if has(Status::Active) => {
+                Some("The active ones will be stopped, and all will be gone for good, with their payloads and logs.")
+            }
             BulkAction::Delete if !parts.is_empty() => {
                 Some("They will be gone for good, with their payloads and logs.")
             }

@@ -19,18 +19,21 @@ pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] 
     });
     let perform = move |action: Action| actions.without_asking(actions.perform(job.get_untracked(), action));
     let ask = move |prompt: fn(JobState) -> Prompt| actions.ask(prompt(job.get_untracked()));
-    // One effect for all four, since a busy list makes hundreds of rows a second.
+    // One effect for them all, since a busy list makes hundreds of rows a second.
     let buttons = move || {
         let (status, is_early) = standing.get();
         // In a row it shares a place with Delay, and not with "Run now", where a second click could land on it.
-        let can_retry = status.can_retry() && !(in_row && status.is_pending());
+        // Where both apply, only its key is left.
+        let retry_class =
+            if in_row && status.is_pending() { "key-only".to_owned() } else { format!("{class} delay") };
         let retry =
             move |_| if status == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) };
         (
             is_early.then(|| view! { <button class=format!("{class} start") data-key="n" on:click=move |_| perform(Action::RunNow)>"Run now"</button> }),
-            can_retry.then(|| view! { <button class=format!("{class} delay") data-key="r" on:click=retry>"Retry"</button> }),
+            status.can_retry().then(|| view! { <button class=retry_class data-key="r" on:click=retry>"Retry"</button> }),
             status.is_pending().then(|| view! { <button class=format!("{class} delay") data-key="d" on:click=move |_| ask(Prompt::Delay)>"Delay"</button> }),
             status.can_cancel().then(|| view! { <button class=format!("{class} cancel") data-key="c" on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button> }),
+            (in_row && status.can_edit()).then(|| view! { <button class="key-only" data-key="e" on:click=move |_| actions.ask_to_edit(&job.read_untracked())></button> }),
         )
     };
     buttons.into_any()

@@ -8,8 +8,10 @@ use leptos_router::hooks::use_location;
 use super::question::{Question, Sender};
 use super::{Actions, Prompt, bulk, edit, queue, schedule};
 use crate::keys::KeySheet;
+use crate::live::local_date;
 use crate::parts::{FormErrors, TextField, When, WhenField};
 use crate::protocol::Action;
+use crate::words;
 
 #[component]
 pub(crate) fn Prompts() -> AnyView {
@@ -37,7 +39,7 @@ fn dialog(actions: Actions, prompt: Prompt) -> AnyView {
 }
 
 fn shortcuts() -> AnyView {
-    let about = "They act on the row that has the focus, or on the page.";
+    let about = "They act on the selected rows, the row that has the focus, or the page.";
     view! { <Question title="Keyboard shortcuts" about><KeySheet /></Question> }.into_any()
 }
 
@@ -59,7 +61,13 @@ fn cancel(actions: Actions, job: JobState) -> AnyView {
 }
 
 fn delay(actions: Actions, job: JobState) -> AnyView {
-    let (when, errors, about) = (When::later(), FormErrors::new(), job.name.clone());
+    let (now, due) = (actions.live.exact_now(), job.date_enable);
+    let (when, errors) = (When::later_than(due, now), FormErrors::new());
+    let about = if due > now {
+        format!("{} is due {}, on {}.", job.name, words::relative(due, now), local_date(actions.live, due))
+    } else {
+        format!("{} is due now.", job.name)
+    };
     let send = sending(actions, job, move || {
         when.field()
             .map(|(key, value)| Action::Delay { request: serde_json::json!({key: value}).to_string() })
@@ -73,7 +81,8 @@ fn delay(actions: Actions, job: JobState) -> AnyView {
 }
 
 fn delete(actions: Actions, job: JobState) -> AnyView {
-    let about = format!("{} will be gone for good, with its payload and log.", job.name);
+    let first = if job.status == Status::Active { "is running. It will be stopped, and" } else { "will be" };
+    let about = format!("{} {first} gone for good, with its payload and log.", job.name);
     let send = sending(actions, job, || Ok(Action::Delete));
     view! { <Question title="Delete 1 job?" about confirm="Delete job" destructive=true send /> }.into_any()
 }

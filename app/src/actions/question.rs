@@ -2,7 +2,8 @@
 
 use futures::future::LocalBoxFuture;
 use jobdeck::Result;
-use leptos::html::Dialog;
+use leptos::ev::{Event, KeyboardEvent};
+use leptos::html::{Button, Dialog};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
@@ -32,6 +33,26 @@ pub(super) fn Question(
     dialog.on_load(|dialog| _ = dialog.show_modal());
     // Closing, rather than removing it, gives the focus back to where it was.
     let close = move || dialog.try_get_untracked().flatten().into_iter().for_each(|dialog| dialog.close());
+    let (is_changed, asks_to_discard) = (StoredValue::new(false), RwSignal::new(false));
+    // Escape and Close ask before they drop what was typed. A second Escape withdraws that question.
+    let dismiss = move |event: &Event| {
+        event.prevent_default();
+        if is_changed.get_value() { asks_to_discard.update(|asks| *asks ^= true) } else { close() }
+    };
+    let note_change = move |_| {
+        is_changed.set_value(true);
+        asks_to_discard.set(false);
+    };
+    let on_key = move |event: KeyboardEvent| {
+        if event.key() == "Escape" && !event.is_composing() {
+            dismiss(&event);
+        }
+    };
+    // One button both closes and goes back to editing, so that the focus is never on a button that has gone.
+    let first_button = NodeRef::<Button>::new();
+    Effect::new(move || {
+        _ = first_button.get().filter(|_| asks_to_discard.get()).map(|button| button.focus())
+    });
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
         let Some(send) =
@@ -53,19 +74,29 @@ pub(super) fn Question(
         });
     };
     view! {
-        <dialog node_ref=dialog aria-labelledby="dialog-title" on:close=move |_: leptos::ev::Event| actions.prompt.set(None)>
-            <form on:submit=submit novalidate>
+        <dialog
+            node_ref=dialog
+            aria-labelledby="dialog-title"
+            on:keydown=on_key
+            on:cancel=move |event: Event| dismiss(&event)
+            on:close=move |_: Event| actions.prompt.set(None)
+        >
+            <form on:submit=submit on:input=note_change novalidate>
                 <h2 id="dialog-title" aria-live="polite">{title}</h2>
                 <p class="about">{about}</p>
                 {children.map(|children| children())}
                 <FormError errors />
                 <div class="form-buttons">
-                    <button type="button" on:click=move |_| close()>"Close"</button>
-                    {more_buttons}
+                    <p role="alert" hidden=move || !asks_to_discard.get()>"Discard your changes?"</p>
+                    <button type="button" node_ref=first_button on:click=move |event| dismiss(&event)>
+                        {move || if asks_to_discard.get() { "Keep editing" } else { "Close" }}
+                    </button>
+                    <button type="button" class="danger" hidden=move || !asks_to_discard.get() on:click=move |_| close()>"Discard"</button>
+                    <span class="more-buttons" hidden=asks_to_discard>{more_buttons}</span>
                     <button
                         type="submit"
                         class=if destructive { "danger" } else { "primary" }
-                        hidden=move || confirm.read().is_empty()
+                        hidden=move || confirm.read().is_empty() || asks_to_discard.get()
                         aria-disabled=move || busy.get().then_some("true")
                     >
                         {confirm}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::FutureExt;
 use jobdeck::console::{Schedule, ScheduleReport};
-use jobdeck::{Json, Result};
+use jobdeck::{Error, ErrorKind, Json, Result};
 use leptos::prelude::*;
 
 use super::Actions;
@@ -46,7 +46,7 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         let (name, request) = (name.get(), request()?);
         let done = format!("Saved {}", name.trim());
         Ok(calls::save_schedule(name, request, like.clone())
-            .map(move |answer| flat(answer).map(|()| actions.announce(done)))
+            .map(move |answer| flat(answer).map(|()| actions.announce(done)).map_err(with_advice))
             .boxed_local())
     });
     let queues =
@@ -78,6 +78,16 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         </Question>
     }
     .into_any()
+}
+
+fn with_advice(error: Error) -> Error {
+    if error.kind() != ErrorKind::Stale {
+        return error;
+    }
+    Error::new(
+        error.kind(),
+        format!("{error}. Nothing was saved: close this form, and start from how it stands now"),
+    )
 }
 
 /// What the expression means, as it is typed.

@@ -75,11 +75,9 @@ pub(crate) async fn preview_edit(
     request: String,
 ) -> Result<jobdeck::Result<(String, Vec<DiffLine>)>, Problem> {
     super::answer(|deck| async move {
-        let (before, after) = deck
-            .existing_queue(queue)
-            .await?
-            .preview_edit(id, &jobdeck::Edit::from_request(&request)?)
-            .await?;
+        let queue = deck.existing_queue(queue).await?;
+        let preview = queue.preview_edit(id, &jobdeck::Edit::from_request(&request)?).await;
+        let (before, after) = super::refusal::reworded(&queue, id, super::refusal::EDIT, preview).await?;
         Ok((before.version(), super::diff::between(&before, &after)))
     })
     .await

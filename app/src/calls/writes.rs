@@ -42,21 +42,29 @@ pub(crate) async fn act(
     action: Action,
 ) -> Result<jobdeck::Result<JobState>, Problem> {
     super::answer(|deck| async move {
-        use jobdeck::Edit;
+        use jobdeck::{Edit, Status};
+
+        use super::refusal::{Deed, EDIT, reworded};
         let queue = deck.existing_queue(queue).await?;
-        match action {
-            Action::Cancel { reason } => queue.cancel(id, Some(&reason)).await,
-            Action::Retry => queue.retry(id, None).await,
-            Action::RunNow => queue.delay(id, std::time::Duration::ZERO).await,
-            Action::SetPriority(priority) => queue.edit(id, Edit::new().priority(priority)).await,
+        let (deed, answer): (Deed, jobdeck::Result<JobState>) = match action {
+            Action::Cancel { reason } => {
+                (("cancelled", Status::can_cancel), queue.cancel(id, Some(&reason)).await)
+            }
+            Action::Retry => (("retried", Status::can_retry), queue.retry(id, None).await),
+            Action::RunNow => {
+                (("run now", Status::is_pending), queue.delay(id, std::time::Duration::ZERO).await)
+            }
+            Action::SetPriority(priority) => (EDIT, queue.edit(id, Edit::new().priority(priority)).await),
             Action::Delay { request } => {
-                queue.delay_until(id, jobdeck::input::start(&request, deck.now())?).await
+                let due = jobdeck::input::start(&request, deck.now())?;
+                (("delayed", Status::is_pending), queue.delay_until(id, due).await)
             }
             Action::Edit { request, version } => {
-                queue.edit(id, Edit::from_request(&request)?.if_version(version)).await
+                (EDIT, queue.edit(id, Edit::from_request(&request)?.if_version(version)).await)
             }
-            Action::Delete => queue.remove(id).await,
-        }
+            Action::Delete => (("deleted", |_| true), queue.remove(id).await),
+        };
+        reworded(&queue, id, deed, answer).await
     })
     .await
 }

@@ -14,14 +14,16 @@ use crate::protocol::Frame;
 
 const FIRST_WAIT_MS: u32 = 250;
 const LONGEST_WAIT_MS: u32 = 3000;
-/// A connection can die without a word, as when a laptop sleeps.
-const LONGEST_SILENCE_MS: u32 = 3 * 1000 * Frame::KEEP_ALIVE_SECONDS as u32;
+/// After two lost keep-alives and a little more, the page says that the server is not answering.
+const STALLED_AFTER_MS: u32 = 2 * Frame::KEEP_ALIVE.as_millis() as u32 + 1000;
+/// After this much more it starts again, since a connection can die without a word, as when a laptop sleeps.
+const DEAD_AFTER_MS: u32 = 12_000;
 
 pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedReceiver<()>) {
     let mut wait_ms = FIRST_WAIT_MS;
     loop {
         converse(live, &mut watch_changes).await;
-        wait_ms = if live.link.get_untracked() == Link::Live {
+        wait_ms = if matches!(live.link.get_untracked(), Link::Live | Link::Stalled) {
             FIRST_WAIT_MS
         } else {
             (wait_ms * 2).min(LONGEST_WAIT_MS)
@@ -42,13 +44,20 @@ async fn converse(live: Live, watch_changes: &mut UnboundedReceiver<()>) -> Opti
         WebSocket::open(&format!("{}{}", origin.replacen("http", "ws", 1), paths::to(paths::SOCKET))).ok()?;
     let mut watched = None;
     loop {
+        let is_live = live.link.get_untracked() == Link::Live;
         let message = select! {
             message = socket.next().fuse() => Some(message?.ok()?),
             _ = watch_changes.next() => {
                 watched = None;
                 None
             }
-            () = TimeoutFuture::new(LONGEST_SILENCE_MS).fuse() => return None,
+            () = TimeoutFuture::new(if is_live { STALLED_AFTER_MS } else { DEAD_AFTER_MS }).fuse() => {
+                if !is_live {
+                    return None;
+                }
+                live.link.set(Link::Stalled);
+                None
+            }
         };
         if let Some(Message::Text(text)) = message {
             live.receive(serde_json::from_str(&text).ok()?);

@@ -95,10 +95,11 @@ impl Shown {
         let since = if starts_again { 0 } else { self.logged.get_value() };
         let loaded = flat(calls::load_job(queue, id, since, whole_log).await);
         let kind = loaded.map(|update| self.apply(update)).err().map(|error| error.kind());
-        if kind != Some(ErrorKind::Unavailable)
-            && self.is_deleted.get_untracked() != (kind == Some(ErrorKind::NotFound))
+        // Any other error, such as the end of the session, says nothing of whether the job is there.
+        if matches!(kind, None | Some(ErrorKind::NotFound))
+            && self.is_deleted.get_untracked() != kind.is_some()
         {
-            self.is_deleted.update(|is_deleted| *is_deleted ^= true);
+            self.is_deleted.set(kind.is_some());
         }
         kind != Some(ErrorKind::Unavailable)
     }
@@ -126,7 +127,7 @@ fn JobView(first: OpenedJob) -> AnyView {
     });
 
     let name = Memo::new(move |_| job.read().name.clone());
-    let is_active = Memo::new(move |_| job.read().status == Status::Active);
+    let is_active = Memo::new(move |_| job.read().status == Status::Active && !shown.is_deleted.get());
     let sections = Memo::new(move |_| history::sections(&shown.lines.read()));
     view! {
         <Title text=name />
@@ -169,6 +170,7 @@ fn Buttons(job: RwSignal<JobState>) -> AnyView {
             <JobButtons job />
             <button data-key="e" disabled=move || !can_edit.get() on:click=move |_| actions.ask_to_edit(&job.read_untracked())>"Edit"</button>
             <a class="button" href=job.with_untracked(|job| paths::clone(&job.queue, job.id))>"Clone"</a>
+            <a class="key-only" data-key="a" href=job.with_untracked(|job| paths::add_to(&job.queue))></a>
             <button on:click=move |_| actions.ask(Prompt::Delete(job.get_untracked()))>"Delete"</button>
         </div>
     }

@@ -1,11 +1,12 @@
 //! One bulk operation: how far it is, and how its first jobs fared.
 
+use chrono::SecondsFormat;
 use jobdeck::console::{BulkAction, Operation, OperationState};
 use jobdeck::{JobSummary, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
-use super::operations::{Controls, Progress, State, follow_operations, scope, tally, title};
+use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, tally, title};
 use crate::calls::{self, flat};
 use crate::live::{Live, Refresher, local_date};
 use crate::parts::{JobRow, Loaded, Row, Title};
@@ -29,16 +30,24 @@ fn sentence(operation: &Operation) -> String {
         }
         _ => operation.cause.clone().unwrap_or_default(),
     };
-    format!("{}. {outlook}", tally(operation))
+    let outcomes =
+        outcomes(operation).map(|outcomes| format!(" Of those done, {outcomes}.")).unwrap_or_default();
+    format!("{}.{outcomes} {outlook}", tally(operation))
+}
+
+/// The list of the jobs that were there when the operation chose its own, and have run and failed since.
+fn failures(operation: &Operation) -> String {
+    let chosen = operation.date_created.to_rfc3339_opts(SecondsFormat::Millis, true);
+    paths::page(
+        &operation.queue,
+        StatusFilter::All,
+        &format!("is:failing created:<{chosen} started:>{chosen}"),
+        None,
+    )
 }
 
 fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
     let (terms, date) = (&operation.terms, |date| local_date(live, date));
-    let outcomes = format!(
-        "{} succeeded, {} failed again",
-        words::number(operation.succeeded),
-        words::number(operation.failed_again)
-    );
     let facts = [
         ("Jobs", Some(scope(operation))),
         ("Priority", terms.priority.map(|priority| words::sentence(priority.as_str()))),
@@ -47,7 +56,6 @@ fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
             "Rate",
             Some(terms.per_second.map_or_else(|| "No limit".to_owned(), |rate| format!("{rate} a second"))),
         ),
-        ("Watched", (operation.succeeded + operation.failed_again > 0).then_some(outcomes)),
         ("Started by", operation.by.clone()),
         ("Reason", terms.reason.clone()),
         ("Chosen", Some(date(operation.date_created))),
@@ -108,6 +116,7 @@ fn Report(first: OperationReport) -> AnyView {
             <State operation />
             <p class="why">{move || sentence(&operation.read())}</p>
             <Progress operation />
+            <a class="button" href=failures(&operation.read_untracked()) hidden=move || operation.read().failed_again == 0>"Show the failures"</a>
             <Controls operation />
         </section>
         <div class="column">

@@ -68,11 +68,28 @@ pub(super) fn tally(operation: &Operation) -> String {
     )
 }
 
-/// The status whose colour it has, and its word.
-fn look(state: OperationState) -> (&'static str, &'static str) {
-    match state {
+/// How the jobs of a retry have ended so far.
+pub(super) fn outcomes(operation: &Operation) -> Option<String> {
+    let parts = [
+        (operation.succeeded, "succeeded"),
+        (operation.failed_again, "failed again"),
+        (operation.pending, "still to run"),
+    ];
+    let part = |(jobs, what): (u64, &str)| (jobs > 0).then(|| format!("{} {what}", words::number(jobs)));
+    Some(parts.into_iter().filter_map(part).collect::<Vec<String>>().join(", "))
+        .filter(|text| !text.is_empty())
+}
+
+/// The status whose colour it has, and its word. A retry is green only once its jobs have run, and none has failed.
+fn look(operation: &Operation) -> (&'static str, &'static str) {
+    match operation.state {
         OperationState::Prepared => ("scheduled", "Not started"),
         OperationState::Running => ("active", "Running"),
+        OperationState::Finished if operation.failed_again > operation.succeeded + operation.pending => {
+            ("terminated", "Most failed")
+        }
+        OperationState::Finished if operation.failed_again > 0 => ("failed", "Finished"),
+        OperationState::Finished if operation.pending > 0 => ("ready", "Finished"),
         OperationState::Finished => ("completed", "Finished"),
         OperationState::Stopped => ("cancelled", "Stopped"),
         OperationState::Halted => ("terminated", "Halted"),
@@ -81,7 +98,7 @@ fn look(state: OperationState) -> (&'static str, &'static str) {
 
 #[component]
 pub(super) fn State(operation: Memo<Operation>) -> AnyView {
-    let look = Memo::new(move |_| look(operation.read().state));
+    let look = Memo::new(move |_| look(&operation.read()));
     view! { <span class="status" data-status=move || look.get().0><i class="dot"></i>{move || look.get().1}</span> }.into_any()
 }
 
@@ -90,7 +107,7 @@ pub(super) fn Progress(operation: Memo<Operation>) -> AnyView {
     let percent = Signal::derive(move || {
         operation.with(|it| 100.0 - 100.0 * it.left() as f64 / it.total.max(1) as f64)
     });
-    view! { <ProgressBar percent colour=Signal::derive(move || look(operation.read().state).0) /> }.into_any()
+    view! { <ProgressBar percent colour=Signal::derive(move || look(&operation.read()).0) /> }.into_any()
 }
 
 #[component]
@@ -119,6 +136,8 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
 #[component]
 fn OperationRow(operation: Memo<Operation>) -> AnyView {
     let first = operation.get_untracked();
+    let progress =
+        move || operation.with(|it| outcomes(it).filter(|_| it.left() == 0).unwrap_or_else(|| tally(it)));
     view! {
         <li data-row>
             <State operation />
@@ -126,7 +145,7 @@ fn OperationRow(operation: Memo<Operation>) -> AnyView {
                 <a class="name" href=paths::operation(first.id)>{format!("{} in {}", title(&first), first.queue)}</a>
                 <span class="second">{scope(&first)}</span>
             </div>
-            <div class="what"><Progress operation /><span class="second">{move || tally(&operation.read())}</span></div>
+            <div class="what"><Progress operation /><span class="second">{progress}</span></div>
             <span class="quiet seen"><Moment time=first.date_created /></span>
             <div class="buttons"><Controls operation class="small" /></div>
         </li>

@@ -20,6 +20,16 @@ pub(crate) fn OverviewPage() -> AnyView {
     let names = Memo::new(move |_| {
         live.board.read().queues.iter().map(|card| card.summary.name.clone()).collect::<Vec<_>>()
     });
+    let typed = RwSignal::new(String::new());
+    let shown = Memo::new(move |_| {
+        let part = typed.read().trim().to_lowercase();
+        names
+            .read()
+            .iter()
+            .filter(|name| name.as_str().to_lowercase().contains(&part))
+            .cloned()
+            .collect::<Vec<QueueName>>()
+    });
     let heading = |filter: StatusFilter| {
         view! { <th scope="col" class="count" data-status=filter.as_str()><i class="dot"></i>{words::status(filter)}</th> }
     };
@@ -27,7 +37,18 @@ pub(crate) fn OverviewPage() -> AnyView {
         <Title text="Overview" />
         <div class="page-head">
             <h1>"Overview"</h1>
-            <div class="page-buttons"><a class="button primary" data-key="a" hidden=is_viewer() href=paths::to(paths::ADD)>"Add job"</a></div>
+            <div class="page-buttons">
+                <input
+                    type="search"
+                    class="queue-filter"
+                    data-key="/"
+                    aria-label="Filter the queues"
+                    placeholder="Filter"
+                    hidden=move || names.read().is_empty()
+                    on:input:target=move |event| typed.set(event.target().value())
+                />
+                <a class="button primary" data-key="a" hidden=is_viewer() href=paths::to(paths::ADD)>"Add job"</a>
+            </div>
         </div>
         <Preparing />
         <Show when=move || names.read().is_empty() && live.board.read().preparing.is_empty()><FirstSteps /></Show>
@@ -45,11 +66,12 @@ pub(crate) fn OverviewPage() -> AnyView {
                         </tr>
                     </thead>
                     <tbody>
-                        <For each=move || names.get() key=Clone::clone let:name>
+                        <For each=move || shown.get() key=Clone::clone let:name>
                             <QueueRow name />
                         </For>
                     </tbody>
                 </table>
+                <Show when=move || shown.read().is_empty()><p class="empty">"No queue has that in its name."</p></Show>
             </section>
         </Show>
     }

@@ -56,7 +56,7 @@ fn outcome(run: &Run) -> (&'static str, String) {
     let (colour, words) = match (run.kind, run.status) {
         (RunKind::Missed, _) => ("failed", "Missed"),
         (RunKind::Overlapped, _) => ("cancelled", "Left out: overlap"),
-        (_, None) => ("cancelled", "Job removed"),
+        (_, None) => ("cancelled", "Job not found"),
         (_, Some(Status::Waiting)) => ("waiting", "Waiting"),
         (_, Some(status)) => (status.as_str(), words::status(StatusFilter::Only(status))),
     };

@@ -1,5 +1,7 @@
 //! Choosing when a job runs.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use jobdeck::{Error, ErrorKind, Result, input};
 use leptos::prelude::*;
@@ -7,6 +9,9 @@ use leptos::prelude::*;
 use super::{FormErrors, TextField};
 use crate::live::{Live, from_local_input, local_date};
 use crate::words;
+
+/// The delay that is suggested.
+const STEP: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -20,19 +25,29 @@ pub(crate) struct When {
     mode: RwSignal<Mode>,
     delay: RwSignal<String>,
     date: RwSignal<String>,
+    /// When the job is due so far, if that is still to come.
+    present: Option<DateTime<Utc>>,
 }
 
 impl When {
     pub(crate) fn now() -> Self {
         Self {
             mode: RwSignal::new(Mode::Now),
-            delay: RwSignal::new("10m".to_owned()),
+            delay: RwSignal::new(words::exact_duration(STEP)),
             date: RwSignal::default(),
+            present: None,
         }
     }
 
     pub(crate) fn later() -> Self {
         Self { mode: RwSignal::new(Mode::In), ..Self::now() }
+    }
+
+    /// For a job that is `due`. Its suggestion is later still, since a delay must not pull a job forward unasked.
+    pub(crate) fn later_than(due: DateTime<Utc>, now: DateTime<Utc>) -> Self {
+        let Ok(left) = (due - now).to_std() else { return Self::later() };
+        let delay = Duration::from_secs((left.as_secs().div_ceil(STEP.as_secs()) + 1) * STEP.as_secs());
+        Self { delay: RwSignal::new(words::exact_duration(delay)), present: Some(due), ..Self::later() }
     }
 
     /// The field of a request that says so, and its value.
@@ -83,7 +98,13 @@ pub(crate) fn WhenField(when: When, errors: FormErrors) -> AnyView {
             Some(start) if (start - now).num_seconds() > 0 => {
                 let runs = format!("Runs {}, on {}.", words::relative(start, now), local_date(live, start));
                 let slip = words::delay_slip(now, start).filter(|_| when.mode.get() == Mode::In);
-                slip.into_iter().fold(runs, |runs, slip| format!("{runs} {slip}"))
+                let sooner = when.present.filter(|present| start < *present).map(|present| {
+                    format!(
+                        "That is {} sooner than it would have.",
+                        words::span((present - start).num_milliseconds())
+                    )
+                });
+                slip.into_iter().chain(sooner).fold(runs, |runs, note| format!("{runs} {note}"))
             }
             Some(_) if when.mode.get() == Mode::At => {
                 "That time has passed, so it runs as soon as a worker is free.".to_owned()

@@ -1,5 +1,7 @@
 //! `jobdeck queues`, `list`, `show` and `watch`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use jobdeck::console::words::{self, number};
@@ -183,7 +185,7 @@ pub async fn watch(
     if let Some(name) = &queue {
         deck.existing_queue(name).await?;
     }
-    let hub = Hub::start(deck.clone()).await;
+    let hub = Hub::start(deck.clone(), HashSet::new()).await;
     hub.followed_all().await;
     let mut viewer = hub.viewer();
     viewer.watch = Watch { queue, job };

@@ -62,7 +62,7 @@ pub async fn scrape(Caller { deck, hub, .. }: Caller) -> Result<impl IntoRespons
     per_queue("backlog_age_seconds", "How long the oldest ready job has been due", &|card| {
         card.oldest_ready.map_or(0.0, |due| (now - due).as_seconds_f64().max(0.0))
     });
-    registry.register("job_events", "What happened to jobs, in any process", hub.tally.events.clone());
+    registry.register("job_events", "What happened to jobs, in any process", hub.job_events());
     registry.register("run_seconds", "How long attempts ran", hub.tally.run_seconds.clone());
 
     let mut text = String::new();

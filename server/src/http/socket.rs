@@ -47,7 +47,7 @@ async fn converse(mut socket: WebSocket, shared: &Caller) -> Option<()> {
             },
             news = viewer.next(), if viewer.watch.queue.is_some() => coalesced(news),
             _ = boards.changed() => Frame { board: Some(boards.borrow_and_update().clone()), ..Frame::default() },
-            () = sleep(Duration::from_secs(Frame::KEEP_ALIVE_SECONDS)) => Frame::default(),
+            () = sleep(Frame::KEEP_ALIVE) => Frame::default(),
         };
     }
 }

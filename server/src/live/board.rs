@@ -73,8 +73,9 @@ impl Hub {
                 ))
             })
             .collect();
-        let reads =
-            stale.iter().map(|(queue, trends)| timeout(PATIENCE, card(queue, workers, trends.clone())));
+        let reads = stale.iter().map(|(queue, trends)| {
+            timeout(PATIENCE, card(queue, self.handled.contains(queue.name()), workers, trends.clone()))
+        });
         let read = join_all(reads).await;
         let mut queues = self.queues();
         for ((queue, _), read) in stale.iter().zip(read) {
@@ -132,7 +133,12 @@ enum Reading {
     Indexing(f64),
 }
 
-async fn card(queue: &Queue, workers: &[WorkerInfo], trends: Option<Trends>) -> jobdeck::Result<Reading> {
+async fn card(
+    queue: &Queue,
+    has_handler: bool,
+    workers: &[WorkerInfo],
+    trends: Option<Trends>,
+) -> jobdeck::Result<Reading> {
     if let Some(progress) = queue.index_progress().await? {
         return Ok(Reading::Indexing(progress));
     }
@@ -160,6 +166,7 @@ async fn card(queue: &Queue, workers: &[WorkerInfo], trends: Option<Trends>) -> 
         node_blocker: blocker.map(|job| (job.id, job.date_enable)),
         node_last_seen: trends.node_last_seen,
         failing_repeats: trends.failing_repeats,
+        has_handler,
         workers,
         slots,
         throughput: trends.throughput.clone(),

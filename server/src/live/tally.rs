@@ -5,6 +5,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 
+use super::Hub;
+
 const RUN_SECONDS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
 const COUNTED: [(JobEvent, &str); 6] = [
     (JobEvent::Added, "added"),
@@ -18,16 +20,26 @@ const COUNTED: [(JobEvent, &str); 6] = [
 pub type Labels = Vec<(&'static str, String)>;
 
 pub struct Tally {
-    pub events: Family<Labels, Counter>,
     pub run_seconds: Family<Labels, Histogram, fn() -> Histogram>,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self {
-            events: Family::default(),
-            run_seconds: Family::new_with_constructor(|| Histogram::new(RUN_SECONDS)),
+        Self { run_seconds: Family::new_with_constructor(|| Histogram::new(RUN_SECONDS)) }
+    }
+}
+
+impl Hub {
+    pub fn job_events(&self) -> Family<Labels, Counter> {
+        let family: Family<Labels, Counter> = Family::default();
+        for queue in self.queues().values().filter_map(|followed| followed.queue.as_ref()) {
+            let counts = queue.event_counts();
+            for (event, name) in COUNTED {
+                let labels: Labels = vec![("queue", queue.name().to_string()), ("event", name.to_owned())];
+                family.get_or_create(&labels).inc_by(counts.get(&event).copied().unwrap_or(0));
+            }
         }
+        family
     }
 }
 
@@ -36,12 +48,6 @@ impl Tally {
         let jobs = events
             .iter()
             .filter_map(|event| if let Event::Job(event, job) = event { Some((*event, job)) } else { None });
-        for (counted, name) in COUNTED {
-            let count = jobs.clone().filter(|(event, _)| *event == counted).count();
-            self.events
-                .get_or_create(&vec![("queue", queue.to_string()), ("event", name.to_owned())])
-                .inc_by(count as u64);
-        }
         let run_seconds = self.run_seconds.get_or_create(&vec![("queue", queue.to_string())]);
         for (_, job) in jobs.filter(|(event, _)| {
             matches!(event, JobEvent::Completed | JobEvent::Failed | JobEvent::Terminated)

@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 use crate::receiver::Receiver;
 use crate::support::*;
 
-on_both_stores!(metrics_count_jobs_and_attempts, an_alert_is_posted_once_when_it_fires_and_clears);
+on_both_stores!(
+    metrics_count_jobs_and_attempts,
+    metrics_count_a_large_add_by_another_process,
+    an_alert_is_posted_once_when_it_fires_and_clears
+);
 
 async fn metrics_count_jobs_and_attempts(store: TestStore) {
     let server = Server::start(&store, &running("true"));
@@ -24,6 +28,20 @@ async fn metrics_count_jobs_and_attempts(store: TestStore) {
     eventually(|| {
         Some(server.get("/metrics").text).filter(|text| lines.iter().all(|line| text.contains(line)))
     });
+}
+
+async fn metrics_count_a_large_add_by_another_process(store: TestStore) {
+    let server = Server::start(&store, "[queues.jobs]");
+    let added = |queue: &str, jobs: u64| {
+        let line = format!("jobdeck_job_events_total{{queue=\"{queue}\",event=\"added\"}} {jobs}\n");
+        eventually(|| server.get("/metrics").text.contains(&line).then_some(()));
+    };
+    added("jobs", 0);
+    let deck = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    for (queue, jobs) in [("jobs", 1500), ("new", 600)] {
+        deck.add_all(queue, vec![jobdeck::NewJob::new(&()).unwrap(); jobs]).await.unwrap();
+        added(queue, jobs as u64);
+    }
 }
 
 async fn an_alert_is_posted_once_when_it_fires_and_clears(store: TestStore) {
@@ -94,4 +112,25 @@ fn logs_can_be_json() {
     let lines: Vec<Value> =
         fs::read_to_string(log).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().any(|line| line["message"] == "serving" && line["level"] == "INFO"), "{lines:?}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_images_health_check_follows_the_command() {
+    use std::process::{Command, Stdio};
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let listen = format!("--listen={}", server.origin.trim_start_matches("http://"));
+    let is_healthy = |arguments: &[&str]| {
+        // As tini does, it only has Jobdeck's command line.
+        let mut init = Command::new("sh");
+        init.args(["-c", "echo started; read -r end", "jobdeck"]).args(arguments);
+        let mut init = Process(init.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        std::io::Read::read_exact(init.0.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        let check = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/healthcheck");
+        Command::new(check).arg(init.0.id().to_string()).output().unwrap().status.success()
+    };
+    assert!(is_healthy(&["work"]) && is_healthy(&["serve", &listen]));
+    server.process.signal(Signal::KILL);
+    eventually(|| (!is_healthy(&["serve", &listen])).then_some(()));
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Done;
 use super::row::Table;
 use crate::event::Feed;
+use crate::meter::traffic::{self, Backlog, EventCounts, Traffic};
 use crate::store::lock;
 use crate::{Event, JobEvent, JobId, QueueName};
 
@@ -40,9 +41,21 @@ enum Note {
     Paused,
     Resumed,
     Resync,
+    /// Stands for more events than are worth a note each.
+    Many(EventCounts, Backlog),
 }
 
 impl Note {
+    fn all_of(events: &[Event]) -> Vec<Self> {
+        if events.len() <= MOST_NOTES {
+            return events.iter().map(Self::of).collect();
+        }
+        let mut all = Traffic::default();
+        all.count(traffic::kinds(events));
+        all.backlog.follow(events);
+        vec![Self::Many(all.counts, all.backlog)]
+    }
+
     fn of(event: &Event) -> Self {
         match event {
             Event::Job(kind, job) => Self::Job(*kind, job.id),
@@ -54,13 +67,13 @@ impl Note {
     }
 
     /// A job's event carries its state as it is now, which may already be a later one.
-    fn into_event(self, table: &Table<'_>) -> Done<Option<Event>> {
-        Ok(match self {
+    fn event(&self, table: &Table<'_>) -> Done<Option<Event>> {
+        Ok(match *self {
             Self::Job(kind, id) => table.get_readable(id)?.map(|row| Event::Job(kind, Arc::new(row.state))),
             Self::Removed(id) => Some(Event::Removed(id)),
             Self::Paused => Some(Event::Paused),
             Self::Resumed => Some(Event::Resumed),
-            Self::Resync => Some(Event::Resync),
+            Self::Resync | Self::Many(..) => Some(Event::Resync),
         })
     }
 }
@@ -82,11 +95,8 @@ impl Commits {
         if happened.is_empty() {
             return Ok(());
         }
-        let notes_of = |events: &[Event]| -> Vec<Note> {
-            if events.len() > MOST_NOTES { vec![Note::Resync] } else { events.iter().map(Note::of).collect() }
-        };
         let notes: Vec<(&QueueName, Vec<Note>)> =
-            happened.iter().map(|(queue, events)| (queue, notes_of(events))).collect();
+            happened.iter().map(|(queue, events)| (queue, Note::all_of(events))).collect();
         let mut insert = db.prepare_cached("INSERT INTO commits (origin, notes) VALUES (?, ?)")?;
         let seq = insert.insert(params![self.origin, serde_json::to_string(&notes)?])?;
         db.prepare_cached("DELETE FROM commits WHERE seq <= ?")?.execute([seq - KEPT_COMMITS])?;
@@ -121,8 +131,20 @@ impl Commits {
             let feed = self.feeds.of(&queue);
             if feed.is_followed() {
                 let table = Table::find(db, &queue)?;
-                let events = notes.into_iter().filter_map(|note| note.into_event(&table).transpose());
-                feed.publish(&events.collect::<Done<Vec<Event>>>()?);
+                let events = notes.iter().filter_map(|note| note.event(&table).transpose());
+                feed.publish_counted(&events.collect::<Done<Vec<Event>>>()?);
+            }
+            // From the notes, since a job that has been removed by now has no event.
+            let mut traffic = lock(&feed.meters.traffic);
+            for note in notes {
+                match note {
+                    Note::Job(kind, _) => traffic.count([(kind, 1)]),
+                    Note::Many(counts, backlog) => {
+                        traffic.count(counts);
+                        traffic.backlog.catch_up(backlog);
+                    }
+                    _ => {}
+                }
             }
         }
         Ok(())

@@ -20,16 +20,19 @@ pub(super) enum Part {
 
 #[component]
 pub(super) fn ContentPanel(job: RwSignal<JobState>, part: Part, content: Memo<Option<Content>>) -> AnyView {
-    (move || content.get().map(|content| view! { <Panel job part content /> })).into_any()
+    // A large value that someone has asked for is loaded again when it changes.
+    let is_wanted = RwSignal::new(false);
+    (move || content.get().map(|content| view! { <Panel job part content is_wanted /> })).into_any()
 }
 
 #[component]
-fn Panel(job: RwSignal<JobState>, part: Part, content: Content) -> AnyView {
+fn Panel(job: RwSignal<JobState>, part: Part, content: Content, is_wanted: RwSignal<bool>) -> AnyView {
     let actions = Actions::get();
     let what = if part == Part::Payload { "payload" } else { "result" };
     let small = content.text.and_then(|text| Json::parse(&text).ok());
     let text = RwSignal::new(small.as_ref().map(Json::pretty));
-    let load = move |_| {
+    let load = move || {
+        is_wanted.set(true);
         let (queue, id) = job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
         actions.without_asking(async move {
             let whole = flat(calls::load_whole_job(queue, id).await)?;
@@ -37,7 +40,11 @@ fn Panel(job: RwSignal<JobState>, part: Part, content: Content) -> AnyView {
             Ok(())
         });
     };
-    let large = move || match text.read().as_deref() {
+    if small.is_none() && is_wanted.get_untracked() {
+        load();
+    }
+    let large = move || {
+        match text.read().as_deref() {
         Some(text) => {
             let (shown, rest) = text.split_at(text.floor_char_boundary(MOST_SHOWN_BYTES));
             let note = (!rest.is_empty())
@@ -46,9 +53,10 @@ fn Panel(job: RwSignal<JobState>, part: Part, content: Content) -> AnyView {
                 .into_any()
         }
         None => {
-            view! { <p class="on-demand"><button on:click=load>{format!("Load the {what}")}</button></p> }
+            view! { <p class="on-demand"><button on:click=move |_| load()>{format!("Load the {what}")}</button></p> }
                 .into_any()
         }
+    }
     };
     view! {
         <section class="panel" aria-label=words::sentence(what)>

@@ -105,6 +105,7 @@ mod tests {
                 level: Default::default(),
                 kind,
                 text: text.into(),
+                due: (None, None),
                 detail: None,
             })
         };

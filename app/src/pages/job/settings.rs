@@ -6,9 +6,13 @@ use crate::words::{self, exact_duration};
 
 type Fact = (&'static str, fn(&JobState) -> String);
 
-const FACTS: [Fact; 5] = [
+const FACTS: [Fact; 6] = [
     ("Priority", |job| words::sentence(job.priority.as_str())),
     ("Tries", words::tries),
+    (
+        "Retries",
+        |job| if job.retry_max == 0 { "None".to_owned() } else { format!("Up to {}", job.retry_max) },
+    ),
     ("Timeout", |job| format!("{} without progress", exact_duration(job.timeout))),
     ("Back-off", |job| match job.backoff {
         RetryBackoff::Exponential => format!("{}, doubling, with jitter", exact_duration(job.retry_delay)),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use jobdeck::Level;
 use leptos::prelude::*;
 
@@ -130,7 +131,14 @@ fn LineView(line: Arc<Line>) -> AnyView {
     };
     let signature =
         line.signature.clone().map(|signature| view! { <span class="quiet">" · " {signature}</span> });
-    let text = view! { {word.map(|word| view! { <b>{word}</b> })} {line.text.clone()} {signature} };
+    let (from, to) = line.due;
+    let due = from.or(to).map(|_| {
+        let part = move |word: &str, date: Option<DateTime<Utc>>| {
+            date.map(|date| format!(" {word} {}", local_date(live, date)))
+        };
+        move || part("from", from).into_iter().chain(part("to", to)).collect::<String>()
+    });
+    let text = view! { {word.map(|word| view! { <b>{word}</b> })} {line.text.clone()} {due} {signature} };
     let body = match line.detail.clone() {
         Some(detail) if detail.len() <= 80 && !detail.contains('\n') && class != "error" => {
             view! { <p>{text} <span class="datum">{detail}</span></p> }.into_any()

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
 use crate::calls;
-use crate::live::{Live, Refresher, local_date};
+use crate::live::{Link, Live, Refresher, local_date};
 use crate::parts::Snippet;
 use crate::protocol::{Action, QueueAction};
 
@@ -59,8 +59,16 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
     ));
     let why = Memo::new(move |_| Explanation::of(&job.read(), &around.read(), live.ticking_now()));
     let is_viewer = is_viewer();
+    // Why a due job waits depends on its workers, of which nothing is heard while the server is away.
+    let is_in_doubt =
+        Memo::new(move |_| live.link.get() == Link::Reconnecting && job.read().is_due(live.ticking_now()));
+    let has_handler = Memo::new(move |_| card.read().as_ref().is_some_and(|card| card.has_handler));
     let offered = Memo::new(move |_| {
-        if is_viewer { Vec::new() } else { remedies(why.read().reason, &job.read(), &around.read()) }
+        let mut offered = remedies(why.read().reason, &job.read(), &around.read());
+        offered.retain(|remedy| {
+            !(is_viewer || is_in_doubt.get() || (*remedy == Remedy::StartWorker && has_handler.get()))
+        });
+        offered
     });
     let on = move |job: Option<JobState>, action: Action| {
         job.into_iter().for_each(|job| actions.without_asking(actions.perform(job, action.clone())));
@@ -100,6 +108,10 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         view! { <button class:primary=is_first on:click=move |_| apply(remedy)>{label}</button> }.into_any()
     };
     let message = move || match why.get() {
+        _ if is_in_doubt.get() => "Reconnecting to the server. When last heard of, it was due.".to_owned(),
+        Explanation { reason: Reason::NoWorker, .. } if has_handler.get() => {
+            "It is due, and this server's worker for the queue is stopping or starting.".to_owned()
+        }
         Explanation { reason: Reason::Scheduled, message, .. } if job.read().error.is_none() => {
             format!("{}, on {}.", message.trim_end_matches('.'), local_date(live, job.read().date_enable))
         }

@@ -28,7 +28,14 @@ pub(super) fn BulkButtons(place: Place, selected: RwSignal<Vec<JobId>>) -> AnyVi
             0 => format!("{} all", words::verb(action)),
             ticked => format!("{} {ticked}", words::verb(action)),
         };
-        view! { <button class="small" on:click=ask>{label}</button> }
+        let key = move || match action {
+            _ if selected.read().is_empty() => None,
+            BulkAction::Retry => Some("r"),
+            BulkAction::Cancel => Some("c"),
+            BulkAction::Delay => Some("d"),
+            BulkAction::Priority | BulkAction::Delete => None,
+        };
+        view! { <button class="small" data-key=key on:click=ask>{label}</button> }
     };
     let export = move || place.with_value(|place| paths::export(&place.queue, filter, &search.read()));
     let buttons = BulkAction::ALL
