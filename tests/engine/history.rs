@@ -55,8 +55,17 @@ async fn a_backlog_that_came_and_went_between_two_counts_shows(store: TestStore)
     let mut events = watched.events().await;
     other.add_all((0..1200).map(|_| job())).await.unwrap();
     other.reset().await.unwrap();
-    let last = add(&other, job().delay(DAY)).await;
-    while !matches!(events.next().await.unwrap(), jobdeck::Event::Job(_, job) if job.id == last) {}
+    // The feed is in order, so once a later job is heard of, all that has been seen. A resync may hide that job.
+    'heard: loop {
+        let later = add(&other, job().delay(DAY)).await;
+        loop {
+            match events.next().await.unwrap() {
+                jobdeck::Event::Job(_, job) if job.id == later => break 'heard,
+                jobdeck::Event::Resync => break,
+                _ => {}
+            }
+        }
+    }
 
     tokio::spawn(deck.keep_up());
     let peak = async || points(&watched, Period::Hour).await.iter().map(|point| point.backlog).max();
