@@ -200,6 +200,11 @@ impl Jobdeck {
         stored.map(|stored| stored.operation).ok_or_else(|| no_operation(id))
     }
 
+    /// The jobs that a retry saw fail again, and that have not succeeded since.
+    pub async fn failures_of_operation(&self, id: JobId) -> Result<Vec<JobId>> {
+        follow_up::still_failing(&self.existing_queue(self.operation(id).await?.queue).await?, id).await
+    }
+
     /// Those that were started, the newest first.
     pub async fn operations(&self) -> Result<Vec<Operation>> {
         let all = self.stored_operations().await?.into_iter().map(|stored| stored.operation);

@@ -151,6 +151,9 @@ impl Queue {
     /// For a new queue, whose first jobs may have been added before this process began to follow it.
     #[doc(hidden)]
     pub async fn count_first_jobs(&self) -> Result<()> {
+        if self.store().counts_unfollowed_events() {
+            return Ok(());
+        }
         let total = self.store().counts(self.name(), self.store().now()).await?.total;
         let counts = &mut lock(&self.meters().traffic).counts;
         counts.insert(JobEvent::Added, total.max(counts.get(&JobEvent::Added).copied().unwrap_or(0)));

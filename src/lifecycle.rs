@@ -13,5 +13,5 @@ pub(crate) use attempt::{
     Fault, Report, claim, complete, extend_lease, fail, lease_ended, pass_back, report, time_out,
 };
 pub(crate) use change::{Change, Effect, Field, Guard, Stamp};
-pub(crate) use fresh::{abandoned, add};
+pub(crate) use fresh::{abandoned, add, is_abandoned};
 pub(crate) use operator::{cancel, check_version, delay, edit, log, remove, retry};

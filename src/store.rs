@@ -92,6 +92,11 @@ pub(crate) trait Queues {
     /// The queue's feed in this process. It may be silent until someone calls [`follow`](Self::follow).
     fn feed(&self, queue: &QueueName) -> Feed;
 
+    /// Whether the feed's meters count a queue's events before anyone follows it.
+    fn counts_unfollowed_events(&self) -> bool {
+        false
+    }
+
     /// Returns once every later change, by any process, will reach the feed or be covered by a resync.
     async fn follow(&self, queue: &QueueName);
 

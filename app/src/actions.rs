@@ -17,7 +17,7 @@ use web_sys::{Element, MouseEvent};
 
 pub(crate) use self::buttons::{ConcurrencyButton, JobButtons, PauseButton};
 pub(crate) use self::prompts::Prompts;
-use crate::calls::{self, flat};
+use crate::calls::{self, Answer, flat};
 use crate::live::Live;
 use crate::parts::Toasts;
 use crate::protocol::{Action, QueueAction, ScheduleAction, WholeJob};
@@ -32,6 +32,14 @@ pub(crate) fn is_viewer() -> bool {
 fn clicked_button() -> Option<Element> {
     let click = window().event().dyn_into::<MouseEvent>().ok()?;
     click.target()?.dyn_into::<Element>().ok()?.closest("button").ok()?
+}
+
+/// The answer to a call about one job. Once that is deleted, only the page still knows its name.
+fn about_job<T>(name: &str, answer: Answer<T>) -> Result<T> {
+    flat(answer).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Error::new(error.kind(), format!("“{name}” has been deleted")),
+        _ => error,
+    })
 }
 
 /// A question to ask before acting.
@@ -77,10 +85,18 @@ impl Actions {
         self.prompt.set(Some(prompt));
     }
 
+    /// For a question that had to be loaded first. By then someone may be typing in another dialog.
+    pub(crate) fn ask_unless_asking(self, prompt: Prompt) {
+        if self.prompt.read_untracked().is_none() {
+            self.ask(prompt);
+        }
+    }
+
     pub(crate) fn ask_to_edit(self, job: &JobState) {
-        let (queue, id) = (job.queue.to_string(), job.id.to_string());
+        let (name, loading) =
+            (job.name.clone(), calls::load_whole_job(job.queue.to_string(), job.id.to_string()));
         self.without_asking(async move {
-            flat(calls::load_whole_job(queue, id).await).map(|job| self.ask(Prompt::Edit(job)))
+            about_job(&name, loading.await).map(|job| self.ask_unless_asking(Prompt::Edit(job)))
         });
     }
 
@@ -94,12 +110,7 @@ impl Actions {
     }
 
     pub(crate) async fn perform(self, job: JobState, action: Action) -> Result<()> {
-        let after = flat(calls::act(job.queue, job.id, action.clone()).await).map_err(|error| match error
-            .kind()
-        {
-            ErrorKind::NotFound => Error::new(error.kind(), format!("“{}” has been deleted", job.name)),
-            _ => error,
-        })?;
+        let after = about_job(&job.name, calls::act(job.queue, job.id, action.clone()).await)?;
         let name = &after.name;
         self.toasts.say(match action {
             Action::Cancel { .. } => format!("Cancelled {name}"),

@@ -34,6 +34,7 @@ const SHEET: [(&str, &str); 18] = [
     ("?", "This sheet"),
 ];
 const ROWS: &str = ".job-row, [data-row]";
+const SELECTED: &str = ".job-row:has(:checked)";
 
 /// Goes to the job with this id, in whichever queue.
 #[derive(Clone, Copy)]
@@ -63,8 +64,9 @@ fn find_all(within: &Element, selector: &str) -> Vec<HtmlElement> {
 
 fn is_typing(focused: &Element) -> bool {
     // A dialog that has just closed keeps the focus until the next frame.
-    let field = ":is(input:not([type=checkbox]), textarea, select, dialog *):not(dialog:not([open]) *)";
+    let field = ":is(input:not([type=checkbox]), textarea, select):not(dialog:not([open]) *)";
     focused.matches(field).unwrap_or(false)
+        || document().query_selector("dialog[open]").is_ok_and(|open| open.is_some())
 }
 
 fn move_focus(key: &str, row: Option<Element>, page: &Element) -> Option<()> {
@@ -76,14 +78,17 @@ fn move_focus(key: &str, row: Option<Element>, page: &Element) -> Option<()> {
     find(&next, "a")?.focus().ok()
 }
 
+fn control_for(key: &str) -> String {
+    format!("[data-key='{key}']:not(:disabled, [hidden], [hidden] *)")
+}
+
 /// What a key presses: the control for the selected rows, or each one's own; else the focused row's; else the page's.
 fn controls(key: &str, row: Option<&Element>, page: &Element) -> Vec<HtmlElement> {
-    let control = format!("[data-key='{key}']:not(:disabled, [hidden], [hidden] *)");
-    let (selected, of_page) =
-        (".job-row:has(:checked)", find(page, &format!("{control}:not(:is({ROWS}) *)")));
+    let control = control_for(key);
+    let of_page = find(page, &format!("{control}:not(:is({ROWS}) *)"));
     match key {
-        "r" | "c" | "d" if find(page, selected).is_some() => of_page.into_iter().collect(),
-        "n" if find(page, selected).is_some() => find_all(page, &format!("{selected} {control}")),
+        "r" | "c" | "d" if find(page, SELECTED).is_some() => of_page.into_iter().collect(),
+        "n" if find(page, SELECTED).is_some() => find_all(page, &format!("{SELECTED} {control}")),
         _ => row.and_then(|row| find(row, &control)).or(of_page).into_iter().collect(),
     }
 }
@@ -97,7 +102,9 @@ fn press(key: &str, focused: &Element, toasts: Toasts) -> Option<()> {
     let controls = controls(key, row.as_ref(), &page);
     if controls.is_empty() {
         let (_, meaning) = SHEET.iter().find(|(keys, _)| *keys == key)?;
-        let needs_row = row.is_none() && find(&page, &format!(":is({ROWS}) [data-key='{key}']")).is_some();
+        let needs_row = row.is_none()
+            && find(&page, SELECTED).is_none()
+            && find(&page, &format!(":is({ROWS}) {}", control_for(key))).is_some();
         toasts.complain(match needs_row {
             true => "Go to a row first, with j or k".to_owned(),
             false => format!("“{meaning}” does not apply here"),

@@ -79,7 +79,8 @@ test("a page follows a change of role, and an action after the session's end lea
   await expect(button(page, "Run now")).toBeVisible();
   await expect(badge(page)).toHaveText("Live");
 
-  // The socket's session is still valid, so only the action can find out.
+  // The socket's session is still valid, and reads are held up, so only the action can find out.
+  await page.route(/call\/read-/, () => {});
   await page.context().clearCookies();
   await button(page, "Run now").click();
   await submitSignIn(page, "ana");

@@ -77,6 +77,28 @@ test("a page catches up after the server restarts", async ({ page, context, serv
   await expect(detail.getByRole("log")).toContainText("while they were away");
 });
 
+test("a stop never shows advice to configure a queue that is configured", async ({
+  page,
+  server,
+  expectedComplaints,
+}) => {
+  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  await server.api("POST", "/queues/work/jobs", Array(4).fill({ payload: { steps: [{ wait: "never" }] } }));
+  await visit(page, (await server.add("work")).url);
+  const shown = await status(page).evaluateHandle((panel) => {
+    const texts: (string | null)[] = [];
+    new MutationObserver(() => texts.push(panel.textContent)).observe(panel, {
+      subtree: true,
+      childList: true,
+      characterData: true,
+    });
+    return texts;
+  });
+  await server.stop();
+  await expect(status(page)).toContainText("Reconnecting");
+  expect((await shown.jsonValue()).join()).not.toMatch(/jobdeck\.toml|nothing is working/);
+});
+
 test("a page catches up after its connection is cut", async ({ page, server, expectedComplaints }) => {
   expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
   const [job, relay] = [await server.add("idle", { name: "Before" }), new Relay(server.origin)];

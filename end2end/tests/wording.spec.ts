@@ -45,10 +45,10 @@ test("a refusal has the job's name and the screen's words, and tries never pass 
   await visit(page, job.url);
   await button(page, "Delay").click();
   const dialog = page.getByRole("dialog");
-  await expect(dialog).toContainText("Invoice is due in 15h 59m");
+  await expect(dialog).toContainText(/Invoice is due in 15h 5\dm/);
   await expect(dialog.getByLabel("Delay", { exact: true })).toHaveValue("16h 10m");
   await dialog.getByLabel("Delay", { exact: true }).fill("1h");
-  await expect(dialog).toContainText("That is 14h 59m sooner");
+  await expect(dialog).toContainText(/That is 14h 5\dm sooner/);
 
   await server.api("POST", `${job.path}/delay`, { delay: 0 });
   await expect(page.locator(".job-status")).toContainText("Gave up");
@@ -68,11 +68,11 @@ test("deleting a running job says that it will be stopped, and stops its clock",
   await expect(page.getByRole("main")).not.toContainText("Running");
 });
 
-test("a retry whose jobs fail again says so, and leads to them", async ({ page, server }) => {
+test("a retry whose jobs fail again says so, and offers those and no others", async ({ page, server }) => {
   const failing = (name: string) =>
     server.add("work", { name, payload: { steps: [{ fail: "no" }] }, retryMax: 0 });
   const jobs = [await failing("Mended"), await failing("Broken 1"), await failing("Broken 2")];
-  await failing("Left alone");
+  const other = await failing("Not part of it");
   await expect.poll(() => server.counts("work")).toMatchObject({ terminated: 4 });
   await server.api("PATCH", jobs[0].path, { payload: {} });
   const retry = { action: "retry", ids: jobs.map((job) => job.id) };
@@ -82,8 +82,12 @@ test("a retry whose jobs fail again says so, and leads to them", async ({ page, 
   await expect(status(page)).toContainText(
     "Most failed3 done, 0 skipped. Of those done, 1 succeeded, 2 failed again.",
   );
-  await page.getByRole("link", { name: "Show the failures" }).click();
-  await expect(page.locator(".job-row").getByRole("link")).toHaveText([/Broken/, /Broken/]);
+  await server.api("POST", `${other.path}/retry`);
+  await server.api("PATCH", jobs[1].path, { payload: {} });
+  await expect.poll(() => server.counts("work")).toMatchObject({ terminated: 3 });
+  await button(page, "Retry the failures").click();
+  await button(page, "Retry 2 jobs").click();
+  await expect(row(page, "Broken 1")).toContainText("Completed");
 });
 
 test("a dialog asks before it drops what was typed", async ({ page, server }) => {
@@ -98,6 +102,8 @@ test("a dialog asks before it drops what was typed", async ({ page, server }) =>
     await page.keyboard.press("Escape");
     await expect(button(dialog, "Review changes")).toBeVisible();
   }
+  await dialog.getByRole("heading").click();
+  await page.keyboard.type("ac");
   await expect(editor).toHaveValue('{"typed": true}');
   await page.keyboard.press("Escape");
   await button(dialog, "Discard").click();

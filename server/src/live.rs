@@ -141,7 +141,7 @@ impl Hub {
     pub fn follow(self: &Arc<Self>, name: &QueueName, is_new: bool) {
         let mut queues = self.queues();
         if queues.get(name).is_none_or(|followed| followed.task.is_finished()) {
-            let (hub, own_name) = (self.clone(), name.clone());
+            let (hub, own_name, is_new) = (self.clone(), name.clone(), is_new && !queues.contains_key(name));
             let task = tokio::spawn(async move {
                 if let Err(error) = hub.relay(&own_name, is_new).await {
                     tracing::warn!(queue = %own_name, %error, "could not open the queue");

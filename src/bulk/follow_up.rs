@@ -3,7 +3,7 @@
 //! Each step leaves a list of the jobs that it retried. Any process may read those in order and look the jobs up. The
 //! place that it has reached is saved in the same write as the counts, so no job is counted twice.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
@@ -16,9 +16,11 @@ use crate::{JobId, Queue, Result};
 
 /// No more lists are read while this many jobs have no outcome.
 const MOST_AWAITED: usize = 250;
+/// The failures travel to a page and back as a list of ids.
+const MOST_OFFERED: usize = 10_000;
 /// So that one large operation does not keep the others waiting.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
-/// Jobs that have not run this long after the operation's end are no longer looked at.
+/// Jobs that have not run this long after the operation's end, or after the time that it gave them, are no longer looked at.
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::days(1);
 
 /// A job, and the attempts that it had when it was retried.
@@ -48,6 +50,11 @@ fn prefix(operation: JobId) -> String {
     format!("retried/{operation}/")
 }
 
+/// Lists of the jobs that failed again. Two processes may each note the same job.
+fn failures(operation: JobId) -> String {
+    format!("failed/{operation}/")
+}
+
 fn step_name(position: u64) -> String {
     format!("{position:07}")
 }
@@ -64,22 +71,42 @@ pub(super) async fn note_step(
 }
 
 pub(super) async fn forget(ledger: &Ledger, operation: JobId) -> Result<()> {
+    ledger.remove_after(&failures(operation), "").await?;
     ledger.remove_after(&prefix(operation), "").await
+}
+
+/// The jobs that failed again and still stand failed, as far as [`MOST_OFFERED`].
+pub(super) async fn still_failing(queue: &Queue, operation: JobId) -> Result<Vec<JobId>> {
+    let (mut failing, mut after): (BTreeSet<JobId>, String) = (BTreeSet::new(), String::new());
+    while failing.len() < MOST_OFFERED
+        && let Some((name, ids)) =
+            queue.ledger().list::<Vec<JobId>>(&failures(operation), &after, 1).await?.pop()
+    {
+        let jobs = queue.store().states(queue.name(), &ids).await?;
+        failing.extend(jobs.iter().filter(|job| job.standing_error().is_some()).map(|job| job.id));
+        after = name;
+    }
+    Ok(failing.into_iter().take(MOST_OFFERED).collect())
 }
 
 /// Counts the outcomes that there are so far.
 pub(super) async fn count(queue: &Queue, mut stored: Stored) -> Result<()> {
-    let (began, id) = (Instant::now(), stored.operation.id);
+    let (began, id, due) = (Instant::now(), stored.operation.id, stored.operation.terms.date_enable);
+    if due.is_some_and(|due| due > queue.store().now()) {
+        return Ok(());
+    }
     while let Some(before) =
         stored.follow_up.clone().filter(|_| stored.operation.pending > 0 && began.elapsed() < LONGEST_TURN)
     {
         let mut after = read_steps(&queue.ledger(), &stored, before.clone()).await?;
         let read = after.awaited.len();
         let (succeeded, failed) = take_outcomes(queue, &mut after.awaited).await?;
+        if let Some(first) = failed.first() {
+            queue.ledger().put(&format!("{}{first}-{}", failures(id), failed.len()), &failed).await?;
+        }
         let settled = (read - after.awaited.len()) as u64;
-        if stored.operation.date_finished.is_some_and(|end| queue.store().now() - end > GIVE_UP_AFTER)
-            && settled == 0
-        {
+        let ended = stored.operation.date_finished.map(|ended| ended.max(due.unwrap_or(ended)));
+        if settled == 0 && ended.is_some_and(|ended| queue.store().now() - ended > GIVE_UP_AFTER) {
             after = FollowUp::starting_at(stored.position);
         }
         if after == before {
@@ -89,7 +116,7 @@ pub(super) async fn count(queue: &Queue, mut stored: Stored) -> Result<()> {
             if stored.follow_up.as_ref() == Some(&before) {
                 let operation = &mut stored.operation;
                 operation.succeeded += succeeded;
-                operation.failed_again += failed;
+                operation.failed_again += failed.len() as u64;
                 operation.pending = match after.position == stored.position {
                     true => after.awaited.len() as u64,
                     false => operation.pending.saturating_sub(settled),
@@ -118,8 +145,8 @@ async fn read_steps(ledger: &Ledger, stored: &Stored, mut follow_up: FollowUp) -
     Ok(follow_up)
 }
 
-/// Leaves the jobs that are still to run. Says how many of the others succeeded, and how many failed.
-async fn take_outcomes(queue: &Queue, awaited: &mut Vec<Retried>) -> Result<(u64, u64)> {
+/// Leaves the jobs that are still to run. Says how many of the others succeeded, and which failed.
+async fn take_outcomes(queue: &Queue, awaited: &mut Vec<Retried>) -> Result<(u64, Vec<JobId>)> {
     let (retried_at, now): (HashMap<JobId, u32>, _) =
         (awaited.iter().copied().collect(), queue.store().now());
     let jobs =
@@ -129,6 +156,7 @@ async fn take_outcomes(queue: &Queue, awaited: &mut Vec<Retried>) -> Result<(u64
         .filter_map(|job| Some((job.id, Outcome::of(job, *retried_at.get(&job.id)?, now))))
         .collect();
     awaited.retain(|(id, _)| outcomes.get(id) == Some(&Outcome::Pending));
-    let count = |wanted: Outcome| outcomes.values().filter(|outcome| **outcome == wanted).count() as u64;
-    Ok((count(Outcome::Succeeded), count(Outcome::Failed)))
+    let ended =
+        |wanted: Outcome| outcomes.iter().filter(move |(_, outcome)| **outcome == wanted).map(|(id, _)| *id);
+    Ok((ended(Outcome::Succeeded).count() as u64, ended(Outcome::Failed).collect()))
 }

@@ -15,6 +15,7 @@ use crate::{ErrorKind, JobId, Jobdeck, Queue, Result, WorkerInfo};
 const LEASE: Duration = Duration::from_secs(6);
 /// While it waits, it looks at outcomes and for a stop this often.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+const COUNT_EVERY: Duration = Duration::from_secs(1);
 const MOST_PER_STEP: usize = 250;
 const STEPS_PER_SECOND: f64 = 5.0;
 const FIRST_JOBS: usize = 10;
@@ -79,6 +80,7 @@ struct Runner {
 
 impl Runner {
     async fn run(mut self) -> Result<()> {
+        let mut counted_at = Instant::now();
         loop {
             let (began, mut taken, mut done) = (Instant::now(), 0, Vec::new());
             if self.may_halt() {
@@ -101,9 +103,10 @@ impl Runner {
                 self.next_step =
                     self.next_step.max(began - LOOK_EVERY) + self.stored.operation.terms.pause_after(taken);
             }
-            // So that an operation which halts shows the failures that made it.
-            if self.objection().is_some() {
+            // No server may be running to do this, and an operation that halts must show the failures that made it.
+            if self.objection().is_some() || counted_at.elapsed() >= COUNT_EVERY {
                 follow_up::count(&self.queue, self.stored.clone()).await?;
+                counted_at = Instant::now();
             }
             if !self.save(taken as u64, &done).await? {
                 break;

@@ -11,6 +11,7 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 pub(crate) const DEFAULT_RETRY_MAX: u32 = 3;
 pub(crate) const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(600);
 pub(crate) const DEFAULT_REPEAT_DELAY: Duration = Duration::from_secs(300);
+const ABANDONED: &str = "Abandoned add";
 
 /// `spare_id` is used unless the job brings its own.
 pub(crate) fn add(
@@ -59,13 +60,17 @@ pub(crate) fn add(
 pub(crate) fn abandoned(id: JobId, queue: &QueueName, stamp: &Stamp) -> Job {
     let payload = Json::from_value(&serde_json::json!({}));
     let empty = NewJob { id: None, unique_key: None, payload, settings: Settings::default() };
-    let mut job = add(empty.name("Abandoned add"), id, queue, &Settings::default(), stamp);
+    let mut job = add(empty.name(ABANDONED), id, queue, &Settings::default(), stamp);
     job.state =
         JobState { status: Status::Cancelled, date_finished: Some(stamp.now), revision: 2, ..job.state };
     job.log.push(
         stamp.entry(&job.state, "Its process stopped while adding it, and another job took its unique key"),
     );
     job
+}
+
+pub(crate) fn is_abandoned(job: &JobState) -> bool {
+    job.status == Status::Cancelled && job.name == ABANDONED && job.unique_key.is_none() && job.revision == 2
 }
 
 pub(crate) fn name_or_id(name: Option<String>, id: JobId) -> String {

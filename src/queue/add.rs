@@ -77,8 +77,7 @@ impl Queue {
         let mut outcomes: Vec<(Added, Verdict)> = self.try_inserting(jobs, chose_id).await?;
         // Only now that the other jobs are stored, or two batches could each wait for the other.
         for (outcome, chose_id) in outcomes.iter_mut().zip(chose_id) {
-            while outcome.1 == Verdict::Awaited {
-                self.await_holder(&outcome.0).await?;
+            while !outcome.0.is_new && self.make_way_for(&outcome.0, outcome.1).await? {
                 *outcome = self
                     .try_inserting(vec![outcome.0.job.clone()], &[*chose_id])
                     .await?

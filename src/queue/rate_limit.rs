@@ -20,6 +20,8 @@ pub(crate) struct Allowance {
     pub(crate) jobs: usize,
     /// When there will be more, if it falls short of what was asked for.
     pub(crate) more_at: Option<Time>,
+    /// The times that count as one with that of these starts. `None` if they were not counted.
+    slot: Option<(i64, i64)>,
 }
 
 impl Starts {
@@ -36,11 +38,13 @@ impl Starts {
             _ => self.0.push((now, jobs)),
         }
         let more_at = self.0.first().filter(|_| jobs < wanted).map(|(at, _)| time::from_ms(at + period));
-        Allowance { jobs, more_at }
+        let slot = self.0.last().map(|(at, _)| (at / slot * slot, (at / slot + 1) * slot));
+        Allowance { jobs, more_at, slot }
     }
 
-    fn give_back(&mut self, unused: usize, taken_since: i64) {
-        let own = self.0.iter_mut().find(|(at, jobs)| *at >= taken_since && *jobs >= unused);
+    /// Only from the slot that they were taken in: once that has passed, the others hold real starts.
+    fn give_back(&mut self, unused: usize, (from, until): (i64, i64)) {
+        let own = self.0.iter_mut().find(|(at, jobs)| (from..until).contains(at) && *jobs >= unused);
         own.into_iter().for_each(|(_, jobs)| *jobs -= unused);
     }
 }
@@ -60,17 +64,15 @@ impl Queue {
     /// How many of `wanted` attempts may start now. They count as started.
     pub(crate) async fn allowance(&self, wanted: usize) -> Result<Allowance> {
         let Some(limit) = self.rate_limit().filter(|_| wanted > 0) else {
-            return Ok(Allowance { jobs: wanted, more_at: None });
+            return Ok(Allowance { jobs: wanted, more_at: None, slot: None });
         };
         self.change_starts(|starts| starts.take(wanted, limit, self.store().now().timestamp_millis())).await
     }
 
     /// Gives back what lost or failed claims did not use. If the store is away, that is done once it is back.
-    pub(crate) async fn return_allowance(&self, unused: usize, taken_since: Time) {
-        if unused == 0 || self.rate_limit().is_none() {
-            return;
-        }
-        let give_back = move |starts: &mut Starts| starts.give_back(unused, taken_since.timestamp_millis());
+    pub(crate) async fn return_allowance(&self, allowance: Allowance, used: usize) {
+        let Some(slot) = allowance.slot.filter(|_| used < allowance.jobs) else { return };
+        let give_back = move |starts: &mut Starts| starts.give_back(allowance.jobs - used, slot);
         if self.change_starts(give_back).await.is_err() {
             let queue = self.clone();
             tokio::spawn(async move {
@@ -96,5 +98,14 @@ mod tests {
         }
         assert!(started.windows(51).all(|window| window[50] - window[0] >= 1000));
         assert_eq!(started.len(), 500);
+    }
+
+    #[test]
+    fn an_allowance_that_comes_back_late_frees_nothing() {
+        let (limit, mut starts) = ("10/s".parse().unwrap(), Starts::default());
+        let failed = starts.take(10, limit, 0);
+        assert_eq!(starts.take(10, limit, 3000).jobs, 10);
+        starts.give_back(10, failed.slot.unwrap());
+        assert_eq!(starts.take(10, limit, 3001).jobs, 0);
     }
 }

@@ -46,6 +46,8 @@ impl Reservation {
 pub(super) enum Verdict {
     Keyless,
     Reserved,
+    /// A job with its id is stored already.
+    Known,
     /// By another job.
     Held,
     /// For a job that is not stored yet, whose id this one cannot take because it brings its own.
@@ -106,7 +108,7 @@ impl Queue {
             stream::iter(firsts).map(reserve).buffer_unordered(AT_ONCE).try_collect().await?;
         let judge = |job: &mut Job| {
             if known.contains(&job.id) {
-                return Verdict::Held;
+                return Verdict::Known;
             }
             let Some((id, verdict)) = live_key(job).and_then(|key| reserved.get_mut(key)) else {
                 return Verdict::Keyless;
@@ -159,9 +161,25 @@ impl Queue {
         Err(contested(key))
     }
 
+    /// For a job that was not stored. True if the cause was an add that was cut short, so that it is to be tried again.
+    pub(super) async fn make_way_for(&self, job: &JobState, verdict: Verdict) -> Result<bool> {
+        match verdict {
+            Verdict::Keyless | Verdict::Held => Ok(false),
+            Verdict::Awaited => self.await_holder(job).await.map(|()| true),
+            // The add that was taken for abandoned has come after all, and must not pass for one that is done.
+            Verdict::Known | Verdict::Reserved => {
+                let stored = self.store().states(self.name(), &[job.id]).await?.pop();
+                let Some(abandoned) = stored.filter(lifecycle::is_abandoned) else { return Ok(false) };
+                self.write(self.batch(vec![lifecycle::remove(&abandoned, &self.stamp())], None))
+                    .await
+                    .map(|_| true)
+            }
+        }
+    }
+
     /// Returns once the job that `waiting`'s key is reserved for is stored. If it does not come, a cancelled job is
     /// stored under its id, so that a process which is only slow cannot add a second job with the key.
-    pub(super) async fn await_holder(&self, waiting: &JobState) -> Result<()> {
+    async fn await_holder(&self, waiting: &JobState) -> Result<()> {
         let Some(key) = live_key(waiting) else { return Ok(()) };
         while let Some(reservation) = self.ledger().get::<Reservation>(&self.place_of(key)).await?
             && let Holder::Arriving(id) = self.holder(key, Some(&reservation)).await?

@@ -157,7 +157,7 @@ impl Queue {
         };
         // After an error the jobs of earlier steps go back too, so none has started.
         let started: Result<usize> = steps.await;
-        self.return_allowance(allowance.jobs - started.as_ref().unwrap_or(&0), now).await;
+        self.return_allowance(allowance, *started.as_ref().unwrap_or(&0)).await;
         started.map(|_| (claimed, Some(now)))
     }
 

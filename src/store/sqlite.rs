@@ -188,6 +188,10 @@ impl Queues for Sqlite {
         self.feeds.of(queue)
     }
 
+    fn counts_unfollowed_events(&self) -> bool {
+        true
+    }
+
     async fn follow(&self, _queue: &QueueName) {}
 
     async fn announce_pause(&self, queue: &QueueName, paused: bool) -> Result<()> {

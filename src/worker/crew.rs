@@ -246,7 +246,7 @@ impl Crew {
         }
         if allowance.jobs > 0 {
             let claimed = self.claim(entries, pause).await;
-            self.queue().return_allowance(allowance.jobs - claimed.as_ref().unwrap_or(&0), now).await;
+            self.queue().return_allowance(allowance, *claimed.as_ref().unwrap_or(&0)).await;
             claimed?;
         }
         Ok(Some(now))

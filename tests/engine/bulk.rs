@@ -149,6 +149,8 @@ async fn every_outcome_of_a_retry_is_counted_once_after_it_has_finished(store: T
         eventually(async || Some(deck.operation(finished.id).await.unwrap()).filter(|it| it.pending == 0))
             .await;
     assert_eq!((counted.succeeded, counted.failed_again), (99, 200));
+    queue.remove(ids[1]).await.unwrap();
+    assert_eq!(deck.failures_of_operation(counted.id).await.unwrap().len(), 199);
 }
 
 async fn a_trial_and_a_stop_can_be_resumed(store: TestStore) {

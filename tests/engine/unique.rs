@@ -84,6 +84,10 @@ async fn a_job_keeps_its_own_id_after_a_process_died_halfway(store: TestStore) {
     assert_eq!(added.iter().map(|job| (job.is_new, job.id)).collect::<Vec<_>>(), [(true, own), (false, own)]);
     // Had that process only been slow, it could no longer store a second job with the key.
     assert_eq!(queue.job(reserved).await.unwrap().status, Status::Cancelled);
+    // If its add is sent again, that is answered like any other.
+    assert_eq!(add(&queue, keyed("a").id(reserved)).await, own);
+    queue.cancel(own, None).await.unwrap();
+    assert!(queue.add(keyed("a").id(reserved)).await.unwrap().is_new);
 }
 
 async fn racing_jobs_with_their_own_ids_leave_one_for_each_key(store: TestStore) {

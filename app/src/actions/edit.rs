@@ -4,9 +4,9 @@ use futures::FutureExt;
 use jobdeck::ErrorKind;
 use leptos::prelude::*;
 
-use super::Actions;
 use super::question::{Question, Sender};
-use crate::calls::{self, flat};
+use super::{Actions, about_job};
+use crate::calls;
 use crate::parts::{JobFields, JobForm};
 use crate::protocol::{Action, DiffLine, WholeJob};
 
@@ -31,7 +31,8 @@ pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
                     return saved;
                 }
             }
-            let (latest, lines) = flat(calls::preview_edit(job.queue, job.id, request).await)?;
+            let (latest, lines) =
+                about_job(&job.name, calls::preview_edit(job.queue, job.id, request).await)?;
             // Once told that the job has changed, they may save over the version that this difference is from.
             if saved.is_err() {
                 was_refused.try_set(true);

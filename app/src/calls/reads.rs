@@ -143,6 +143,11 @@ pub(crate) async fn load_operation(id: String) -> Result<jobdeck::Result<Operati
     .await
 }
 
+#[server(prefix = "/_ui/call", endpoint = "read-failures", input = Json)]
+pub(crate) async fn load_failures(operation: JobId) -> Result<jobdeck::Result<Vec<JobId>>, Problem> {
+    super::answer(|deck| async move { deck.failures_of_operation(operation).await }).await
+}
+
 #[server(prefix = "/_ui/call", endpoint = "read-workers", input = Json)]
 pub(crate) async fn load_workers() -> Result<jobdeck::Result<Vec<WorkerReport>>, Problem> {
     super::answer(|deck| async move { super::workers::read(&deck).await }).await

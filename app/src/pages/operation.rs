@@ -1,12 +1,12 @@
 //! One bulk operation: how far it is, and how its first jobs fared.
 
-use chrono::SecondsFormat;
-use jobdeck::console::{BulkAction, Operation, OperationState};
+use jobdeck::console::{BulkAction, Operation, OperationState, Selection};
 use jobdeck::{JobSummary, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
 use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, tally, title};
+use crate::actions::{Actions, Prompt, is_viewer};
 use crate::calls::{self, flat};
 use crate::live::{Live, Refresher, local_date};
 use crate::parts::{JobRow, Loaded, Row, Title};
@@ -35,15 +35,21 @@ fn sentence(operation: &Operation) -> String {
     format!("{}.{outcomes} {outlook}", tally(operation))
 }
 
-/// The list of the jobs that were there when the operation chose its own, and have run and failed since.
-fn failures(operation: &Operation) -> String {
-    let chosen = operation.date_created.to_rfc3339_opts(SecondsFormat::Millis, true);
-    paths::page(
-        &operation.queue,
-        StatusFilter::All,
-        &format!("is:failing created:<{chosen} started:>{chosen}"),
-        None,
-    )
+#[component]
+fn RetryFailures(operation: Memo<Operation>) -> AnyView {
+    let (actions, is_viewer) = (Actions::get(), is_viewer());
+    let ask = move |_| {
+        let Operation { id, queue, action, .. } = operation.get_untracked();
+        actions.without_asking(async move {
+            let ids = Some(flat(calls::load_failures(id).await)?);
+            let selection =
+                Selection { action, filter: StatusFilter::All, search: String::new(), ids, limit: None };
+            actions.ask_unless_asking(Prompt::Bulk(queue, selection));
+            Ok(())
+        });
+    };
+    view! { <button data-key="r" hidden=move || is_viewer || operation.read().failed_again == 0 on:click=ask>"Retry the failures"</button> }
+        .into_any()
 }
 
 fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
@@ -116,7 +122,7 @@ fn Report(first: OperationReport) -> AnyView {
             <State operation />
             <p class="why">{move || sentence(&operation.read())}</p>
             <Progress operation />
-            <a class="button" href=failures(&operation.read_untracked()) hidden=move || operation.read().failed_again == 0>"Show the failures"</a>
+            <RetryFailures operation />
             <Controls operation />
         </section>
         <div class="column">

@@ -1,7 +1,7 @@
 //! The bulk operations, the newest first.
 
 use jobdeck::StatusFilter;
-use jobdeck::console::{Operation, OperationState};
+use jobdeck::console::{BulkAction, Operation, OperationState};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
@@ -80,16 +80,20 @@ pub(super) fn outcomes(operation: &Operation) -> Option<String> {
         .filter(|text| !text.is_empty())
 }
 
-/// The status whose colour it has, and its word. A retry is green only once its jobs have run, and none has failed.
+/// The status whose colour it has, and its word. A retry is green only once all its jobs have succeeded.
 fn look(operation: &Operation) -> (&'static str, &'static str) {
     match operation.state {
         OperationState::Prepared => ("scheduled", "Not started"),
         OperationState::Running => ("active", "Running"),
-        OperationState::Finished if operation.failed_again > operation.succeeded + operation.pending => {
+        OperationState::Finished if operation.failed_again * 2 > operation.done => {
             ("terminated", "Most failed")
         }
         OperationState::Finished if operation.failed_again > 0 => ("failed", "Finished"),
-        OperationState::Finished if operation.pending > 0 => ("ready", "Finished"),
+        OperationState::Finished
+            if operation.action == BulkAction::Retry && operation.succeeded < operation.done =>
+        {
+            ("ready", "Finished")
+        }
         OperationState::Finished => ("completed", "Finished"),
         OperationState::Stopped => ("cancelled", "Stopped"),
         OperationState::Halted => ("terminated", "Halted"),
@@ -136,8 +140,9 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
 #[component]
 fn OperationRow(operation: Memo<Operation>) -> AnyView {
     let first = operation.get_untracked();
-    let progress =
-        move || operation.with(|it| outcomes(it).filter(|_| it.left() == 0).unwrap_or_else(|| tally(it)));
+    let progress = move || {
+        operation.with(|it| outcomes(it).filter(|_| it.done == it.total).unwrap_or_else(|| tally(it)))
+    };
     view! {
         <li data-row>
             <State operation />

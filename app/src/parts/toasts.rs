@@ -44,7 +44,10 @@ impl Toasts {
         let id = self.count.get_value();
         self.shown.update(|shown| {
             shown.push(Toast { id, text, is_error });
-            shown.drain(..shown.len().saturating_sub(MOST_SHOWN));
+            // An error outlasts successes, which may come by the dozen from the same key.
+            if shown.len() > MOST_SHOWN {
+                shown.remove(shown[..MOST_SHOWN].iter().position(|toast| !toast.is_error).unwrap_or(0));
+            }
         });
         set_timeout(move || self.shown.update(|shown| shown.retain(|toast| toast.id != id)), time);
     }

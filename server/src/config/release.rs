@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-/// Capistrano, Deployer and their like keep a link of this name beside the releases, or one folder up.
+/// Capistrano, Deployer and their like keep a link of this name beside the folder of releases.
 const LINK: &str = "current";
 
-/// Whether the two are one file, in the same release or in two that the same `current` link chooses between.
+/// Whether the two are one file: in the same place, or in two releases of which `own`'s is the current one.
+/// An old release that is started again therefore takes nothing from the new one.
 pub fn is_same_file(own: &Path, other: &Path) -> bool {
     let (own, other) = (in_real_folder(own), in_real_folder(other));
     let differs_only_in = |release: &Path| {
         let (releases, rest) = (release.parent()?, own.strip_prefix(release).ok()?);
-        Some(other.strip_prefix(releases).ok()?.iter().skip(1).eq(rest) && holds_releases(releases))
+        Some(other.strip_prefix(releases).ok()?.iter().skip(1).eq(rest) && is_current(release))
     };
     own == other || own.ancestors().skip(1).any(|release| differs_only_in(release) == Some(true))
 }
@@ -21,8 +22,7 @@ fn in_real_folder(file: &Path) -> PathBuf {
     real().unwrap_or_else(|| file.to_owned())
 }
 
-fn holds_releases(folder: &Path) -> bool {
-    let leads_here =
-        |link: PathBuf| link.read_link().and(link.canonicalize()).is_ok_and(|to| to.parent() == Some(folder));
-    folder.ancestors().take(2).map(|place| place.join(LINK)).any(leads_here)
+fn is_current(release: &Path) -> bool {
+    let link = release.ancestors().nth(2).map(|application| application.join(LINK));
+    link.is_some_and(|link| link.canonicalize().is_ok_and(|chosen| chosen == release) && link.is_symlink())
 }

@@ -132,5 +132,5 @@ fn the_images_health_check_follows_the_command() {
     };
     assert!(is_healthy(&["work"]) && is_healthy(&["serve", &listen]));
     server.process.signal(Signal::KILL);
-    eventually(|| (!is_healthy(&["serve", &listen])).then_some(()));
+    eventually(|| (!is_healthy(&[&format!("entry.sh {listen}")])).then_some(()));
 }

@@ -153,6 +153,6 @@ fn a_schedule_that_a_new_release_lacks_is_deleted_and_another_applications_stays
     deploy("releases/1");
     assert_eq!(start("shop/current", &["kept", "old"]), ["feed", "index", "kept", "old"]);
     deploy("releases/2");
-    std::fs::remove_dir_all(store.folder().join("shop/releases/1")).unwrap();
-    assert_eq!(start("shop/current", &["kept"]), ["feed", "index", "kept"]);
+    assert_eq!(start("shop/current", &["kept", "new"]), ["feed", "index", "kept", "new"]);
+    assert_eq!(start("shop/releases/1", &["kept"]), ["feed", "index", "kept", "new"]);
 }

@@ -5,11 +5,12 @@
 
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, Result};
+use rusqlite::{Connection, ErrorCode, Result};
 
 use super::file::without_waiting;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+const AFTER_AN_ERROR: Duration = Duration::from_secs(600);
 const PAGES_PER_STEP: i64 = 256;
 /// Less free space than this, or than a quarter of the file, is left for new jobs to use.
 const LEAST_FREE_BYTES: i64 = 4 * 1024 * 1024;
@@ -43,7 +44,12 @@ pub(super) fn use_incremental_vacuum(db: &Connection) -> Result<()> {
     db.pragma_update(None, "auto_vacuum", "INCREMENTAL")
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// False if a reader or a writer was in the way.
+fn truncate(db: &Connection) -> Result<bool> {
+    db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map(|is_blocked: bool| !is_blocked)
+}
+
+#[derive(Debug, Clone, Copy)]
 enum Step {
     Look,
     Release,
@@ -68,19 +74,30 @@ impl Shrinker {
             return;
         }
         let done = without_waiting(db, |db| self.step(db));
-        // After an error, such as a busy file or a full disk, it judges afresh whether shrinking is worth it.
-        self.next = *done.as_ref().unwrap_or(&Step::Look);
-        if done != Ok(Step::Release) {
-            self.not_before = Instant::now() + LOOK_EVERY;
-        }
+        let pause: Duration;
+        (self.next, pause) = match done {
+            Ok(Step::Release) => (Step::Release, Duration::ZERO),
+            Ok(next) => (next, LOOK_EVERY),
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                (self.next, LOOK_EVERY)
+            }
+            Err(error) => {
+                tracing::warn!(%error, "could not give the store's free space back to the disk");
+                // On a disk that is nearly full, the try itself may have filled it with the write-ahead log.
+                let _ = without_waiting(db, truncate);
+                (Step::Look, AFTER_AN_ERROR)
+            }
+        };
+        self.not_before = Instant::now() + pause;
     }
 
     /// Returns the next one.
     fn step(&self, db: &Connection) -> Result<Step> {
         let space = Space::of(db)?;
         Ok(match self.next {
-            Step::Look if space.can_shrink() => Step::Release,
+            Step::Look | Step::Truncate if space.can_shrink() => Step::Release,
             Step::Look => Step::Look,
+            Step::Release if !space.is_incremental && !space.can_shrink() => Step::Look,
             Step::Release if !space.is_incremental => {
                 use_incremental_vacuum(db)?;
                 db.execute_batch("VACUUM")?;
@@ -91,11 +108,8 @@ impl Shrinker {
                 db.pragma(None, "incremental_vacuum", PAGES_PER_STEP, |_| Ok(()))?;
                 Step::Release
             }
-            Step::Truncate => {
-                let is_blocked: bool =
-                    db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-                if is_blocked { Step::Truncate } else { Step::Look }
-            }
+            Step::Truncate if truncate(db)? => Step::Look,
+            Step::Truncate => Step::Truncate,
         })
     }
 }

@@ -45,14 +45,18 @@ impl Settings {
 
     /// Goes back to before the edit that `entry` records, and returns its line unless that would say nothing.
     pub(super) fn undo(&mut self, entry: &LogEntry, previous: Option<&LogEntry>, line: Line) -> Option<Line> {
-        let old: Value = entry.data.as_ref().and_then(|data| data.to().ok()).unwrap_or_default();
-        // Old values that were too large for the log are stored as the start of their text.
-        if !old.is_object() {
+        let mut old: Value = entry.data.as_ref().and_then(|data| data.to().ok()).unwrap_or_default();
+        // Node stores the whole old job, with the payload's keys among its own. A masked one may be its name.
+        let is_by_node = old.get("id").is_some();
+        if is_by_node {
+            old["name"] = Value::Null;
+        }
+        // Old values that are too large for the log, as only a payload can make them, are stored as the start of their text.
+        let has_payload = old.is_string() || old.get("payload").is_some();
+        if old.is_string() {
             self.0.clear();
-            return Some(Line { text: "Edited".to_owned(), ..line });
         }
         let mut changes: Vec<String> = self.go_back_to(Self::in_json(&old));
-        let has_payload = old.get("payload").is_some();
         changes.extend(has_payload.then(|| "payload".to_owned()));
 
         // Passing a job back always edits it, and its old due time is then only the end of the lease.
@@ -60,19 +64,18 @@ impl Settings {
             previous.is_some_and(|previous| previous.is_pass_back() && previous.queue_id == entry.queue_id);
         let due = match is_pass_back {
             true => (None, entry.date_enable.filter(|due| *due > entry.date)),
-            // Node stores the whole old job, so there a due time says nothing of a change.
-            false if old.get("id").is_some() => (None, None),
+            false if is_by_node => (None, None),
             false => (old["dateEnable"].as_str().and_then(|date| date.parse().ok()), entry.date_enable),
         };
         let text = match (changes.is_empty(), due != (None, None)) {
-            (true, false) if is_pass_back => return None,
+            (true, false) if is_pass_back && !is_by_node => return None,
             (true, false) => return Some(Line { text: "Edited".to_owned(), ..line }),
             (true, true) => "Rescheduled".to_owned(),
             (false, is_moved) => {
                 format!("Edited {}{}", changes.join("; "), if is_moved { "; due time" } else { "" })
             }
         };
-        let detail = line.detail.filter(|_| has_payload).map(|old| format!("Before: {old}"));
+        let detail = line.detail.filter(|_| has_payload || is_by_node).map(|old| format!("Before: {old}"));
         Some(Line { text, due, detail, ..line })
     }
 
