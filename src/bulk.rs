@@ -236,7 +236,8 @@ impl Jobdeck {
                 self.ledger().remove(&key(id)).await?;
             } else if state == OperationState::Running && stored.is_free(now) {
                 tokio::spawn(runner::run(self.clone(), id));
-            } else if stored.operation.pending > 0 {
+            } else if state != OperationState::Running && stored.operation.pending > 0 {
+                // While it runs, its runner counts.
                 let count = async {
                     follow_up::count(&self.existing_queue(&stored.operation.queue).await?, stored.clone())
                         .await

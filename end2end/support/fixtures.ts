@@ -63,6 +63,9 @@ export const test = base.extend<Fixtures, Options & { rethinkdb: RethinkDb | und
   ],
 });
 
+/** What a browser complains of while its server cannot be reached. */
+export const SERVER_AWAY: RegExp[] = [/WebSocket connection to .* failed/, /net::ERR_/];
+
 export function badge(page: Page): Locator {
   return page.getByRole("banner").getByRole("status");
 }

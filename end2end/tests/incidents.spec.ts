@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { button, row, status, test, visit } from "../support/fixtures.ts";
+import { button, row, SERVER_AWAY, status, test, visit } from "../support/fixtures.ts";
 
 test("a repeating job that always fails is found, cancelled, edited and rerun", async ({ page, server }) => {
   await server.add("work", {
@@ -44,7 +44,7 @@ test("after an outage, one kind of error is tried on ten, then retried at a rate
   expectedComplaints,
 }) => {
   test.setTimeout(600_000);
-  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  expectedComplaints.push(...SERVER_AWAY);
   await server.reconfigure(OUTAGE);
   const error = (n: number): string => {
     if (n % 10 === 0) return `connect ECONNREFUSED 10.0.${n % 7}.${n % 250}:5432`;
@@ -96,7 +96,7 @@ test("a job that is not starting is explained and fixed, for each cause", async 
   server,
   expectedComplaints,
 }) => {
-  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  expectedComplaints.push(...SERVER_AWAY);
   const fix = async (url: string, why: RegExp, remedy: string, then = /Completed/) => {
     await visit(page, url);
     await expect(status(page)).toContainText(why);

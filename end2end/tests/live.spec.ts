@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { badge, button, row, status, test, visit } from "../support/fixtures.ts";
+import { badge, button, row, SERVER_AWAY, status, test, visit } from "../support/fixtures.ts";
 import { Relay } from "../support/relay.ts";
 
 test("progress and log lines arrive in other tabs, with no reload and no polling", async ({
@@ -82,7 +82,7 @@ test("a stop never shows advice to configure a queue that is configured", async 
   server,
   expectedComplaints,
 }) => {
-  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  expectedComplaints.push(...SERVER_AWAY);
   await server.api("POST", "/queues/work/jobs", Array(4).fill({ payload: { steps: [{ wait: "never" }] } }));
   await visit(page, (await server.add("work")).url);
   const shown = await status(page).evaluateHandle((panel) => {
@@ -100,7 +100,7 @@ test("a stop never shows advice to configure a queue that is configured", async 
 });
 
 test("a page catches up after its connection is cut", async ({ page, server, expectedComplaints }) => {
-  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  expectedComplaints.push(...SERVER_AWAY);
   const [job, relay] = [await server.add("idle", { name: "Before" }), new Relay(server.origin)];
   await relay.start();
   try {

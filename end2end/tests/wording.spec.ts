@@ -1,8 +1,8 @@
 import { expect } from "@playwright/test";
-import { button, row, status, test, toast, visit } from "../support/fixtures.ts";
+import { button, row, SERVER_AWAY, status, test, toast, visit } from "../support/fixtures.ts";
 
 test("the log says what was done, from what to what", async ({ page, server, expectedComplaints }) => {
-  expectedComplaints.push(/WebSocket connection to .* failed/, /net::ERR_/);
+  expectedComplaints.push(...SERVER_AWAY);
   const job = await server.add("work", {
     dateEnable: "2099-01-01T00:00Z",
     payload: { steps: [{ wait: "never" }] },

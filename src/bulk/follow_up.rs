@@ -3,13 +3,13 @@
 //! Each step leaves a list of the jobs that it retried. Any process may read those in order and look the jobs up. The
 //! place that it has reached is saved in the same write as the counts, so no job is counted twice.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::outcomes::Outcome;
+use super::outcomes::{Outcome, Retried, take_settled};
 use super::{Stored, change};
 use crate::console::Ledger;
 use crate::{JobId, Queue, Result};
@@ -22,9 +22,6 @@ const MOST_OFFERED: usize = 10_000;
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 /// Jobs that have not run this long after the operation's end, or after the time that it gave them, are no longer looked at.
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::days(1);
-
-/// A job, and the attempts that it had when it was retried.
-pub(super) type Retried = (JobId, u32);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct FollowUp {
@@ -100,7 +97,12 @@ pub(super) async fn count(queue: &Queue, mut stored: Stored) -> Result<()> {
     {
         let mut after = read_steps(&queue.ledger(), &stored, before.clone()).await?;
         let read = after.awaited.len();
-        let (succeeded, failed) = take_outcomes(queue, &mut after.awaited).await?;
+        let outcomes = take_settled(queue, &mut after.awaited).await?;
+        let with = |wanted: Outcome| {
+            outcomes.iter().filter(move |(_, outcome)| *outcome == wanted).map(|(id, _)| *id)
+        };
+        let (succeeded, failed): (u64, Vec<JobId>) =
+            (with(Outcome::Succeeded).count() as u64, with(Outcome::Failed).collect());
         if let Some(first) = failed.first() {
             queue.ledger().put(&format!("{}{first}-{}", failures(id), failed.len()), &failed).await?;
         }
@@ -143,20 +145,4 @@ async fn read_steps(ledger: &Ledger, stored: &Stored, mut follow_up: FollowUp) -
         follow_up.awaited.extend(retried);
     }
     Ok(follow_up)
-}
-
-/// Leaves the jobs that are still to run. Says how many of the others succeeded, and which failed.
-async fn take_outcomes(queue: &Queue, awaited: &mut Vec<Retried>) -> Result<(u64, Vec<JobId>)> {
-    let (retried_at, now): (HashMap<JobId, u32>, _) =
-        (awaited.iter().copied().collect(), queue.store().now());
-    let jobs =
-        queue.store().states(queue.name(), &retried_at.keys().copied().collect::<Vec<JobId>>()).await?;
-    let outcomes: HashMap<JobId, Outcome> = jobs
-        .iter()
-        .filter_map(|job| Some((job.id, Outcome::of(job, *retried_at.get(&job.id)?, now))))
-        .collect();
-    awaited.retain(|(id, _)| outcomes.get(id) == Some(&Outcome::Pending));
-    let ended =
-        |wanted: Outcome| outcomes.iter().filter(move |(_, outcome)| **outcome == wanted).map(|(id, _)| *id);
-    Ok((ended(Outcome::Succeeded).count() as u64, ended(Outcome::Failed).collect()))
 }

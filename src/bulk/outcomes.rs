@@ -17,6 +17,9 @@ pub(super) fn attempts(job: &JobState) -> u32 {
     job.process_count.saturating_sub(job.pass_backs)
 }
 
+/// A job, and the [`attempts`] that it had when it was retried.
+pub(super) type Retried = (JobId, u32);
+
 /// What has become of a retried job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -29,7 +32,7 @@ pub(super) enum Outcome {
 
 impl Outcome {
     /// `retried_at` is the [`attempts`] that the job had when it was retried.
-    pub(super) fn of(job: &JobState, retried_at: u32, now: Time) -> Self {
+    fn of(job: &JobState, retried_at: u32, now: Time) -> Self {
         let has_run = attempts(job).saturating_sub(u32::from(job.status == Status::Active)) > retried_at;
         match job.status {
             Status::Cancelled => Self::Withdrawn,
@@ -41,9 +44,23 @@ impl Outcome {
     }
 }
 
+/// Leaves in `awaited` the jobs that are still to run, and returns what has become of the others that are stored.
+pub(super) async fn take_settled(queue: &Queue, awaited: &mut Vec<Retried>) -> Result<Vec<(JobId, Outcome)>> {
+    let ids: Vec<JobId> = awaited.iter().map(|(id, _)| *id).collect();
+    let jobs: HashMap<JobId, JobState> =
+        queue.store().states(queue.name(), &ids).await?.into_iter().map(|job| (job.id, job)).collect();
+    let (now, mut settled): (Time, Vec<(JobId, Outcome)>) = (queue.store().now(), Vec::new());
+    for (id, retried_at) in std::mem::take(awaited) {
+        match jobs.get(&id).map(|job| Outcome::of(job, retried_at, now)) {
+            Some(Outcome::Pending) => awaited.push((id, retried_at)),
+            outcome => settled.extend(outcome.map(|outcome| (id, outcome))),
+        }
+    }
+    Ok(settled)
+}
+
 pub(super) struct Outcomes {
-    /// With the [`attempts`] that each had when it was retried.
-    watched: HashMap<JobId, u32>,
+    watched: Vec<Retried>,
     /// True for a failure.
     latest: VecDeque<bool>,
     /// When the latest outcome came, or else when watching began.
@@ -52,10 +69,10 @@ pub(super) struct Outcomes {
 
 impl Outcomes {
     pub(super) fn new() -> Self {
-        Self { watched: HashMap::new(), latest: VecDeque::new(), last_heard: Instant::now() }
+        Self { watched: Vec::new(), latest: VecDeque::new(), last_heard: Instant::now() }
     }
 
-    pub(super) fn watch(&mut self, retried: &[(JobId, u32)]) {
+    pub(super) fn watch(&mut self, retried: &[Retried]) {
         self.watched.extend(retried.iter().copied().take(self.room()));
     }
 
@@ -65,18 +82,10 @@ impl Outcomes {
     }
 
     pub(super) async fn look(&mut self, queue: &Queue) -> Result<()> {
-        let ids: Vec<JobId> = self.watched.keys().copied().collect();
-        let jobs = queue.store().states(queue.name(), &ids).await?;
-        let before = std::mem::take(&mut self.watched);
-        for job in jobs {
-            let Some(retried_at) = before.get(&job.id).copied() else { continue };
-            match Outcome::of(&job, retried_at, queue.store().now()) {
-                Outcome::Pending => _ = self.watched.insert(job.id, retried_at),
-                Outcome::Withdrawn => {}
-                ended => {
-                    self.latest.push_back(ended == Outcome::Failed);
-                    self.last_heard = Instant::now();
-                }
+        for (_, outcome) in take_settled(queue, &mut self.watched).await? {
+            if outcome != Outcome::Withdrawn {
+                self.latest.push_back(outcome == Outcome::Failed);
+                self.last_heard = Instant::now();
             }
         }
         self.latest.drain(..self.latest.len().saturating_sub(MOST_JUDGED));

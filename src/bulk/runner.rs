@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 use super::chosen::{self, Chosen};
-use super::follow_up::{self, FollowUp, Retried};
-use super::outcomes::Outcomes;
+use super::follow_up::{self, FollowUp};
+use super::outcomes::{Outcomes, Retried};
 use super::{Stored, change, step};
 use crate::console::{BulkAction, OperationState};
 use crate::model::time;

@@ -1,7 +1,7 @@
 //! Unique keys. Only a primary key is unique in RethinkDB, so each key has a reservation in the ledger, which
 //! names the one job that may be unfinished under it. No step waits long for another process, so any may die halfway.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -46,9 +46,9 @@ impl Reservation {
 pub(super) enum Verdict {
     Keyless,
     Reserved,
-    /// A job with its id is stored already.
-    Known,
-    /// By another job.
+    /// Its id is taken by the cancelled job that stands for an abandoned add.
+    Abandoned,
+    /// Its key or its id, by another job.
     Held,
     /// For a job that is not stored yet, whose id this one cannot take because it brings its own.
     Awaited,
@@ -89,12 +89,13 @@ impl Queue {
         let chosen =
             jobs.iter().zip(chose_id).filter(|(job, chose_id)| **chose_id && live_key(job).is_some());
         let chosen: Vec<JobId> = chosen.map(|(job, _)| job.id).collect();
-        let known: HashSet<JobId> = match chosen.is_empty() {
-            true => HashSet::new(),
-            false => self.store().states(self.name(), &chosen).await?.iter().map(|job| job.id).collect(),
-        };
+        let stored: Vec<JobState> =
+            if chosen.is_empty() { Vec::new() } else { self.store().states(self.name(), &chosen).await? };
+        let verdict_on =
+            |job: &JobState| if lifecycle::is_abandoned(job) { Verdict::Abandoned } else { Verdict::Held };
+        let known: HashMap<JobId, Verdict> = stored.iter().map(|job| (job.id, verdict_on(job))).collect();
         let mut firsts: HashMap<String, usize> = HashMap::new();
-        for (index, job) in jobs.iter().enumerate().filter(|(_, job)| !known.contains(&job.id)) {
+        for (index, job) in jobs.iter().enumerate().filter(|(_, job)| !known.contains_key(&job.id)) {
             if let Some(key) = live_key(job) {
                 firsts.entry(key.to_owned()).or_insert(index);
             }
@@ -107,8 +108,8 @@ impl Queue {
         let mut reserved: HashMap<String, (JobId, Verdict)> =
             stream::iter(firsts).map(reserve).buffer_unordered(AT_ONCE).try_collect().await?;
         let judge = |job: &mut Job| {
-            if known.contains(&job.id) {
-                return Verdict::Known;
+            if let Some(verdict) = known.get(&job.id) {
+                return *verdict;
             }
             let Some((id, verdict)) = live_key(job).and_then(|key| reserved.get_mut(key)) else {
                 return Verdict::Keyless;
@@ -167,7 +168,7 @@ impl Queue {
             Verdict::Keyless | Verdict::Held => Ok(false),
             Verdict::Awaited => self.await_holder(job).await.map(|()| true),
             // The add that was taken for abandoned has come after all, and must not pass for one that is done.
-            Verdict::Known | Verdict::Reserved => {
+            Verdict::Abandoned | Verdict::Reserved => {
                 let stored = self.store().states(self.name(), &[job.id]).await?.pop();
                 let Some(abandoned) = stored.filter(lifecycle::is_abandoned) else { return Ok(false) };
                 self.write(self.batch(vec![lifecycle::remove(&abandoned, &self.stamp())], None))
