@@ -25,8 +25,8 @@ async fn send(job: Attempt<Email>) -> Result<String, BoxError> {
 async fn main() -> Result<(), BoxError> {
     let folder = tempfile::tempdir()?;
     let temporary = format!("sqlite://{}", folder.path().join("jobs.db").display());
-    let deck = Jobdeck::connect(&std::env::args().nth(1).unwrap_or(temporary)).await?;
-    let emails = deck.queue("ExampleEmails").await?;
+    let client = Jobdeck::connect(&std::env::args().nth(1).unwrap_or(temporary)).await?;
+    let emails = client.queue("ExampleEmails").await?;
     let mut events = emails.events().await;
 
     let email = |to: &str| NewJob::new(&Email { to: to.to_owned() }).map(|job| job.name(to));
@@ -46,6 +46,6 @@ async fn main() -> Result<(), BoxError> {
             unfinished -= usize::from(job.status.is_finished());
         }
     }
-    deck.shutdown().await;
+    client.shutdown().await;
     Ok(())
 }

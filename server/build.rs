@@ -17,17 +17,7 @@ fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     // Of the library, only the model is compiled for the browser.
-    let inputs = [
-        "app",
-        "style",
-        "public",
-        "src/model",
-        "src/model.rs",
-        "src/error.rs",
-        "src/console.rs",
-        "Cargo.toml",
-        "Cargo.lock",
-    ];
+    let inputs = ["app", "style", "public", "crates/model", "Cargo.toml", "Cargo.lock"];
     for input in inputs {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }

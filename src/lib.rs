@@ -5,8 +5,8 @@
 //! # async fn example() -> Result<(), jobdeck::BoxError> {
 //! use jobdeck::{Attempt, Jobdeck, NewJob, Priority};
 //!
-//! let deck = Jobdeck::connect("sqlite://jobdeck.db").await?;
-//! let greetings = deck.queue("Greetings").await?;
+//! let client = Jobdeck::connect("sqlite://jobdeck.db").await?;
+//! let greetings = client.queue("Greetings").await?;
 //! greetings.add(NewJob::new(&"Ana")?.priority(Priority::High)).await?;
 //! greetings.worker().concurrency(8).run(|job: Attempt<String>| async move {
 //!     job.progress(50.0).await?;
@@ -16,76 +16,68 @@
 //! ```
 //!
 //! Delivery is at least once, and each attempt has exactly one recorded outcome.
-//! With default features off only the job model is left, which compiles to wasm.
+//!
+//! | Feature | Brings |
+//! |---|---|
+//! | `engine`, the default | Queues and workers, with both stores |
+//! | `sqlite`, `rethinkdb` | The same, with one store |
+//! | `redis` | A dispatch that worker processes share |
+//! | `schema` | JSON Schemas of the job model |
+//! | None of them | Only the job model, which compiles to wasm |
 
 #![warn(missing_docs)]
-// The model's constructors and rules are there for the engine.
-#![cfg_attr(not(feature = "engine"), allow(dead_code))]
+// Some of the engine serves only the binary.
+#![cfg_attr(not(feature = "internals"), allow(dead_code, unused_imports))]
 
-#[doc(hidden)]
-pub mod console;
-mod error;
-#[cfg(feature = "engine")]
-mod meter;
-mod model;
-
-pub use error::{BoxError, Error, ErrorKind, Result};
-pub use model::{
-    Counts, Edit, Job, JobId, JobState, JobSummary, Json, Level, ListQuery, LogEntry, LogLine, LogTail,
-    NewJob, Page, Pause, Priority, QueueName, QueueSummary, RateLimit, Repeat, RetryBackoff, Searched,
-    Status, StatusFilter, Token, Unreadable, WorkerInfo, input, limits,
+pub use jobdeck_model::{
+    BoxError, Counts, Edit, Error, ErrorKind, Job, JobId, JobState, JobSummary, Json, Level, ListQuery,
+    LogEntry, LogLine, LogTail, NewJob, Page, Pause, Priority, QueueName, QueueSummary, RateLimit, Repeat,
+    Result, RetryBackoff, Searched, Status, StatusFilter, Token, Unreadable, WorkerInfo, input, limits,
 };
 
-#[cfg(feature = "engine")]
-mod audit;
-#[cfg(feature = "engine")]
-mod background;
-#[cfg(feature = "engine")]
-mod backoff;
-#[cfg(feature = "engine")]
-mod bulk;
-#[cfg(feature = "engine")]
-mod deck;
-#[cfg(feature = "engine")]
+#[cfg(feature = "runtime")]
 pub mod dispatch;
-#[cfg(feature = "engine")]
-mod event;
-#[cfg(feature = "engine")]
-mod failing;
-#[cfg(feature = "engine")]
-mod failures;
-#[cfg(feature = "engine")]
-mod history;
-#[cfg(feature = "engine")]
-mod ledger;
-#[cfg(feature = "engine")]
-mod lifecycle;
-#[cfg(feature = "engine")]
-mod queue;
-#[cfg(feature = "engine")]
-mod remote;
-#[cfg(feature = "engine")]
-mod review;
-#[cfg(feature = "engine")]
-mod schedules;
-#[cfg(feature = "engine")]
-mod search;
-#[cfg(feature = "engine")]
-mod store;
-#[cfg(feature = "engine")]
+#[cfg(feature = "internals")]
+pub mod internals;
+#[cfg(feature = "runtime")]
 pub mod testing;
-#[cfg(feature = "engine")]
-mod transfer;
-#[cfg(feature = "engine")]
-mod upkeep;
-#[cfg(feature = "engine")]
-mod worker;
 
-#[cfg(feature = "engine")]
-pub use {
-    deck::{Jobdeck, Options},
-    event::{Event, Events, JobEvent, WorkerEvent},
-    queue::{Added, Queue, QueueOptions, Retention},
-    review::Reviewed,
-    worker::{Attempt, Cancel, Failure, HandlerService, PassBack, Worker, WorkerBuilder},
-};
+#[cfg(feature = "runtime")]
+pub use self::runtime::*;
+
+/// Everything that needs a store, under one `cfg`. Its files lie beside this one, and are reached as `crate::NAME`.
+#[cfg(feature = "runtime")]
+#[path = ""]
+mod runtime {
+    pub(crate) mod actions;
+    pub(crate) mod audit;
+    pub(crate) mod claim;
+    pub(crate) mod client;
+    pub(crate) mod connection;
+    pub(crate) mod context;
+    pub(crate) mod cursor;
+    pub(crate) mod heartbeats;
+    pub(crate) mod lister;
+    pub(crate) mod options;
+    pub(crate) mod producer;
+    pub(crate) mod queue;
+    pub(crate) mod rate_limiter;
+    pub(crate) mod reader;
+    pub(crate) mod remote;
+    pub(crate) mod review;
+    pub(crate) mod scan;
+    #[cfg(feature = "internals")]
+    pub(crate) mod schedules;
+    pub(crate) mod stats;
+    pub(crate) mod unique_keys;
+    pub(crate) mod worker;
+
+    pub use jobdeck_model::{Event, JobEvent, QueueOptions, Retention, Reviewed, WorkerEvent};
+    pub use jobdeck_store::Events;
+
+    pub use self::client::Jobdeck;
+    pub use self::options::Options;
+    pub use self::producer::Added;
+    pub use self::queue::Queue;
+    pub use self::worker::{Attempt, Cancel, Failure, HandlerService, PassBack, Worker, WorkerBuilder};
+}

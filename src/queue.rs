@@ -1,203 +1,266 @@
-//! A queue: the one place where every read and action is carried out, whoever asks for it.
-
-mod actions;
-mod add;
-mod control;
-mod explain;
-mod list;
-mod options;
-mod rate_limit;
-mod read;
-mod unique;
+//! The public face of a queue. Each method hands on to the feature that does the work.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
+use std::time::Duration;
 
-pub use self::add::Added;
-pub(crate) use self::list::Cursor;
-pub use self::options::{QueueOptions, Retention};
-use crate::background::keep_alive;
-use crate::console::{Actor, Ledger};
-use crate::deck::Context;
-use crate::event::Feed;
-use crate::history;
-use crate::lifecycle::{self, Change, Stamp, log_limit};
-use crate::meter::Meters;
-use crate::model::edit::Settings;
-use crate::model::input;
-use crate::model::redaction::Redaction;
-use crate::store::{Applied, Batch, ClaimTerms, QueueRecord, Store, lock, writer_id};
-use crate::worker::Control;
-use crate::{Error, Event, Events, QueueName, Result, WorkerBuilder, review};
+use chrono::{DateTime, Utc};
+use futures::future::join_all;
+use jobdeck_model::{
+    Edit, Event, Job, JobId, JobState, ListQuery, LogLine, LogTail, NewJob, Page, Pause, QueueName,
+    QueueSummary, Result, Reviewed, Start, new_job, summary, text, time, words,
+};
+use jobdeck_store::background::keep_alive;
+use jobdeck_store::{Events, Store};
+
+use crate::actions::Actions;
+use crate::connection::Connection;
+use crate::context::QueueContext;
+use crate::lister::Lister;
+use crate::producer::{Added, Producer};
+use crate::reader::Reader;
+use crate::stats::StatsSaver;
+use crate::worker::{WorkerBuilder, Workers};
+use crate::{review, stats, worker};
 
 /// A named queue of jobs. Cheap to clone.
 #[derive(Clone)]
-pub struct Queue(Arc<Inner>, Option<Arc<Actor>>);
-
-struct Inner {
-    context: Arc<Context>,
-    name: QueueName,
-    writer: Arc<str>,
-    feed: Feed,
-    defaults: Mutex<Settings>,
-    /// As last read. The review keeps it fresh.
-    record: Mutex<QueueRecord>,
-    workers: Mutex<Vec<Weak<Control>>>,
-    dropped: AtomicBool,
-    /// Remote workers take turns, or they would all reach for the same jobs.
-    remote_claims: tokio::sync::Mutex<()>,
-}
-
-/// Does not keep the queue open.
-#[derive(Clone)]
-pub(crate) struct WeakQueue(Weak<Inner>);
-
-impl WeakQueue {
-    pub(crate) fn upgrade(&self) -> Option<Queue> {
-        self.0.upgrade().map(|inner| Queue(inner, None)).filter(|queue| !queue.is_dropped())
-    }
+pub struct Queue {
+    pub(crate) context: QueueContext,
+    workers: Workers,
+    stats: Arc<StatsSaver>,
 }
 
 impl Queue {
-    pub(crate) async fn open(context: Arc<Context>, name: QueueName) -> Result<Self> {
-        let queue = Self(
-            Arc::new(Inner {
-                writer: writer_id(&context.location.database(), &name),
-                feed: context.store.feed(&name),
-                defaults: Mutex::default(),
-                record: Mutex::new(context.store.queue_record(&name).await?),
-                workers: Mutex::default(),
-                dropped: AtomicBool::new(false),
-                remote_claims: tokio::sync::Mutex::default(),
-                context,
-                name,
-            }),
-            None,
-        );
-        let (reviewed, saved) = (WeakQueue(Arc::downgrade(&queue.0)), WeakQueue(Arc::downgrade(&queue.0)));
-        if let Some(period) = queue.context().options.review_every {
+    pub(crate) async fn open(connection: Arc<Connection>, name: QueueName) -> Result<Self> {
+        let (context, stats) = (QueueContext::open(connection, name).await?, Arc::new(StatsSaver::new()));
+        let (reviewed, saved, saver) = (context.downgrade(), context.downgrade(), stats.clone());
+        if let Some(period) = context.connection().options.review_every {
             tokio::spawn(keep_alive("the review", move || review::keep_reviewing(reviewed.clone(), period)));
         }
-        tokio::spawn(keep_alive("the saving of charts", move || history::keep_saving(saved.clone())));
-        Ok(queue)
+        tokio::spawn(keep_alive("the saving of charts", move || saver.clone().keep_saving(saved.clone())));
+        Ok(Self { context, workers: Workers::default(), stats })
+    }
+
+    pub(crate) fn with_context(&self, context: QueueContext) -> Self {
+        Self { context, ..self.clone() }
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader { queue: &self.context }
+    }
+
+    fn actions(&self) -> Actions<'_> {
+        Actions { queue: &self.context }
+    }
+
+    fn store(&self) -> &(dyn Store + 'static) {
+        self.context.store()
     }
 
     /// The queue's name.
     pub fn name(&self) -> &QueueName {
-        &self.0.name
+        self.context.name()
     }
 
     /// Starts to describe a worker for this queue.
     pub fn worker(&self) -> WorkerBuilder {
-        WorkerBuilder::new(self.clone())
+        WorkerBuilder::new(self.context.clone(), self.workers.clone())
     }
 
     /// Everything that happens in the queue from now on.
     pub async fn events(&self) -> Events {
-        let events = self.0.feed.subscribe();
-        self.store().follow(self.name()).await;
-        events
+        self.context.events().await
     }
 
-    pub(crate) fn context(&self) -> &Context {
-        &self.0.context
+    /// Adds a job. When this returns, the job is on disk.
+    pub async fn add(&self, job: NewJob) -> Result<Added> {
+        new_job::check(&job, |payload| self.store().check(payload))?;
+        Producer { queue: &self.context }.add_checked(job).await
     }
 
-    pub(crate) fn store(&self) -> &(dyn Store + 'static) {
-        &*self.0.context.store
+    /// Adds up to 10,000 jobs at once. One invalid job refuses them all.
+    /// Past 64 MiB of jobs that were already known, the rest of those come back without payload, result and log.
+    pub async fn add_all(&self, jobs: impl IntoIterator<Item = NewJob>) -> Result<Vec<Added>> {
+        let jobs: Vec<NewJob> = jobs.into_iter().collect();
+        new_job::check_all(&jobs, |payload| self.store().check(payload))?;
+        Producer { queue: &self.context }.add_all_checked(jobs).await
     }
 
-    pub(crate) fn ledger(&self) -> Ledger {
-        Ledger(self.0.context.store.clone())
+    /// The whole job, if there is one.
+    pub async fn get(&self, id: JobId) -> Result<Option<Job>> {
+        self.reader().get(id).await
     }
 
-    pub(crate) fn meters(&self) -> &Meters {
-        &self.0.feed.meters
+    /// Like [`get`](Self::get), but no job is a [`NotFound`](crate::ErrorKind::NotFound) error.
+    pub async fn job(&self, id: JobId) -> Result<Job> {
+        self.get(id).await?.ok_or_else(|| self.context.no_job(id))
     }
 
-    pub(crate) fn stamp(&self) -> Stamp {
-        Stamp { actor: self.1.clone(), ..Stamp::new(self.0.writer.clone(), self.store().now()) }
+    /// A job's state, and what it has logged since it had this [`revision`](crate::JobState::revision).
+    pub async fn log_since(&self, id: JobId, revision: u64) -> Result<LogTail> {
+        self.reader().log_since(id, revision).await
     }
 
-    pub(crate) fn acting_as(&self, actor: Option<Arc<Actor>>) -> Self {
-        Self(self.0.clone(), actor)
+    /// One page of jobs. Without a search, it costs the same at any depth.
+    pub async fn list(&self, query: &ListQuery) -> Result<Page> {
+        Lister { queue: &self.context }.page(query).await
+    }
+
+    /// The jobs for which `predicate` holds, the oldest first. It reads every job in the queue.
+    pub async fn find(&self, predicate: impl FnMut(&Job) -> bool) -> Result<Vec<Job>> {
+        self.reader().find(predicate).await
+    }
+
+    /// The jobs with this name, the oldest first.
+    pub async fn find_by_name(&self, name: &str) -> Result<Vec<Job>> {
+        self.reader().get_all(self.store().named(self.name(), name, usize::MAX).await?).await
+    }
+
+    /// Whether any job has this name.
+    pub async fn contains_name(&self, name: &str) -> Result<bool> {
+        Ok(!self.store().named(self.name(), name, 1).await?.is_empty())
+    }
+
+    /// The queue's pause and counts.
+    pub async fn summary(&self) -> Result<QueueSummary> {
+        let now = self.store().now();
+        let (counts, settings) =
+            tokio::try_join!(self.store().counts(self.name(), now), self.context.read_settings())?;
+        Ok(settings.summary(self.name().clone(), counts, now))
+    }
+
+    /// From 0 to 1 while the store builds indexes for a large table that it has not seen before.
+    /// Until then jobs can be added and read by id, but lists are unavailable and workers wait.
+    pub async fn index_progress(&self) -> Result<Option<f64>> {
+        self.store().index_progress(self.name()).await
+    }
+
+    /// Cancels a waiting, failed or active job, and stops its handler. Nothing but a retry undoes it.
+    pub async fn cancel(&self, id: JobId, reason: Option<&str>) -> Result<JobState> {
+        self.actions().cancel(id, reason).await
+    }
+
+    /// Makes a failed or finished job wait again with all its retries, due now or `at`.
+    pub async fn retry(&self, id: JobId, at: Option<DateTime<Utc>>) -> Result<JobState> {
+        self.actions().retry(id, at).await
+    }
+
+    /// Makes a waiting or failed job due this long from now. Zero runs it now.
+    pub async fn delay(&self, id: JobId, delay: Duration) -> Result<JobState> {
+        self.actions().delay(id, Start::After(delay)).await
+    }
+
+    /// Makes a waiting or failed job due at `date`.
+    pub async fn delay_until(&self, id: JobId, date: DateTime<Utc>) -> Result<JobState> {
+        self.actions().delay(id, Start::At(date)).await
+    }
+
+    /// Changes a job that is not active. Its status stays as it is, and the old values go in its log.
+    pub async fn edit(&self, id: JobId, edit: Edit) -> Result<JobState> {
+        self.actions().edit(id, edit).await
+    }
+
+    /// Adds an entry to a job's log.
+    pub async fn log(&self, id: JobId, line: impl Into<LogLine>) -> Result<JobState> {
+        self.actions().log(id, line.into()).await
+    }
+
+    /// Deletes a job in any status, and stops its handler. Returns its last state.
+    pub async fn remove(&self, id: JobId) -> Result<JobState> {
+        self.actions().remove(id).await
+    }
+
+    /// Stops every worker in every process from starting jobs, also ones that start later. Running jobs go on.
+    /// The pause ends at [`resume`](Self::resume), or by itself after `length`.
+    pub async fn pause(&self, reason: Option<&str>, length: Option<Duration>) -> Result<Pause> {
+        let length = length.map(time::checked_duration).transpose().map_err(|error| error.within("for"))?;
+        let (since, by) = (self.store().now(), self.context.actor().and_then(|actor| actor.name.clone()));
+        let pause =
+            summary::pause(since, length.map(|length| time::after(since, length)), text::reason(reason), by);
+        self.context.update_settings(|settings| settings.set_pause(Some(pause.clone()), since)).await?;
+        let for_how_long = length.map(|length| format!(" for {}", words::exact_duration(length)));
+        self.context
+            .because(reason)
+            .audit(format!("Paused the queue{}", for_how_long.unwrap_or_default()), None)
+            .await;
+        Ok(pause)
+    }
+
+    /// Ends a [`pause`](Self::pause).
+    pub async fn resume(&self) -> Result<()> {
+        self.context.update_settings(|settings| settings.set_pause(None, self.store().now())).await?;
+        self.context.audit("Resumed the queue", None).await;
+        Ok(())
+    }
+
+    /// The pause that is in force.
+    pub async fn current_pause(&self) -> Result<Option<Pause>> {
+        Ok(self.context.read_settings().await?.pause_at(self.store().now()).cloned())
+    }
+
+    /// Sets how many jobs each worker runs at once, in every process and whatever it was started with, until this
+    /// is called with `None`. Other processes follow at their next review. Lowering it interrupts no job.
+    pub async fn set_concurrency(&self, jobs: Option<usize>) -> Result<()> {
+        jobs.map(worker::check_concurrency).transpose()?;
+        self.context.update_settings(|settings| settings.concurrency = jobs).await?;
+        let to = jobs.map_or_else(|| "each worker's own".to_owned(), |jobs| jobs.to_string());
+        self.context.audit(format!("Set the concurrency to {to}"), None).await;
+        Ok(())
+    }
+
+    /// Reviews the queue now: fails attempts whose worker died or whose lease ran out, and applies retention.
+    /// An open queue does this by itself every few seconds.
+    pub async fn review(&self) -> Result<Reviewed> {
+        review::once(&self.context, &*self.context.read_settings().await?, true).await
+    }
+
+    /// Removes every job, and says how many.
+    pub async fn reset(&self) -> Result<u64> {
+        let removed = self.store().clear(self.name()).await?;
+        self.context.publish(Event::Reset);
+        Ok(removed)
+    }
+
+    /// [Stops](crate::Worker::stop) the queue's workers in this process, and waits for them.
+    pub async fn stop(&self) {
+        join_all(self.workers.running().iter().map(|worker| worker.stop(None))).await;
+        self.stats.save_all(&self.context).await;
+    }
+
+    /// Stops the queue's workers in this process, then deletes it with all its jobs.
+    pub async fn delete(self) -> Result<()> {
+        self.stop().await;
+        let redact = self.store().settings(self.name()).await?.redact;
+        self.store().drop_queue(self.name()).await?;
+        // The paths to redact outlive the queue, or a running server would show the secrets of the next job that is added.
+        if !redact.is_empty() {
+            self.context.update_settings(|settings| settings.redact.clone_from(&redact)).await?;
+        }
+        self.context.mark_dropped();
+        stats::delete(&self.context).await?;
+        self.context.publish(Event::Dropped);
+        Ok(())
+    }
+}
+
+/// For Jobdeck's own crates. See [`internals`](crate::internals).
+#[cfg(feature = "internals")]
+impl Queue {
+    /// What the engine's features work with.
+    pub fn context(&self) -> &QueueContext {
+        &self.context
     }
 
     /// The same queue, whose actions give this reason.
-    #[doc(hidden)]
     #[must_use]
     pub fn because(&self, reason: Option<&str>) -> Self {
-        let with_reason = |actor: &Actor| Arc::new(Actor { reason: input::reason(reason), ..actor.clone() });
-        self.acting_as(self.actor().map(with_reason))
-    }
-
-    pub(crate) fn actor(&self) -> Option<&Actor> {
-        self.1.as_deref()
-    }
-
-    /// What is hidden from whoever reads.
-    pub(crate) fn redaction(&self) -> Redaction {
-        Redaction::for_reader(self.actor(), &lock(&self.0.record).redact)
-    }
-
-    pub(crate) fn remote_claims(&self) -> &tokio::sync::Mutex<()> {
-        &self.0.remote_claims
-    }
-
-    pub(crate) fn is_dropped(&self) -> bool {
-        self.0.dropped.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn publish(&self, event: Event) {
-        self.0.feed.publish(&[event]);
-    }
-
-    /// For background work, which has no caller to return an error to.
-    pub(crate) fn report(&self, doing: &str, error: Error) {
-        tracing::warn!(queue = %self.name(), %error, "could not {doing}");
-        self.publish(Event::Error(error));
-    }
-
-    pub(crate) async fn read_record(&self) -> Result<QueueRecord> {
-        let record = self.store().queue_record(self.name()).await?;
-        lock(&self.0.record).clone_from(&record);
-        self.own_workers().iter().for_each(|worker| worker.impose(record.concurrency));
-        Ok(record)
-    }
-
-    /// How many entries each job's log keeps.
-    pub(crate) fn log_limit(&self) -> usize {
-        lock(&self.0.record).limit_job_logs.unwrap_or(log_limit::DEFAULT_ENTRIES)
-    }
-
-    pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
-        let log_limit = self.log_limit();
-        Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })
-    }
-
-    /// Applies and counts a batch, then removes the jobs that it finished if the queue keeps none.
-    pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
-        let applied = self.store().apply(batch.clone()).await?;
-        let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
-        self.meters().own.note_changes(made.map(|(change, _)| change), self.store().now());
-        if Retention::of(&lock(&self.0.record)) == Retention::AT_ONCE {
-            let stamp = self.stamp();
-            let finished = applied.iter().flatten().filter(|applied| applied.state.status.is_finished());
-            let removals: Vec<Change> =
-                finished.map(|applied| lifecycle::remove(&applied.state, &stamp)).collect();
-            if !removals.is_empty()
-                && let Err(error) = self.store().apply(self.batch(removals, None)).await
-            {
-                self.report("remove finished jobs, which the review will do", error);
-            }
-        }
-        Ok(applied)
+        self.with_context(self.context.because(reason))
     }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({})", self.name())
+        self.context.fmt(f)
     }
 }

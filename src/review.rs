@@ -1,56 +1,49 @@
-//! Puts right what workers could not: attempts that died, jobs past their retention, pauses that ran out.
-//! Every write is guarded, so any number of processes may review one queue.
+//! The review, which every process runs for each queue that it has open. It ends a pause that has run out, and runs the
+//! [`rescuer`] and the [`pruner`].
+//!
+//! Every write is guarded, so any number of processes may review one queue. The danger is another: after an outage every
+//! heartbeat looks lapsed, because no worker could send one. So the rescuer runs only once this process has been in touch
+//! with the store for a whole heartbeat limit.
 
-use std::sync::Arc;
+mod pruner;
+mod rescuer;
+
 use std::time::Duration;
 
+use jobdeck_model::{Error, ErrorKind, Event, QueueSettings, Result, Reviewed, Time, limits, time};
 use tokio::time::{Instant, sleep};
 
-use crate::lifecycle::{self, Change, Fault, Stamp};
-use crate::model::summary::is_remote;
-use crate::model::time;
-use crate::queue::WeakQueue;
-use crate::store::{QueueRecord, Span};
-use crate::{Error, ErrorKind, Event, JobState, Queue, Result, Retention, Status, WorkerInfo, limits};
+use self::pruner::CLEARING_TIME;
+use crate::context::{QueueContext, WeakContext};
+use crate::heartbeats;
+use crate::reader::Reader;
+use crate::unique_keys::UniqueKeys;
 
-/// For each status, and for unique keys, in one review, so that a large clear-out does not delay the rest.
-const CLEARING_TIME: Duration = Duration::from_secs(1);
-const FORGET_WORKERS_AFTER: Duration = Duration::from_secs(600);
-
-/// What one review did.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reviewed {
-    /// Attempts failed because their worker died or their lease ran out.
-    pub failed: usize,
-    /// Finished jobs removed by retention.
-    pub removed: usize,
-}
-
-pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
-    // While the store or this process was away, workers could not show that they live. They get a
-    // heartbeat limit to do so, counted from when the store answers without a gap again.
+pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
     let mut in_touch_since = Instant::now();
     let (mut swept_to, mut rest) = (String::new(), period);
     loop {
         let asleep_since = queue.upgrade().map(|queue| queue.store().now());
         sleep(std::mem::replace(&mut rest, period)).await;
         let (Some(queue), Some(asleep_since)) = (queue.upgrade(), asleep_since) else { return };
-        let limit = queue.context().options.heartbeat_limit;
+        let limit = queue.connection().options.heartbeat_limit;
         let reviewed = async {
-            let record = queue.read_record().await?;
-            let has_attempts = record.may_review() && queue.has_active_jobs().await?;
+            let settings = queue.read_settings().await?;
+            let has_attempts = settings.may_rescue() && Reader { queue: &queue }.has_active_jobs().await?;
             if has_attempts {
                 // Reads can work while writes, and so heartbeats, do not.
-                queue.store().try_writing().await?;
+                heartbeats::check_writes(queue.store()).await?;
             }
             if time::between(asleep_since, queue.store().now()) > period + limit / 2 {
                 in_touch_since = Instant::now();
             }
             let reviewed =
-                once(&queue, &record, record.may_review() && in_touch_since.elapsed() >= limit).await?;
+                once(&queue, &settings, settings.may_rescue() && in_touch_since.elapsed() >= limit).await?;
             // Clearing away goes on without a rest while there is much to clear, or it would fall behind the adding.
-            if reviewed.removed + queue.sweep_keys(&mut swept_to, CLEARING_TIME).await? >= limits::PAGE_ROWS {
+            if reviewed.removed
+                + (UniqueKeys { queue: &queue }).sweep_keys(&mut swept_to, CLEARING_TIME).await?
+                >= limits::PAGE_ROWS
+            {
                 rest = Duration::ZERO;
             }
             Ok::<(), Error>(())
@@ -63,72 +56,56 @@ pub(crate) async fn keep_reviewing(queue: WeakQueue, period: Duration) {
     }
 }
 
-pub(crate) async fn once(queue: &Queue, record: &QueueRecord, may_fail_attempts: bool) -> Result<Reviewed> {
-    if let Some(pause) = record.pause.as_ref().filter(|pause| !pause.holds_at(queue.store().now())) {
-        queue.store().end_pause(queue.name(), pause).await?;
+pub(crate) async fn once(
+    queue: &QueueContext,
+    settings: &QueueSettings,
+    may_rescue: bool,
+) -> Result<Reviewed> {
+    let now = queue.store().now();
+    if settings.pause.is_some() && settings.pause_at(now).is_none() {
+        end_pause(queue, now).await?;
     }
-    let failed = if may_fail_attempts { fail_dead_attempts(queue).await? } else { 0 };
-    let removed = match Retention::of(record) {
-        Retention::For(age) => remove_finished(queue, age).await?,
-        Retention::Forever => 0,
-    };
-    let reviewed = Reviewed { failed, removed };
+    let mut reviewed = Reviewed::default();
+    reviewed.failed = if may_rescue { rescuer::rescue(queue).await? } else { 0 };
+    reviewed.removed = pruner::prune(queue, settings.retention()).await?;
     if reviewed != Reviewed::default() {
-        tracing::info!(queue = %queue.name(), failed, removed, "reviewed");
+        tracing::info!(queue = %queue.name(), failed = reviewed.failed, removed = reviewed.removed, "reviewed");
         queue.publish(Event::Reviewed(reviewed));
     }
     Ok(reviewed)
 }
 
-async fn apply(queue: &Queue, changes: Vec<Change>) -> Result<usize> {
-    if changes.is_empty() {
-        return Ok(0);
-    }
-    Ok(queue.write(queue.batch(changes, None)).await?.iter().flatten().count())
-}
-
-async fn fail_dead_attempts(queue: &Queue) -> Result<usize> {
-    let active = queue.active_jobs().await?;
-    // After the jobs: a worker is on record before its first claim, so none of theirs can be missing.
-    let asked_at = queue.store().now();
-    let (alive, dead): (Vec<WorkerInfo>, Vec<WorkerInfo>) =
-        queue.store().workers().await?.into_iter().partition(|worker| worker.is_alive(asked_at));
-    let (stamp, grace) = (queue.stamp(), queue.context().options.lease_grace);
-    let failed =
-        apply(queue, active.iter().filter_map(|job| verdict(job, &alive, grace, &stamp)).collect()).await?;
-    for worker in dead {
-        if worker.queue == *queue.name()
-            && time::between(worker.date_heartbeat, asked_at) > FORGET_WORKERS_AFTER
-        {
-            queue.store().remove_worker(&worker.id).await?;
+/// Someone may have paused the queue anew since its settings were read, so the pause is judged again inside the update.
+async fn end_pause(queue: &QueueContext, now: Time) -> Result<()> {
+    let end = |settings: &mut QueueSettings| {
+        if settings.pause.is_some() && settings.pause_at(now).is_none() {
+            settings.set_pause(None, now);
         }
-    }
-    Ok(failed)
+    };
+    queue.update_settings(end).await
 }
 
-fn verdict(job: &JobState, alive: &[WorkerInfo], lease_grace: Duration, stamp: &Stamp) -> Option<Change> {
-    let is_dead = |id: &&Arc<str>| alive.iter().all(|worker| worker.id != **id);
-    if let Some(worker) = job.worker.as_ref().filter(is_dead) {
-        let fault = Fault::new(format!("The worker {worker} stopped sending heartbeats"));
-        return Some(lifecycle::fail(job, &fault, stamp));
-    }
-    if job.worker.as_deref().is_some_and(is_remote) {
-        return lifecycle::time_out(job, stamp);
-    }
-    (time::after(job.date_enable, lease_grace) < stamp.now).then(|| lifecycle::lease_ended(job, stamp))
-}
+#[cfg(test)]
+mod tests {
+    use jobdeck_testkit::{TestStore, on_both_stores};
 
-async fn remove_finished(queue: &Queue, age: Duration) -> Result<usize> {
-    let stamp = queue.stamp();
-    let latest = time::before(stamp.now, age).timestamp_millis();
-    let mut removed = 0;
-    for status in Status::ALL.into_iter().filter(|status| status.is_finished()) {
-        let mut span = Span { keys: -latest..=Span::FAR, ..Span::whole(Some(status)) };
-        let began = Instant::now();
-        while began.elapsed() < CLEARING_TIME {
-            let Some(page) = queue.next_page(&mut span).await? else { break };
-            removed += apply(queue, page.iter().map(|job| lifecycle::remove(job, &stamp)).collect()).await?;
-        }
+    use super::*;
+    use crate::{Jobdeck, Options};
+
+    on_both_stores!(ending_a_pause_spares_a_newer_one);
+
+    async fn ending_a_pause_spares_a_newer_one(store: TestStore) {
+        let client = Jobdeck::connect_with(&store.url, Options::new().review_every(None)).await.unwrap();
+        let queue = client.queue("jobs").await.unwrap();
+        queue.pause(None, Some(Duration::ZERO)).await.unwrap();
+        let ran_out = queue.context.settings();
+        let newer = queue.pause(Some("outage"), Some(Duration::from_secs(3600))).await.unwrap();
+        once(&queue.context, &ran_out, false).await.unwrap();
+        assert_eq!(queue.current_pause().await.unwrap().as_ref(), Some(&newer));
+
+        let mut events = queue.events().await;
+        end_pause(&queue.context, newer.until.unwrap()).await.unwrap();
+        assert_eq!(queue.context.settings().pause, None);
+        while !matches!(events.next().await.unwrap(), Event::Resumed) {}
     }
-    Ok(removed)
 }

@@ -20,14 +20,14 @@
 
 use std::sync::Arc;
 
+use jobdeck_model::{
+    BoxError, Edit, JobId, Json, NewJob, Result, Stamp, attempt, lifecycle, log_entry, time,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tower::ServiceExt;
 
-use crate::lifecycle::{self, Stamp};
-use crate::model::time;
-use crate::worker::{Ending, Running};
-use crate::{Attempt, BoxError, Edit, HandlerService, JobId, Json, NewJob, Result};
+use crate::worker::{Attempt, HandlerService, Running, outcome_of};
 
 /// How a handler ended.
 #[derive(Debug, Clone, PartialEq)]
@@ -71,16 +71,16 @@ where
     let claimed = lifecycle::claim(&job, &stamp).and_then(|claim| claim.applied_to(&job));
     let running = Arc::new(Running::new(Arc::new(claimed.unwrap_or(job.state)), None));
     let attempt = Attempt::new(running.clone(), job.payload.to().map_err(|error| error.within("payload"))?);
-    let outcome = match Ending::of(HandlerService::new(handler).oneshot(attempt).await) {
-        Ending::Completed(result) => Outcome::Completed(result),
-        Ending::Failed(fault) => Outcome::Failed(fault.message),
-        Ending::Cancelled(reason) => Outcome::Cancelled(reason),
-        Ending::PassedBack(edit) => Outcome::PassedBack(edit),
+    let outcome = match outcome_of(HandlerService::new(handler).oneshot(attempt).await) {
+        attempt::Outcome::Completed(result) => Outcome::Completed(result),
+        attempt::Outcome::Failed(fault) => Outcome::Failed(fault.message),
+        attempt::Outcome::Cancelled(reason) => Outcome::Cancelled(reason),
+        attempt::Outcome::PassedBack(edit) => Outcome::PassedBack(edit),
     };
     let report = running.take_report();
     Ok(Trial {
         outcome,
         progress: report.progress,
-        log: report.lines.into_iter().map(|(_, line)| line.message).collect(),
+        log: report.lines.into_iter().map(|(_, line)| log_entry::contents(&line).0.to_owned()).collect(),
     })
 }

@@ -8,8 +8,8 @@ mod question;
 mod queue;
 mod schedule;
 
-use jobdeck::console::{Operation, Schedule, ScheduleReport, Selection};
-use jobdeck::{Error, ErrorKind, JobState, QueueName, Result};
+use jobdeck_model::schedule::{Schedule, ScheduleReport};
+use jobdeck_model::{Error, ErrorKind, JobState, Operation, QueueName, Result, Selection};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen::JsCast;
@@ -17,11 +17,11 @@ use web_sys::{Element, MouseEvent};
 
 pub(crate) use self::buttons::{ConcurrencyButton, JobButtons, PauseButton};
 pub(crate) use self::prompts::Prompts;
-use crate::calls::{self, Answer, flat};
+use crate::components::Toasts;
 use crate::live::Live;
-use crate::parts::Toasts;
 use crate::protocol::{Action, QueueAction, ScheduleAction, WholeJob};
-use crate::words;
+use crate::server_fns::{Answer, flat};
+use crate::{server_fns, words};
 
 /// Whether the controls that change something are to be hidden.
 pub(crate) fn is_viewer() -> bool {
@@ -94,7 +94,7 @@ impl Actions {
 
     pub(crate) fn ask_to_edit(self, job: &JobState) {
         let (name, loading) =
-            (job.name.clone(), calls::load_whole_job(job.queue.to_string(), job.id.to_string()));
+            (job.name.clone(), server_fns::load_whole_job(job.queue.to_string(), job.id.to_string()));
         self.without_asking(async move {
             about_job(&name, loading.await).map(|job| self.ask_unless_asking(Prompt::Edit(job)))
         });
@@ -110,7 +110,7 @@ impl Actions {
     }
 
     pub(crate) async fn perform(self, job: JobState, action: Action) -> Result<()> {
-        let after = about_job(&job.name, calls::act(job.queue, job.id, action.clone()).await)?;
+        let after = about_job(&job.name, server_fns::act(job.queue, job.id, action.clone()).await)?;
         let name = &after.name;
         self.toasts.say(match action {
             Action::Cancel { .. } => format!("Cancelled {name}"),
@@ -134,7 +134,7 @@ impl Actions {
 
     pub(crate) fn control_schedule(self, name: String, action: ScheduleAction) {
         self.without_asking(async move {
-            flat(calls::control_schedule(name.clone(), action).await)?;
+            flat(server_fns::control_schedule(name.clone(), action).await)?;
             self.announce(match action {
                 ScheduleAction::Pause => format!("Paused {name}"),
                 ScheduleAction::Resume => format!("Resumed {name}"),
@@ -155,6 +155,6 @@ impl Actions {
                 format!("The workers of {queue} are back to their own concurrency")
             }
         };
-        flat(calls::control(queue, action).await).map(|()| self.toasts.say(done))
+        flat(server_fns::control(queue, action).await).map(|()| self.toasts.say(done))
     }
 }

@@ -1,14 +1,14 @@
 //! The code of every page but the overview is in a bundle, which the browser fetches when it first needs it.
 
-use jobdeck::{Error, ErrorKind};
+use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
 use leptos_router::ChooseView;
 use leptos_router::hooks::use_location;
 use wasm_split_helpers::{SplitLoaderError, wasm_split};
 
+use crate::components::ErrorPage;
 use crate::live::{Link, Live};
 use crate::pages;
-use crate::parts::Trouble;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Bundled {
@@ -96,5 +96,5 @@ fn Unfetched() -> AnyView {
         }
     });
     let error = Error::new(ErrorKind::Unavailable, "this page will open when the server answers again");
-    view! { <Trouble error /> }.into_any()
+    view! { <ErrorPage error /> }.into_any()
 }

@@ -2,16 +2,16 @@
 //!
 //! A key presses the control that has it as `data-key`, so a shortcut can do nothing that a click could not.
 
-use jobdeck::{JobId, Result};
+use jobdeck_model::{JobId, Result};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_navigate};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement, KeyboardEvent};
 
 use crate::actions::{Actions, is_viewer};
-use crate::calls::{self, flat};
-use crate::parts::Toasts;
-use crate::paths;
+use crate::components::Toasts;
+use crate::server_fns::flat;
+use crate::{paths, server_fns};
 
 const SHEET: [(&str, &str); 18] = [
     ("/", "Search"),
@@ -47,7 +47,7 @@ impl Jump {
     }
 
     pub(crate) async fn to(self, id: JobId) -> Result<()> {
-        let queue = flat(calls::queue_of(id).await)?;
+        let queue = flat(server_fns::queue_of(id).await)?;
         self.0.try_run(paths::job(&queue, id));
         Ok(())
     }

@@ -5,15 +5,16 @@
 
 mod actions;
 mod bundles;
-pub mod calls;
+mod components;
 #[cfg(feature = "ssr")]
 mod documents;
+mod job_settings;
 mod keys;
 mod live;
 mod pages;
-mod parts;
 pub mod paths;
 pub mod protocol;
+pub mod server_fns;
 mod shell;
 mod words;
 

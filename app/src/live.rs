@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::channel::mpsc;
-use jobdeck::{JobState, QueueName};
+use jobdeck_model::feed::Watch;
+use jobdeck_model::{JobState, Overview, QueueName, QueueOverview};
 use leptos::prelude::*;
 
 pub(crate) use self::local_time::{from_local_input, local_clock, local_date, local_tick, local_zone};
 pub(crate) use self::refresher::Refresher;
-use crate::protocol::{Board, Card, Frame, Opening, Rights, Watch};
+use crate::protocol::{Frame, Opening, Rights};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Link {
@@ -35,7 +36,7 @@ type Listener = Arc<dyn Fn(&Frame) + Send + Sync>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Live {
-    pub(crate) board: RwSignal<Board>,
+    pub(crate) board: RwSignal<Overview>,
     pub(crate) link: RwSignal<Link>,
     /// The store's time. It ticks.
     pub(crate) now: RwSignal<DateTime<Utc>>,
@@ -144,7 +145,7 @@ impl Live {
         });
     }
 
-    pub(crate) fn card(self, name: QueueName) -> Memo<Option<Card>> {
+    pub(crate) fn card(self, name: QueueName) -> Memo<Option<QueueOverview>> {
         Memo::new(move |_| self.board.read().queues.iter().find(|card| card.summary.name == name).cloned())
     }
 }

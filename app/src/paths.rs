@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use jobdeck::{JobId, QueueName, StatusFilter};
+use jobdeck_model::{JobId, QueueName, StatusFilter};
 use leptos_router::NavigateOptions;
 use leptos_router::location::Url;
 

@@ -1,8 +1,8 @@
 //! What passes between the server and its pages.
 
 use chrono::{DateTime, Utc};
-use jobdeck::console::{Circumstances, Operation};
-use jobdeck::{ErrorKind, JobId, JobState, JobSummary, Level, QueueName, QueueSummary};
+use jobdeck_model::explanation::Circumstances;
+use jobdeck_model::{ErrorKind, JobId, JobState, JobSummary, Level, Operation, Overview, QueueName};
 use serde::{Deserialize, Serialize};
 
 /// For pages and the API alike.
@@ -20,46 +20,6 @@ pub fn http_status(kind: ErrorKind) -> u16 {
     }
 }
 
-/// Every queue at a glance. Each page is rendered with it, and gets it again when it changes.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Board {
-    /// The store's URL, without its password.
-    pub store: String,
-    /// Why the store cannot be reached. The cards are then as last seen.
-    pub outage: Option<String>,
-    pub queues: Vec<Card>,
-    /// Queues that have no card yet, and how far their indexes are if those are being built.
-    pub preparing: Vec<(QueueName, Option<f64>)>,
-    /// Those that are running, or have halted lately.
-    pub operations: Vec<Operation>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Card {
-    pub summary: QueueSummary,
-    /// When the job that has been ready for longest fell due.
-    pub oldest_ready: Option<DateTime<Utc>>,
-    /// A delayed job that stands in the way of Node's workers while nothing is running, and when it is due.
-    pub node_blocker: Option<(JobId, DateTime<Utc>)>,
-    /// When a Node worker last took a job.
-    pub node_last_seen: Option<DateTime<Utc>>,
-    /// Jobs that repeat, and failed last time.
-    pub failing_repeats: u64,
-    /// Whether this server's configuration runs the queue's jobs.
-    pub has_handler: bool,
-    pub workers: usize,
-    pub slots: usize,
-    /// Attempts that ended in each 10 seconds of the last 10 minutes, the oldest first.
-    pub throughput: Vec<u64>,
-}
-
-impl Card {
-    /// Nothing is working the queue, as far as can be told: Node workers show only by their active jobs.
-    pub(crate) fn is_unattended(&self) -> bool {
-        self.workers == 0 && self.summary.counts.active == 0
-    }
-}
-
 /// What the server gives a page to start from.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Opening {
@@ -67,7 +27,7 @@ pub struct Opening {
     pub now: DateTime<Utc>,
     /// The server's address, for snippets.
     pub origin: String,
-    pub board: Board,
+    pub board: Overview,
     pub rights: Rights,
 }
 
@@ -80,18 +40,11 @@ pub struct Rights {
     pub can_administer: bool,
 }
 
-/// Sent by a page to say which jobs it shows. The answer is a frame with `resync`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Watch {
-    pub queue: Option<QueueName>,
-    pub job: Option<JobId>,
-}
-
 /// Sent to a page when something changed, and every [`Frame::KEEP_ALIVE`] when nothing did.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Frame {
     pub now: DateTime<Utc>,
-    pub board: Option<Board>,
+    pub board: Option<Overview>,
     /// The latest state of each watched job that changed.
     pub changed: Vec<JobState>,
     pub removed: Vec<JobId>,
@@ -226,7 +179,7 @@ pub enum Action {
     },
     Retry,
     RunNow,
-    SetPriority(jobdeck::Priority),
+    SetPriority(jobdeck_model::Priority),
     /// With the HTTP API's body.
     Delay {
         request: String,

@@ -1,6 +1,6 @@
 //! What surrounds every page.
 
-use jobdeck::console::OperationState;
+use jobdeck_model::OperationState;
 use leptos::prelude::*;
 use leptos_router::components::{Route, Router, Routes};
 use leptos_router::hooks::use_location;
@@ -8,10 +8,10 @@ use leptos_router::path;
 
 use crate::actions::{Actions, Prompt, Prompts};
 use crate::bundles::Bundled;
+use crate::components::{ErrorPage, Toaster, Toasts};
 use crate::keys::Keys;
 use crate::live::{Link, Live};
 use crate::pages::{ChartView, OverviewPage};
-use crate::parts::{Toaster, Toasts, Trouble};
 use crate::paths;
 use crate::protocol::Rights;
 
@@ -20,8 +20,9 @@ pub(crate) fn App() -> AnyView {
     Actions::provide(Live::provide(), Toasts::provide());
     ChartView::provide();
     let no_page = || {
-        let error = jobdeck::Error::new(jobdeck::ErrorKind::NotFound, "there is no page at this address");
-        view! { <Trouble error /> }
+        let error =
+            jobdeck_model::Error::new(jobdeck_model::ErrorKind::NotFound, "there is no page at this address");
+        view! { <ErrorPage error /> }
     };
     view! {
         <Router base=paths::base()>

@@ -1,9 +1,8 @@
 //! Statuses and sizes in words.
 
-use jobdeck::console::BulkAction;
-pub(crate) use jobdeck::console::REMOTE;
-pub(crate) use jobdeck::console::words::*;
-use jobdeck::{Status, StatusFilter};
+pub(crate) use jobdeck_model::summary::REMOTE;
+pub(crate) use jobdeck_model::words::*;
+use jobdeck_model::{BulkAction, Status, StatusFilter};
 
 /// The lists in the order of a job's life.
 pub(crate) const LISTS: [StatusFilter; 7] = [

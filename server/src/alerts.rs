@@ -1,39 +1,22 @@
-//! Posts to a webhook when a rule starts to hold, and when it stops. What was last posted is in the store, so
-//! neither a restart nor a second server posts it again.
-
-mod rule;
+//! Posts to a webhook when a rule starts to hold, and when it stops.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use chrono::{DateTime, TimeDelta, Utc};
-use jobdeck::console::keep_alive;
+use jobdeck::internals::keep_alive;
 use jobdeck::{ErrorKind, Jobdeck, QueueName};
+use jobdeck_admin::alerts::{Finding, Posting, Rule};
 use jobdeck_app::paths;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
-use uuid::Uuid;
 
-use self::rule::Finding;
-pub use self::rule::Rule;
 use crate::config::{AlertConfig, Config};
 use crate::live::Hub;
 use crate::webhook::Webhook;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
-/// A post that failed, or whose server died, is made again after this.
-const POST_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(15);
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct Posted {
-    is_firing: bool,
-    /// Who is posting a change, and until when.
-    turn: Option<(Uuid, DateTime<Utc>)>,
-}
 
 pub struct Alert {
     name: String,
@@ -60,14 +43,14 @@ impl Alert {
     }
 
     /// Runs until it is dropped.
-    pub async fn watch(self, deck: Jobdeck, hub: Arc<Hub>) {
-        keep_alive("an alert", || self.keep_looking(&deck, &hub)).await;
+    pub async fn watch(self, client: Jobdeck, hub: Arc<Hub>) {
+        keep_alive("an alert", || self.keep_looking(&client, &hub)).await;
     }
 
-    async fn keep_looking(&self, deck: &Jobdeck, hub: &Hub) {
+    async fn keep_looking(&self, client: &Jobdeck, hub: &Hub) {
         let mut holding_since: HashMap<QueueName, Instant> = HashMap::new();
         if let Some(queue) = &self.config.queue
-            && deck.existing_queue(queue).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            && client.existing_queue(queue).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
         {
             tracing::warn!(alert = self.name, "there is no queue {queue} yet, so this alert watches nothing");
         }
@@ -80,7 +63,7 @@ impl Alert {
             {
                 let queue = &card.summary.name;
                 let checked = async {
-                    let finding = self.rule.check(deck, card).await?;
+                    let finding = self.rule.check(client, card).await?;
                     if !finding.holds {
                         holding_since.remove(queue);
                     } else if holding_since.entry(queue.clone()).or_insert_with(Instant::now).elapsed()
@@ -88,7 +71,7 @@ impl Alert {
                     {
                         return Ok(());
                     }
-                    self.tell(deck, queue, finding).await
+                    self.tell(client, queue, finding).await
                 };
                 if let Err(error) = checked.await {
                     tracing::warn!(alert = self.name, %queue, "{error:#}");
@@ -97,19 +80,10 @@ impl Alert {
         }
     }
 
-    async fn tell(&self, deck: &Jobdeck, queue: &QueueName, finding: Finding) -> Result<()> {
-        let (ledger, own) = (deck.ledger(), Uuid::new_v4());
-        let key = format!("alert/{}", hex::encode(Sha256::digest(format!("{queue}/{}", self.name))));
-        let take_turn = |posted: &mut Option<Posted>| {
-            let posted = posted.get_or_insert_default();
-            if posted.is_firing != finding.holds && posted.turn.is_none_or(|(_, until)| until < deck.now()) {
-                posted.turn = Some((own, deck.now() + POST_AGAIN_AFTER));
-            }
-            Ok(posted.turn.is_some_and(|(poster, _)| poster == own))
-        };
-        if !ledger.update(&key, take_turn).await? {
+    async fn tell(&self, client: &Jobdeck, queue: &QueueName, finding: Finding) -> Result<()> {
+        let Some(posting) = Posting::take_turn(client, &self.name, queue, finding.holds).await? else {
             return Ok(());
-        }
+        };
         let state = if finding.holds { "firing" } else { "cleared" };
         let (filter, search) = self.rule.view();
         let url = format!("{}{}", self.origin, paths::page(queue, filter, search, None));
@@ -117,7 +91,7 @@ impl Alert {
         // Slack shows `text`, and Discord `content`.
         let body = json!({
             "alert": self.name, "state": state, "queue": queue, "rule": self.rule.name(),
-            "value": finding.value, "date": deck.now(), "text": text, "content": text, "url": url,
+            "value": finding.value, "date": client.now(), "text": text, "content": text, "url": url,
         });
         let answer = tokio::time::timeout(ANSWER_WITHIN, self.webhook.post(&body)).await;
         let status = answer
@@ -126,8 +100,6 @@ impl Alert {
             .status();
         ensure!(status.is_success(), "the alert's webhook answered {status}");
         tracing::info!("{text}");
-        let done =
-            |posted: &mut Option<Posted>| Ok(posted.replace(Posted { is_firing: finding.holds, turn: None }));
-        Ok(ledger.update(&key, done).await.map(drop)?)
+        Ok(posting.finish().await?)
     }
 }

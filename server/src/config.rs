@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use jobdeck::console::Schedule;
+use jobdeck::internals::Schedules;
 use jobdeck::{
     Jobdeck, Options, Priority, QueueName, QueueOptions, RateLimit, Repeat, Retention, RetryBackoff,
 };
+use jobdeck_model::schedule::Schedule;
 use serde::Deserialize;
 
 pub use self::alert::AlertConfig;
@@ -109,9 +110,9 @@ impl Config {
     }
 
     /// Gives a queue the options that the file has for it, if any.
-    pub async fn apply_to(&self, deck: &Jobdeck, name: &QueueName) -> Result<()> {
+    pub async fn apply_to(&self, client: &Jobdeck, name: &QueueName) -> Result<()> {
         if let Some(queue) = self.queues.get(name) {
-            deck.queue_with(name, queue.options()).await.with_context(|| format!("cannot open {name}"))?;
+            client.queue_with(name, queue.options()).await.with_context(|| format!("cannot open {name}"))?;
         }
         Ok(())
     }
@@ -129,11 +130,11 @@ impl Config {
     }
 
     /// Makes the file's schedules the store's, and deletes those that have been taken out of it.
-    pub async fn apply_schedules_to(&self, deck: &Jobdeck) -> Result<()> {
+    pub async fn apply_schedules_to(&self, client: &Jobdeck) -> Result<()> {
         // A container that has no file must not remove the schedules of one that has it at the same path.
         if self.file.is_file() {
             let is_own = |other: &str| release::is_same_file(&self.file, Path::new(other));
-            deck.configure_schedules(&self.file.to_string_lossy(), &self.schedules()?, is_own).await?;
+            Schedules { client }.configure(&self.file.to_string_lossy(), &self.schedules()?, is_own).await?;
         }
         Ok(())
     }

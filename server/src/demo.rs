@@ -28,15 +28,15 @@ pub fn curl_line(origin: &str) -> String {
 }
 
 /// Dropping the tasks stops the demo. In a store of its own, it also works any queue that a visitor makes.
-pub async fn start(deck: &Jobdeck, config: &Config, owns_store: bool) -> Result<JoinSet<()>> {
+pub async fn start(client: &Jobdeck, config: &Config, owns_store: bool) -> Result<JoinSet<()>> {
     let options = QueueOptions::new()
         .retry_max(2)
         .retry_delay(Duration::from_secs(20))
         .remove_finished_jobs(Retention::For(Duration::from_secs(3600)));
-    let open = async |name: &str| deck.queue_with(name, options.clone()).await;
+    let open = async |name: &str| client.queue_with(name, options.clone()).await;
     let (emails, fractals, primes, reports) =
         (open(EMAILS).await?, open(FRACTALS).await?, open(PRIMES).await?, open(REPORTS).await?);
-    let reported = deck.clone();
+    let reported = client.clone();
     let workers = [
         work(&emails, 4, handlers::send_email).await?,
         work(&fractals, 3, handlers::draw_fractal).await?,
@@ -53,10 +53,10 @@ pub async fn start(deck: &Jobdeck, config: &Config, owns_store: bool) -> Result<
         config.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone());
     let mut worked: HashSet<QueueName> =
         configured.chain([EMAILS, FRACTALS, PRIMES, REPORTS].iter().flat_map(|name| name.parse())).collect();
-    let (deck, mut workers) = (deck.clone(), Vec::from(workers));
+    let (client, mut workers) = (client.clone(), Vec::from(workers));
     tasks.spawn(async move {
         loop {
-            if owns_store && let Err(error) = adopt_new_queues(&deck, &mut worked, &mut workers).await {
+            if owns_store && let Err(error) = adopt_new_queues(&client, &mut worked, &mut workers).await {
                 tracing::warn!(%error, "the demo could not look for new queues");
             }
             sleep(Duration::from_millis(500)).await;
@@ -78,13 +78,13 @@ where
 }
 
 async fn adopt_new_queues(
-    deck: &Jobdeck,
+    client: &Jobdeck,
     worked: &mut HashSet<QueueName>,
     workers: &mut Vec<Worker>,
 ) -> Result<()> {
-    for name in deck.queue_names().await? {
+    for name in client.queue_names().await? {
         if worked.insert(name.clone()) {
-            workers.push(work(&deck.queue(name).await?, 2, handlers::inspect).await?);
+            workers.push(work(&client.queue(name).await?, 2, handlers::inspect).await?);
         }
     }
     Ok(())

@@ -21,7 +21,9 @@ use axum::response::Redirect;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
 use jobdeck::Jobdeck;
-use jobdeck_app::paths;
+use jobdeck_admin::accounts::Need;
+use jobdeck_app::server_fns::Permission;
+use jobdeck_app::{paths, server_fns};
 use tokio_util::sync::CancellationToken;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 
@@ -31,12 +33,11 @@ pub use self::guard::Guard;
 pub use self::login::Login;
 use self::problem::Problem;
 use self::readiness::Readiness;
-use crate::accounts::Need;
 use crate::live::Hub;
 
 #[derive(Clone)]
 pub struct Shared {
-    pub deck: Jobdeck,
+    pub client: Jobdeck,
     pub hub: Arc<Hub>,
     pub gate: Arc<Gate>,
     /// Cancelled when the workers begin to stop.
@@ -59,9 +60,9 @@ pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
     let probes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness::answer))
-        .with_state(Readiness::new(shared.deck.clone(), shared.draining.clone()));
-    let calls = leptos::server_fn::axum::server_fn_paths().fold(Router::new(), |calls, (path, _)| {
-        calls.route(path, shared.guarded(pages::need_of_call(path), post(pages::call)))
+        .with_state(Readiness::new(shared.client.clone(), shared.draining.clone()));
+    let calls = server_fns::permissions().fold(Router::new(), |calls, Permission(path, need)| {
+        calls.route(path, shared.guarded(*need, post(pages::call)))
     });
     let site = api::router(&shared)
         .merge(calls)

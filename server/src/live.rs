@@ -2,23 +2,25 @@
 
 mod board;
 mod budget;
-mod tally;
+mod metrics;
 mod viewer;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::body::Bytes;
-use jobdeck::console::keep_alive;
+use jobdeck::internals::keep_alive;
 use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, StatusFilter, limits};
-use jobdeck_app::protocol::{Board, Card};
+use jobdeck_admin::history;
+use jobdeck_admin::overview::Trends;
+use jobdeck_model::{Overview, QueueOverview};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
 
-use self::board::Trends;
 use self::budget::Budget;
-pub use self::tally::{Labels, Tally};
+pub use self::metrics::{Labels, Metrics};
 pub use self::viewer::{News, Viewer};
 
 /// Queues that other processes create or drop, and the store's health, are noticed this often.
@@ -46,34 +48,34 @@ struct Followed {
     queue: Option<Queue>,
     task: AbortHandle,
     trends: Option<Trends>,
-    card: Option<Card>,
+    card: Option<QueueOverview>,
     /// How far its indexes are, while it has no card.
     indexed: Option<f64>,
     has_changed: bool,
 }
 
 pub struct Hub {
-    deck: Jobdeck,
+    client: Jobdeck,
     /// The queues whose jobs this server runs.
     handled: HashSet<QueueName>,
     queues: Mutex<BTreeMap<QueueName, Followed>>,
     batches: broadcast::Sender<Arc<Batch>>,
-    board: watch::Sender<Board>,
+    board: watch::Sender<Overview>,
     board_is_stale: Notify,
-    pub tally: Tally,
+    pub metrics: Metrics,
     pub stream_budget: Budget,
 }
 
 impl Hub {
-    pub async fn start(deck: Jobdeck, handled: HashSet<QueueName>) -> Arc<Self> {
+    pub async fn start(client: Jobdeck, handled: HashSet<QueueName>) -> Arc<Self> {
         let hub = Arc::new(Self {
-            board: watch::Sender::new(Board { store: deck.to_string(), ..Board::default() }),
-            deck,
+            board: watch::Sender::new(Overview { store: client.to_string(), ..Overview::default() }),
+            client,
             handled,
             queues: Mutex::default(),
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
-            tally: Tally::default(),
+            metrics: Metrics::default(),
             stream_budget: Budget::default(),
         });
         hub.look_around(false).await;
@@ -84,7 +86,7 @@ impl Hub {
     }
 
     fn queues(&self) -> MutexGuard<'_, BTreeMap<QueueName, Followed>> {
-        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+        self.queues.lock()
     }
 
     pub fn viewer(&self) -> Viewer {
@@ -92,7 +94,7 @@ impl Hub {
     }
 
     /// The board is kept current only while someone holds one of these.
-    pub fn boards(&self) -> watch::Receiver<Board> {
+    pub fn boards(&self) -> watch::Receiver<Overview> {
         let boards = self.board.subscribe();
         self.board_is_stale.notify_one();
         boards
@@ -120,7 +122,7 @@ impl Hub {
 
     async fn look_around(self: &Arc<Self>, finds_are_new: bool) {
         let known: Vec<QueueName> = self.queues().keys().cloned().collect();
-        let found = async { self.deck.ping().await.and(self.deck.queue_names().await) }.await;
+        let found = async { self.client.ping().await.and(self.client.queue_names().await) }.await;
         let outage = found.as_ref().err().map(ToString::to_string);
         match (self.outage().is_some(), &outage) {
             (false, Some(cause)) => tracing::error!("{cause}"),
@@ -156,11 +158,11 @@ impl Hub {
     }
 
     async fn relay(&self, name: &QueueName, is_new: bool) -> jobdeck::Result<()> {
-        let queue = self.deck.existing_queue(name).await?;
+        let queue = self.client.existing_queue(name).await?;
         let mut events = queue.events().await;
         self.queues().get_mut(name).into_iter().for_each(|followed| followed.queue = Some(queue.clone()));
         self.publish(name, if is_new { first_jobs(&queue).await } else { vec![Event::Resync] });
-        if is_new && let Err(error) = queue.count_first_jobs().await {
+        if is_new && let Err(error) = history::count_first_jobs(&queue).await {
             tracing::debug!(queue = %name, %error, "could not count a new queue's first jobs");
         }
         while let Some(batch) = next_batch(&mut events).await {
@@ -170,7 +172,7 @@ impl Hub {
     }
 
     fn publish(&self, name: &QueueName, events: Vec<Event>) {
-        self.tally.note(name, &events);
+        self.metrics.note(name, &events);
         let changes_card =
             |event: &Event| !matches!(event, Event::Job(JobEvent::Progress | JobEvent::Log, _));
         if let Some(followed) = self.queues().get_mut(name).filter(|_| events.iter().any(changes_card)) {

@@ -1,6 +1,5 @@
 //! The `jobdeck` binary.
 
-mod accounts;
 mod alerts;
 mod cli;
 mod command;

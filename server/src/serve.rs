@@ -7,20 +7,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jobdeck::ErrorKind;
-use jobdeck::console::{Actor, keep_alive};
+use jobdeck::internals::keep_alive;
+use jobdeck_admin::accounts::Accounts;
 use jobdeck_app::paths;
+use jobdeck_model::Actor;
 use tokio::net::{TcpListener, lookup_host};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::accounts::Accounts;
 use crate::alerts::Alert;
 use crate::cli::{Serve, Sources};
 use crate::config::Config;
-use crate::demo;
-use crate::http::{self, Gate, Guard, Login, Shared};
+use crate::http::{Gate, Guard, Login, Shared};
 use crate::live::Hub;
-use crate::workers::{self, Signals};
+use crate::workers::Signals;
+use crate::{demo, http, workers};
 
 /// For requests that are under way when the workers have stopped.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
@@ -55,8 +56,8 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         &public_url.as_ref().map_or_else(|| origin.clone(), |url| url.origin().ascii_serialization()),
     )?;
 
-    let deck = sources.connect(&config).await?;
-    let accounts = Accounts(deck.clone());
+    let client = sources.connect(&config).await?;
+    let accounts = Accounts(client.clone());
     if let Some(url) = public_url.as_ref().filter(|url| url.path().trim_end_matches('/') != paths::base()) {
         tracing::warn!(
             "public_url has the path {}, so links will be wrong unless --base-path says the same",
@@ -64,17 +65,18 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         );
     }
     let mut signals = Signals::listen()?;
-    let workers = workers::start(&deck, &config, &signals).await?;
-    let demo = if options.demo { Some(demo::start(&deck, &config, scratch.is_some()).await?) } else { None };
+    let workers = workers::start(&client, &config, &signals).await?;
+    let demo =
+        if options.demo { Some(demo::start(&client, &config, scratch.is_some()).await?) } else { None };
 
     let mut upkeep = JoinSet::new();
-    upkeep.spawn(deck.clone().keep_up());
+    upkeep.spawn(jobdeck_admin::maintenance::run(client.clone()));
     any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
     let handled = config.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone());
-    let hub = Hub::start(deck.acting_as(Actor::default()), handled.collect()).await;
+    let hub = Hub::start(client.acting_as(Actor::default()), handled.collect()).await;
     for alert in alerts {
-        upkeep.spawn(alert.watch(deck.clone(), hub.clone()));
+        upkeep.spawn(alert.watch(client.clone(), hub.clone()));
     }
     let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
     let watched = gate.clone();
@@ -86,7 +88,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     );
     let guard = Guard::new(public_url, options.no_auth || !address.ip().is_loopback());
     let shared = Shared {
-        deck: deck.clone(),
+        client: client.clone(),
         hub,
         gate,
         draining: signals.draining.clone(),
@@ -99,14 +101,14 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         config.connection_timeout(),
         closing.clone(),
     ));
-    tracing::info!(store = %deck, %address, "serving");
+    tracing::info!(store = %client, %address, "serving");
     announce(&origin, options.demo);
 
     signals.next().await;
     drop(demo);
     drop(upkeep);
     // The dashboard stays up meanwhile, to show the drain.
-    let drained = workers::drain(&deck, &workers, &config, signals).await;
+    let drained = workers::drain(&client, &workers, &config, signals).await;
     closing.cancel();
     if tokio::time::timeout(LAST_REQUESTS, server).await.is_err() {
         tracing::debug!("closed connections that were still open");
@@ -118,7 +120,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
 async fn has_users(sources: &Sources) -> jobdeck::Result<bool> {
     match sources.connect_for_task(false, false).await {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-        deck => Accounts(deck?).has_users().await,
+        client => Accounts(client?).has_users().await,
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
+use jobdeck::internals::Schedules;
 use jobdeck::{Jobdeck, Queue, Worker};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -21,28 +22,29 @@ pub async fn run(sources: Sources) -> Result<()> {
     let config = Config::load(sources.config.as_deref())?;
     let has_work = config.queues.values().any(QueueConfig::has_handler) || !config.schedules()?.is_empty();
     ensure!(has_work, "there is nothing to run: the configuration has no command, webhook or schedule");
-    let deck = sources.connect(&config).await?;
+    let client = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
-    let workers = start(&deck, &config, &signals).await?;
+    let workers = start(&client, &config, &signals).await?;
+    let schedules = Schedules { client: &client };
     tokio::select! {
-        () = deck.keep_schedules() => {}
+        () = schedules.keep_running() => {}
         () = signals.next() => {}
     }
-    drain(&deck, &workers, &config, signals).await
+    drain(&client, &workers, &config, signals).await
 }
 
 /// Applies the configuration to the store, and starts a worker for each queue that has a handler.
-pub async fn start(deck: &Jobdeck, config: &Config, signals: &Signals) -> Result<Vec<Worker>> {
+pub async fn start(client: &Jobdeck, config: &Config, signals: &Signals) -> Result<Vec<Worker>> {
     let mut planned: Vec<(Queue, &QueueConfig)> = Vec::new();
     for (name, settings) in &config.queues {
-        config.apply_to(deck, name).await?;
+        config.apply_to(client, name).await?;
         if settings.has_handler() {
-            planned.push((deck.queue(name).await?, settings));
+            planned.push((client.queue(name).await?, settings));
         }
     }
-    config.apply_schedules_to(deck).await?;
+    config.apply_schedules_to(client).await?;
 
-    let (host, mut workers) = (Host::new(config.folder(), deck, signals.draining.clone())?, Vec::new());
+    let (host, mut workers) = (Host::new(config.folder(), client, signals.draining.clone())?, Vec::new());
     for (queue, settings) in planned {
         let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
         let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
@@ -97,7 +99,12 @@ impl Signals {
 }
 
 /// Lets running jobs finish. A second signal passes them back at once.
-pub async fn drain(deck: &Jobdeck, workers: &[Worker], config: &Config, mut signals: Signals) -> Result<()> {
+pub async fn drain(
+    client: &Jobdeck,
+    workers: &[Worker],
+    config: &Config,
+    mut signals: Signals,
+) -> Result<()> {
     let (running, grace) = (workers.iter().map(Worker::running).sum::<usize>(), config.shutdown_grace());
     tracing::info!(running, "draining for up to {grace:?}; signal again to pass running jobs back at once");
     let give_up = async {
@@ -109,7 +116,7 @@ pub async fn drain(deck: &Jobdeck, workers: &[Worker], config: &Config, mut sign
         }
     };
     tokio::select! {
-        () = deck.shutdown() => tracing::info!("stopped"),
+        () = client.shutdown() => tracing::info!("stopped"),
         () = give_up => bail!("stopped before every outcome was recorded; those jobs will be retried"),
     }
     Ok(())

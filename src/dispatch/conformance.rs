@@ -4,11 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
+use jobdeck_model::{BoxError, JobId, NewJob, Priority, QueueName, Result, Stamp, lifecycle, time};
 
-use super::{Dispatch, Entry, WINDOW};
-use crate::lifecycle::{self, Stamp};
-use crate::model::time;
-use crate::{BoxError, JobId, NewJob, Priority, QueueName};
+use super::contract::{Dispatch, Entry, WINDOW};
 
 type Checked = Result<(), BoxError>;
 

@@ -1,11 +1,10 @@
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 
 use async_trait::async_trait;
+use jobdeck_model::{BoxError, JobId, QueueName, Result};
+use parking_lot::Mutex;
 
-use super::{Dispatch, Entry, Rank, WINDOW};
-use crate::store::lock;
-use crate::{BoxError, JobId, QueueName};
+use super::contract::{Dispatch, Entry, Rank, WINDOW};
 
 /// A dispatch for the workers of one process. The default.
 #[derive(Debug, Default)]
@@ -44,7 +43,7 @@ impl Window {
 
 impl MemoryDispatch {
     fn add_all(&self, entries: impl Iterator<Item = Entry>, direction: i64) -> Vec<Entry> {
-        let mut windows = lock(&self.0);
+        let mut windows = self.0.lock();
         entries
             .filter_map(|entry| windows.entry(entry.queue().clone()).or_default().add(entry, direction))
             .collect()
@@ -58,7 +57,7 @@ impl Dispatch for MemoryDispatch {
     }
 
     async fn each(&self, queue: &QueueName, count: usize) -> Result<Vec<Entry>, BoxError> {
-        let mut windows = lock(&self.0);
+        let mut windows = self.0.lock();
         Ok(std::iter::from_fn(|| windows.get_mut(queue)?.take()).take(count).collect())
     }
 
@@ -67,7 +66,7 @@ impl Dispatch for MemoryDispatch {
     }
 
     async fn empty(&self, queue: &QueueName) -> Result<(), BoxError> {
-        lock(&self.0).remove(queue);
+        self.0.lock().remove(queue);
         Ok(())
     }
 }

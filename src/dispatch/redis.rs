@@ -2,13 +2,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jobdeck_model::{BoxError, Error, QueueName, Result};
 use redis::aio::MultiplexedConnection;
 use redis::{Client, Cmd, FromRedisValue};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::{Dispatch, Entry, WINDOW};
-use crate::{BoxError, Error, QueueName, Result};
+use super::contract::{Dispatch, Entry, WINDOW};
 
 /// Workers read the store instead, so it is better to give up soon and then leave Redis alone for a while.
 const TIMEOUT: Duration = Duration::from_millis(500);

@@ -2,95 +2,64 @@
 
 use std::sync::Arc;
 
-use super::token;
-use crate::lifecycle::{self, Change, Fault, Report, Stamp};
-use crate::model::input::{self, Fields, quoted};
-use crate::model::summary::is_remote;
-use crate::{Error, ErrorKind, JobId, JobState, Json, Level, LogLine, Queue, Result, Status};
+use jobdeck_model::api::{CompleteReport, FailReport, HeartbeatReport, LogReport, ProgressReport};
+use jobdeck_model::{
+    AttemptId, Change, Error, ErrorKind, Fault, JobId, JobState, LogLine, Outcome, Report, Result, Stamp,
+    Status, lifecycle, summary,
+};
 
-/// The kinds of report.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RemoteReport {
-    /// The worker lives.
-    Heartbeat,
-    /// How far it is. This restarts the timeout.
-    Progress,
-    /// An entry for the job's log.
-    Log,
-    /// The attempt succeeded.
-    Complete,
-    /// The attempt failed.
-    Fail,
+use super::presence::RemoteWorkers;
+
+/// One report, made from the body of one of the report routes.
+pub struct RemoteReport {
+    attempt: String,
+    news: News,
 }
 
 enum News {
-    None,
+    Alive,
     Progress(f64),
     Line(LogLine),
-    Result(Json),
-    Fault(Fault),
+    Ended(Outcome),
 }
 
-impl RemoteReport {
-    /// What its request may hold.
-    pub fn fields(self) -> &'static [&'static str] {
-        match self {
-            Self::Heartbeat => &["attempt"],
-            Self::Progress => &["attempt", "progress"],
-            Self::Log => &["attempt", "message", "type", "data"],
-            Self::Complete => &["attempt", "result"],
-            Self::Fail => &["attempt", "error", "stack", "retryAfter"],
-        }
-    }
-
-    fn read(self, fields: &Fields<'_>, queue: &Queue) -> Result<News> {
-        Ok(match self {
-            Self::Heartbeat => News::None,
-            Self::Progress => News::Progress(fields.require("progress", percentage)?),
-            Self::Log => {
-                let level = fields.read("type", level)?.unwrap_or_default();
-                let mut line = fields.require("message", |message| Ok(LogLine::new(level, message)))?;
-                if let Some(data) = fields.json("data")? {
-                    line = line.data(data);
-                }
-                queue.check_line(&line)?;
-                News::Line(line)
-            }
-            Self::Complete => {
-                let result = fields.json("result")?.unwrap_or_default();
-                queue.store().check(&result).map_err(|error| error.within("result"))?;
-                News::Result(result)
-            }
-            Self::Fail => News::Fault(Fault {
-                message: fields.text("error")?.unwrap_or_default(),
-                stack: fields.text("stack")?,
-                retry_after: fields.read("retryAfter", input::duration)?,
-            }),
-        })
+impl From<HeartbeatReport> for RemoteReport {
+    fn from(report: HeartbeatReport) -> Self {
+        Self { attempt: report.attempt, news: News::Alive }
     }
 }
 
-fn percentage(text: &str) -> Result<f64> {
-    let number =
-        text.trim().trim_end_matches('%').parse().ok().filter(|number| (0.0..=100.0).contains(number));
-    number.ok_or_else(|| Error::invalid(format!("{} is not a number from 0 to 100", quoted(text))))
+impl From<ProgressReport> for RemoteReport {
+    fn from(ProgressReport { progress, of }: ProgressReport) -> Self {
+        Self { news: News::Progress(progress.0), ..of.into() }
+    }
 }
 
-fn level(text: &str) -> Result<Level> {
-    let name = input::choice(text, &["information", "info", "warning", "warn", "error"])?;
-    Ok(match name {
-        "error" => Level::Error,
-        "warning" | "warn" => Level::Warning,
-        _ => Level::Information,
-    })
+impl From<LogReport> for RemoteReport {
+    fn from(LogReport { message, level, data, of }: LogReport) -> Self {
+        let line = LogLine::new(level.unwrap_or_default(), message);
+        Self { news: News::Line(data.into_iter().fold(line, LogLine::data)), ..of.into() }
+    }
+}
+
+impl From<CompleteReport> for RemoteReport {
+    fn from(CompleteReport { result, of }: CompleteReport) -> Self {
+        Self { news: News::Ended(Outcome::Completed(result.unwrap_or_default())), ..of.into() }
+    }
+}
+
+impl From<FailReport> for RemoteReport {
+    fn from(FailReport { error, stack, retry_after, of }: FailReport) -> Self {
+        let fault = Fault { message: error.unwrap_or_default(), stack, retry_after };
+        Self { news: News::Ended(Outcome::Failed(fault)), ..of.into() }
+    }
 }
 
 impl News {
-    fn change(self, job: &JobState, stamp: &Stamp) -> Option<Change> {
+    fn change(self, job: &JobState, stamp: &Stamp) -> Result<Option<Change>> {
         let report = match self {
-            Self::None => return None,
-            Self::Result(result) => return Some(lifecycle::complete(job, result, stamp)),
-            Self::Fault(fault) => return Some(lifecycle::fail(job, &fault, stamp)),
+            Self::Alive => return Ok(None),
+            Self::Ended(outcome) => return lifecycle::end(job, None, outcome, stamp).map(Some),
             Self::Line(line) => Report { lines: [(stamp.now, line)].into(), ..Report::default() },
             Self::Progress(progress) => Report {
                 progress: Some(progress),
@@ -98,31 +67,36 @@ impl News {
                 ..Report::default()
             },
         };
-        Some(lifecycle::report(job, report, stamp))
+        Ok(Some(lifecycle::report(job, report, stamp)))
     }
 }
 
-#[doc(hidden)]
-impl Queue {
-    /// Takes the HTTP API's body. It is a conflict if the attempt no longer holds the job.
-    pub async fn report_remotely(&self, id: JobId, kind: RemoteReport, request: &str) -> Result<JobState> {
-        let fields = Fields::parse(request, kind.fields())?;
-        let attempt = fields.require("attempt", |attempt| Ok(attempt.trim().to_owned()))?;
-        let news = kind.read(&fields, self)?;
-
-        let job = self.store().state(self.name(), id).await?;
-        let held = job.as_ref().filter(|job| job.status == Status::Active && token(job) == attempt);
-        let worker = held.and_then(|job| job.worker.clone()).filter(|worker| is_remote(worker));
+impl RemoteWorkers<'_> {
+    /// It is a conflict if the attempt no longer holds the job.
+    pub async fn report(&self, id: JobId, RemoteReport { attempt, news }: RemoteReport) -> Result<JobState> {
+        let queue = self.queue;
+        match &news {
+            News::Line(line) => queue.check_line(line)?,
+            News::Ended(outcome) => queue.check_outcome(outcome)?,
+            News::Alive | News::Progress(_) => {}
+        }
+        let job = queue.store().state(queue.name(), id).await?;
+        let is_held = |job: &&JobState| {
+            job.status == Status::Active && AttemptId::latest_of(job).to_string() == attempt.trim()
+        };
+        let held = job.as_ref().filter(is_held);
+        let worker = held.and_then(|job| job.worker.clone()).filter(|worker| summary::is_remote(worker));
         let (Some(job), Some(worker)) = (held, worker) else { return Err(lost(id, job.as_ref())) };
-        self.note_remote_worker(&worker, 1).await?;
+        self.note_alive(&worker, 1).await?;
 
-        let stamp = Stamp::new(worker, self.store().now());
+        // A report that comes after the timeout fails the attempt, even if the rescuer has not yet done so.
+        let stamp = Stamp::new(worker, queue.store().now());
         let timed_out = lifecycle::time_out(job, &stamp);
         let is_in_time = timed_out.is_none();
-        let Some(change) = timed_out.or_else(|| news.change(job, &stamp)) else { return Ok(job.clone()) };
-        match self.write(self.batch(vec![change], None)).await?.pop().flatten() {
+        let Some(change) = timed_out.or(news.change(job, &stamp)?) else { return Ok(job.clone()) };
+        match queue.apply(vec![change]).await?.pop().flatten() {
             Some(applied) if is_in_time => Ok(Arc::unwrap_or_clone(applied.state)),
-            _ => Err(lost(id, self.store().state(self.name(), id).await?.as_ref())),
+            _ => Err(lost(id, queue.store().state(queue.name(), id).await?.as_ref())),
         }
     }
 }

@@ -5,11 +5,10 @@ use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jobdeck_model::text::quoted;
+use jobdeck_model::{Error, Result, limits};
 
 use super::zones;
-use crate::model::input::quoted;
-use crate::model::limits;
-use crate::{Error, Result};
 
 /// When the clocks change, a fixed time of day still comes once each day, and an interval keeps its pace.
 #[derive(Debug, Clone)]

@@ -2,20 +2,20 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use jobdeck_model::{Error, ErrorKind, JobId, JobState, LogLine, Report, Result};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::unwritten::Unwritten;
-use crate::lifecycle::Report;
-use crate::store::lock;
-use crate::{Error, ErrorKind, JobId, JobState, Json, LogLine, Queue, Result};
+use super::report_buffer::ReportBuffer;
+use crate::context::QueueContext;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum StopCause {
-    /// The job was cancelled, removed, or taken away by the review.
+    /// The job was cancelled, removed, or failed by the rescuer.
     Lost,
     TimedOut,
     Shutdown,
@@ -25,8 +25,8 @@ pub(super) enum StopCause {
 pub(crate) struct Running {
     pub(super) job: Arc<JobState>,
     /// `None` in a [test](crate::testing) of a handler.
-    queue: Option<Queue>,
-    unwritten: Mutex<Unwritten>,
+    queue: Option<QueueContext>,
+    buffer: Mutex<ReportBuffer>,
     pub(super) has_news: Notify,
     progressed: Mutex<Instant>,
     pub(super) stop: CancellationToken,
@@ -37,11 +37,11 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub(crate) fn new(job: Arc<JobState>, queue: Option<Queue>) -> Self {
+    pub(crate) fn new(job: Arc<JobState>, queue: Option<QueueContext>) -> Self {
         Self {
             job,
             queue,
-            unwritten: Mutex::default(),
+            buffer: Mutex::default(),
             has_news: Notify::new(),
             progressed: Mutex::new(Instant::now()),
             stop: CancellationToken::new(),
@@ -52,11 +52,11 @@ impl Running {
     }
 
     pub(super) fn deadline(&self) -> Instant {
-        *lock(&self.progressed) + self.job.timeout
+        *self.progressed.lock() + self.job.timeout
     }
 
     pub(super) fn restart_timeout(&self) {
-        *lock(&self.progressed) = Instant::now();
+        *self.progressed.lock() = Instant::now();
     }
 
     /// The first cause stands.
@@ -74,7 +74,7 @@ impl Running {
     }
 
     pub(crate) fn take_report(&self) -> Report {
-        std::mem::take(&mut *lock(&self.unwritten)).report
+        std::mem::take(&mut *self.buffer.lock()).report
     }
 
     /// Fails once the attempt is over or has lost its job.
@@ -123,7 +123,7 @@ impl<T> Attempt<T> {
         }
         self.running.may_report().await?;
         self.running.restart_timeout();
-        lock(&self.running.unwritten).report.progress = Some(percent.clamp(0.0, 100.0));
+        self.running.buffer.lock().report.progress = Some(percent.clamp(0.0, 100.0));
         self.running.has_news.notify_one();
         Ok(())
     }
@@ -135,15 +135,15 @@ impl<T> Attempt<T> {
         running.queue.iter().try_for_each(|queue| queue.check_line(&line))?;
         running.may_report().await?;
         let now = running.queue.as_ref().map_or(running.job.date_created, |queue| queue.store().now());
-        let log_limit = running.queue.as_ref().map(Queue::log_limit);
-        lock(&running.unwritten).push(now, line, log_limit);
+        let log_limit = running.queue.as_ref().map(|queue| queue.settings().log_limit());
+        running.buffer.lock().push(now, line, log_limit);
         running.has_news.notify_one();
         Ok(())
     }
 
     /// Whether the store could keep this as the result.
-    #[doc(hidden)]
-    pub fn check_result(&self, result: &Json) -> Result<()> {
+    #[cfg(feature = "internals")]
+    pub fn check_result(&self, result: &jobdeck_model::Json) -> Result<()> {
         self.running.queue.iter().try_for_each(|queue| queue.store().check(result))
     }
 

@@ -6,12 +6,12 @@ use std::task::{Context, Poll};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use jobdeck_model::{BoxError, Json, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tower::{Service, ServiceExt};
 
-use super::{Attempt, Running};
-use crate::{BoxError, Json};
+use super::attempt::{Attempt, Running};
 
 type Returned = BoxFuture<'static, Result<Json, BoxError>>;
 

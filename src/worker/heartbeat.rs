@@ -1,15 +1,15 @@
-//! A worker's record, which tells the review that its attempts are still in hand.
+//! A worker's record, which tells the rescuer that its attempts are still in hand.
 
 use std::sync::Arc;
 
+use jobdeck_model::{ErrorKind, Result, Time, summary};
+use jobdeck_store::background::keep_alive;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::Control;
-use crate::background::keep_alive;
-use crate::model::time::Time;
-use crate::{ErrorKind, Result, WorkerInfo};
+use super::state::WorkerState;
+use crate::heartbeats;
 
 const BEATS_PER_LIMIT: u32 = 6;
 
@@ -20,13 +20,13 @@ pub(super) struct Heartbeat {
 
 impl Heartbeat {
     /// Returns once the worker is on record.
-    pub(super) async fn start(control: Arc<Control>) -> Result<Self> {
-        let started = control.queue.store().now();
-        beat(&control, started).await?;
+    pub(super) async fn start(worker: Arc<WorkerState>) -> Result<Self> {
+        let started = worker.queue.store().now();
+        beat(&worker, started).await?;
         let done = CancellationToken::new();
         let stop = done.clone();
         let task = tokio::spawn(keep_alive("a heartbeat", move || {
-            keep_beating(control.clone(), started, stop.clone())
+            keep_beating(worker.clone(), started, stop.clone())
         }));
         Ok(Self { done, task })
     }
@@ -39,33 +39,32 @@ impl Heartbeat {
     }
 }
 
-async fn keep_beating(control: Arc<Control>, started: Time, done: CancellationToken) {
-    let period = control.queue.context().options.heartbeat_limit / BEATS_PER_LIMIT;
-    let mut orders = control.orders.subscribe();
-    // Also when its orders change, so that a new concurrency shows at once.
-    while done.run_until_cancelled(timeout(period, orders.changed())).await.is_some() {
+async fn keep_beating(worker: Arc<WorkerState>, started: Time, done: CancellationToken) {
+    let period = worker.queue.connection().options.heartbeat_limit / BEATS_PER_LIMIT;
+    let (mut controls, mut settings) = (worker.controls.subscribe(), worker.queue.settings_changes());
+    loop {
+        // It also beats when its concurrency may have changed, so that the new one shows at once.
+        tokio::select! {
+            () = done.cancelled() => break,
+            () = sleep(period) => {}
+            _ = controls.changed() => {}
+            _ = settings.changed() => {}
+        }
         // Those who need the store for jobs already say when it is away.
-        if let Err(error) = beat(&control, started).await
+        if let Err(error) = beat(&worker, started).await
             && error.kind() != ErrorKind::Unavailable
         {
-            control.queue.report("send a heartbeat", error);
+            worker.queue.report("send a heartbeat", error);
         }
     }
-    if let Err(error) = control.queue.store().remove_worker(&control.id).await {
-        control.queue.report("take a stopped worker off the record", error);
+    if let Err(error) = heartbeats::remove(worker.queue.store(), &worker.id).await {
+        worker.queue.report("take a stopped worker off the record", error);
     }
 }
 
-async fn beat(control: &Control, date_started: Time) -> Result<()> {
-    let queue = &control.queue;
-    let worker = WorkerInfo {
-        id: control.id.clone(),
-        queue: queue.name().clone(),
-        concurrency: control.orders.borrow().slots(),
-        running: *control.running.borrow(),
-        date_started,
-        date_heartbeat: queue.store().now(),
-        heartbeat_limit: queue.context().options.heartbeat_limit,
-    };
-    queue.store().save_worker(&worker).await
+async fn beat(worker: &WorkerState, started: Time) -> Result<()> {
+    let (queue, limit) = (&worker.queue, worker.queue.connection().options.heartbeat_limit);
+    let mut record = summary::worker(worker.id.clone(), queue.name().clone(), worker.slots(), started, limit);
+    record.running = *worker.running.borrow();
+    heartbeats::beat(queue.store(), record).await
 }

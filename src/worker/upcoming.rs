@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use jobdeck_model::{JobId, JobState, Time};
+
 use crate::dispatch::WINDOW;
-use crate::model::time::Time;
-use crate::{JobId, JobState};
 
 /// A date, and the turn that keeps jobs of one date in the order in which they came.
 type Place = (Time, u64);
@@ -66,10 +66,11 @@ impl Upcoming {
 
 #[cfg(test)]
 mod tests {
+    use jobdeck_model::lifecycle::{self, Stamp};
+    use jobdeck_model::time::from_ms as at;
+
     use super::*;
     use crate::NewJob;
-    use crate::lifecycle::{self, Stamp};
-    use crate::model::time::from_ms as at;
 
     fn job_due_at(ms: i64) -> JobState {
         let (job, queue) = (NewJob::new(&0).unwrap(), "q".parse().unwrap());
@@ -80,7 +81,9 @@ mod tests {
     fn jobs_leave_by_their_latest_date_and_not_before() {
         let [moved, gone, kept] = [10, 20, 30].map(job_due_at);
         let mut upcoming = Upcoming::new(vec![moved.clone(), gone.clone(), kept.clone()], None);
-        upcoming.note(Arc::new(JobState { date_enable: at(40), ..moved.clone() }));
+        let mut later = moved.clone();
+        later.date_enable = at(40);
+        upcoming.note(Arc::new(later));
         upcoming.forget(gone.id);
         assert_eq!((upcoming.pop_due(at(29)), upcoming.next_date()), (None, Some(at(30))));
         let due: Vec<JobId> = std::iter::from_fn(|| upcoming.pop_due(at(40))).map(|job| job.id).collect();

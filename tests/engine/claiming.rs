@@ -12,7 +12,6 @@ use jobdeck_testkit::{TestStore, on_both_stores};
 use crate::support::*;
 
 on_both_stores!(
-    a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals,
     a_job_due_tomorrow_does_not_block_one_due_now,
     a_delayed_job_starts_when_due_and_never_before,
     a_delayed_job_that_is_moved_or_cancelled_does_not_start_at_its_old_time,
@@ -172,8 +171,8 @@ async fn a_worker_can_be_paused_and_resized(store: TestStore) {
 }
 
 async fn a_backlog_in_another_queue_holds_nothing_up(store: TestStore) {
-    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
-    let (a, b) = (deck.queue("A").await.unwrap(), deck.queue("B").await.unwrap());
+    let client = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let (a, b) = (client.queue("A").await.unwrap(), client.queue("B").await.unwrap());
     let _worker = a.worker().start(succeed).await.unwrap();
     b.add_all((0..1000).map(|_| job().priority(Priority::Highest))).await.unwrap();
     until_status(&a, add(&a, job().priority(Priority::Lowest)).await, Status::Completed).await;
@@ -212,14 +211,4 @@ async fn competing_workers_run_each_job_once(store: TestStore) {
     until_completed(&queue, 600).await;
     let runs = runs.lock().unwrap();
     assert_eq!((runs.len(), runs.iter().collect::<HashSet<_>>().len()), (600, 600));
-}
-
-async fn a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals(store: TestStore) {
-    let queue = open(&store).await;
-    let first = queue.add_all([job(), job(), job()]).await.unwrap()[0].id;
-    let claim = || queue.claim_remotely(jobdeck::console::Claim::from_request(r#"{"worker": "w"}"#).unwrap());
-    drop(claim().await.unwrap());
-    let back = until_status(&queue, first, Status::Waiting).await;
-    assert_eq!((back.process_count, back.retry_count), (1, 0));
-    assert_eq!(claim().await.unwrap().jobs()[0].state.id, first);
 }

@@ -9,7 +9,7 @@ const ID: &str = "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21";
 
 fn file_of_the_first_format() -> TestStore {
     let store = TestStore::sqlite();
-    store.sql().execute_batch(include_str!("../../src/store/sqlite/v1.sql")).unwrap();
+    store.sql().execute_batch(include_str!("../../crates/store/src/sqlite/v1.sql")).unwrap();
     let rows = format!(
         r#"PRAGMA application_id = 0x4A44434B; PRAGMA user_version = 1;
         INSERT INTO queues VALUES (1, 'jobs');
@@ -49,7 +49,7 @@ async fn a_file_of_the_first_format_opens_whole() {
 on_rethinkdb!(a_newer_database_is_refused_untouched);
 
 async fn a_newer_database_is_refused_untouched(store: TestStore) {
-    Jobdeck::connect_with(&store.url, unaided()).await.unwrap().ledger().put("format", &99).await.unwrap();
+    put_value(&store, "format", 99.into()).await;
     let contents =
         async || (store.reql(|db| db.table_list()).await, store.reql(|db| db.table("jobdeck_ledger")).await);
     let before = contents().await;

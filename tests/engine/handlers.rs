@@ -192,8 +192,8 @@ async fn layers_wrap_the_handler(store: TestStore) {
 }
 
 async fn a_job_that_repeats_2000_times_keeps_its_newest_log(store: TestStore) {
-    let deck = jobdeck::Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
-    let queue = deck.queue_with("jobs", jobdeck::QueueOptions::new().limit_job_logs(20)).await.unwrap();
+    let client = jobdeck::Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let queue = client.queue_with("jobs", jobdeck::QueueOptions::new().limit_job_logs(20)).await.unwrap();
     let mut events = queue.events().await;
     let id = add(&queue, job().repeat(Repeat::Times(2000)).repeat_delay(Duration::ZERO)).await;
     let _worker = queue

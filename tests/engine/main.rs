@@ -2,12 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
-mod bulk;
 mod claiming;
 mod formats;
 mod handlers;
-mod history;
-mod incidents;
+mod layout;
 mod odd_rows;
 mod operators;
 mod outages;
@@ -15,6 +13,9 @@ mod pacing;
 mod recovery;
 #[rustfmt::skip]
 mod released_api;
+#[cfg(feature = "internals")]
+mod remote;
 mod stores;
+#[allow(dead_code, reason = "the admin crate's tests use the rest")]
 mod support;
 mod unique;

@@ -118,16 +118,17 @@ async fn a_retry_runs_a_finished_job_again(store: TestStore) {
 }
 
 async fn adding_is_all_or_nothing_and_safe_to_repeat(store: TestStore) {
-    let deck = Jobdeck::connect(&store.url).await.unwrap();
-    let error = deck.add_all("jobs", vec![job(), job().timeout(Duration::ZERO)]).await.unwrap_err();
+    let client = Jobdeck::connect(&store.url).await.unwrap();
+    let error = client.add_all("jobs", vec![job(), job().timeout(Duration::ZERO)]).await.unwrap_err();
     assert_eq!(error.field(), Some("[1].timeout"));
-    assert_eq!(deck.add_all("jobs", vec![job(); 10_001]).await.unwrap_err().kind(), ErrorKind::TooLarge);
-    assert_eq!(deck.queue_names().await.unwrap(), []);
+    assert_eq!(client.add_all("jobs", vec![job(); 10_001]).await.unwrap_err().kind(), ErrorKind::TooLarge);
+    assert_eq!(client.queue_names().await.unwrap(), []);
 
     let queue =
-        deck.queue_with("jobs", QueueOptions::new().priority(Priority::Low).retry_max(9)).await.unwrap();
+        client.queue_with("jobs", QueueOptions::new().priority(Priority::Low).retry_max(9)).await.unwrap();
     let id = JobId::random();
-    let first = deck.add("jobs", NewJob::new(&"first").unwrap().id(id).name("a").retry_max(1)).await.unwrap();
+    let first =
+        client.add("jobs", NewJob::new(&"first").unwrap().id(id).name("a").retry_max(1)).await.unwrap();
     assert_eq!((first.is_new, first.priority, first.retry_max), (true, Priority::Low, 1));
     let again = queue.add(NewJob::new(&"second").unwrap().id(id)).await.unwrap();
     assert_eq!((again.is_new, &again.job), (false, &first.job));
@@ -177,11 +178,11 @@ async fn an_unreadable_row_is_listed_and_stops_nothing(store: TestStore) {
 }
 
 async fn finished_jobs_are_removed_as_the_queue_says(store: TestStore) {
-    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let client = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
     let keep = async |retention| {
-        deck.queue_with("jobs", QueueOptions::new().remove_finished_jobs(retention)).await.unwrap()
+        client.queue_with("jobs", QueueOptions::new().remove_finished_jobs(retention)).await.unwrap()
     };
-    let queue = deck.queue("jobs").await.unwrap();
+    let queue = client.queue("jobs").await.unwrap();
     let (finished, waiting) = (add(&queue, job()).await, add(&queue, job()).await);
     queue.cancel(finished, None).await.unwrap();
     assert_eq!(queue.review().await.unwrap().removed, 0);
@@ -190,7 +191,7 @@ async fn finished_jobs_are_removed_as_the_queue_says(store: TestStore) {
 
     // The rule is the queue's, so it stays when it is not mentioned, and another process applies it too.
     keep(Retention::For(ms(1))).await;
-    deck.queue_with("jobs", QueueOptions::new().retry_max(1)).await.unwrap();
+    client.queue_with("jobs", QueueOptions::new().retry_max(1)).await.unwrap();
     assert_eq!(open(&store).await.review().await.unwrap().removed, 1);
     assert_eq!(queue.get(finished).await.unwrap(), None);
 
@@ -200,18 +201,18 @@ async fn finished_jobs_are_removed_as_the_queue_says(store: TestStore) {
 }
 
 async fn a_queue_can_be_deleted_and_made_again(store: TestStore) {
-    let deck = Jobdeck::connect(&store.url).await.unwrap();
+    let client = Jobdeck::connect(&store.url).await.unwrap();
     let elsewhere = open(&store).await;
-    let queue = deck.existing_queue("jobs").await.unwrap();
+    let queue = client.existing_queue("jobs").await.unwrap();
     add(&queue, job().delay(DAY)).await;
     let running = tokio::spawn(queue.worker().run(succeed));
-    while deck.workers().await.unwrap().is_empty() {}
+    while client.workers().await.unwrap().is_empty() {}
     let worker = queue.worker().start(succeed).await.unwrap();
     queue.delete().await.unwrap();
     running.await.unwrap().unwrap();
-    assert_eq!((deck.workers().await.unwrap(), worker.running()), (vec![], 0));
-    assert_eq!(deck.existing_queue("jobs").await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!((client.workers().await.unwrap(), worker.running()), (vec![], 0));
+    assert_eq!(client.existing_queue("jobs").await.unwrap_err().kind(), ErrorKind::NotFound);
 
     add(&elsewhere, job()).await;
-    assert_eq!(deck.existing_queue("jobs").await.unwrap().summary().await.unwrap().counts.total, 1);
+    assert_eq!(client.existing_queue("jobs").await.unwrap().summary().await.unwrap().counts.total, 1);
 }

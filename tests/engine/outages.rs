@@ -1,9 +1,7 @@
 //! The store goes away, or an answer does.
 
-use jobdeck::{ErrorKind, JobId, Jobdeck, Queue, Status};
-use jobdeck_testkit::{
-    Lose, Proxy, RethinkDb, TestStore, needs_rethinkdb, on_both_stores, on_rethinkdb, run,
-};
+use jobdeck::{ErrorKind, JobId, Jobdeck, Status};
+use jobdeck_testkit::{Lose, RethinkDb, TestStore, needs_rethinkdb, on_both_stores, on_rethinkdb, run};
 
 use crate::support::*;
 
@@ -14,22 +12,9 @@ on_rethinkdb!(
     an_action_whose_answer_is_lost_is_resolved,
     an_add_that_was_sent_twice_is_still_new,
     a_large_add_that_fails_says_which_jobs_are_stored,
-    a_remote_claim_whose_answer_is_lost_is_passed_back,
     dropped_queries_spoil_no_session,
     more_replicas_than_servers_are_refused,
 );
-
-async fn through_proxy(store: &TestStore) -> (Proxy, Queue) {
-    let proxy = Proxy::to(store.port());
-    let url = store.url.replace(&format!(":{}/", store.port()), &format!(":{}/", proxy.port));
-    (proxy, Jobdeck::connect_with(&url, unaided()).await.unwrap().queue("jobs").await.unwrap())
-}
-
-async fn until_cut(proxy: &Proxy) {
-    while !proxy.is_cut() {
-        tokio::time::sleep(ms(10)).await;
-    }
-}
 
 const ONE_RUN: [&str; 3] = ["Job added to the queue", "Job retrieved and active", "completed"];
 
@@ -145,23 +130,6 @@ async fn a_large_add_that_fails_says_which_jobs_are_stored(store: TestStore) {
     assert!(found.iter().all(|id| stored.contains(id) || in_doubt.contains(id)));
 }
 
-async fn a_remote_claim_whose_answer_is_lost_is_passed_back(store: TestStore) {
-    let (direct, (proxy, queue)) = (open(&store).await, through_proxy(&store).await);
-    let id = add(&direct, job().retry_max(0)).await;
-    proxy.cut_at(r#"\"claim\":{"#, Lose::Answer);
-    // Another write hides the claim's mark, so that sending it again cannot tell that it happened.
-    let interfere = async {
-        until_cut(&proxy).await;
-        direct.log(id, "seen").await.unwrap();
-        proxy.mend();
-    };
-    let claim = jobdeck::console::Claim::from_request(r#"{"worker": "w"}"#).unwrap();
-    let (claimed, ()) = tokio::join!(queue.claim_remotely(claim), interfere);
-    assert!(claimed.unwrap().jobs().is_empty());
-    let back = until_status(&direct, id, Status::Waiting).await;
-    assert_eq!((back.pass_backs, back.retry_count), (1, 0));
-}
-
 async fn dropped_queries_spoil_no_session(store: TestStore) {
     let queue = open(&store).await;
     let id = add(&queue, job()).await;
@@ -213,15 +181,15 @@ needs_rethinkdb! {
         let mut server = RethinkDb::start();
         run(async {
             let options = unaided().heartbeat_limit(ms(3000)).review_every(Some(ms(100)));
-            let deck = Jobdeck::connect_with(&format!("rethinkdb://127.0.0.1:{}/jobs", server.port), options).await.unwrap();
-            let queue = deck.queue("jobs").await.unwrap();
+            let client = Jobdeck::connect_with(&format!("rethinkdb://127.0.0.1:{}/jobs", server.port), options).await.unwrap();
+            let queue = client.queue("jobs").await.unwrap();
             let added = queue.add_all([job(), job()]).await.unwrap();
             let mut puppet = Puppet::start(queue.worker().concurrency(2)).await;
             let (ends_meanwhile, outlasts) = (puppet.next().await, puppet.next().await);
 
             server.kill();
             ends_meanwhile.succeed();
-            assert_eq!(deck.ping().await.unwrap_err().kind(), ErrorKind::Unavailable);
+            assert_eq!(client.ping().await.unwrap_err().kind(), ErrorKind::Unavailable);
             assert_eq!(queue.add(job()).await.unwrap_err().kind(), ErrorKind::Unavailable);
             tokio::time::sleep(ms(4000)).await;
             server.revive(&[]);

@@ -10,8 +10,8 @@ use crate::support::*;
 on_both_stores!(a_rate_limit_holds_across_connections, exponential_waits_double_and_differ);
 
 async fn a_rate_limit_holds_across_connections(store: TestStore) {
-    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
-    let limited = |limit| deck.queue_with("jobs", QueueOptions::new().rate_limit(limit));
+    let client = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let limited = |limit| client.queue_with("jobs", QueueOptions::new().rate_limit(limit));
     let (one, other) = (limited(Some("5 per hour".parse().unwrap())).await.unwrap(), open(&store).await);
     let _workers = [
         one.worker().concurrency(3).start(succeed).await.unwrap(),
@@ -44,23 +44,4 @@ async fn exponential_waits_double_and_differ(store: TestStore) {
         }
     }
     assert!(waits.len() > 10, "{waits:?}");
-}
-
-#[tokio::test]
-async fn a_claim_that_fails_uses_none_of_the_rate_limit() {
-    let store = TestStore::sqlite();
-    let deck = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
-    let options = QueueOptions::new().rate_limit(Some("2 per hour".parse().unwrap()));
-    let queue = deck.queue_with("jobs", options).await.unwrap();
-    queue.add_all([job(), job()]).await.unwrap();
-    let refuse = "CREATE TRIGGER refuse BEFORE UPDATE ON jobs BEGIN SELECT raise(ABORT, 'refused'); END";
-    store.sql().execute_batch(refuse).unwrap();
-
-    let claim = jobdeck::console::Claim::from_request(r#"{"worker": "remote", "count": 2}"#).unwrap();
-    assert!(queue.claim_remotely(claim).await.is_err());
-    let mut events = queue.events().await;
-    let _worker = queue.worker().concurrency(2).start(succeed).await.unwrap();
-    while !matches!(events.next().await.unwrap(), jobdeck::Event::Error(_)) {}
-    store.sql().execute_batch("DROP TRIGGER refuse").unwrap();
-    until_completed(&queue, 2).await;
 }

@@ -83,14 +83,14 @@ async fn a_draining_job_is_not_reclaimed(store: TestStore) {
 }
 
 async fn a_job_that_outlasts_the_drain_is_passed_back(store: TestStore) {
-    let deck = Jobdeck::connect(&store.url).await.unwrap();
-    let queue = deck.queue("jobs").await.unwrap();
+    let client = Jobdeck::connect(&store.url).await.unwrap();
+    let queue = client.queue("jobs").await.unwrap();
     let id = add(&queue, job().retry_max(0)).await;
     let mut puppet = Puppet::start(queue.worker().drain_for(ms(100))).await;
     let held = puppet.next().await;
-    deck.shutdown().await;
+    client.shutdown().await;
     held.dropped().await;
     let job = queue.job(id).await.unwrap();
     assert_eq!((job.status, job.retry_count, job.pass_backs), (Status::Waiting, 0, 1));
-    assert!(job.is_due(deck.now()) && deck.workers().await.unwrap().is_empty());
+    assert!(job.is_due(client.now()) && client.workers().await.unwrap().is_empty());
 }

@@ -102,16 +102,16 @@ async fn a_user_needs_only_their_own_database(store: TestStore) {
         .await;
 
     let url = store.url.replace("://", &format!("://{database}:p%40ss%2Fword@"));
-    let deck = Jobdeck::connect(&url).await.unwrap();
-    let queue = deck.queue_with("jobs", QueueOptions::new().fence_node_workers(true)).await.unwrap();
+    let client = Jobdeck::connect(&url).await.unwrap();
+    let queue = client.queue_with("jobs", QueueOptions::new().fence_node_workers(true)).await.unwrap();
     let _worker = queue.worker().start(succeed).await.unwrap();
     until_status(&queue, add(&queue, job()).await, Status::Completed).await;
     assert_eq!((queue.summary().await.unwrap().counts.total, queue.index_progress().await), (1, Ok(None)));
 }
 
 async fn someone_elses_write_hook_stays(store: TestStore) {
-    let deck = Jobdeck::connect(&store.url).await.unwrap();
-    let fence = |is_on| deck.queue_with("jobs", QueueOptions::new().fence_node_workers(is_on));
+    let client = Jobdeck::connect(&store.url).await.unwrap();
+    let fence = |is_on| client.queue_with("jobs", QueueOptions::new().fence_node_workers(is_on));
     let queue = fence(true).await.unwrap();
     let theirs =
         Command::new(TermType::Func).with_arg(Command::from_json([1, 2, 3])).with_arg(Command::var(3));
@@ -126,7 +126,7 @@ async fn someone_elses_write_hook_stays(store: TestStore) {
 }
 
 async fn other_peoples_tables_are_left_alone(store: TestStore) {
-    let deck =
+    let client =
         Jobdeck::connect_with(&store.url, unaided().review_every(Some(ms(20))).heartbeat_limit(ms(50)))
             .await
             .unwrap();
@@ -134,7 +134,7 @@ async fn other_peoples_tables_are_left_alone(store: TestStore) {
         store.reql(|db| db.table_create(table)).await;
     }
     store.put_rows("users", vec![json!({"id": 1, "name": "Ana"})]).await;
-    assert!(deck.queue("users").await.unwrap_err().to_string().contains("is not a queue"));
+    assert!(client.queue("users").await.unwrap_err().to_string().contains("is not a queue"));
     assert_eq!(store.reql(|db| db.table("users").index_list()).await, [json!([])]);
 
     // Their jobs finished, and their lease ended, long ago.
@@ -145,12 +145,12 @@ async fn other_peoples_tables_are_left_alone(store: TestStore) {
         }
     }
     store.put_rows("theirs", rows).await;
-    let theirs = deck.queue("theirs").await.unwrap();
+    let theirs = client.queue("theirs").await.unwrap();
     let all = ListQuery::new(StatusFilter::All);
     let before = theirs.list(&all).await.unwrap();
     tokio::time::sleep(ms(1000)).await;
     assert_eq!((before.jobs.len(), &theirs.list(&all).await.unwrap()), (16, &before));
-    assert_eq!(deck.queue_names().await.unwrap(), [theirs.name().clone()]);
+    assert_eq!(client.queue_names().await.unwrap(), [theirs.name().clone()]);
 
     let abandoned = before.jobs.iter().find(|job| job.status == Status::Active).unwrap().id;
     let _worker = theirs.worker().start(succeed).await.unwrap();

@@ -137,3 +137,21 @@ pub async fn give_up(queue: &Queue, errors: impl IntoIterator<Item = String>) ->
 pub async fn fail_with_payload(job: Attempt<String>) -> Result<(), BoxError> {
     Err(job.payload().as_str().into())
 }
+
+/// Writes a value to the store's key-value store, as another process or release might have.
+pub async fn put_value(store: &TestStore, key: &str, value: serde_json::Value) {
+    let store = jobdeck_store::open(&store.url.parse().unwrap()).await.unwrap();
+    jobdeck_store::kv::Keyspace::new("").of(store.kv()).put(key, &value).await.unwrap();
+}
+
+pub async fn through_proxy(store: &TestStore) -> (jobdeck_testkit::Proxy, Queue) {
+    let proxy = jobdeck_testkit::Proxy::to(store.port());
+    let url = store.url.replace(&format!(":{}/", store.port()), &format!(":{}/", proxy.port));
+    (proxy, Jobdeck::connect_with(&url, unaided()).await.unwrap().queue("jobs").await.unwrap())
+}
+
+pub async fn until_cut(proxy: &jobdeck_testkit::Proxy) {
+    while !proxy.is_cut() {
+        tokio::time::sleep(ms(10)).await;
+    }
+}

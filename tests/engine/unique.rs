@@ -71,10 +71,10 @@ async fn a_retry_and_an_add_that_race_leave_one_holder(store: TestStore) {
 /// Leaves the key "a" as a process does that dies between reserving it and adding its job. Returns that job's id.
 async fn reserve_and_die(store: &TestStore) -> JobId {
     let digest = |text: &str| Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes());
-    let (deck, reserved) = (Jobdeck::connect_with(&store.url, unaided()).await.unwrap(), JobId::random());
+    let (client, reserved) = (Jobdeck::connect_with(&store.url, unaided()).await.unwrap(), JobId::random());
     let left_behind =
-        json!({"job": reserved, "date": deck.now() - ms(4500), "is_stored": false, "retry_of": null});
-    deck.ledger().put(&format!("unique/{}/{}", digest("jobs"), digest("a")), &left_behind).await.unwrap();
+        json!({"job": reserved, "date": client.now() - ms(4500), "is_stored": false, "retry_of": null});
+    put_value(store, &format!("unique/{}/{}", digest("jobs"), digest("a")), left_behind).await;
     reserved
 }
 

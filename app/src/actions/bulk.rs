@@ -3,26 +3,27 @@
 use std::collections::BTreeMap;
 
 use futures::FutureExt;
-use jobdeck::console::{BulkAction, Operation, OperationState, Selection, Terms};
-use jobdeck::{QueueName, Result, Status, StatusFilter};
+use jobdeck_model::{
+    BulkAction, Operation, OperationState, QueueName, Result, Selection, Status, StatusFilter, Terms,
+};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_router::hooks::use_navigate;
 
 use super::Actions;
 use super::question::{Question, Sender};
-use crate::calls::{self, flat};
-use crate::parts::{FormErrors, PriorityField, TextField, When, WhenField};
-use crate::{paths, words};
+use crate::components::{FormErrors, PriorityField, TextField, When, WhenField};
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 const TRIAL: u64 = 10;
 
 pub(super) fn choose(actions: Actions, queue: QueueName, selection: Selection) -> AnyView {
     let (operation, errors, action) = (RwSignal::new(None), FormErrors::new(), selection.action);
     spawn_local(async move {
-        match flat(calls::prepare_operation(queue, selection).await) {
+        match flat(server_fns::prepare_operation(queue, selection).await) {
             Ok(prepared) => _ = operation.try_set(Some(prepared)),
-            Err(error) => _ = errors.0.try_set(Some(jobdeck::Error::new(error.kind(), error))),
+            Err(error) => _ = errors.0.try_set(Some(jobdeck_model::Error::new(error.kind(), error))),
         }
     });
     view! { <Confirm actions action operation errors is_new=true /> }.into_any()
@@ -105,7 +106,7 @@ fn Confirm(
             (form.request()?, operation.read().as_ref().map(|known| known.id), navigate.clone());
         let start = async move {
             let Some(id) = id else { return Ok(()) };
-            let started = flat(calls::start_operation(id, request).await)?;
+            let started = flat(server_fns::start_operation(id, request).await)?;
             actions.operated.notify();
             // A few rows that were ticked show their own fate.
             if is_new && started.status.is_none() && started.terms.try_first.is_none() {

@@ -1,4 +1,4 @@
-use jobdeck::{JobState, QueueName, Status};
+use jobdeck_model::{JobState, QueueName, Status};
 use leptos::prelude::*;
 
 use super::{Actions, Prompt, is_viewer};

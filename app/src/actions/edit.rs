@@ -1,14 +1,14 @@
 //! Editing a job: the form, then the difference that it makes, then saving.
 
 use futures::FutureExt;
-use jobdeck::ErrorKind;
+use jobdeck_model::ErrorKind;
 use leptos::prelude::*;
 
 use super::question::{Question, Sender};
 use super::{Actions, about_job};
-use crate::calls;
-use crate::parts::{JobFields, JobForm};
+use crate::components::{JobFields, JobForm};
 use crate::protocol::{Action, DiffLine, WholeJob};
+use crate::server_fns;
 
 pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
     let (form, job) = (JobForm::new(Some(job), None), job.state.clone());
@@ -32,7 +32,7 @@ pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
                 }
             }
             let (latest, lines) =
-                about_job(&job.name, calls::preview_edit(job.queue, job.id, request).await)?;
+                about_job(&job.name, server_fns::preview_edit(job.queue, job.id, request).await)?;
             // Once told that the job has changed, they may save over the version that this difference is from.
             if saved.is_err() {
                 was_refused.try_set(true);

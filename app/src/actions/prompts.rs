@@ -1,15 +1,15 @@
 //! The dialogs, and those among them that are about one job.
 
 use futures::FutureExt;
-use jobdeck::{JobState, Result, Status};
+use jobdeck_model::{JobState, Result, Status};
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
 use super::question::{Question, Sender};
 use super::{Actions, Prompt, bulk, edit, queue, schedule};
+use crate::components::{FormErrors, TextField, When, WhenField};
 use crate::keys::KeySheet;
 use crate::live::local_date;
-use crate::parts::{FormErrors, TextField, When, WhenField};
 use crate::protocol::Action;
 use crate::words;
 

@@ -1,14 +1,14 @@
 //! The frame of every dialog.
 
 use futures::future::LocalBoxFuture;
-use jobdeck::Result;
+use jobdeck_model::Result;
 use leptos::ev::{Event, KeyboardEvent};
 use leptos::html::{Button, Dialog};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
 use super::Actions;
-use crate::parts::{FormError, FormErrors};
+use crate::components::{FormError, FormErrors};
 
 /// Reads the form, and gives what sends it.
 pub(super) type Sender = Box<dyn Fn() -> Result<LocalBoxFuture<'static, Result<()>>>>;

@@ -1,12 +1,12 @@
 //! The dialogs about a whole queue.
 
 use futures::FutureExt;
-use jobdeck::{QueueName, Result, input};
+use jobdeck_model::{QueueName, Result, input};
 use leptos::prelude::*;
 
 use super::Actions;
 use super::question::{Question, Sender};
-use crate::parts::{FormErrors, TextField};
+use crate::components::{FormErrors, TextField};
 use crate::protocol::QueueAction;
 
 /// A field that may be left blank.

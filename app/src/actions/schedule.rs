@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use futures::FutureExt;
-use jobdeck::console::{Schedule, ScheduleReport};
-use jobdeck::{Error, ErrorKind, Json, Result};
+use jobdeck_model::schedule::{Schedule, ScheduleReport};
+use jobdeck_model::{Error, ErrorKind, Json, Result};
 use leptos::prelude::*;
 
 use super::Actions;
 use super::question::{Question, Sender};
-use crate::calls::{self, flat};
+use crate::components::{ChoiceField, FormErrors, JsonEditor, PriorityField, TextField, typed_payload};
 use crate::live::{Refresher, local_date, local_zone};
-use crate::parts::{ChoiceField, FormErrors, JsonEditor, PriorityField, TextField, typed_payload};
-use crate::words;
+use crate::server_fns::flat;
+use crate::{server_fns, words};
 
 pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     let (is_new, errors) = (like.is_none(), FormErrors::new());
@@ -45,7 +45,7 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     let send: Sender = Box::new(move || {
         let (name, request) = (name.get(), request()?);
         let done = format!("Saved {}", name.trim());
-        Ok(calls::save_schedule(name, request, like.clone())
+        Ok(server_fns::save_schedule(name, request, like.clone())
             .map(move |answer| flat(answer).map(|()| actions.announce(done)).map_err(with_advice))
             .boxed_local())
     });
@@ -99,7 +99,7 @@ fn Outlook(cron: RwSignal<String>, zone: RwSignal<String>) -> AnyView {
         let zone = Some(zone.get_untracked())
             .filter(|zone| !zone.trim().is_empty())
             .unwrap_or_else(|| "UTC".to_owned());
-        text.set(match flat(calls::preview_calendar(cron.get_untracked(), zone).await) {
+        text.set(match flat(server_fns::preview_calendar(cron.get_untracked(), zone).await) {
             Ok((description, next)) => match next.first() {
                 Some(next) => format!(
                     "{description}. Next {}, on {}.",
@@ -126,7 +126,7 @@ pub(super) fn delete(actions: Actions, report: ScheduleReport) -> AnyView {
     let about = format!("{name} will add no more jobs. Those that it has added stay.{returns}");
     let send: Sender = Box::new(move || {
         let done = format!("Deleted {name}");
-        Ok(calls::remove_schedule(name.clone())
+        Ok(server_fns::remove_schedule(name.clone())
             .map(move |answer| flat(answer).map(|()| actions.announce(done)))
             .boxed_local())
     });

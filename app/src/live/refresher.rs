@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 
 use super::{Link, Live};
-use crate::calls::{Answer, flat};
+use crate::server_fns::{Answer, flat};
 
 const GAP_MS: u32 = 10;
 /// A load that is slow, such as a search, is repeated that much less often. One slow load after a quick one is

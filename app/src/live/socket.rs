@@ -8,9 +8,9 @@ use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
 
 use super::{Link, Live};
-use crate::calls::{self, flat};
-use crate::paths;
 use crate::protocol::Frame;
+use crate::server_fns::flat;
+use crate::{paths, server_fns};
 
 const FIRST_WAIT_MS: u32 = 250;
 const LONGEST_WAIT_MS: u32 = 3000;
@@ -30,7 +30,7 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
         };
         live.link.set(Link::Reconnecting);
         // The server ends the socket of someone whose session or role has changed, and a socket does not say why.
-        if flat(calls::check_session().await).is_ok_and(|rights| rights != live.rights.get_value()) {
+        if flat(server_fns::check_session().await).is_ok_and(|rights| rights != live.rights.get_value()) {
             return location().reload().unwrap_or_default();
         }
         TimeoutFuture::new(wait_ms).await;

@@ -1,28 +1,28 @@
-use jobdeck::{Error, ErrorKind};
+use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 use leptos_router::hooks::{use_navigate, use_query_map};
 use uuid::Uuid;
 
 use crate::actions::is_viewer;
-use crate::calls::{self, flat};
+use crate::components::{ErrorPage, FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, When};
 use crate::live::Live;
-use crate::parts::{FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, Trouble, When};
-use crate::paths;
 use crate::protocol::WholeJob;
+use crate::server_fns::flat;
+use crate::{paths, server_fns};
 
 /// `?queue=` chooses the queue, and `&from=` a job to copy.
 #[component]
 pub(crate) fn AddPage() -> AnyView {
     if is_viewer() {
-        return view! { <Trouble error=Error::new(ErrorKind::Denied, "you can look at jobs here, but not add them") /> }.into_any();
+        return view! { <ErrorPage error=Error::new(ErrorKind::Denied, "you can look at jobs here, but not add them") /> }.into_any();
     }
     let query = use_query_map();
     let data = Resource::new(
         move || (query.read().get("queue").unwrap_or_default(), query.read().get("from")),
         |(queue, from)| async move {
             match from {
-                Some(id) => Ok((queue.clone(), Some(flat(calls::load_whole_job(queue, id).await)?))),
+                Some(id) => Ok((queue.clone(), Some(flat(server_fns::load_whole_job(queue, id).await)?))),
                 None => Ok((queue, None)),
             }
         },
@@ -53,8 +53,9 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
         busy.set(true);
         let (navigate, id) = (navigate.clone(), *own_id.write_value().get_or_insert_with(random_id));
         let add = async move {
-            let added =
-                async { flat(calls::add_job(queue.get_untracked(), id.to_string(), form.request()?).await) };
+            let added = async {
+                flat(server_fns::add_job(queue.get_untracked(), id.to_string(), form.request()?).await)
+            };
             match added.await {
                 Ok((job, is_new)) => {
                     let verb = if is_new { "Added" } else { "Had already added" };

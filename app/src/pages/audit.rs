@@ -1,13 +1,14 @@
 //! Who did what, and why.
 
-use jobdeck::console::{AuditEntry, AuditPage as Trail};
+use jobdeck_model::AuditEntry;
+use jobdeck_model::audit::AuditPage as Trail;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
-use crate::calls::{self, flat};
+use crate::components::{Loaded, Moment, StableList, Title};
 use crate::live::Refresher;
-use crate::parts::{Loaded, Moment, SteadyList, Title};
-use crate::paths;
+use crate::server_fns::flat;
+use crate::{paths, server_fns};
 
 #[component]
 pub(crate) fn AuditPage() -> AnyView {
@@ -15,7 +16,7 @@ pub(crate) fn AuditPage() -> AnyView {
     let data = Resource::new(
         move || (paths::search_in(&location.search.read()), location.query.read().get("cursor")),
         |(search, cursor)| async {
-            Ok((flat(calls::load_audit(search.clone(), cursor.clone()).await)?, search, cursor))
+            Ok((flat(server_fns::load_audit(search.clone(), cursor.clone()).await)?, search, cursor))
         },
     );
     view! { <Loaded data page=|(first, search, cursor)| view! { <Audit first search cursor /> }.into_any() /> }.into_any()
@@ -29,7 +30,7 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
     // Later pages do not change, and a search may have read far.
     if is_newest && search.read_value().is_empty() {
         let load = move || async move {
-            let Ok(page) = flat(calls::load_audit(String::new(), None).await) else { return false };
+            let Ok(page) = flat(server_fns::load_audit(String::new(), None).await) else { return false };
             entries.set(page.entries);
             next.set(page.next);
             true
@@ -49,7 +50,7 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
             <header aria-hidden="true" hidden=move || entries.read().is_empty()>
                 <span>"When"</span><span>"Who"</span><span>"What and why"</span><span>"Queue"</span>
             </header>
-            <SteadyList items=entries key=|entry| (entry.date, entry.queue.clone(), entry.job, entry.action.clone()) row=|entry| line(entry.get_untracked()) />
+            <StableList items=entries key=|entry| (entry.date, entry.queue.clone(), entry.job, entry.action.clone()) row=|entry| line(entry.get_untracked()) />
             <Show when=move || entries.read().is_empty()>
                 <div class="empty">
                     <h2>{nothing}</h2>

@@ -1,15 +1,15 @@
 //! Failures, grouped by their cause.
 
-use jobdeck::console::{BulkAction, ErrorGroup, Selection};
-use jobdeck::{QueueName, Status, StatusFilter};
+use jobdeck_model::error_group::ErrorGroup;
+use jobdeck_model::{BulkAction, QueueName, Selection, Status, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::calls::{self, flat};
+use crate::components::{Loaded, Moment, StableList, Title};
 use crate::live::{Live, Refresher};
-use crate::parts::{Loaded, Moment, SteadyList, Title};
-use crate::{paths, words};
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 type Group = (QueueName, ErrorGroup);
 
@@ -19,7 +19,7 @@ pub(crate) fn ErrorsPage() -> AnyView {
     let query = use_query_map();
     let data = Resource::new(
         move || query.read().get("queue"),
-        |queue| async move { Ok((queue.clone(), flat(calls::load_errors(queue).await)?)) },
+        |queue| async move { Ok((queue.clone(), flat(server_fns::load_errors(queue).await)?)) },
     );
     view! { <Loaded data page=|(queue, first)| view! { <Errors queue first /> }.into_any() /> }.into_any()
 }
@@ -27,7 +27,7 @@ pub(crate) fn ErrorsPage() -> AnyView {
 #[component]
 fn Errors(queue: Option<String>, first: Vec<Group>) -> AnyView {
     let (groups, loaded) = (RwSignal::new(first), queue.clone());
-    Refresher::of(groups, move || calls::load_errors(loaded.clone())).every(2);
+    Refresher::of(groups, move || server_fns::load_errors(loaded.clone())).every(2);
     let scope = queue.map(|name| {
         view! {
             <span class="chip">{name}</span>
@@ -38,7 +38,7 @@ fn Errors(queue: Option<String>, first: Vec<Group>) -> AnyView {
         <Title text="Errors" />
         <div class="page-head"><h1>"Errors"</h1>{scope}</div>
         <section class="panel errors" aria-label="Error groups">
-            <SteadyList items=groups key=|(queue, group)| (queue.clone(), group.message.clone()) row=|item| view! { <GroupRow item /> }.into_any() />
+            <StableList items=groups key=|(queue, group)| (queue.clone(), group.message.clone()) row=|item| view! { <GroupRow item /> }.into_any() />
             <Show when=move || groups.read().is_empty()>
                 <div class="empty">
                     <h2>"No job is failing"</h2>

@@ -9,7 +9,8 @@ mod why;
 
 use std::sync::Arc;
 
-use jobdeck::{ErrorKind, JobState, Status};
+use jobdeck_model::feed::Watch;
+use jobdeck_model::{ErrorKind, JobState, Status};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
@@ -19,11 +20,11 @@ use self::settings::Settings;
 use self::timeline::Timeline;
 use self::why::Why;
 use crate::actions::{Actions, JobButtons, Prompt, is_viewer};
-use crate::calls::{self, flat};
+use crate::components::{Loaded, ProgressBar, StatusMark, Title};
 use crate::live::{Live, Refresher, is_newer};
-use crate::parts::{Loaded, ProgressBar, StatusMark, Title};
-use crate::paths;
-use crate::protocol::{Contents, JobUpdate, Line, OpenedJob, Watch};
+use crate::protocol::{Contents, JobUpdate, Line, OpenedJob};
+use crate::server_fns::flat;
+use crate::{paths, server_fns};
 
 /// Past this the page starts again from the stored log, which is bounded.
 const MOST_LINES: usize = 3000;
@@ -34,7 +35,7 @@ pub(crate) fn JobPage() -> AnyView {
     let param = move |name: &str| params.read().get(name).unwrap_or_default();
     let data = Resource::new(
         move || (param("queue"), param("id")),
-        |(queue, id)| async move { flat(calls::open_job(queue, id).await) },
+        |(queue, id)| async move { flat(server_fns::open_job(queue, id).await) },
     );
     view! { <Loaded data page=|first| view! { <JobView first /> }.into_any() /> }.into_any()
 }
@@ -93,7 +94,7 @@ impl Shown {
             || self.is_deleted.get_untracked()
             || (whole_log && self.earlier_lines.get_untracked() > 0);
         let since = if starts_again { 0 } else { self.logged.get_value() };
-        let loaded = flat(calls::load_job(queue, id, since, whole_log).await);
+        let loaded = flat(server_fns::load_job(queue, id, since, whole_log).await);
         let kind = loaded.map(|update| self.apply(update)).err().map(|error| error.kind());
         // Any other error, such as the end of the session, says nothing of whether the job is there.
         if matches!(kind, None | Some(ErrorKind::NotFound))

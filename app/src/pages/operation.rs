@@ -1,24 +1,24 @@
 //! One bulk operation: how far it is, and how its first jobs fared.
 
-use jobdeck::console::{BulkAction, Operation, OperationState, Selection};
-use jobdeck::{JobSummary, StatusFilter};
+use jobdeck_model::feed::Watch;
+use jobdeck_model::{BulkAction, JobSummary, Operation, OperationState, Selection, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
 use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, tally, title};
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::calls::{self, flat};
+use crate::components::{JobRow, Loaded, Row, Title};
 use crate::live::{Live, Refresher, local_date};
-use crate::parts::{JobRow, Loaded, Row, Title};
-use crate::protocol::{OperationReport, Watch};
-use crate::{paths, words};
+use crate::protocol::OperationReport;
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn OperationPage() -> AnyView {
     let params = use_params_map();
     let data = Resource::new(
         move || params.read().get("id").unwrap_or_default(),
-        |id| async move { flat(calls::load_operation(id).await) },
+        |id| async move { flat(server_fns::load_operation(id).await) },
     );
     view! { <Loaded data page=|first| view! { <Report first /> }.into_any() /> }.into_any()
 }
@@ -41,7 +41,7 @@ fn RetryFailures(operation: Memo<Operation>) -> AnyView {
     let ask = move |_| {
         let Operation { id, queue, action, .. } = operation.get_untracked();
         actions.without_asking(async move {
-            let ids = Some(flat(calls::load_failures(id).await)?);
+            let ids = Some(flat(server_fns::load_failures(id).await)?);
             let selection =
                 Selection { action, filter: StatusFilter::All, search: String::new(), ids, limit: None };
             actions.ask_unless_asking(Prompt::Bulk(queue, selection));
@@ -85,7 +85,7 @@ fn Report(first: OperationReport) -> AnyView {
     let (live, Operation { id, queue, action, .. }, heading) =
         (Live::get(), first.operation.clone(), title(&first.operation));
     let report = RwSignal::new(first);
-    let refresher = Refresher::of(report, move || calls::load_operation(id.to_string())).every(2);
+    let refresher = Refresher::of(report, move || server_fns::load_operation(id.to_string())).every(2);
     follow_operations(refresher);
     let operation = Memo::new(move |_| report.read().operation.clone());
     let jobs = Memo::new(move |_| report.read().first_jobs.clone());

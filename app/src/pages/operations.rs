@@ -1,30 +1,29 @@
 //! The bulk operations, the newest first.
 
-use jobdeck::StatusFilter;
-use jobdeck::console::{BulkAction, Operation, OperationState};
+use jobdeck_model::{BulkAction, Operation, OperationState, StatusFilter};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::calls::{self, flat};
+use crate::components::{Loaded, Moment, ProgressBar, StableList, Title};
 use crate::live::{Live, Refresher};
-use crate::parts::{Loaded, Moment, ProgressBar, SteadyList, Title};
-use crate::{paths, words};
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn OperationsPage() -> AnyView {
-    let data = Resource::new(|| (), |()| async { flat(calls::load_operations().await) });
+    let data = Resource::new(|| (), |()| async { flat(server_fns::load_operations().await) });
     view! { <Loaded data page=|first| view! { <Operations first /> }.into_any() /> }.into_any()
 }
 
 #[component]
 fn Operations(first: Vec<Operation>) -> AnyView {
     let operations = RwSignal::new(first);
-    follow_operations(Refresher::of(operations, calls::load_operations).every(5));
+    follow_operations(Refresher::of(operations, server_fns::load_operations).every(5));
     view! {
         <Title text="Operations" />
         <div class="page-head"><h1>"Operations"</h1></div>
         <section class="panel operations" aria-label="Operations">
-            <SteadyList items=operations key=|operation| operation.id row=|operation| view! { <OperationRow operation /> }.into_any() />
+            <StableList items=operations key=|operation| operation.id row=|operation| view! { <OperationRow operation /> }.into_any() />
             <Show when=move || operations.read().is_empty()>
                 <div class="empty">
                     <h2>"No bulk operations yet"</h2>
@@ -122,7 +121,7 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
     let (actions, id) = (Actions::get(), operation.read_untracked().id);
     let stop = move |_| {
         actions.without_asking(async move {
-            let stopped = flat(calls::stop_operation(id).await)?;
+            let stopped = flat(server_fns::stop_operation(id).await)?;
             actions.announce(format!("Stopped, with {}", tally(&stopped)));
             Ok(())
         });

@@ -3,15 +3,14 @@
 mod attention;
 mod sparkline;
 
-use jobdeck::{QueueName, StatusFilter};
+use jobdeck_model::{QueueName, QueueOverview, StatusFilter};
 use leptos::prelude::*;
 
 use self::attention::Attention;
 use self::sparkline::Sparkline;
 use crate::actions::is_viewer;
+use crate::components::{ProgressBar, Snippet, Title};
 use crate::live::{Live, local_date};
-use crate::parts::{ProgressBar, Snippet, Title};
-use crate::protocol::Card;
 use crate::{paths, words};
 
 #[component]
@@ -125,7 +124,7 @@ fn FirstSteps() -> AnyView {
 fn QueueRow(name: QueueName) -> AnyView {
     let live = Live::get();
     let card = live.card(name.clone());
-    let figure = move |of: &dyn Fn(&Card) -> u64| card.read().as_ref().map_or(0, of);
+    let figure = move |of: &dyn Fn(&QueueOverview) -> u64| card.read().as_ref().map_or(0, of);
     let count = move |filter: StatusFilter| figure(&|card| card.summary.counts.of(filter));
     let share = move |filter: StatusFilter| {
         view! { <i data-status=filter.as_str() class:some=move || { count(filter) > 0 } style:flex-grow=move || count(filter).to_string()></i> }

@@ -6,7 +6,7 @@ mod list;
 mod plot;
 mod search_box;
 
-use jobdeck::{ListQuery, Page, QueueName, StatusFilter};
+use jobdeck_model::{ListQuery, Page, QueueName, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_params_map, use_query_map};
 use serde::{Deserialize, Serialize};
@@ -16,10 +16,10 @@ use self::charts::Charts;
 use self::list::JobList;
 use self::search_box::SearchBox;
 use crate::actions::{ConcurrencyButton, PauseButton, is_viewer};
-use crate::calls::{self, flat};
+use crate::components::{Loaded, Title};
 use crate::live::Live;
-use crate::parts::{Loaded, Title};
-use crate::{paths, words};
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 /// Which page of which list is showing. All of it is in the URL.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,9 +35,9 @@ struct Place {
 struct TypedSearch(RwSignal<String>);
 
 impl Place {
-    async fn load(&self) -> jobdeck::Result<Page> {
+    async fn load(&self) -> jobdeck_model::Result<Page> {
         let query = ListQuery::new(self.filter).search(&self.search).after(self.cursor.clone());
-        flat(calls::list_jobs(self.queue.clone(), query).await)
+        flat(server_fns::list_jobs(self.queue.clone(), query).await)
     }
 
     fn path(&self, cursor: Option<&str>) -> String {
@@ -48,7 +48,7 @@ impl Place {
 #[component]
 pub(crate) fn QueuePage() -> AnyView {
     let (params, query, query_text) = (use_params_map(), use_query_map(), use_location().search);
-    let place = Memo::new(move |_| -> jobdeck::Result<Place> {
+    let place = Memo::new(move |_| -> jobdeck_model::Result<Place> {
         Ok(Place {
             queue: params.read().get("queue").unwrap_or_default().parse()?,
             filter: query.read().get("status").unwrap_or_default().parse()?,
@@ -89,7 +89,7 @@ pub(crate) fn QueuePage() -> AnyView {
     .into_any()
 }
 
-fn list_or_objection((place, page): (Place, jobdeck::Result<Page>)) -> AnyView {
+fn list_or_objection((place, page): (Place, jobdeck_model::Result<Page>)) -> AnyView {
     match page {
         Ok(page) => view! { <JobList place page /> }.into_any(),
         Err(error) => view! { <p class="panel field-error" id="search-error" role="alert">{error.reason().to_owned()}</p> }.into_any(),
@@ -105,7 +105,7 @@ fn Head(queue: QueueName) -> AnyView {
         let card = card.get()?;
         Some(match &card.summary.pause {
             Some(pause) => (Some("failed"), words::pause(pause, live.ticking_now())),
-            None if let (0, Some(seen)) = (card.workers, card.node_last_seen) => {
+            None if let (0, Some(seen)) = (card.workers, card.node.last_seen) => {
                 (None, format!("A Node worker last took a job {}", words::relative(seen, live.ticking_now())))
             }
             None if card.is_unattended() => (Some("terminated"), "No worker".to_owned()),

@@ -1,29 +1,29 @@
 //! What is added when, and how it went.
 
-use jobdeck::console::{Missed, Overlap, Run, RunKind, ScheduleReport};
-use jobdeck::{QueueName, Status, StatusFilter};
+use jobdeck_model::schedule::{Missed, Overlap, Run, RunKind, ScheduleReport};
+use jobdeck_model::{QueueName, Status, StatusFilter};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::calls::{self, flat};
+use crate::components::{Loaded, Moment, Snippet, StableList, Title};
 use crate::live::{Live, Refresher, local_date};
-use crate::parts::{Loaded, Moment, Snippet, SteadyList, Title};
 use crate::protocol::ScheduleAction;
-use crate::{paths, words};
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 const EXAMPLE: &str =
     "[schedules.nightly-report]\nqueue = \"reports\"\ncron = \"30 2 * * *\"\ntime_zone = \"Europe/London\"";
 
 #[component]
 pub(crate) fn SchedulesPage() -> AnyView {
-    let data = Resource::new(|| (), |()| async { flat(calls::load_schedules().await) });
+    let data = Resource::new(|| (), |()| async { flat(server_fns::load_schedules().await) });
     view! { <Loaded data page=|first| view! { <Schedules first /> }.into_any() /> }.into_any()
 }
 
 #[component]
 fn Schedules(first: Vec<ScheduleReport>) -> AnyView {
     let (schedules, actions) = (RwSignal::new(first), Actions::get());
-    let refresher = Refresher::of(schedules, calls::load_schedules).every(1);
+    let refresher = Refresher::of(schedules, server_fns::load_schedules).every(1);
     Effect::watch(move || actions.operated.track(), move |(), _, _| refresher.request(), false);
     let is_admin = Live::get().rights.read_value().can_administer;
     view! {
@@ -38,7 +38,7 @@ fn Schedules(first: Vec<ScheduleReport>) -> AnyView {
             <header aria-hidden="true" hidden=move || schedules.read().is_empty()>
                 <span>"Name and queue"</span><span>"When"</span><span>"Next runs"</span><span>"Last runs"</span>
             </header>
-            <SteadyList items=schedules key=|report| report.schedule.name.clone() row=|report| view! { <ScheduleRow report /> }.into_any() />
+            <StableList items=schedules key=|report| report.schedule.name.clone() row=|report| view! { <ScheduleRow report /> }.into_any() />
             <Show when=move || schedules.read().is_empty()>
                 <div class="empty">
                     <h2>"No schedules"</h2>

@@ -1,25 +1,25 @@
 //! Who is working which queue, and on what.
 
-use jobdeck::JobId;
+use jobdeck_model::JobId;
 use leptos::prelude::*;
 
 use crate::actions::ConcurrencyButton;
-use crate::calls::{self, flat};
+use crate::components::{Loaded, Moment, Snippet, StableList, Title};
 use crate::live::Refresher;
-use crate::parts::{Loaded, Moment, Snippet, SteadyList, Title};
 use crate::protocol::WorkerReport;
-use crate::{paths, words};
+use crate::server_fns::flat;
+use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn WorkersPage() -> AnyView {
-    let data = Resource::new(|| (), |()| async { flat(calls::load_workers().await) });
+    let data = Resource::new(|| (), |()| async { flat(server_fns::load_workers().await) });
     view! { <Loaded data page=|first| view! { <Workers first /> }.into_any() /> }.into_any()
 }
 
 #[component]
 fn Workers(first: Vec<WorkerReport>) -> AnyView {
     let workers = RwSignal::new(first);
-    Refresher::of(workers, calls::load_workers).every(1);
+    Refresher::of(workers, server_fns::load_workers).every(1);
     let load = move || {
         let workers = workers.read();
         let known = workers
@@ -36,7 +36,7 @@ fn Workers(first: Vec<WorkerReport>) -> AnyView {
             <header aria-hidden="true" hidden=move || workers.read().is_empty()>
                 <span>"Host"</span><span>"Queue"</span><span>"Slots in use"</span><span>"Current jobs"</span><span>"Last heartbeat"</span>
             </header>
-            <SteadyList items=workers key=|worker| worker.id.clone() row=|worker| view! { <WorkerRow worker /> }.into_any() />
+            <StableList items=workers key=|worker| worker.id.clone() row=|worker| view! { <WorkerRow worker /> }.into_any() />
             <Show when=move || workers.read().is_empty()>
                 <div class="empty">
                     <h2>"No workers"</h2>

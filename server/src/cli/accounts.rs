@@ -5,11 +5,11 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use clap::Subcommand;
 use jobdeck::{Error, ErrorKind, Jobdeck};
+use jobdeck_admin::accounts::{Account, Accounts, Role};
 use serde_json::json;
 
 use super::output::table;
 use super::{Output, bad_input};
-use crate::accounts::{Account, Accounts, Role};
 
 #[derive(Subcommand)]
 pub enum UserTask {
@@ -91,8 +91,8 @@ fn list(accounts: &[Account], output: Output) -> Result<()> {
 }
 
 impl UserTask {
-    pub async fn run(self, deck: &Jobdeck, output: Output) -> Result<()> {
-        let accounts = Accounts(deck.clone());
+    pub async fn run(self, client: &Jobdeck, output: Output) -> Result<()> {
+        let accounts = Accounts(client.clone());
         let (done, user) = match self {
             Self::List => return list(&accounts.users().await?, output),
             Self::Add { name, role } => ("Added", accounts.add_user(&name, role, &read_password()?).await?),
@@ -116,8 +116,8 @@ impl UserTask {
 }
 
 impl TokenTask {
-    pub async fn run(self, deck: &Jobdeck, output: Output) -> Result<()> {
-        let accounts = Accounts(deck.clone());
+    pub async fn run(self, client: &Jobdeck, output: Output) -> Result<()> {
+        let accounts = Accounts(client.clone());
         match self {
             Self::List => list(&accounts.tokens().await?, output),
             Self::Add { name, role } => {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::Args;
-use jobdeck::console::words::{counted, number};
-use jobdeck::console::{BulkAction, Operation, OperationState, Selection, Terms};
 use jobdeck::{JobId, JobState, Jobdeck, Queue};
+use jobdeck_admin::operations::Operations;
+use jobdeck_model::words::{counted, number};
+use jobdeck_model::{BulkAction, Operation, OperationState, Selection, Terms};
 
 use super::output::progress_bar;
 use super::task::Filter;
@@ -53,14 +54,14 @@ fn done(action: BulkAction) -> &'static str {
 }
 
 pub async fn run(
-    deck: &Jobdeck,
+    client: &Jobdeck,
     action: BulkAction,
     chosen: Chosen,
     date: Option<DateTime<Utc>>,
     output: Output,
 ) -> Result<()> {
     if chosen.filter.status.is_some() || !chosen.filter.parts().1.is_empty() {
-        return in_bulk(deck, action, chosen, date, output).await;
+        return in_bulk(client, action, chosen, date, output).await;
     }
     let first: Option<JobId> = chosen.queue.parse().ok();
     let ids: Vec<JobId> = first.into_iter().chain(chosen.ids).collect();
@@ -71,9 +72,9 @@ pub async fn run(
     let mut refusal: Option<jobdeck::Error> = None;
     for id in ids {
         let queue = if first.is_some() {
-            deck.queue_of(id).await
+            client.queue_of(id).await
         } else {
-            Ok(deck.existing_queue(&chosen.queue).await?)
+            Ok(client.existing_queue(&chosen.queue).await?)
         };
         match async { act(&queue?, action, id, chosen.reason.as_deref(), date).await }.await {
             Ok(job) => output.print(&job, || format!("{} {id}", done(action)))?,
@@ -101,7 +102,7 @@ async fn act(
 }
 
 async fn in_bulk(
-    deck: &Jobdeck,
+    client: &Jobdeck,
     action: BulkAction,
     chosen: Chosen,
     date: Option<DateTime<Utc>>,
@@ -109,7 +110,8 @@ async fn in_bulk(
 ) -> Result<()> {
     let (filter, search) = chosen.filter.parts();
     let selection = Selection { action, filter, search: search.to_owned(), ids: None, limit: chosen.limit };
-    let prepared = deck.existing_queue(&chosen.queue).await?.prepare_operation(selection).await?;
+    let prepared =
+        Operations { client }.prepare(&client.existing_queue(&chosen.queue).await?, selection).await?;
     let plan = format!("{action} {} in {}", counted(prepared.left(), "job"), prepared.queue);
     if prepared.left() == 0 {
         return output
@@ -128,7 +130,7 @@ async fn in_bulk(
         halt_on_failures: chosen.no_halt.then_some(false),
         ..Terms::default()
     };
-    let ended = follow(deck, deck.start_operation(prepared.id, terms).await?).await?;
+    let ended = follow(client, Operations { client }.start(prepared.id, terms).await?).await?;
     output.print(&ended, || {
         format!("{} {}, and skipped {}.", done(action), counted(ended.done, "job"), number(ended.skipped))
     })?;
@@ -153,15 +155,15 @@ fn confirm(plan: &str) -> Result<()> {
 }
 
 /// Ctrl-C stops the operation. Otherwise a server would carry it on.
-async fn follow(deck: &Jobdeck, mut operation: Operation) -> Result<Operation> {
+async fn follow(client: &Jobdeck, mut operation: Operation) -> Result<Operation> {
     let (bar, mut interrupt) =
         (progress_bar(Some(operation.total))?, std::pin::pin!(tokio::signal::ctrl_c()));
     while operation.state == OperationState::Running {
         if tokio::time::timeout(Duration::from_millis(100), &mut interrupt).await.is_ok() {
-            deck.stop_operation(operation.id).await?;
+            Operations { client }.stop(operation.id).await?;
         }
         let told = operation.cause;
-        operation = deck.operation(operation.id).await?;
+        operation = Operations { client }.get(operation.id).await?;
         if let (OperationState::Running, Some(wait), None) = (operation.state, &operation.cause, told) {
             bar.suspend(|| eprintln!("{wait}"));
         }

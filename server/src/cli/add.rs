@@ -63,12 +63,12 @@ pub struct Start {
 }
 
 impl Start {
-    pub fn date(&self, deck: &Jobdeck) -> Option<DateTime<Utc>> {
-        self.at.or(self.delay.map(|delay| deck.now() + delay))
+    pub fn date(&self, client: &Jobdeck) -> Option<DateTime<Utc>> {
+        self.at.or(self.delay.map(|delay| client.now() + delay))
     }
 }
 
-pub async fn run(deck: &Jobdeck, config: &Config, add: Add, output: Output) -> Result<()> {
+pub async fn run(client: &Jobdeck, config: &Config, add: Add, output: Output) -> Result<()> {
     // Indented JSON is larger than the compact form that the limit is about.
     let most = 4 * limits::JSON_BYTES as u64;
     let payload = match add.payload.as_str() {
@@ -89,10 +89,10 @@ pub async fn run(deck: &Jobdeck, config: &Config, add: Add, output: Output) -> R
     let job = set(job, add.repeat, NewJob::repeat);
     let job = set(job, add.repeat_delay, NewJob::repeat_delay);
 
-    config.apply_to(deck, &add.queue).await?;
-    let added = deck.add(&add.queue, job).await?;
+    config.apply_to(client, &add.queue).await?;
+    let added = client.add(&add.queue, job).await?;
     if added.is_new {
-        deck.existing_queue(&add.queue).await?.audit("Added the job", Some(added.id)).await;
+        client.existing_queue(&add.queue).await?.context().audit("Added the job", Some(added.id)).await;
     } else {
         eprintln!("Nothing was added: this job has that id or unique key, and is {}.", added.status);
     }

@@ -53,13 +53,13 @@ pub async fn run(mut sources: Sources, options: Bench, output: Output) -> Result
     if let Some(folder) = &scratch {
         sources.store = Some(format!("sqlite://{}", folder.path().join("bench.db").display()));
     }
-    let deck = sources.connect(&Config::default()).await?;
+    let client = sources.connect(&Config::default()).await?;
     if let Some(name) = &options.join {
-        return join(&deck, &deck.existing_queue(name).await?, options.concurrency).await;
+        return join(&client, &client.existing_queue(name).await?, options.concurrency).await;
     }
-    let queue = deck.queue(format!("bench-{}", JobId::random())).await?;
+    let queue = client.queue(format!("bench-{}", JobId::random())).await?;
     let measured = tokio::select! {
-        measured = measure(&deck, &queue, &options) => measured,
+        measured = measure(&client, &queue, &options) => measured,
         _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
     };
     if scratch.is_none() {
@@ -97,10 +97,10 @@ struct Probe {
 }
 
 impl Probe {
-    async fn start(deck: &Jobdeck, queue: &Queue, concurrency: usize) -> Result<Self> {
-        let ((started, starts), deck) = (unbounded_channel(), deck.clone());
+    async fn start(client: &Jobdeck, queue: &Queue, concurrency: usize) -> Result<Self> {
+        let ((started, starts), client) = (unbounded_channel(), client.clone());
         let handler = move |job: Attempt<Json>| {
-            std::future::ready(started.send((job.id(), Instant::now(), deck.now())).map_err(BoxError::from))
+            std::future::ready(started.send((job.id(), Instant::now(), client.now())).map_err(BoxError::from))
         };
         Ok(Self { worker: queue.worker().concurrency(concurrency).start(handler).await?, starts })
     }
@@ -120,19 +120,19 @@ impl Probe {
     }
 }
 
-async fn measure(deck: &Jobdeck, queue: &Queue, options: &Bench) -> Result<Figures> {
+async fn measure(client: &Jobdeck, queue: &Queue, options: &Bench) -> Result<Figures> {
     if options.kept > 0 {
         add(queue, options.kept, Duration::ZERO).await?;
-        Probe::start(deck, queue, 1000).await?.drain(options.kept).await?;
+        Probe::start(client, queue, 1000).await?.drain(options.kept).await?;
     }
     add(queue, options.scheduled, Duration::from_secs(24 * 60 * 60)).await?;
 
     let began = Instant::now();
     add(queue, options.jobs, Duration::ZERO).await?;
     let adding = began.elapsed();
-    let draining = Probe::start(deck, queue, options.concurrency).await?.drain(options.jobs).await?;
+    let draining = Probe::start(client, queue, options.concurrency).await?.drain(options.jobs).await?;
 
-    let mut probe = Probe::start(deck, queue, options.concurrency).await?;
+    let mut probe = Probe::start(client, queue, options.concurrency).await?;
     let (start_p50_ms, late_p99_ms) =
         (add_to_start(queue, &mut probe).await?, lateness(queue, &mut probe).await?);
     probe.worker.stop().await;
@@ -172,8 +172,8 @@ async fn lateness(queue: &Queue, probe: &mut Probe) -> Result<f64> {
 }
 
 /// Ends two seconds after its last job.
-async fn join(deck: &Jobdeck, queue: &Queue, concurrency: usize) -> Result<()> {
-    let mut probe = Probe::start(deck, queue, concurrency).await?;
+async fn join(client: &Jobdeck, queue: &Queue, concurrency: usize) -> Result<()> {
+    let mut probe = Probe::start(client, queue, concurrency).await?;
     println!("ready");
     let (_, _, first) = probe.next().await?;
     let (mut jobs, mut last) = (1, first);

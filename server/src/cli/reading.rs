@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use jobdeck::console::words::{self, number};
 use jobdeck::{
     Event, Job, JobId, JobState, JobSummary, Jobdeck, ListQuery, LogEntry, Page, Queue, QueueName,
     QueueSummary, Status, limits,
 };
-use jobdeck_app::protocol::Watch;
+use jobdeck_admin::{explain, inspect, overview};
+use jobdeck_model::feed::Watch;
+use jobdeck_model::words;
+use jobdeck_model::words::number;
 use serde_json::json;
 
 use super::Output;
@@ -19,9 +21,9 @@ use crate::live::Hub;
 
 const TIME: &str = "%F %T%.3fZ";
 
-pub async fn queues(deck: &Jobdeck, output: Output) -> Result<()> {
-    let queues: Vec<QueueSummary> = deck.summaries().await?;
-    let workers = deck.workers().await?;
+pub async fn queues(client: &Jobdeck, output: Output) -> Result<()> {
+    let queues: Vec<QueueSummary> = overview::summaries(client).await?;
+    let workers = client.workers().await?;
     let row = |queue: &QueueSummary| {
         let counts = queue.counts;
         let workers = workers.iter().filter(|worker| worker.queue == queue.name).count() as u64;
@@ -35,7 +37,7 @@ pub async fn queues(deck: &Jobdeck, output: Output) -> Result<()> {
             number(counts.cancelled),
             number(counts.completed),
             number(workers),
-            queue.pause.as_ref().map(|pause| words::pause(pause, deck.now())).unwrap_or_default(),
+            queue.pause.as_ref().map(|pause| words::pause(pause, client.now())).unwrap_or_default(),
         ]
     };
     let names = [
@@ -72,7 +74,7 @@ fn when(job: &JobState, now: DateTime<Utc>) -> String {
 /// Unlike a page's, this search goes on until it has `limit` jobs or has read them all.
 pub async fn list(
     queue: &Queue,
-    deck: &Jobdeck,
+    client: &Jobdeck,
     filter: &Filter,
     limit: usize,
     cursor: Option<String>,
@@ -91,7 +93,7 @@ pub async fn list(
             break;
         }
     }
-    let now = deck.now();
+    let now = client.now();
     let row = |job: &JobSummary| {
         let (status, detail) =
             (job.listed_under(now).as_str().to_owned(), job.error.as_ref().unwrap_or(&job.preview));
@@ -122,12 +124,12 @@ pub async fn list(
     })
 }
 
-pub async fn show(deck: &Jobdeck, queue: Option<QueueName>, id: JobId, output: Output) -> Result<()> {
+pub async fn show(client: &Jobdeck, queue: Option<QueueName>, id: JobId, output: Output) -> Result<()> {
     let queue = match queue {
-        Some(name) => deck.existing_queue(name).await?,
-        None => deck.queue_of(id).await?,
+        Some(name) => client.existing_queue(name).await?,
+        None => client.queue_of(id).await?,
     };
-    let (job, why) = (queue.job(id).await?, queue.explain(id).await?);
+    let (job, why) = (queue.job(id).await?, explain::explain(&queue, id).await?);
     output.print(&job, || {
         describe(&job, [why.message].into_iter().chain(why.notes).collect::<Vec<String>>().join(" "))
     })
@@ -174,22 +176,22 @@ fn describe(job: &Job, why: String) -> String {
 
 /// Runs until it is interrupted.
 pub async fn watch(
-    deck: &Jobdeck,
+    client: &Jobdeck,
     queue: Option<QueueName>,
     job: Option<JobId>,
     filter: &Filter,
     output: Output,
 ) -> Result<()> {
     let (status, search) = filter.parts();
-    jobdeck::console::check_search(search)?;
+    jobdeck_model::search::Search::parse(search, client.now())?;
     if let Some(name) = &queue {
-        deck.existing_queue(name).await?;
+        client.existing_queue(name).await?;
     }
-    let hub = Hub::start(deck.clone(), HashSet::new()).await;
+    let hub = Hub::start(client.clone(), HashSet::new()).await;
     hub.followed_all().await;
     let mut viewer = hub.viewer();
     viewer.watch = Watch { queue, job };
-    eprintln!("Watching {deck}. Ctrl-C ends it.");
+    eprintln!("Watching {client}. Ctrl-C ends it.");
     loop {
         let news = viewer.next().await;
         if news.missed_some {
@@ -198,7 +200,8 @@ pub async fn watch(
         for (queue, event) in news.events {
             let (value, text) = match event {
                 Event::Job(event, job)
-                    if deck.existing_queue(&queue).await?.matches(&job, status, search).await? =>
+                    if inspect::matches(&client.existing_queue(&queue).await?, &job, status, search)
+                        .await? =>
                 {
                     let (mut value, event) = (json!(job), json!(event));
                     let progress = (job.status == Status::Active).then(|| format!("{:.0}%", job.progress));
@@ -220,7 +223,7 @@ pub async fn watch(
                 _ => continue,
             };
             output.print(&value, || {
-                plain(format!("{}  {queue}  {text}", deck.now().format(TIME)).trim_end())
+                plain(format!("{}  {queue}  {text}", client.now().format(TIME)).trim_end())
             })?;
         }
     }

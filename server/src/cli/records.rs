@@ -1,7 +1,8 @@
 //! Splits JSON Lines, or a JSON array, into its records, without holding more than one.
 //! A JSON parser could not go on past a bad record, nor say on which line a good one starts.
 
-use std::io::{self, BufRead};
+use std::io;
+use std::io::BufRead;
 
 /// A payload, a result and a log, with room for indentation.
 const LARGEST_RECORD: usize = 48 * 1024 * 1024;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use jobdeck::console::Actor;
 use jobdeck::dispatch::RedisDispatch;
 use jobdeck::{Error, ErrorKind, Jobdeck, Options, Result};
+use jobdeck_model::Actor;
 
 use crate::config::Config;
 
@@ -48,8 +48,8 @@ impl Sources {
         }
         let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let name = user.map_or_else(|| "command line".to_owned(), |user| format!("{user} (command line)"));
-        let deck = self.connect_with(Options::new().review_every(None)).await?;
-        Ok(deck.acting_as(Actor { name: Some(name), sees_secrets, ..Actor::default() }))
+        let client = self.connect_with(Options::new().review_every(None)).await?;
+        Ok(client.acting_as(Actor { name: Some(name), sees_secrets, ..Actor::default() }))
     }
 
     async fn connect_with(&self, options: Options) -> Result<Jobdeck> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use jobdeck::console::BulkAction;
 use jobdeck::{JobId, Jobdeck, QueueName, StatusFilter, input};
+use jobdeck_model::BulkAction;
 
 use super::accounts::{TokenTask, UserTask};
-use super::actions::{self, Chosen};
-use super::add::{self, Add, Start};
-use super::{Output, Sources, bad_input, reading, transfer};
+use super::actions::Chosen;
+use super::add::{Add, Start};
+use super::{Output, Sources, actions, add, bad_input, reading, transfer};
 use crate::config::Config;
 
 #[derive(Subcommand)]
@@ -150,22 +150,22 @@ impl Task {
                 | Self::User(UserTask::Add { .. })
                 | Self::Token(TokenTask::Add { .. })
         );
-        let deck = sources
+        let client = sources
             .connect_for_task(may_create, matches!(self, Self::Export { unredacted: true, .. }))
             .await?;
-        let done = self.run_on(&deck, &config, output).await;
-        deck.shutdown().await;
+        let done = self.run_on(&client, &config, output).await;
+        client.shutdown().await;
         done
     }
 
-    async fn run_on(self, deck: &Jobdeck, config: &Config, output: Output) -> Result<()> {
+    async fn run_on(self, client: &Jobdeck, config: &Config, output: Output) -> Result<()> {
         match self {
-            Self::Add(job) => add::run(deck, config, job, output).await,
-            Self::Queues => reading::queues(deck, output).await,
+            Self::Add(job) => add::run(client, config, job, output).await,
+            Self::Queues => reading::queues(client, output).await,
             Self::List { queue, filter, limit, cursor } => {
                 reading::list(
-                    &deck.existing_queue(queue).await?,
-                    deck,
+                    &client.existing_queue(queue).await?,
+                    client,
                     &filter,
                     limit as usize,
                     cursor,
@@ -173,33 +173,33 @@ impl Task {
                 )
                 .await
             }
-            Self::Show { queue, id } => reading::show(deck, queue, id, output).await,
-            Self::Watch { queue, job, filter } => reading::watch(deck, queue, job, &filter, output).await,
-            Self::Cancel(jobs) => actions::run(deck, BulkAction::Cancel, jobs, None, output).await,
+            Self::Show { queue, id } => reading::show(client, queue, id, output).await,
+            Self::Watch { queue, job, filter } => reading::watch(client, queue, job, &filter, output).await,
+            Self::Cancel(jobs) => actions::run(client, BulkAction::Cancel, jobs, None, output).await,
             Self::Retry { jobs, start } => {
-                actions::run(deck, BulkAction::Retry, jobs, start.date(deck), output).await
+                actions::run(client, BulkAction::Retry, jobs, start.date(client), output).await
             }
             Self::Delay { jobs, start } => {
-                let date = start.date(deck).ok_or_else(|| bad_input("say when, with --delay or --at"))?;
-                actions::run(deck, BulkAction::Delay, jobs, Some(date), output).await
+                let date = start.date(client).ok_or_else(|| bad_input("say when, with --delay or --at"))?;
+                actions::run(client, BulkAction::Delay, jobs, Some(date), output).await
             }
-            Self::Remove(jobs) => actions::run(deck, BulkAction::Delete, jobs, None, output).await,
+            Self::Remove(jobs) => actions::run(client, BulkAction::Delete, jobs, None, output).await,
             Self::Pause { queue, reason, length } => {
-                let queue = deck.existing_queue(queue).await?;
+                let queue = client.existing_queue(queue).await?;
                 queue.pause(reason.as_deref(), length).await?;
                 output.print(&queue.summary().await?, || format!("Paused {}", queue.name()))
             }
             Self::Resume { queue, reason } => {
-                let queue = deck.existing_queue(queue).await?;
+                let queue = client.existing_queue(queue).await?;
                 queue.because(reason.as_deref()).resume().await?;
                 output.print(&queue.summary().await?, || format!("Resumed {}", queue.name()))
             }
             Self::Export { queue, filter, unredacted } => {
-                transfer::export(&deck.existing_queue(queue).await?, &filter, unredacted).await
+                transfer::export(&client.existing_queue(queue).await?, &filter, unredacted).await
             }
-            Self::Import { queue, file } => transfer::import(deck, config, &queue, &file, output).await,
-            Self::User(task) => task.run(deck, output).await,
-            Self::Token(task) => task.run(deck, output).await,
+            Self::Import { queue, file } => transfer::import(client, config, &queue, &file, output).await,
+            Self::User(task) => task.run(client, output).await,
+            Self::Token(task) => task.run(client, output).await,
         }
     }
 }

@@ -7,9 +7,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
-use jobdeck::console::Imported;
-use jobdeck::console::words::{counted, number};
 use jobdeck::{Jobdeck, Queue, QueueName};
+use jobdeck_admin::transfer;
+use jobdeck_admin::transfer::Imported;
+use jobdeck_model::words::{counted, number};
 use serde::Serialize;
 
 use super::output::{plain, progress_bar};
@@ -25,9 +26,9 @@ const MOST_REFUSED_FIRST: u64 = 20;
 
 pub async fn export(queue: &Queue, filter: &Filter, is_unredacted: bool) -> Result<()> {
     let (status, search) = filter.parts();
-    let (mut lines, mut out) = (queue.export(status, search)?, BufWriter::new(std::io::stdout()));
+    let (mut lines, mut out) = (transfer::export(queue, status, search)?, BufWriter::new(std::io::stdout()));
     if is_unredacted {
-        queue.audit("Exported jobs without redaction", None).await;
+        queue.context().audit("Exported jobs without redaction", None).await;
     }
     while let Some(line) = lines.try_next().await? {
         out.write_all(line.as_bytes())?;
@@ -44,7 +45,7 @@ struct Counts {
 }
 
 struct Import<'a> {
-    deck: &'a Jobdeck,
+    client: &'a Jobdeck,
     config: &'a Config,
     name: &'a QueueName,
     /// Opened by the first write, so that a file which is no export leaves no queue behind.
@@ -64,7 +65,7 @@ impl Import<'_> {
 
     async fn take(&mut self, Record { line, text }: Record) -> Result<()> {
         self.bytes += text.as_ref().map_or(0, String::len);
-        match text.map(|text| self.deck.read_exported(self.name, &text)) {
+        match text.map(|text| transfer::read_record(self.client, self.name, &text)) {
             Ok(Ok(job)) => self.jobs.extend(job.map(|job| (line, job))),
             Ok(Err(error)) => self.refuse(line, error),
             Err(cause) => self.refuse(line, cause),
@@ -85,8 +86,8 @@ impl Import<'_> {
         let queue = match self.queue.take() {
             Some(queue) => queue,
             None => {
-                self.config.apply_to(self.deck, self.name).await?;
-                self.deck.queue(self.name).await?
+                self.config.apply_to(self.client, self.name).await?;
+                self.client.queue(self.name).await?
             }
         };
         Ok(self.queue.insert(queue))
@@ -94,7 +95,7 @@ impl Import<'_> {
 
     async fn write(&mut self) -> Result<()> {
         let (lines, jobs): (Vec<u64>, Vec<Imported>) = self.jobs.drain(..).unzip();
-        for (line, outcome) in lines.into_iter().zip(self.queue().await?.import(jobs).await?) {
+        for (line, outcome) in lines.into_iter().zip(transfer::import(self.queue().await?, jobs).await?) {
             match outcome {
                 Ok(true) => self.counts.added += 1,
                 Ok(false) => self.counts.known += 1,
@@ -108,7 +109,7 @@ impl Import<'_> {
 }
 
 pub async fn import(
-    deck: &Jobdeck,
+    client: &Jobdeck,
     config: &Config,
     name: &QueueName,
     file: &Path,
@@ -123,7 +124,7 @@ pub async fn import(
     let bar = progress_bar(length)?;
     let mut records = Records::new(BufReader::new(bar.wrap_read(source)));
     let mut import = Import {
-        deck,
+        client,
         config,
         name,
         queue: None,
@@ -142,7 +143,7 @@ pub async fn import(
 
     let Counts { added, known, refused } = import.counts;
     if let Some(queue) = &import.queue {
-        queue.audit(format!("Imported {}", counted(added, "job")), None).await;
+        queue.context().audit(format!("Imported {}", counted(added, "job")), None).await;
     }
     output.print(&import.counts, || {
         let passed_over =

@@ -5,8 +5,7 @@
 //! have no `/proc`, so there only the group is reached.
 
 use std::collections::HashSet;
-use std::fmt;
-use std::fs;
+use std::{fmt, fs};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 

@@ -23,8 +23,8 @@ pub struct Host {
 
 impl Host {
     /// Commands run in `folder`.
-    pub fn new(folder: &Path, deck: &Jobdeck, draining: CancellationToken) -> std::io::Result<Self> {
-        let store = deck.url_for_commands()?;
+    pub fn new(folder: &Path, client: &Jobdeck, draining: CancellationToken) -> std::io::Result<Self> {
+        let store = client.connection().location.for_other_programs()?;
         Ok(Self { folder: folder.to_owned(), store, draining, watchdog: Watchdog::default() })
     }
 }

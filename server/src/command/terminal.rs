@@ -4,9 +4,9 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{self, Mode, OFlags};
-use rustix::pty;
-use rustix::termios::{self, OptionalActions, Winsize};
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{OptionalActions, Winsize};
+use rustix::{fs, pty, termios};
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 

@@ -4,10 +4,12 @@
 //! however the worker ends, it kills those that are left, with their descendants.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::process::Pid;
 use tokio::process::{Child, Command};
 use uuid::Uuid;
@@ -63,7 +65,7 @@ impl Watched {
 
 impl Watchdog {
     fn lock(&self) -> MutexGuard<'_, Watched> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// Starts a command in a process group of its own, and has it watched.

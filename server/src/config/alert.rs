@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use jobdeck::QueueName;
+use jobdeck_admin::alerts::Rule;
 use serde::Deserialize;
 
 use super::values::{WebAddress, count, duration, flag, share};
-use crate::alerts::Rule;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table of the alert's settings")]

@@ -1,7 +1,8 @@
 //! `[schedules.NAME]`.
 
-use jobdeck::console::{Calendar, Missed, Overlap, Schedule};
+use jobdeck::internals::Calendar;
 use jobdeck::{Json, Priority, QueueName, Result, input};
+use jobdeck_model::schedule::{Missed, Overlap, Schedule};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -98,11 +98,11 @@ pub async fn count_primes(job: Job) -> Returned {
 }
 
 /// Reads a queue's counts. It fails if there is no such queue.
-pub async fn report(deck: Jobdeck, job: Job) -> Returned {
+pub async fn report(client: Jobdeck, job: Job) -> Returned {
     let name = job.payload()["queue"].as_str().unwrap_or(super::EMAILS);
     job.log(format!("Counting the jobs in {name}")).await?;
     step(&job, 1, 2, 800).await?;
-    Ok(json!(deck.existing_queue(name).await?.summary().await?.counts))
+    Ok(json!(client.existing_queue(name).await?.summary().await?.counts))
 }
 
 /// For a visitor's own queue: describes the payload.

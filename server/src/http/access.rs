@@ -1,8 +1,8 @@
 //! Finds out who is calling, and refuses what their role does not allow.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Json;
@@ -11,13 +11,14 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use jobdeck::console::Actor;
 use jobdeck::{Error, ErrorKind, Jobdeck, Result};
+use jobdeck_admin::accounts::{Accounts, Credential, Holder, Need, Role};
 use jobdeck_app::paths;
 use jobdeck_app::protocol::Rights;
+use jobdeck_model::Actor;
+use parking_lot::Mutex;
 
 use super::{Problem, Shared, api, etag, login, metrics};
-use crate::accounts::{Accounts, Credential, Holder, Need, Role};
 use crate::live::Hub;
 
 /// So that a stream ends soon after its credential does.
@@ -68,7 +69,7 @@ impl Gate {
                 read => read.err(),
             },
         };
-        let holders = self.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        let holders = self.holders.lock();
         let holder = credential
             .and_then(|credential| holders.get(credential))
             .filter(|holder| self.is_current(holder));
@@ -95,7 +96,7 @@ impl Gate {
     async fn read(&self, credential: Option<&Credential>) -> Result<()> {
         if let Some(credential) = credential {
             let holder = self.accounts.holder(credential).await?.filter(|holder| self.is_current(holder));
-            let mut holders = self.holders.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut holders = self.holders.lock();
             holders.retain(|known, holder| known != credential && self.is_current(holder));
             if let Some(holder) = holder {
                 holders.insert(credential.clone(), holder);
@@ -115,10 +116,10 @@ impl Gate {
     }
 }
 
-/// Whoever sent the request. Its `deck` acts in their name.
+/// Whoever sent the request. Its `client` acts in their name.
 #[derive(Clone)]
 pub struct Caller {
-    pub deck: Jobdeck,
+    pub client: Jobdeck,
     pub hub: Arc<Hub>,
     shared: Shared,
     visitor: Visitor,
@@ -200,12 +201,12 @@ pub async fn require(
     if let Some(cause) = shared.gate.refusal(visitor.role, need) {
         return refusal(request.method(), request.uri(), 403, Error::new(ErrorKind::Denied, cause));
     }
-    let deck = shared.deck.acting_as(Actor {
+    let client = shared.client.acting_as(Actor {
         name: visitor.name.clone(),
         if_version: etag::expected(request.headers()),
         ..Actor::default()
     });
-    request.extensions_mut().insert(Caller { deck, hub: shared.hub.clone(), shared, visitor });
+    request.extensions_mut().insert(Caller { client, hub: shared.hub.clone(), shared, visitor });
     next.run(request).await
 }
 

@@ -17,14 +17,12 @@ use axum::extract::OriginalUri;
 use axum::http::Method;
 use axum::response::Redirect;
 use axum::routing::{any, get};
+use jobdeck_admin::accounts::Need;
 use jobdeck_app::paths;
 
 use super::{Caller, Problem, Shared};
-use crate::accounts::Need;
 
 pub const PREFIX: &str = "/api/v1";
-/// The body of an action that takes nothing else.
-const REASON: &[&str] = &["reason"];
 
 type Reply<T> = Result<T, Problem>;
 

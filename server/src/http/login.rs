@@ -13,13 +13,13 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use cookie::{Cookie, SameSite};
+use jobdeck_admin::accounts::Accounts;
 use jobdeck_app::paths;
 use serde::Deserialize;
 
 use self::throttle::Throttle;
 use super::guard::FORM_POLICY;
 use super::{Problem, assets};
-use crate::accounts::Accounts;
 
 const COOKIE: &str = "jobdeck_session";
 const LARGEST_FORM: usize = 16 * 1024;

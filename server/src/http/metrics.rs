@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use axum::http::header;
 use axum::response::IntoResponse;
-use jobdeck_app::protocol::Card;
+use jobdeck_model::QueueOverview;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -22,7 +22,7 @@ fn gauge(registry: &mut Registry, name: &str, help: &str, values: impl IntoItera
     registry.register(name, help, family);
 }
 
-fn by_status(card: &Card) -> [(Labels, f64); 8] {
+fn by_status(card: &QueueOverview) -> [(Labels, f64); 8] {
     let counts = card.summary.counts;
     [
         ("ready", counts.ready),
@@ -39,16 +39,17 @@ fn by_status(card: &Card) -> [(Labels, f64); 8] {
     })
 }
 
-pub async fn scrape(Caller { deck, hub, .. }: Caller) -> Result<impl IntoResponse, Problem> {
-    let (board, now, mut registry) = (hub.fresh_board().await, deck.now(), Registry::with_prefix("jobdeck"));
+pub async fn scrape(Caller { client, hub, .. }: Caller) -> Result<impl IntoResponse, Problem> {
+    let (board, now, mut registry) =
+        (hub.fresh_board().await, client.now(), Registry::with_prefix("jobdeck"));
     let is_up: Gauge = Gauge::default();
     is_up.set(board.outage.is_none().into());
     registry.register("store_up", "Whether the store answers", is_up);
 
     // Figures from before an outage would pass for current ones.
-    let cards: &[Card] = if board.outage.is_none() { &board.queues } else { &[] };
+    let cards: &[QueueOverview] = if board.outage.is_none() { &board.queues } else { &[] };
     gauge(&mut registry, "jobs", "Jobs by status", cards.iter().flat_map(by_status));
-    let mut per_queue = |name: &str, help: &str, value: &dyn Fn(&Card) -> f64| {
+    let mut per_queue = |name: &str, help: &str, value: &dyn Fn(&QueueOverview) -> f64| {
         gauge(
             &mut registry,
             name,
@@ -63,7 +64,7 @@ pub async fn scrape(Caller { deck, hub, .. }: Caller) -> Result<impl IntoRespons
         card.oldest_ready.map_or(0.0, |due| (now - due).as_seconds_f64().max(0.0))
     });
     registry.register("job_events", "What happened to jobs, in any process", hub.job_events());
-    registry.register("run_seconds", "How long attempts ran", hub.tally.run_seconds.clone());
+    registry.register("run_seconds", "How long attempts ran", hub.metrics.run_seconds.clone());
 
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry)

@@ -7,9 +7,9 @@ use axum::extract::Request;
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use jobdeck_app::calls::Backend;
 use jobdeck_app::paths;
 use jobdeck_app::protocol::Opening;
+use jobdeck_app::server_fns::Backend;
 use leptos::nonce::use_nonce;
 use leptos::prelude::{provide_context, use_context};
 use leptos_axum::ResponseOptions;
@@ -17,21 +17,11 @@ use leptos_axum::ResponseOptions;
 use super::body::Text;
 use super::guard::{OwnOrigin, page_policy};
 use super::{Caller, assets};
-use crate::accounts::Need;
-
-/// A function whose name does not say otherwise is taken to change something.
-pub fn need_of_call(path: &str) -> Need {
-    match path.rsplit('/').next().and_then(|name| name.split('-').next()) {
-        Some("read") => Need::Read,
-        Some("admin") => Need::Administer,
-        _ => Need::Operate,
-    }
-}
 
 fn backend(shared: &Caller) -> Backend {
     let hub = shared.hub.clone();
     Backend {
-        deck: shared.deck.clone(),
+        client: shared.client.clone(),
         rights: shared.rights(),
         queue_used: Arc::new(move |queue| hub.follow(queue, true)),
     }
@@ -49,7 +39,7 @@ pub async fn render(
     }
     let opening = Opening {
         board: shared.hub.fresh_board().await,
-        now: shared.deck.now(),
+        now: shared.client.now(),
         origin,
         rights: shared.rights(),
     };

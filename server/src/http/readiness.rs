@@ -16,20 +16,20 @@ const WRITE_EVERY: Duration = Duration::from_secs(1);
 const WRITE_WITHIN: Duration = Duration::from_secs(5);
 
 pub struct Readiness {
-    deck: Jobdeck,
+    client: Jobdeck,
     draining: CancellationToken,
     last_write: Mutex<Option<Instant>>,
 }
 
 impl Readiness {
-    pub fn new(deck: Jobdeck, draining: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { deck, draining, last_write: Mutex::default() })
+    pub fn new(client: Jobdeck, draining: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { client, draining, last_write: Mutex::default() })
     }
 
     async fn check_writes(&self) -> jobdeck::Result<()> {
         let mut last_write = self.last_write.lock().await;
         if last_write.is_none_or(|last| last.elapsed() >= WRITE_EVERY) {
-            self.deck.check_writes().await?;
+            jobdeck::internals::check_writes(&*self.client.connection().store).await?;
             *last_write = Some(Instant::now());
         }
         Ok(())
@@ -40,7 +40,7 @@ impl Readiness {
 pub async fn answer(State(readiness): State<Arc<Readiness>>) -> Result<&'static str, Problem> {
     let cause = if readiness.draining.is_cancelled() {
         "the server is shutting down"
-    } else if readiness.deck.ping().await.is_err() {
+    } else if readiness.client.ping().await.is_err() {
         "the store is unavailable"
     } else {
         match timeout(WRITE_WITHIN, readiness.check_writes()).await {

@@ -32,7 +32,7 @@ async fn converse(mut socket: WebSocket, shared: &Caller) -> Option<()> {
     let (mut viewer, mut boards) = (shared.hub.viewer(), shared.hub.boards());
     let mut frame = Frame { board: Some(shared.hub.fresh_board().await), ..Frame::default() };
     loop {
-        frame.now = shared.deck.now();
+        frame.now = shared.client.now();
         timeout(STUCK_AFTER, socket.send(Message::text(serde_json::to_string(&frame).ok()?)))
             .await
             .ok()?

@@ -1,24 +1,24 @@
 //! How much all event streams together may send, so that their readers cannot slow the workers.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::num::NonZeroU32;
 
-const BYTES_PER_SECOND: f64 = 32.0 * 1024.0 * 1024.0;
-const BURST: Duration = Duration::from_secs(1);
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-/// Holds the time at which all that was taken will have been earned.
-#[derive(Default)]
-pub struct Budget(Mutex<Option<Instant>>);
+const KIB_PER_SECOND: NonZeroU32 = NonZeroU32::new(32 * 1024).unwrap();
+
+pub struct Budget(DefaultDirectRateLimiter);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(RateLimiter::direct(Quota::per_second(KIB_PER_SECOND)))
+    }
+}
 
 impl Budget {
-    pub fn take(&self, bytes: usize, now: Instant) -> bool {
-        let mut earned_at = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let from = earned_at.map_or(now, |at| at.max(now));
-        let is_left = from <= now + BURST;
-        if is_left {
-            *earned_at = Some(from + Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
-        }
-        is_left
+    /// A frame of more than a second's worth costs a second's, or it could never be sent.
+    pub fn take(&self, bytes: usize) -> bool {
+        let kib = NonZeroU32::new(bytes.div_ceil(1024).min(KIB_PER_SECOND.get() as usize) as u32);
+        kib.is_none_or(|kib| self.0.check_n(kib).is_ok_and(|allowed| allowed.is_ok()))
     }
 }
 
@@ -28,9 +28,11 @@ mod tests {
 
     #[test]
     fn a_burst_is_let_through_and_then_paid_for() {
-        let (budget, began) = (Budget::default(), Instant::now());
-        assert!(budget.take(3 * BYTES_PER_SECOND as usize, began));
-        assert!(!budget.take(1, began + BURST));
-        assert!(budget.take(1, began + 2 * BURST));
+        let budget = Budget::default();
+        assert!(budget.take(usize::MAX));
+        assert!((0..100).any(|_| !budget.take(usize::MAX)));
+        while !budget.take(1) {
+            std::thread::yield_now();
+        }
     }
 }

@@ -44,8 +44,8 @@ fn assert_each_ran_once(store: &TestStore, count: usize) {
 async fn eight_workers_run_each_of_2000_jobs_once(store: TestStore) {
     let server = Server::start(&store, "[queues.jobs]");
     let _workers: Vec<Process> = (0..8).map(|_| work(&store, NOTE_RUN, |command| command)).collect();
-    let deck = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
-    while deck.workers().await.unwrap().len() < 8 {
+    let client = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    while client.workers().await.unwrap().len() < 8 {
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
     }
     for round in 1..=4 {

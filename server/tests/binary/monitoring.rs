@@ -37,9 +37,9 @@ async fn metrics_count_a_large_add_by_another_process(store: TestStore) {
         eventually(|| server.get("/metrics").text.contains(&line).then_some(()));
     };
     added("jobs", 0);
-    let deck = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    let client = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
     for (queue, jobs) in [("jobs", 1500), ("new", 600)] {
-        deck.add_all(queue, vec![jobdeck::NewJob::new(&()).unwrap(); jobs]).await.unwrap();
+        client.add_all(queue, vec![jobdeck::NewJob::new(&()).unwrap(); jobs]).await.unwrap();
         added(queue, jobs as u64);
     }
 }

@@ -53,8 +53,8 @@ async fn a_released_store_opens_whole(store: TestStore) {
     }
     let token = format!("Bearer {}", run(&store, "token add tests --role admin").ok());
     // Not a server, which would trim an audit trail that is a year old.
-    let deck = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
-    let mut trail = deck.audit_trail("", None, 500).await.unwrap();
+    let client = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    let mut trail = jobdeck_admin::audit_trail::page(&client, "", None, 500).await.unwrap();
     assert_eq!(trail.entries.remove(0).action, "Added the token tests as admin");
     assert_has(&json!(trail), &expected["/audit"], "/audit");
 

@@ -85,12 +85,12 @@ async fn reading_a_schedule_does_not_bring_its_queue_back(store: TestStore) {
     assert_eq!(server.send("PUT", TICK, &[], &schedule.to_string()).status, 200);
     server.post(&format!("{TICK}/run"), "");
     drop(server);
-    let deck = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
-    deck.queue("jobs").await.unwrap().delete().await.unwrap();
+    let client = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    client.queue("jobs").await.unwrap().delete().await.unwrap();
 
     let server = Server::start(&store, "");
     assert_eq!(server.get("/api/v1/schedules").json()[0]["schedule"]["payload"]["pin"], "[redacted]");
-    assert_eq!(deck.queue_names().await.unwrap(), []);
+    assert_eq!(client.queue_names().await.unwrap(), []);
 }
 
 async fn a_stale_tag_changes_no_job_and_no_schedule(store: TestStore) {

@@ -1,13 +1,13 @@
 //! The payload and the result.
 
-use jobdeck::{JobState, Json};
+use jobdeck_model::{JobState, Json};
 use leptos::prelude::*;
 
 use crate::actions::Actions;
-use crate::calls::{self, flat};
-use crate::parts::{CopyButton, JsonView};
+use crate::components::{CopyButton, JsonView};
 use crate::protocol::Content;
-use crate::words;
+use crate::server_fns::flat;
+use crate::{server_fns, words};
 
 /// Laying out more would freeze the page. Copying still gives all of it.
 const MOST_SHOWN_BYTES: usize = 512 * 1024;
@@ -35,7 +35,7 @@ fn Panel(job: RwSignal<JobState>, part: Part, content: Content, is_wanted: RwSig
         is_wanted.set(true);
         let (queue, id) = job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
         actions.without_asking(async move {
-            let whole = flat(calls::load_whole_job(queue, id).await)?;
+            let whole = flat(server_fns::load_whole_job(queue, id).await)?;
             text.try_set(if part == Part::Payload { Some(whole.payload) } else { whole.result });
             Ok(())
         });

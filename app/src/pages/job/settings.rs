@@ -1,8 +1,9 @@
-use jobdeck::{JobState, Repeat, RetryBackoff};
+use jobdeck_model::{JobState, Repeat, RetryBackoff};
 use leptos::prelude::*;
 
-use crate::parts::{CopyButton, Moment};
-use crate::words::{self, exact_duration};
+use crate::components::{CopyButton, Moment};
+use crate::words;
+use crate::words::exact_duration;
 
 type Fact = (&'static str, fn(&JobState) -> String);
 

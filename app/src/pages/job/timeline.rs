@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use jobdeck::Level;
+use jobdeck_model::Level;
 use leptos::prelude::*;
 
-use super::history::{self, Section};
+use super::history;
+use super::history::Section;
+use crate::components::Moment;
 use crate::live::{Live, local_clock, local_date};
-use crate::parts::Moment;
 use crate::protocol::{Line, LineKind, Outcome};
 use crate::words;
 

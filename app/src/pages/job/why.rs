@@ -1,14 +1,14 @@
 //! One sentence on why a job is where it is, with the action that would change that.
 
-use jobdeck::console::{Circumstances, Explanation, Reason};
-use jobdeck::{JobState, Priority, Status};
+use jobdeck_model::explanation::{Circumstances, Explanation, Reason};
+use jobdeck_model::{JobState, Priority, Status};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::calls;
+use crate::components::Snippet;
 use crate::live::{Link, Live, Refresher, local_date};
-use crate::parts::Snippet;
 use crate::protocol::{Action, QueueAction};
+use crate::server_fns;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Remedy {
@@ -25,7 +25,7 @@ enum Remedy {
 
 fn remedies(reason: Reason, job: &JobState, around: &Circumstances) -> Vec<Remedy> {
     let blocker =
-        around.node_blocker.as_ref().filter(|blocker| blocker.id == job.id || reason == Reason::NoWorker);
+        around.node.blocker.as_ref().filter(|blocker| blocker.id == job.id || reason == Reason::NoWorker);
     let is_blocked = blocker.is_some_and(|blocker| blocker.id != job.id);
     let offers = [
         (Remedy::RunNow, matches!(reason, Reason::Scheduled | Reason::Backoff)),
@@ -38,8 +38,8 @@ fn remedies(reason: Reason, job: &JobState, around: &Circumstances) -> Vec<Remed
         ),
         (Remedy::LowerBlocker, blocker.is_some()),
         (Remedy::RunBlocker, is_blocked),
-        (Remedy::CancelAgain, around.overwritten_cancel.is_some() && job.status.can_cancel()),
-        (Remedy::StartWorker, reason == Reason::NoWorker && !(is_blocked && around.node_last_seen.is_some())),
+        (Remedy::CancelAgain, around.node.overwritten_cancel.is_some() && job.status.can_cancel()),
+        (Remedy::StartWorker, reason == Reason::NoWorker && !(is_blocked && around.node.last_seen.is_some())),
     ];
     offers.into_iter().filter(|(_, applies)| *applies).map(|(remedy, _)| remedy).collect()
 }
@@ -50,10 +50,16 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
     let (queue, id) = job.with_untracked(|job| (StoredValue::new(job.queue.clone()), job.id));
     let card = live.card(queue.get_value());
     // The jobs ahead of a due one go with no word to this page.
-    let refresher = Refresher::of(around, move || calls::load_circumstances(queue.get_value(), id));
+    let refresher = Refresher::of(around, move || server_fns::load_circumstances(queue.get_value(), id));
     refresher.on_beat(2, move || (!job.read().is_due(live.exact_now())).then_some(())).when(Memo::new(
         move |_| {
-            let queue = card.read().as_ref().map(|card| (card.summary.paused, card.slots, card.node_blocker));
+            let queue = card.read().as_ref().map(|card| {
+                (
+                    card.summary.paused,
+                    card.slots,
+                    card.node.blocker.as_ref().map(|job| (job.id, job.date_enable)),
+                )
+            });
             Some((queue, job.read().listed_under(live.ticking_now()), job.read().priority))
         },
     ));
@@ -74,7 +80,7 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         job.into_iter().for_each(|job| actions.without_asking(actions.perform(job, action.clone())));
     };
     let apply = move |remedy: Remedy| {
-        let (own, blocker) = (Some(job.get_untracked()), around.get_untracked().node_blocker);
+        let (own, blocker) = (Some(job.get_untracked()), around.get_untracked().node.blocker);
         match remedy {
             Remedy::RunNow => on(own, Action::RunNow),
             Remedy::Retry => on(own, Action::Retry),

@@ -1,13 +1,11 @@
 //! What needs someone to look at it, the worst first.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use jobdeck::console::{Operation, OperationState};
-use jobdeck::{QueueName, StatusFilter};
+use jobdeck_model::{Operation, OperationState, QueueName, QueueOverview, StatusFilter};
 use leptos::prelude::*;
 
 use crate::actions::PauseButton;
 use crate::live::Live;
-use crate::protocol::Card;
 use crate::{paths, words};
 
 const OLD_BACKLOG: TimeDelta = TimeDelta::minutes(5);
@@ -37,7 +35,7 @@ impl Concern {
     ];
 
     /// `None` if it does not apply.
-    fn describe(self, card: &Card, now: DateTime<Utc>) -> Option<String> {
+    fn describe(self, card: &QueueOverview, now: DateTime<Utc>) -> Option<String> {
         let (counts, pause) = (&card.summary.counts, card.summary.pause.as_ref());
         let is_stuck = pause.is_none() && card.is_unattended();
         match self {
@@ -45,12 +43,12 @@ impl Concern {
                 .then(|| format!("{} ran out of retries", words::counted(counts.terminated, "job"))),
             Self::NoWorker => (is_stuck && counts.ready > 0).then(|| {
                 let ready = words::counted(counts.ready, "job");
-                match card.node_last_seen {
+                match card.node.last_seen {
                     Some(seen) => format!("{ready} ready, and a Node worker last took one {}", words::relative(seen, now)),
                     None => format!("{ready} ready, and nothing is working the queue"),
                 }
             }),
-            Self::NodeBlocked => card.node_blocker.filter(|_| is_stuck).map(|(_, due)| {
+            Self::NodeBlocked => card.node.blocker.as_ref().filter(|_| is_stuck).map(|job| job.date_enable).map(|due| {
                 let due = words::relative(due, now);
                 format!("A job of higher priority, due {due}, keeps any Node workers from the ready jobs. Run it now, or lower its priority")
             }),
@@ -93,11 +91,11 @@ impl Concern {
     }
 
     /// The page that tells more.
-    fn path(self, card: &Card) -> String {
+    fn path(self, card: &QueueOverview) -> String {
         let queue = &card.summary.name;
-        match (self, card.node_blocker) {
+        match (self, &card.node.blocker) {
             (Self::GaveUp | Self::FailingRepeats | Self::Failing, _) => paths::errors(queue),
-            (Self::NodeBlocked, Some((id, _))) => paths::job(queue, id),
+            (Self::NodeBlocked, Some(job)) => paths::job(queue, job.id),
             (Self::Unreadable, _) => paths::list(queue, StatusFilter::Unreadable),
             _ => paths::list(queue, StatusFilter::Ready),
         }

@@ -1,5 +1,4 @@
-use jobdeck::console::{BulkAction, Selection};
-use jobdeck::{JobId, Status, StatusFilter};
+use jobdeck_model::{BulkAction, JobId, Selection, Status, StatusFilter};
 use leptos::prelude::*;
 
 use super::{Place, TypedSearch};

@@ -1,13 +1,12 @@
 //! A queue's history, as four small charts that share one time axis and one pointer.
 
-use jobdeck::QueueName;
-use jobdeck::console::{History, Period};
+use jobdeck_model::{History, Period, QueueName};
 use leptos::prelude::*;
 
 use super::plot::{Chart, Plot, Series, Shape};
-use crate::calls::{self, flat};
 use crate::live::{Live, Refresher, local_clock, local_tick};
-use crate::words;
+use crate::server_fns::flat;
+use crate::{server_fns, words};
 
 fn milliseconds(ms: u64) -> String {
     if ms == 0 { "0".to_owned() } else { words::run_time(ms as i64) }
@@ -67,7 +66,7 @@ impl ChartView {
 pub(super) fn Charts(queue: QueueName) -> AnyView {
     let ChartView { period, is_open } = expect_context();
     let (queue, pointed) = (StoredValue::new(queue), RwSignal::new(None::<usize>));
-    let load = move || calls::load_history(queue.get_value(), period.get_untracked());
+    let load = move || server_fns::load_history(queue.get_value(), period.get_untracked());
     let first = OnceResource::new(async move { flat(load().await).unwrap_or_default() });
     let latest = RwSignal::new(History::default());
     let (live, card) = (Live::get(), Live::get().card(queue.get_value()));

@@ -1,15 +1,16 @@
 //! A page of jobs that stays current, and holds still while someone is using it.
 
-use jobdeck::{JobId, JobState, Page, Searched, StatusFilter, Unreadable};
+use jobdeck_model::feed::Watch;
+use jobdeck_model::{JobId, JobState, Page, Searched, StatusFilter, Unreadable};
 use leptos::html::Ol;
 use leptos::prelude::*;
 
 use super::Place;
 use super::bulk_buttons::BulkButtons;
 use crate::actions::{Actions, is_viewer};
+use crate::components::{JobRow, Row, Snippet};
 use crate::live::{Live, Refresher};
-use crate::parts::{JobRow, Row, Snippet};
-use crate::protocol::{Frame, Watch};
+use crate::protocol::Frame;
 use crate::{paths, words};
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! One small chart, with its axes and legend.
 
-use jobdeck::console::{History, Point};
+use jobdeck_model::{History, Point};
 use leptos::prelude::*;
 
 use crate::live::{Live, local_tick};

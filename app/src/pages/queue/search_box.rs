@@ -1,6 +1,6 @@
 //! The one search box, with suggestions for the term that is being typed.
 
-use jobdeck::{JobId, Priority, QueueName, StatusFilter};
+use jobdeck_model::{JobId, Priority, QueueName, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 

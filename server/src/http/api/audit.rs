@@ -1,14 +1,15 @@
 use axum::Json;
-use jobdeck::console::AuditPage;
+use jobdeck_admin::audit_trail;
+use jobdeck_model::AuditPage;
+use jobdeck_model::api::AuditQuery;
 
 use super::extract::Parameters;
 use super::{Caller, Reply};
 
-pub const PARAMETERS: &[&str] = &["search", "limit", "cursor"];
-
-pub async fn list(Caller { deck, .. }: Caller, parameters: Parameters) -> Reply<Json<AuditPage>> {
-    parameters.allow(PARAMETERS)?;
-    let (search, limit): (String, usize) =
-        (parameters.get("search")?.unwrap_or_default(), parameters.count("limit")?.unwrap_or(50));
-    Ok(Json(deck.audit_trail(&search, parameters.get("cursor")?, limit).await?))
+pub async fn list(
+    Caller { client, .. }: Caller,
+    Parameters(query): Parameters<AuditQuery>,
+) -> Reply<Json<AuditPage>> {
+    let (search, limit) = (query.search.unwrap_or_default(), query.page.limit.unwrap_or(50) as usize);
+    Ok(Json(audit_trail::page(&client, &search, query.page.cursor, limit).await?))
 }

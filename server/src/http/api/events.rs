@@ -2,13 +2,13 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::response::IntoResponse;
 use futures::{StreamExt, stream};
 use jobdeck::{Event, JobEvent, JobId, JobState, LogEntry, Queue, QueueName};
-use jobdeck_app::protocol::Watch;
+use jobdeck_model::feed::Watch;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -109,7 +109,7 @@ impl Stream {
         self.viewer.end_frame();
         let mut frame: Vec<Bytes> = batches.iter().map(|batch| shared_text(batch)).collect();
         let bytes: usize = frame.iter().map(Bytes::len).sum();
-        if bytes > ALWAYS_SENT_BYTES && !self.hub.stream_budget.take(bytes, Instant::now()) {
+        if bytes > ALWAYS_SENT_BYTES && !self.hub.stream_budget.take(bytes) {
             drop((batches, frame));
             sleep(REST).await;
             self.viewer.skip_to_present();
@@ -125,16 +125,15 @@ fn shared_text(batch: &Batch) -> Bytes {
     batch.as_messages.get_or_init(write).clone()
 }
 
-pub async fn stream(caller: Caller, parameters: Parameters) -> Reply<impl IntoResponse> {
-    parameters.allow(&["queue", "job"])?;
+pub async fn stream(caller: Caller, Parameters(watch): Parameters<Watch>) -> Reply<impl IntoResponse> {
     let mut viewer = caller.hub.viewer();
-    viewer.watch = Watch { queue: parameters.get("queue")?, job: parameters.get("job")? };
+    viewer.watch = watch;
 
     let (mut opening, mut tail) = (": connected\n\n".to_owned(), None);
     if let Some(id) = viewer.watch.job {
         let queue = match &viewer.watch.queue {
-            Some(name) => caller.deck.existing_queue(name).await?,
-            None => caller.deck.queue_of(id).await?,
+            Some(name) => caller.client.existing_queue(name).await?,
+            None => caller.client.queue_of(id).await?,
         };
         viewer.watch.queue = Some(queue.name().clone());
         opening += &tail.insert(Tail { queue, id, revision: 0 }).read(None).await?;

@@ -1,14 +1,17 @@
-//! What a request names in its path and query.
+//! What a request names in its path, its query and its body.
 
 use std::collections::HashMap;
 use std::str::FromStr;
 
 use axum::RequestPartsExt;
-use axum::extract::{FromRequestParts, Path, Query};
+use axum::extract::{FromRequest, FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use jobdeck::{Error, JobId, Queue, QueueName};
+use jobdeck_model::request::Request;
+use serde_json::Value;
 
 use super::{Caller, Problem, Reply};
+use crate::http::body::Text;
 
 async fn segment<T: FromStr<Err = Error>>(parts: &mut Parts, name: &str) -> Reply<T> {
     let Path(segments): Path<HashMap<String, String>> =
@@ -38,7 +41,7 @@ impl FromRequestParts<()> for TheQueue {
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
         let caller: Caller = parts.extract().await?;
-        Ok(Self(caller.deck.existing_queue(segment::<QueueName>(parts, "queue").await?).await?))
+        Ok(Self(caller.client.existing_queue(segment::<QueueName>(parts, "queue").await?).await?))
     }
 }
 
@@ -74,37 +77,34 @@ impl FromRequestParts<()> for TheJob {
     }
 }
 
-/// The query's parameters, without the blank ones.
-pub struct Parameters(HashMap<String, String>);
+/// The query's parameters. Blank ones count as absent, and a misspelt filter does not pass for no filter.
+pub struct Parameters<T>(pub T);
 
-impl FromRequestParts<()> for Parameters {
+impl<T: Request> FromRequestParts<()> for Parameters<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
-        let Query(mut given): Query<HashMap<String, String>> =
+        let Query(given): Query<HashMap<String, String>> =
             parts.extract().await.map_err(|error| Problem::new(400, error))?;
-        given.retain(|_, value| !value.trim().is_empty());
-        Ok(Self(given))
+        let given: Value = given
+            .iter()
+            .map(|(name, value)| (name, value.trim()))
+            .filter(|(_, value)| !value.is_empty())
+            .collect();
+        let refuse = |error: Error| {
+            Problem::new(400, error.to_string().replacen(": unknown field", ": unknown parameter", 1))
+        };
+        T::read(&given.to_string()).map(Self).map_err(refuse)
     }
 }
 
-impl Parameters {
-    /// A misspelt filter must not pass for no filter.
-    pub fn allow(&self, known: &[&str]) -> Reply<()> {
-        match self.0.keys().find(|name| !known.contains(&name.as_str())) {
-            Some(name) => {
-                Err(Problem::new(400, format!("{name}: unknown parameter; expected {}", known.join(", "))))
-            }
-            None => Ok(()),
-        }
-    }
+/// The request's JSON body.
+pub struct JsonBody<T>(pub T);
 
-    pub fn get<T: FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Reply<Option<T>> {
-        let parsed = self.0.get(name).map(|text| text.trim().parse()).transpose();
-        parsed.map_err(|error| Problem::new(400, format!("{name}: {error}")))
-    }
+impl<T: Request> FromRequest<()> for JsonBody<T> {
+    type Rejection = Problem;
 
-    pub fn count(&self, name: &str) -> Reply<Option<usize>> {
-        self.get(name).map_err(|_| Problem::new(400, format!("{name}: expected a whole number")))
+    async fn from_request(request: axum::extract::Request, (): &()) -> Reply<Self> {
+        Ok(Self(T::read(&Text::from_request(request, &()).await?.0)?))
     }
 }

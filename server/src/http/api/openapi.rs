@@ -1,20 +1,18 @@
-//! The API's description, made from its routes and the types of their replies, and a viewer for it.
-
-mod fields;
+//! The API's description, made from its routes and the types of their requests and replies, and a viewer for it.
 
 use std::sync::Arc;
 
 use axum::extract::Path;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use jobdeck_admin::accounts::Need;
 use jobdeck_app::paths;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::route::Route;
+use super::route::{Route, SchemaOf};
 use super::{PREFIX, Problem, Reply};
-use crate::accounts::Need;
 use crate::http::guard::VIEWER_POLICY;
 
 pub fn describe(routes: &[Route]) -> Value {
@@ -45,6 +43,33 @@ pub fn describe(routes: &[Route]) -> Value {
     })
 }
 
+/// A request is described as it is read, where a reply is described as it is written. So it shares no definitions.
+fn request_schema(schema_of: SchemaOf) -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let mut schema = schema_of(&mut settings.into_generator());
+    schema.ensure_object().entry("required").or_insert(json!([]));
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(simplify);
+    schema.to_value()
+}
+
+/// An optional field is simply left out, so it is not described as nullable. A choice is described as a plain `enum`.
+fn simplify(field: &mut Value) {
+    if let Some(Value::Object(inner)) =
+        field.as_object_mut().and_then(|field| field.remove("anyOf")?.get(0).cloned())
+    {
+        inner.into_iter().filter(|(key, _)| key != "description").for_each(|(key, value)| field[key] = value);
+    }
+    if let Some(Value::Array(choices)) = field.as_object_mut().and_then(|field| field.remove("oneOf")) {
+        (field["type"], field["enum"]) =
+            ("string".into(), choices.iter().map(|choice| choice["const"].clone()).collect());
+    }
+    if let Some(Value::Array(types)) = field.get_mut("type") {
+        types.retain(|name| name != "null");
+        field["type"] = if types.len() == 1 { types[0].take() } else { std::mem::take(types).into() };
+    }
+}
+
 fn tag(route: &Route) -> &'static str {
     match route.path {
         path if route.need == Need::Work || path == "/workers" => "Workers",
@@ -61,9 +86,9 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     };
     let in_path = (route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')))
         .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
-    let in_query = route.parameters.iter().map(|name| {
-        let schema = fields::schema(name);
-        json!({"name": name, "in": "query", "description": schema["description"], "schema": {"type": schema["type"]}})
+    let query = route.parameters.map(request_schema).unwrap_or_default();
+    let in_query = query["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
+        json!({"name": name, "in": "query", "description": schema["description"], "schema": schema})
     });
     let words = route
         .path
@@ -84,14 +109,15 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
             "default": {"$ref": "#/components/responses/Problem"},
         },
     });
-    if !route.fields.is_empty() {
-        let properties: Value = route.fields.iter().map(|name| (*name, fields::schema(name))).collect();
+    if let Some(body) = route.body.map(request_schema) {
+        let required: Vec<&str> =
+            body["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        // The viewer sends this example as it is, so it has only what is required.
         let example: Value =
-            route.required.iter().map(|name| (*name, properties[name]["examples"][0].clone())).collect();
-        let body = json!({"type": "object", "properties": properties, "required": route.required, "additionalProperties": false});
+            required.iter().map(|name| (*name, body["properties"][name]["examples"][0].clone())).collect();
         operation["requestBody"] = json!({
-            "required": !route.required.is_empty(),
-            "content": {"application/json": {"schema": or_many(body), "example": example}},
+            "required": !required.is_empty(),
+            "content": {"application/json": {"schema": or_many(body.clone()), "example": example}},
         });
     }
     operation
@@ -115,10 +141,16 @@ mod tests {
     #[test]
     fn every_field_and_parameter_is_described() {
         for route in super::super::routes::all() {
-            for name in route.fields.iter().chain(route.parameters) {
-                assert!(super::fields::schema(name)["description"].is_string(), "{name} of {}", route.path);
+            for schema in route.body.into_iter().chain(route.parameters).map(super::request_schema) {
+                assert_eq!(schema["additionalProperties"], false, "{}", route.path);
+                for (name, field) in schema["properties"].as_object().unwrap() {
+                    let is_required = schema["required"]
+                        .as_array()
+                        .is_some_and(|names| names.contains(&name.as_str().into()));
+                    assert!(field["description"].is_string(), "{name} of {}", route.path);
+                    assert!(!is_required || field["examples"].is_array(), "{name} of {}", route.path);
+                }
             }
-            assert!(route.required.iter().all(|name| route.fields.contains(name)), "{}", route.path);
         }
     }
 }

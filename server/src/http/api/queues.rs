@@ -1,48 +1,56 @@
 use axum::Json;
-use jobdeck::console::{ErrorGroup, History};
-use jobdeck::input::{self, Fields};
 use jobdeck::{QueueSummary, WorkerInfo};
+use jobdeck_admin::{error_groups, history, overview};
+use jobdeck_model::History;
+use jobdeck_model::api::{ConcurrencyRequest, HistoryQuery, PauseRequest, WithReason};
+use jobdeck_model::error_group::ErrorGroup;
 
-use super::extract::{Parameters, TheQueue};
-use super::{Caller, REASON, Reply};
-use crate::http::body::Text;
+use super::extract::{JsonBody, Parameters, TheQueue};
+use super::{Caller, Reply};
 
-pub const PAUSE_FIELDS: &[&str] = &["reason", "for"];
-
-pub async fn list(Caller { deck, .. }: Caller) -> Reply<Json<Vec<QueueSummary>>> {
-    Ok(Json(deck.summaries().await?))
+pub async fn list(Caller { client, .. }: Caller) -> Reply<Json<Vec<QueueSummary>>> {
+    Ok(Json(overview::summaries(&client).await?))
 }
 
 pub async fn show(TheQueue(queue): TheQueue) -> Reply<Json<QueueSummary>> {
     Ok(Json(queue.summary().await?))
 }
 
-pub async fn pause(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<QueueSummary>> {
-    let fields = Fields::parse(&body, PAUSE_FIELDS)?;
-    queue.pause(fields.text("reason")?.as_deref(), fields.read("for", input::duration)?).await?;
+pub async fn pause(
+    TheQueue(queue): TheQueue,
+    JsonBody(pause): JsonBody<PauseRequest>,
+) -> Reply<Json<QueueSummary>> {
+    queue.pause(pause.why.reason.as_deref(), pause.length).await?;
     show(TheQueue(queue)).await
 }
 
-pub async fn resume(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<QueueSummary>> {
-    queue.because(Fields::parse(&body, REASON)?.text("reason")?.as_deref()).resume().await?;
+pub async fn resume(
+    TheQueue(queue): TheQueue,
+    JsonBody(why): JsonBody<WithReason>,
+) -> Reply<Json<QueueSummary>> {
+    queue.because(why.reason.as_deref()).resume().await?;
     show(TheQueue(queue)).await
 }
 
-pub async fn set_concurrency(TheQueue(queue): TheQueue, Text(body): Text) -> Reply<Json<QueueSummary>> {
-    let jobs = Fields::parse(&body, &["concurrency"])?.read("concurrency", input::count)?;
-    queue.set_concurrency(jobs.map(|jobs| jobs as usize)).await?;
+pub async fn set_concurrency(
+    TheQueue(queue): TheQueue,
+    JsonBody(request): JsonBody<ConcurrencyRequest>,
+) -> Reply<Json<QueueSummary>> {
+    queue.set_concurrency(request.concurrency.map(|jobs| jobs as usize)).await?;
     show(TheQueue(queue)).await
 }
 
 pub async fn errors(TheQueue(queue): TheQueue) -> Reply<Json<Vec<ErrorGroup>>> {
-    Ok(Json(queue.errors().await?))
+    Ok(Json(error_groups::largest(&queue).await?))
 }
 
-pub async fn history(TheQueue(queue): TheQueue, parameters: Parameters) -> Reply<Json<History>> {
-    parameters.allow(&["period"])?;
-    Ok(Json(queue.history(parameters.get("period")?.unwrap_or_default()).await?))
+pub async fn history(
+    TheQueue(queue): TheQueue,
+    Parameters(query): Parameters<HistoryQuery>,
+) -> Reply<Json<History>> {
+    Ok(Json(history::read(&queue, query.period.unwrap_or_default()).await?))
 }
 
 pub async fn workers(caller: Caller) -> Reply<Json<Vec<WorkerInfo>>> {
-    Ok(Json(caller.deck.workers().await?))
+    Ok(Json(caller.client.workers().await?))
 }

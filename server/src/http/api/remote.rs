@@ -7,18 +7,24 @@ use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use jobdeck::JobState;
-use jobdeck::console::{Claim, RemoteReport};
+use jobdeck::internals::{RemoteReport, RemoteWorkers};
+use jobdeck_model::api::ClaimRequest;
 
-use super::extract::{Named, TheJob};
+use super::extract::{JsonBody, Named, TheJob};
 use super::{Caller, Problem, Reply};
-use crate::http::body::Text;
 
 /// It creates the queue, so that a worker may start before the first job is added.
-pub async fn claim(caller: Caller, Named(name): Named, Text(body): Text) -> Reply<Response> {
-    let (claim, queue) = (Claim::from_request(&body)?, caller.deck.queue(&name).await?);
+pub async fn claim(
+    caller: Caller,
+    Named(name): Named,
+    JsonBody(claim): JsonBody<ClaimRequest>,
+) -> Reply<Response> {
+    RemoteWorkers::check(&claim)?;
+    let queue = caller.client.queue(&name).await?;
+    let workers = RemoteWorkers { queue: queue.context() };
     caller.hub.follow(&name, true);
     let claimed = tokio::select! {
-        claimed = queue.claim_remotely(claim) => claimed?,
+        claimed = workers.claim(&claim) => claimed?,
         () = caller.dismissed() => return Ok(Json([(); 0]).into_response()),
     };
     let text = serde_json::to_string(claimed.jobs()).map_err(|error| Problem::new(500, error))?;
@@ -34,10 +40,9 @@ pub async fn claim(caller: Caller, Named(name): Named, Text(body): Text) -> Repl
     Ok((headers, Body::from_stream(body)).into_response())
 }
 
-pub async fn report(
-    kind: RemoteReport,
+pub async fn report<R: Into<RemoteReport>>(
     TheJob(queue, id): TheJob,
-    Text(body): Text,
+    JsonBody(report): JsonBody<R>,
 ) -> Reply<Json<JobState>> {
-    Ok(Json(queue.report_remotely(id, kind, &body).await?))
+    Ok(Json(RemoteWorkers { queue: queue.context() }.report(id, report.into()).await?))
 }

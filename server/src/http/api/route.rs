@@ -3,9 +3,11 @@
 use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{MethodFilter, MethodRouter, on};
+use jobdeck_admin::accounts::Need;
+use jobdeck_model::request::Request;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use crate::accounts::Need;
+pub type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
 pub struct Route {
     pub method: Method,
@@ -13,15 +15,14 @@ pub struct Route {
     pub need: Need,
     pub handler: MethodRouter,
     pub summary: &'static str,
-    pub parameters: &'static [&'static str],
-    /// Of its JSON body.
-    pub fields: Vec<&'static str>,
-    pub required: &'static [&'static str],
+    /// These two give the schema of an object.
+    pub parameters: Option<SchemaOf>,
+    pub body: Option<SchemaOf>,
     /// Whether the body, and then the reply, may be an array.
     pub takes_many: bool,
     pub status: u16,
     pub content_type: &'static str,
-    pub reply: fn(&mut SchemaGenerator) -> Schema,
+    pub reply: SchemaOf,
 }
 
 impl Route {
@@ -40,9 +41,8 @@ impl Route {
             method,
             path,
             summary,
-            parameters: &[],
-            fields: Vec::new(),
-            required: &[],
+            parameters: None,
+            body: None,
             takes_many: false,
             status: 200,
             content_type: "application/json",
@@ -54,16 +54,12 @@ impl Route {
         Self { need, ..self }
     }
 
-    pub fn query(self, parameters: &'static [&'static str]) -> Self {
-        Self { parameters, ..self }
+    pub fn query<T: Request>(self) -> Self {
+        Self { parameters: Some(T::Schema::json_schema), ..self }
     }
 
-    pub fn takes(self, fields: &[&'static str]) -> Self {
-        Self { fields: [&self.fields, fields].concat(), ..self }
-    }
-
-    pub fn requires(self, required: &'static [&'static str]) -> Self {
-        Self { required, ..self }
+    pub fn takes<T: Request>(self) -> Self {
+        Self { body: Some(T::Schema::json_schema), ..self }
     }
 
     pub fn or_many(self) -> Self {

@@ -1,8 +1,9 @@
 //! Limits guesses at passwords.
 
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 const WINDOW: Duration = Duration::from_secs(60);
 const PER_NAME: usize = 5;
@@ -23,7 +24,7 @@ pub struct Throttle(Mutex<Vec<Guess>>);
 
 impl Throttle {
     fn guesses(&self) -> MutexGuard<'_, Vec<Guess>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// Counts an attempt before it is checked, so that parallel ones count too. Or says how long to wait.

@@ -1,0 +1,27 @@
+//! Pieces that several pages use.
+
+mod copy;
+mod error_page;
+mod field;
+mod job_form;
+mod job_row;
+mod json_editor;
+mod json_view;
+mod marks;
+mod stable_list;
+mod title;
+mod toasts;
+mod when;
+
+pub(crate) use copy::{CopyButton, Snippet};
+pub(crate) use error_page::{ErrorPage, Loaded};
+pub(crate) use field::{ChoiceField, FormError, FormErrors, TextField};
+pub(crate) use job_form::{JobFields, JobForm, PriorityField};
+pub(crate) use job_row::{JobRow, Row};
+pub(crate) use json_editor::{JsonEditor, typed_payload};
+pub(crate) use json_view::JsonView;
+pub(crate) use marks::{Moment, ProgressBar, StatusMark};
+pub(crate) use stable_list::StableList;
+pub(crate) use title::Title;
+pub(crate) use toasts::{Toaster, Toasts};
+pub(crate) use when::{When, WhenField};

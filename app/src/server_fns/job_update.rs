@@ -1,0 +1,48 @@
+//! Reads as little of a job as its page needs.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use jobdeck::Queue;
+use jobdeck_model::{JobId, Json, LogTail, Result, Status};
+
+use super::timeline::lines;
+use crate::protocol::{Content, Contents, JobUpdate, Line};
+
+/// Larger JSON, and earlier lines, load on demand.
+const INLINE_JSON_BYTES: usize = 16 * 1024;
+const INLINE_LOG_BYTES: usize = 200 * 1024;
+/// What a line costs besides its text.
+const LINE_BYTES: usize = 100;
+
+pub(super) async fn read(queue: &Queue, id: JobId, since: u64, whole_log: bool) -> Result<JobUpdate> {
+    if since > 0 {
+        let LogTail { state, entries, .. } = queue.log_since(id, since).await?;
+        let follows_on = since + entries.len() as u64 == state.revision;
+        // Only an edit changes the payload, and only a completion the result.
+        if follows_on && entries.iter().all(|entry| entry.status == Some(Status::Active)) {
+            return Ok(JobUpdate {
+                lines: lines(&entries, &state),
+                state,
+                contents: None,
+                earlier_lines: None,
+            });
+        }
+    }
+    let job = queue.job(id).await?;
+    let mut lines = lines(&job.log, &job);
+    let mut bytes = 0;
+    let fits = |line: &&Line| {
+        bytes += LINE_BYTES + line.text.len() + line.detail.as_ref().map_or(0, String::len);
+        whole_log || bytes <= INLINE_LOG_BYTES
+    };
+    let earlier = lines.len() - lines.iter().rev().take_while(fits).count();
+    lines.drain(..earlier);
+    let contents = Contents { payload: content(&job.payload), result: job.result.as_ref().map(content) };
+    Ok(JobUpdate { state: job.state, contents: Some(contents), lines, earlier_lines: Some(earlier) })
+}
+
+fn content(json: &Json) -> Content {
+    let bytes = json.as_str().len();
+    let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(json.as_str());
+    Content { bytes, digest, text: (bytes <= INLINE_JSON_BYTES).then(|| json.to_string()) }
+}

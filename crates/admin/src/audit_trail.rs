@@ -1,0 +1,44 @@
+//! Reads and trims the audit trail, which the engine writes.
+
+use chrono::TimeDelta;
+use jobdeck::Jobdeck;
+use jobdeck::internals::{AUDIT_ENTRIES, audit_name_at};
+use jobdeck_model::{AuditEntry, AuditPage, Result, limits};
+
+const KEPT_FOR: TimeDelta = TimeDelta::days(366);
+/// A filter that few entries match gives short pages, not slow ones.
+const MOST_READ: usize = 20_000;
+
+fn mentions(entry: &AuditEntry, word: &str) -> bool {
+    let (queue, job) = (entry.queue.as_ref().map(ToString::to_string), entry.job.map(|job| job.to_string()));
+    let texts = [entry.by.as_ref(), Some(&entry.action), queue.as_ref(), job.as_ref(), entry.reason.as_ref()];
+    texts.into_iter().flatten().any(|text| text.to_lowercase().contains(word))
+}
+
+/// The entries after `cursor` that mention every word of `search`.
+pub async fn page(client: &Jobdeck, search: &str, cursor: Option<String>, limit: usize) -> Result<AuditPage> {
+    let (search, limit) = (search.to_lowercase(), limit.clamp(1, limits::PAGE_ROWS));
+    let (mut entries, mut after): (Vec<AuditEntry>, String) = (Vec::new(), cursor.unwrap_or_default());
+    let rows = if search.trim().is_empty() { limit + 1 } else { limits::PAGE_ROWS };
+    for _ in 0..MOST_READ / rows {
+        let read: Vec<(String, AuditEntry)> = AUDIT_ENTRIES.of(client.kv()).list(&after, rows).await?;
+        let is_last = read.len() < rows;
+        for (key, entry) in read {
+            if search.split_whitespace().all(|word| mentions(&entry, word)) {
+                if entries.len() == limit {
+                    return Ok(AuditPage { entries, next: Some(after) });
+                }
+                entries.push(entry);
+            }
+            after = key;
+        }
+        if is_last {
+            return Ok(AuditPage { entries, next: None });
+        }
+    }
+    Ok(AuditPage { entries, next: Some(after) })
+}
+
+pub(crate) async fn trim(client: &Jobdeck) -> Result<()> {
+    AUDIT_ENTRIES.of(client.kv()).remove_after(&audit_name_at(client.now() - KEPT_FOR)).await
+}

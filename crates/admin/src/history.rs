@@ -1,0 +1,52 @@
+//! The figures behind the charts. The engine saves them; this reads them, and adds the backlog.
+
+use jobdeck::Queue;
+use jobdeck::internals::{QueueContext, history_steps, step_name};
+use jobdeck_model::stats::{EventCounts, Sample};
+use jobdeck_model::{History, JobEvent, Period, Result, time};
+
+pub async fn read(queue: &Queue, period: Period) -> Result<History> {
+    let (step, now) = (period.step_seconds(), queue.context().store().now().timestamp());
+    let first = now / step - period.seconds() / step + 1;
+    let mut samples = vec![Sample::default(); (period.seconds() / step) as usize];
+    for (_, stored) in
+        history_steps(queue.context(), period).list(&step_name(period, first * step), 1_000_000).await?
+    {
+        let at = usize::try_from(stored.until / step - first).ok();
+        at.and_then(|at| samples.get_mut(at)).into_iter().for_each(|sample| sample.add(&stored.sample));
+    }
+    let point = |(sample, index): (&Sample, i64)| sample.point(time::from_ms(index * step * 1000));
+    Ok(History { step: step.unsigned_abs() * 1000, points: samples.iter().zip(first..).map(point).collect() })
+}
+
+/// Adds the backlog to the history, if it `is_due` or may have changed.
+pub(crate) async fn count_backlog(queue: &QueueContext, is_due: bool) -> Result<()> {
+    let (feed, now) = (queue.feed(), queue.store().now());
+    let may_have_changed = std::mem::take(&mut feed.traffic.lock().may_have_changed);
+    if may_have_changed || is_due {
+        let ready = queue.store().counts(queue.name(), now).await?.ready;
+        let peak = feed.traffic.lock().backlog.take_peak(ready);
+        feed.observed.lock().count_backlog(peak, now);
+    }
+    Ok(())
+}
+
+/// The job events, of any process, that this one has seen.
+pub fn event_counts(queue: &Queue) -> EventCounts {
+    queue.context().feed().traffic.lock().counts.clone()
+}
+
+/// For a new queue, whose first jobs may have been added before this process began to follow it.
+pub async fn count_first_jobs(queue: &Queue) -> Result<()> {
+    let traffic = &queue.context().feed().traffic;
+    if traffic.lock().starts_late {
+        let total = queue.summary().await?.counts.total;
+        traffic
+            .lock()
+            .counts
+            .entry(JobEvent::Added)
+            .and_modify(|added| *added = total.max(*added))
+            .or_insert(total);
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! Who did what, and why.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{JobId, QueueName};
+
+/// On whose behalf a connection reads and acts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Actor {
+    /// `None` where nobody has to sign in.
+    pub name: Option<String>,
+    /// Why they act.
+    pub reason: Option<String>,
+    /// Whether redacted values are shown as they are.
+    pub sees_secrets: bool,
+    /// The version of a job or schedule that they have read. Their action on it is refused if it now has another.
+    pub if_version: Option<String>,
+}
+
+/// One thing that someone did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AuditEntry {
+    /// When.
+    pub date: DateTime<Utc>,
+    /// Who, if they had signed in.
+    pub by: Option<String>,
+    /// What, in words such as "Cancelled the job".
+    pub action: String,
+    /// In which queue.
+    pub queue: Option<QueueName>,
+    /// To which job.
+    pub job: Option<JobId>,
+    /// Why, in their own words.
+    pub reason: Option<String>,
+}
+
+/// A part of the audit trail.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AuditPage {
+    /// The newest first.
+    pub entries: Vec<AuditEntry>,
+    /// The cursor of the next page, if there is one.
+    pub next: Option<String>,
+}

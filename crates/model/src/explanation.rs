@@ -1,0 +1,130 @@
+//! Why a job is where it is, in one sentence.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::words::{counted, relative};
+use crate::{JobState, NodeNotices, Pause, RateLimit, Status, job, summary, words};
+
+/// What bears on a job besides its own state.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Circumstances {
+    /// The queue's.
+    pub pause: Option<Pause>,
+    /// The queue's.
+    pub rate_limit: Option<RateLimit>,
+    /// Of the workers with a heartbeat.
+    pub slots: usize,
+    /// Jobs that are running, by any worker.
+    pub active: u64,
+    /// Due jobs that go first, counted up to [`MOST_AHEAD`](Self::MOST_AHEAD).
+    pub ahead: u64,
+    /// Attempts that ended each second, lately.
+    pub rate: Option<f64>,
+    pub node: NodeNotices,
+}
+
+impl Circumstances {
+    /// Counting further would cost too much.
+    pub const MOST_AHEAD: u64 = 50_000;
+}
+
+/// The kind of an explanation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    /// It is not due yet.
+    Scheduled,
+    /// It is waiting out the delay before a retry.
+    Backoff,
+    /// It is due, and the queue is paused.
+    Paused,
+    /// It is due, and nothing is working the queue.
+    NoWorker,
+    /// It is due, and waits its turn.
+    Queued,
+    /// A worker has it.
+    Running,
+    /// It completed, gave up or was cancelled.
+    Finished,
+}
+
+/// Why a job is where it is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Explanation {
+    /// For programs.
+    pub reason: Reason,
+    /// For people.
+    pub message: String,
+    /// What Node workers have to do with it, or a likely slip in its settings.
+    pub notes: Vec<String>,
+}
+
+impl Explanation {
+    /// As of `now`.
+    pub fn of(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> Self {
+        let (reason, message) = sentence(job, around, now);
+        let slip =
+            words::delay_slip(job.date_created, job.date_enable).filter(|_| reason == Reason::Scheduled);
+        Self { reason, message, notes: around.node.notes(job, now).chain(slip).collect() }
+    }
+}
+
+fn sentence(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
+    let when = |time: Option<DateTime<Utc>>| relative(time.unwrap_or(job.date_created), now);
+    let (due, finished, tries) = (when(Some(job.date_enable)), when(job.date_finished), words::tries(job));
+    let error = job.error.as_deref().map_or_else(|| ".".to_owned(), |error| format!(": {error}"));
+    match job.status {
+        Status::Active => (Reason::Running, format!("Try {tries} started {}.", when(job.date_started))),
+        Status::Completed => (Reason::Finished, format!("It completed {finished}.")),
+        Status::Cancelled => {
+            (Reason::Finished, format!("It was cancelled {finished}, and runs again only if you retry it."))
+        }
+        Status::Terminated => (Reason::Finished, format!("It gave up {finished}, with no retry left{error}")),
+        _ if job.is_due(now) => held_up(around, now),
+        Status::Failed => (Reason::Backoff, format!("It tries again {due}, after try {tries} failed{error}")),
+        _ if job::standing_error(job).is_some() => {
+            (Reason::Scheduled, format!("It repeats {due}, though its last run failed{error}"))
+        }
+        _ => (Reason::Scheduled, format!("It is scheduled, and due {due}.")),
+    }
+}
+
+/// For a job that is due.
+fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
+    if let Some(pause) = around.pause.as_ref().filter(|pause| summary::is_in_force(pause, now)) {
+        return (
+            Reason::Paused,
+            format!("It is due, but the queue is not running. {}", words::pause(pause, now)),
+        );
+    }
+    if around.slots == 0 && !around.node.is_at_work(now) {
+        let message = around
+            .node
+            .no_worker(now)
+            .unwrap_or_else(|| "It is due, but nothing is working this queue.".to_owned());
+        return (Reason::NoWorker, message);
+    }
+    let is_capped = around.ahead >= Circumstances::MOST_AHEAD;
+    let place = match around.ahead {
+        0 => "It is next in line".to_owned(),
+        ahead if is_capped => format!("It has over {} ahead of it", counted(ahead, "job")),
+        ahead => format!("It has {} ahead of it", counted(ahead, "job")),
+    };
+    let outlook = match around.rate {
+        Some(rate) => format!(
+            ", and at the last minute's pace starts in {} {}",
+            if is_capped { "over" } else { "about" },
+            words::span((((around.ahead + 1) as f64 / rate).ceil() * 1000.0) as i64)
+        ),
+        None if around.slots > 0 && around.active >= around.slots as u64 => {
+            format!(", with {} busy and none freed in the last minute", counted(around.slots as u64, "slot"))
+        }
+        None => String::new(),
+    };
+    let limit =
+        around.rate_limit.map(|limit| format!("; the queue starts at most {limit}")).unwrap_or_default();
+    (Reason::Queued, format!("{place}{outlook}{limit}."))
+}

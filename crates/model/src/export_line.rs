@@ -1,0 +1,116 @@
+//! One job as a line of an export.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::input::Fields;
+use crate::request::{Request, RequestField};
+use crate::text::quoted;
+use crate::{
+    Error, ErrorKind, Job, JobId, JobState, Json, LogEntry, QueueName, Result, Settings, Time, input, job,
+    json, log_limit, status,
+};
+
+/// Every release has exported these, so a line without one is damaged. A later setting may be missing.
+const REQUIRED_SETTINGS: [&str; 8] =
+    ["name", "priority", "dateEnable", "timeout", "retryMax", "retryDelay", "repeat", "repeatDelay"];
+
+/// What serde calls a type, and what a person does.
+const TYPE_NAMES: [(&str, &str); 4] = [
+    ("expected u32", "expected a whole number of 0 or more"),
+    ("expected u64", "expected a whole number of 0 or more"),
+    ("expected a sequence", "expected an array"),
+    ("expected struct LogEntry", "expected an object"),
+];
+
+/// What a line has besides the job.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Extras {
+    /// The payload with RethinkDB's own types, such as times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native_payload: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    redacted: bool,
+}
+
+#[derive(Serialize)]
+struct Line {
+    #[serde(flatten)]
+    job: Job,
+    #[serde(flatten)]
+    extras: Extras,
+}
+
+#[derive(Deserialize)]
+struct Contents {
+    payload: Json,
+    result: Option<Json>,
+    log: Vec<LogEntry>,
+}
+
+/// With its line feed. A job that is `redacted` cannot be read back.
+pub fn write(job: Job, redacted: bool) -> Result<String> {
+    let extras = Extras { native_payload: json::native(&job.payload).map(str::to_owned), redacted };
+    Ok(serde_json::to_string(&Line { job, extras }).map_err(Error::invalid)? + "\n")
+}
+
+pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
+    let Extras { native_payload, redacted } = deserialize(text)?;
+    if redacted {
+        return Err(Error::invalid("its secrets are masked; export it with --unredacted"));
+    }
+    let state = read_state(queue, &Fields::any(text)?)?;
+    let Contents { payload, result, log } = deserialize(text)?;
+    let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
+    let mut job =
+        Job { state, payload: json::with_native(payload, native_payload.map(Into::into)), result, log };
+    job.state.revision = log_limit::revision(job.log.len() as u64, log_limit::dropped(&job));
+    Ok(job)
+}
+
+/// With the readers of the HTTP API, so that a line which was edited by hand may spell a value in any way that takes.
+fn read_state(queue: &QueueName, fields: &Fields<'_>) -> Result<JobState> {
+    for key in REQUIRED_SETTINGS {
+        fields.require(key, |_| Ok(()))?;
+    }
+    let (id, writer): (JobId, String) =
+        (fields.require("id", str::parse)?, RequestField::read(fields, "queueId")?);
+    let mut job = JobState {
+        unique_key: fields.text("uniqueKey")?,
+        status: fields.require("status", |text| input::choice(text, &status::ALL))?,
+        date_started: fields.read("dateStarted", input::date)?,
+        date_finished: fields.read("dateFinished", input::date)?,
+        retry_count: fields.require("retryCount", input::count)?,
+        process_count: fields.require("processCount", input::count)?,
+        pass_backs: fields.require("passBacks", input::count)?,
+        progress: fields.require("progress", number)?,
+        worker: fields.text("worker")?.map(Into::into),
+        error: fields.text("error")?,
+        ..job::new_state(id, queue.clone(), fields.require("dateCreated", input::date)?, writer.into())
+    };
+    Settings { delay: None, ..Settings::from_fields(fields)? }.apply_to(&mut job, Time::UNIX_EPOCH);
+    Ok(job)
+}
+
+fn number(text: &str) -> Result<f64> {
+    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+    number.ok_or_else(|| Error::invalid(format!("{} is not a number", quoted(text))))
+}
+
+/// Its error names the field, and not serde's line, which counts from the record's start and not the file's.
+pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
+        let message = error.inner().to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let cause =
+            TYPE_NAMES.iter().fold(cause.to_owned(), |cause, (rust, plain)| cause.replace(rust, plain));
+        match error.path().iter().next() {
+            _ if !error.inner().is_data() => {
+                Error::new(ErrorKind::Malformed, format!("not valid JSON: {cause}"))
+            }
+            Some(_) => Error::invalid(cause).within(error.path()),
+            None => Error::invalid(cause),
+        }
+    })
+}

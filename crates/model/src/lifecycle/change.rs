@@ -1,0 +1,184 @@
+//! What a lifecycle rule gives, and a store applies.
+
+use std::sync::Arc;
+
+use crate::{Actor, AttemptId, EventKind, JobId, JobState, Json, LogEvent, Settings, Status, Time};
+
+/// Who makes a change, and when by the store's clock.
+#[derive(Debug, Clone)]
+pub struct Stamp {
+    pub writer: Arc<str>,
+    pub now: Time,
+    pub actor: Option<Arc<Actor>>,
+}
+
+impl Stamp {
+    pub fn new(writer: impl Into<Arc<str>>, now: Time) -> Self {
+        Self { writer: writer.into(), now, actor: None }
+    }
+
+    /// An event that leaves the job as `after`.
+    pub(super) fn event(&self, after: &JobState, kind: EventKind) -> LogEvent {
+        LogEvent {
+            kind,
+            date: self.now,
+            writer: self.writer.clone(),
+            actor: self.actor.clone(),
+            status: after.status,
+            retry_count: after.retry_count,
+            attempt: after.process_count,
+        }
+    }
+
+    /// The change that makes `update` to `job` and logs these events. By default it is guarded by the attempt.
+    pub(super) fn change(
+        &self,
+        job: &JobState,
+        update: Update,
+        events: impl IntoIterator<Item = EventKind>,
+    ) -> Change {
+        let after = update.applied_to(job);
+        let events = events.into_iter().map(|kind| self.event(&after, kind)).collect();
+        let effect = Effect::Update { update, events, skipped_lines: 0 };
+        Change { id: job.id, guard: Guard::same_attempt(job), writer: self.writer.clone(), effect }
+    }
+}
+
+/// One atomic write to one job.
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub id: JobId,
+    pub guard: Guard,
+    pub writer: Arc<str>,
+    pub effect: Effect,
+}
+
+#[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "nearly every change is an update")]
+pub enum Effect {
+    Update {
+        update: Update,
+        /// To append to the job's log.
+        events: Vec<LogEvent>,
+        /// Lines that came before `events` and count as logged. They are left out, since `events` alone overflow the log.
+        skipped_lines: u64,
+    },
+    Remove,
+}
+
+impl Change {
+    pub(super) fn guarded_by(self, guard: Guard) -> Self {
+        Self { guard, ..self }
+    }
+
+    /// `None` for a removal.
+    pub fn update(&self) -> Option<&Update> {
+        if let Effect::Update { update, .. } = &self.effect { Some(update) } else { None }
+    }
+
+    pub fn events(&self) -> &[LogEvent] {
+        if let Effect::Update { events, .. } = &self.effect { events } else { &[] }
+    }
+
+    /// The bytes of its text and JSON, which are all that can make it large.
+    pub fn weight(&self) -> usize {
+        let values = self.update().into_iter().flat_map(|update| {
+            update.payload.iter().map(|(new, _)| new).chain(update.result_beside.iter().flatten())
+        });
+        values
+            .map(|json| json.as_str().len())
+            .chain(self.events().iter().map(|event| event.kind.weight()))
+            .sum()
+    }
+
+    /// Whether this is a claim, and the job is in the attempt that it starts.
+    pub fn has_claimed(&self, job: &JobState) -> bool {
+        let claim = self.update().and_then(|update| update.claim.as_ref());
+        claim.is_some_and(|(attempt, worker)| attempt.holds(job) && job.worker.as_ref() == Some(worker))
+    }
+
+    pub fn finishes_job(&self) -> bool {
+        self.update().is_none_or(|update| update.status.is_some_and(Status::is_finished))
+    }
+
+    /// `job` as the change leaves it. `None` if it removes the job.
+    pub fn applied_to(&self, job: &JobState) -> Option<JobState> {
+        let Effect::Update { update, events, skipped_lines } = &self.effect else { return None };
+        let mut after = update.applied_to(job);
+        after.queue_id = self.writer.clone();
+        after.revision += skipped_lines + events.len() as u64;
+        events.iter().for_each(|event| event.kind.update_error(&mut after.error));
+        Some(after)
+    }
+}
+
+/// The condition under which a change still applies. The store checks it inside the write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Guard {
+    pub status: Status,
+    pub attempt: AttemptId,
+    /// This and the revision are checked only if they are there.
+    pub date_enable: Option<Time>,
+    pub revision: Option<u64>,
+}
+
+impl Guard {
+    /// The job is at the same point of the same attempt. Progress and log entries make no difference.
+    pub(super) fn same_attempt(job: &JobState) -> Self {
+        Self { status: job.status, attempt: AttemptId::latest_of(job), date_enable: None, revision: None }
+    }
+
+    /// The attempt is the same, and has not renewed its lease.
+    pub(super) fn same_lease(job: &JobState) -> Self {
+        Self { date_enable: Some(job.date_enable), ..Self::same_attempt(job) }
+    }
+
+    /// Nothing has happened to the job since it was read.
+    pub(super) fn untouched(job: &JobState) -> Self {
+        Self { revision: Some(job.revision), ..Self::same_lease(job) }
+    }
+
+    pub fn holds(&self, job: &JobState) -> bool {
+        (job.status, AttemptId::latest_of(job)) == (self.status, self.attempt)
+            && self.date_enable.is_none_or(|date| date == job.date_enable)
+            && self.revision.is_none_or(|revision| revision == job.revision)
+    }
+}
+
+/// The fields that a change sets. The others stay as they are, since another writer may have set them meanwhile.
+#[derive(Debug, Clone, Default)]
+pub struct Update {
+    pub status: Option<Status>,
+    /// The due time, or for an active job the end of its lease.
+    pub date_enable: Option<Time>,
+    /// The attempt that starts, and its worker.
+    pub claim: Option<(AttemptId, Arc<str>)>,
+    pub date_finished: Option<Time>,
+    pub retry_count: Option<u32>,
+    pub pass_backs: Option<u32>,
+    pub progress: Option<f64>,
+    /// What an edit sets, other than the due time.
+    pub settings: Option<Box<Settings>>,
+    /// The new payload and the old one. The old one lets a store keep its own types in the parts that stay the same.
+    pub payload: Option<(Json, Json)>,
+    /// Sets or clears a result that is too large for the log, or must outlast its entry there.
+    pub result_beside: Option<Option<Json>>,
+}
+
+impl Update {
+    pub fn applied_to(&self, job: &JobState) -> JobState {
+        let mut job = job.clone();
+        self.settings.iter().for_each(|settings| settings.apply_to(&mut job, Time::UNIX_EPOCH));
+        if let Some((attempt, worker)) = &self.claim {
+            (job.process_count, job.date_started, job.worker) =
+                (attempt.number, attempt.started, Some(worker.clone()));
+        }
+        job.status = self.status.unwrap_or(job.status);
+        job.date_enable = self.date_enable.unwrap_or(job.date_enable);
+        job.date_finished = self.date_finished.or(job.date_finished);
+        job.retry_count = self.retry_count.unwrap_or(job.retry_count);
+        job.pass_backs = self.pass_backs.unwrap_or(job.pass_backs);
+        job.progress = self.progress.unwrap_or(job.progress);
+        job
+    }
+}

@@ -1,0 +1,112 @@
+//! What people and programs do to a job from outside an attempt.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::change::{Change, Effect, Guard, Stamp, Update};
+use crate::request::Request;
+use crate::{
+    Edit, Error, ErrorKind, EventKind, JobState, Json, LogLine, Result, Settings, Status, Time, json, limits,
+    status, text,
+};
+
+fn require(job: &JobState, allowed: fn(Status) -> bool, done: &str) -> Result<()> {
+    if allowed(job.status) {
+        return Ok(());
+    }
+    let mut statuses: Vec<&str> =
+        status::ALL.into_iter().filter(|status| allowed(*status)).map(Status::as_str).collect();
+    let last = statuses.pop().unwrap_or_default();
+    let cause = format!(
+        "job {} is {}; only {} or {last} jobs can be {done}",
+        job.id,
+        job.status,
+        statuses.join(", ")
+    );
+    Err(Error::new(ErrorKind::Conflict, cause))
+}
+
+/// It leaves `progress` as it is, which shows how far the job had got.
+pub fn cancel(job: &JobState, reason: Option<&str>, stamp: &Stamp) -> Result<Change> {
+    require(job, Status::can_cancel, "cancelled")?;
+    let update =
+        Update { status: Some(Status::Cancelled), date_finished: Some(stamp.now), ..Update::default() };
+    let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
+    let reason = reason.map(|reason| text::cut(reason, limits::LOG_MESSAGE_BYTES));
+    Ok(stamp.change(job, update, [EventKind::Cancelled { reason }]))
+}
+
+pub fn retry(job: &JobState, at: Time, stamp: &Stamp) -> Result<Change> {
+    require(job, Status::can_retry, "retried")?;
+    let update = Update {
+        status: Some(Status::Waiting),
+        retry_count: Some(0),
+        progress: Some(0.0),
+        date_enable: Some(at),
+        ..Update::default()
+    };
+    Ok(stamp.change(job, update, [EventKind::Retried]).guarded_by(Guard::untouched(job)))
+}
+
+pub fn delay(job: &JobState, until: Time, stamp: &Stamp) -> Result<Change> {
+    require(job, Status::is_pending, "delayed")?;
+    edit(job, None, &Edit::new().at(until), stamp)
+}
+
+/// Fails if the job no longer has the version that someone has `read`.
+pub fn check_version(job: &JobState, read: Option<&str>) -> Result<()> {
+    if read.is_some_and(|read| read != job.version()) {
+        let cause = format!("job {} has changed since it was read, and is now {}", job.id, job.status);
+        return Err(Error::new(ErrorKind::Stale, cause));
+    }
+    Ok(())
+}
+
+/// `payload` is the stored one. It is needed only if the edit replaces it. An edit that changes nothing logs nothing.
+pub fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &Stamp) -> Result<Change> {
+    check_version(job, edit.version.as_deref())?;
+    require(job, Status::can_edit, "edited")?;
+    let (update, old_values) = edited(job, payload, edit, stamp.now);
+    let event = old_values.map(|old_values| EventKind::Edited { old_values, due: update.date_enable });
+    Ok(stamp.change(job, update, event).guarded_by(Guard::untouched(job)))
+}
+
+/// What `edit` sets, and for the log the old values of the fields that it really changes, if there are any.
+pub(super) fn edited(
+    job: &JobState,
+    payload: Option<&Json>,
+    edit: &Edit,
+    now: Time,
+) -> (Update, Option<Json>) {
+    let mut after = job.clone();
+    edit.settings.apply_to(&mut after, now);
+    // The log has a priority as its number.
+    let [old, new]: [Value; 2] = [job, &after].map(|state| {
+        let mut fields = json!(state);
+        fields["priority"] = (state.priority as u8).into();
+        fields
+    });
+    let changed = || Settings::keys().into_iter().filter(|key| old[key] != new[key]);
+    let mut old_values: BTreeMap<&str, Json> =
+        changed().map(|key| (key, json::from_value(&old[key]))).collect();
+    // Only what changes is written, so that another program's odd spelling of the rest survives.
+    let new_values: Value = changed().map(|key| (key, new[key].clone())).collect();
+    let mut settings = Settings::read(&new_values.to_string()).unwrap_or_else(|_| Settings::of(&after));
+    let payload = edit.payload.clone().zip(payload.cloned()).filter(|(new, old)| new != old);
+    old_values.extend(payload.as_ref().map(|(_, old)| ("payload", old.clone())));
+    let date_enable = settings.date_enable.take();
+    let update = Update { date_enable, settings: Some(Box::new(settings)), payload, ..Update::default() };
+    let text = serde_json::to_string(&old_values).ok().filter(|_| !old_values.is_empty());
+    (update, text.and_then(|text| json::stored(text).ok()).map(Json::cut_for_log))
+}
+
+pub fn log(job: &JobState, line: LogLine, stamp: &Stamp) -> Change {
+    stamp.change(job, Update::default(), [EventKind::Logged(line)])
+}
+
+pub fn remove(job: &JobState, stamp: &Stamp) -> Change {
+    // A finished job may be retried and cancelled between the read and the write. Retention then counts anew.
+    let guard = if job.status.is_finished() { Guard::untouched(job) } else { Guard::same_attempt(job) };
+    Change { id: job.id, guard, writer: stamp.writer.clone(), effect: Effect::Remove }
+}

@@ -1,0 +1,43 @@
+//! The figures that the overview, the metrics and the alerts all read.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{NodeNotices, Operation, QueueName, QueueSummary};
+
+/// Every queue at a glance.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    /// The store's URL, without its password.
+    pub store: String,
+    /// Why the store cannot be reached. The queues are then as last seen.
+    pub outage: Option<String>,
+    pub queues: Vec<QueueOverview>,
+    /// Queues that have no figures yet, and how far their indexes are if those are being built.
+    pub preparing: Vec<(QueueName, Option<f64>)>,
+    /// Those that are running, or have halted lately.
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct QueueOverview {
+    pub summary: QueueSummary,
+    /// When the job that has been ready for longest fell due.
+    pub oldest_ready: Option<DateTime<Utc>>,
+    pub node: NodeNotices,
+    /// Jobs that repeat, and failed last time.
+    pub failing_repeats: u64,
+    /// Whether this server's configuration runs the queue's jobs.
+    pub has_handler: bool,
+    pub workers: usize,
+    pub slots: usize,
+    /// Attempts that ended in each 10 seconds of the last 10 minutes, the oldest first.
+    pub throughput: Vec<u64>,
+}
+
+impl QueueOverview {
+    /// Nothing is working the queue, as far as can be told: a worker with no heartbeat shows by its active jobs.
+    pub fn is_unattended(&self) -> bool {
+        self.workers == 0 && self.summary.counts.active == 0
+    }
+}

@@ -1,0 +1,92 @@
+//! What a program or a configuration file sets for a queue.
+
+use crate::queue_settings::StoredRetention;
+use crate::{Error, QueueSettings, RateLimit, Redaction, Result, Retention, Settings, log_limit};
+
+const MOST_LOG_ENTRIES: usize = 50_000;
+
+/// A queue's defaults for new jobs, and its limits.
+///
+/// The defaults apply to jobs added through this connection. The rest is kept in the store,
+/// so that every process applies the same, and stays until it is set to something else.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct QueueOptions {
+    settings: Settings,
+    limit_job_logs: Option<usize>,
+    remove_finished_jobs: Option<Retention>,
+    fence_node_workers: Option<bool>,
+    rate_limit: Option<Option<RateLimit>>,
+    redact: Option<Vec<String>>,
+}
+
+impl QueueOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    crate::settings::default_setters!();
+
+    /// How many entries a job's log keeps, from 3 to 50,000. The default is 1,000.
+    #[must_use]
+    pub fn limit_job_logs(self, entries: usize) -> Self {
+        Self { limit_job_logs: Some(entries), ..self }
+    }
+
+    /// The default is 180 days, or for ever in a table that Jobdeck did not create.
+    #[must_use]
+    pub fn remove_finished_jobs(self, retention: Retention) -> Self {
+        Self { remove_finished_jobs: Some(retention), ..self }
+    }
+
+    /// Sets a write hook on the RethinkDB table that keeps rethinkdb-job-queue's workers from claiming a job that
+    /// is finished or not due, or during a pause. Turning it off removes the hook. It is off by default.
+    #[must_use]
+    pub fn fence_node_workers(self, is_on: bool) -> Self {
+        Self { fence_node_workers: Some(is_on), ..self }
+    }
+
+    /// How fast attempts may start, in all processes together. `None` lifts a limit.
+    #[must_use]
+    pub fn rate_limit(self, limit: Option<RateLimit>) -> Self {
+        Self { rate_limit: Some(limit), ..self }
+    }
+
+    /// Payload paths, such as `card.number`, that the dashboard, the HTTP API and the command line mask.
+    /// Handlers and this library get the real values.
+    #[must_use]
+    pub fn redact(self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { redact: Some(paths.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Fails on a value that a queue would refuse.
+    pub fn check(&self) -> Result<()> {
+        if self
+            .limit_job_logs
+            .is_some_and(|limit| !(log_limit::FEWEST_ENTRIES..=MOST_LOG_ENTRIES).contains(&limit))
+        {
+            let cause = format!("must be from {} to {MOST_LOG_ENTRIES}", log_limit::FEWEST_ENTRIES);
+            return Err(Error::invalid(cause).within("limit_job_logs"));
+        }
+        Redaction::check(self.redact.as_deref().unwrap_or_default())
+            .map_err(|error| error.within("redact"))?;
+        self.settings.check()
+    }
+}
+
+/// The defaults for new jobs, and the value of `fence_node_workers`. Neither is among the [`QueueSettings`].
+pub fn unshared(options: &QueueOptions) -> (&Settings, Option<bool>) {
+    (&options.settings, options.fence_node_workers)
+}
+
+/// Sets what the options name. The rest stays: a process that says nothing of retention must not undo another's.
+pub fn apply(options: &QueueOptions, stored: &mut QueueSettings) {
+    let retention = options.remove_finished_jobs.map(|retention| match retention {
+        Retention::Forever => StoredRetention::Never,
+        Retention::For(age) => StoredRetention::After(age),
+    });
+    stored.remove_finished_jobs = retention.or(stored.remove_finished_jobs);
+    stored.limit_job_logs = options.limit_job_logs.or(stored.limit_job_logs);
+    stored.rate_limit = options.rate_limit.unwrap_or(stored.rate_limit);
+    options.redact.iter().for_each(|paths| stored.redact.clone_from(paths));
+}

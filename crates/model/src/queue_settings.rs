@@ -1,0 +1,93 @@
+//! What every process must agree on about a queue. The store keeps it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::time::as_ms;
+use crate::{Counts, Pause, QueueName, QueueSummary, RateLimit, Time, log_limit, summary};
+
+const DEFAULT_RETENTION: Duration = Duration::from_secs(180 * 24 * 60 * 60);
+
+/// How long completed, cancelled and terminated jobs are kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retention {
+    /// They are never removed.
+    Forever,
+    /// They are removed this long after they finished.
+    For(Duration),
+}
+
+impl Retention {
+    /// They are removed as soon as they finish.
+    pub const AT_ONCE: Self = Self::For(Duration::ZERO);
+}
+
+/// [`Retention`] as it is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StoredRetention {
+    Never,
+    After(#[serde(with = "as_ms")] Duration),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct QueueSettings {
+    /// Jobdeck made the queue, and did not find it there.
+    pub created: bool,
+    /// Jobdeck has claimed from it.
+    pub claimed: bool,
+    /// It may have run out. See [`pause_at`](Self::pause_at).
+    pub pause: Option<Pause>,
+    /// When the queue was last paused or resumed, in milliseconds.
+    pub pause_changed: i64,
+    /// Replaces each worker's own.
+    pub concurrency: Option<usize>,
+    pub limit_job_logs: Option<usize>,
+    pub remove_finished_jobs: Option<StoredRetention>,
+    pub rate_limit: Option<RateLimit>,
+    pub redact: Vec<String>,
+    /// A store's own settings, and those of a later release, which an update must keep.
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+impl QueueSettings {
+    /// The pause that is in force.
+    pub fn pause_at(&self, now: Time) -> Option<&Pause> {
+        self.pause.as_ref().filter(|pause| summary::is_in_force(pause, now))
+    }
+
+    /// Pauses or resumes. Doing so again counts as a change, which every process hears of.
+    pub fn set_pause(&mut self, pause: Option<Pause>, now: Time) {
+        (self.pause, self.pause_changed) = (pause, now.timestamp_millis());
+    }
+
+    /// Whether Jobdeck may fail the queue's attempts. Merely looking at another program's queue must not.
+    pub fn may_rescue(&self) -> bool {
+        self.created || self.claimed
+    }
+
+    /// The default does not apply to another program's queue.
+    pub fn retention(&self) -> Retention {
+        match self.remove_finished_jobs {
+            Some(StoredRetention::After(age)) => Retention::For(age),
+            None if self.created => Retention::For(DEFAULT_RETENTION),
+            Some(StoredRetention::Never) | None => Retention::Forever,
+        }
+    }
+
+    /// How many entries each job's log keeps.
+    pub fn log_limit(&self) -> usize {
+        self.limit_job_logs.unwrap_or(log_limit::DEFAULT_ENTRIES)
+    }
+
+    pub fn summary(&self, name: QueueName, counts: Counts, now: Time) -> QueueSummary {
+        let (pause, concurrency, rate_limit) =
+            (self.pause_at(now).cloned(), self.concurrency, self.rate_limit);
+        QueueSummary { name, paused: pause.is_some(), pause, concurrency, rate_limit, counts }
+    }
+}

@@ -1,0 +1,204 @@
+//! The key-value store: small JSON values beside the jobs, under ordered keys.
+//!
+//! Only one key changes atomically, because RethinkDB offers no more. Every feature that keeps its state here is built on
+//! that alone: it reads a value, works out the next one, and writes it only if nobody wrote in between.
+//!
+//! A key is up to 127 bytes of ASCII below `~`, in parts that are joined by `/`. Its first part names a [`Keyspace`],
+//! which gives the type of the values.
+
+use std::marker::PhantomData;
+
+use async_trait::async_trait;
+use jobdeck_model::{Error, ErrorKind, QueueName, QueueSettings, Result, WorkerInfo};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// An update starts again whenever someone else wrote in between.
+const TRIES: usize = 100;
+
+/// By the queue's name. A store reads these itself: see [`ClaimTerms`](crate::ClaimTerms) and [`pause_change`].
+pub const QUEUE_SETTINGS: Keyspace<QueueSettings> = Keyspace::new("queue/");
+/// By the UUID that ends the worker's id.
+pub const HEARTBEATS: Keyspace<Heartbeat> = Keyspace::new("worker/");
+
+#[derive(Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub worker: WorkerInfo,
+}
+
+/// What a store implements. A range of keys leaves out both its ends, and lies within one keyspace.
+#[async_trait]
+pub trait KeyValueStore: Send + Sync {
+    async fn entry(&self, key: &str) -> Result<Option<Entry>>;
+    /// In the order of their keys.
+    async fn entries(&self, after: &str, before: &str, limit: usize) -> Result<Vec<Entry>>;
+    /// Sets the entry's body, or for `None` removes the entry. False if the entry was not as `expected`.
+    /// A write that [changes a pause](pause_change) shows on the queue's feed in every process.
+    async fn put(&self, key: &str, body: Option<String>, expected: Expected) -> Result<bool>;
+    async fn remove_entries(&self, after: &str, before: &str) -> Result<()>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(rename = "id")]
+    pub key: String,
+    /// Whatever lets the store tell that the entry has changed since it was read.
+    pub version: String,
+    /// JSON, as text so that no store alters it.
+    pub body: String,
+}
+
+#[derive(Debug)]
+pub enum Expected {
+    Anything,
+    /// The entry as it was read, or `None` if there was none.
+    Unchanged(Option<Entry>),
+}
+
+/// The queue that this write pauses (true) or resumes (false), if it does either.
+pub fn pause_change(key: &str, body: Option<&str>, expected: &Expected) -> Option<(QueueName, bool)> {
+    let queue: QueueName = key.strip_prefix(QUEUE_SETTINGS.prefix)?.parse().ok()?;
+    let Expected::Unchanged(old) = expected else { return None };
+    let old: QueueSettings = old.as_ref().and_then(|old| decode(old).ok()).unwrap_or_default();
+    let new: QueueSettings = serde_json::from_str(body?).ok()?;
+    ((old.pause, old.pause_changed) != (new.pause.clone(), new.pause_changed))
+        .then_some((queue, new.pause.is_some()))
+}
+
+/// The released formats keep two keyspaces apart from the rest, as plain JSON objects with no version. For a key in one
+/// of those, this gives the name of that place, the keyspace's prefix, and the rest of the key.
+pub(crate) fn released_place(key: &str) -> Option<(&'static str, &'static str, &str)> {
+    let places = [("queues", QUEUE_SETTINGS.prefix), ("workers", HEARTBEATS.prefix)];
+    places.into_iter().find_map(|(place, prefix)| Some((place, prefix, key.strip_prefix(prefix)?)))
+}
+
+pub(crate) async fn update_settings(
+    store: &dyn KeyValueStore,
+    queue: &QueueName,
+    change: impl Fn(&mut QueueSettings),
+) -> Result<()> {
+    let change = |settings: &mut Option<QueueSettings>| {
+        change(settings.get_or_insert_default());
+        Ok(())
+    };
+    QUEUE_SETTINGS.of(store).update(queue.as_str(), change).await
+}
+
+/// The keys that start with a prefix, and the type of their values.
+pub struct Keyspace<T> {
+    prefix: &'static str,
+    values: PhantomData<fn() -> T>,
+}
+
+impl<T> Keyspace<T> {
+    /// `prefix` is a word and a `/`. It is stored, so it never changes.
+    pub const fn new(prefix: &'static str) -> Self {
+        Self { prefix, values: PhantomData }
+    }
+
+    pub(crate) fn key(&self, name: impl std::fmt::Display) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    pub fn of<'a>(&self, store: &'a dyn KeyValueStore) -> Values<'a, T> {
+        Values { store, prefix: self.prefix.to_owned(), values: PhantomData }
+    }
+}
+
+/// A store's values in one keyspace, or in a part of one. Its methods take the rest of a key, past the prefix.
+pub struct Values<'a, T> {
+    store: &'a dyn KeyValueStore,
+    prefix: String,
+    values: PhantomData<fn() -> T>,
+}
+
+fn decode<T: DeserializeOwned>(entry: &Entry) -> Result<T> {
+    serde_json::from_str(&entry.body)
+        .map_err(|error| Error::new(ErrorKind::Store, format!("the entry {} is damaged: {error}", entry.key)))
+}
+
+impl<T: Serialize + DeserializeOwned> Values<'_, T> {
+    /// The values whose keys go on with `part` and a `/`.
+    pub fn under(self, part: impl std::fmt::Display) -> Self {
+        Self { prefix: format!("{}{part}/", self.prefix), ..self }
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    pub async fn get(&self, name: &str) -> Result<Option<T>> {
+        self.store.entry(&self.key(name)).await?.as_ref().map(decode).transpose()
+    }
+
+    /// The first values whose names sort after `after`, with their names.
+    pub async fn list(&self, after: &str, limit: usize) -> Result<Vec<(String, T)>> {
+        let entries = self.store.entries(&self.key(after), &self.key("~"), limit).await?;
+        entries.iter().map(|entry| Ok((entry.key[self.prefix.len()..].to_owned(), decode(entry)?))).collect()
+    }
+
+    /// Every value, with its name.
+    pub async fn named(&self) -> Result<Vec<(String, T)>> {
+        self.list("", i32::MAX as usize).await
+    }
+
+    pub async fn all(&self) -> Result<Vec<T>> {
+        Ok(self.named().await?.into_iter().map(|(_, value)| value).collect())
+    }
+
+    /// Atomically changes, creates or removes a value, and returns what `change` does. That may run more than once,
+    /// and after a lost answer it may be given its own result.
+    pub async fn update<R>(
+        &self,
+        name: &str,
+        mut change: impl FnMut(&mut Option<T>) -> Result<R>,
+    ) -> Result<R> {
+        let key = self.key(name);
+        for _ in 0..TRIES {
+            let old = self.store.entry(&key).await?;
+            let mut value: Option<T> = old.as_ref().map(decode).transpose()?;
+            let returned = change(&mut value)?;
+            let body =
+                value.map(|value| serde_json::to_string(&value)).transpose().map_err(Error::invalid)?;
+            let is_unchanged = body.as_ref() == old.as_ref().map(|old| &old.body);
+            if is_unchanged || self.store.put(&key, body, Expected::Unchanged(old)).await? {
+                return Ok(returned);
+            }
+        }
+        Err(Error::new(ErrorKind::Unavailable, format!("the entry {key} keeps changing")))
+    }
+
+    /// Replaces the value if it is still `old`, and says whether it is now `new`.
+    pub async fn replace(&self, name: &str, old: Option<&T>, new: Option<&T>) -> Result<bool>
+    where
+        T: Clone + PartialEq,
+    {
+        let replace = |stored: &mut Option<T>| {
+            if stored.as_ref() == old {
+                *stored = new.cloned();
+            }
+            Ok(stored.as_ref() == new)
+        };
+        self.update(name, replace).await
+    }
+
+    /// Creates or replaces a value, whatever was there.
+    pub async fn put(&self, name: &str, value: &T) -> Result<()> {
+        let body = serde_json::to_string(value).map_err(Error::invalid)?;
+        self.store.put(&self.key(name), Some(body), Expected::Anything).await.map(drop)
+    }
+
+    pub async fn remove(&self, name: &str) -> Result<()> {
+        self.store.put(&self.key(name), None, Expected::Anything).await.map(drop)
+    }
+
+    /// Removes the values whose names sort before `before`.
+    pub async fn remove_before(&self, before: &str) -> Result<()> {
+        self.store.remove_entries(&self.prefix, &self.key(before)).await
+    }
+
+    /// Removes the values whose names sort after `after`. With `""`, that is all of them.
+    pub async fn remove_after(&self, after: &str) -> Result<()> {
+        self.store.remove_entries(&self.key(after), &self.key("~")).await
+    }
+}

@@ -1,0 +1,176 @@
+//! A queue's counts and failures. Finding them is a scan, so it is done once, and they are then kept from a changefeed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Bound;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jobdeck_model::failing_job::Causes;
+use jobdeck_model::{
+    Counts, Error, FailingJob, JobId, QueueName, Result, Status, Time, Unreadable, list, summary, text,
+};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::changefeed::Follower;
+use super::decode;
+
+/// How long a reader waits for the feed to bring this process's own writes.
+const CATCH_UP: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+struct Figures {
+    /// `None` until the scan has finished or failed.
+    health: Option<Result<()>>,
+    by_status: HashMap<Status, u64>,
+    /// How many waiting jobs fall due at each time after `counted_at`.
+    scheduled: BTreeMap<Time, u64>,
+    scheduled_total: u64,
+    counted_at: Time,
+    unreadable: BTreeMap<String, String>,
+    failures: HashMap<JobId, FailingJob>,
+    causes: Causes,
+    /// Jobs that this process is writing or has written, and that the feed has not shown since.
+    awaited: HashSet<JobId>,
+}
+
+impl Figures {
+    fn count(&mut self, head: &Value, queue: &QueueName, step: i64) {
+        if head.is_null() || decode::is_state_row(head) {
+            return;
+        }
+        let moved = |count: &mut u64| *count = count.saturating_add_signed(step);
+        match decode::state(head, queue) {
+            Ok(job) => {
+                self.awaited.remove(&job.id);
+                if step > 0 {
+                    self.failures.extend(self.causes.failure(&job).map(|failure| (job.id, failure)));
+                } else if let Some(failure) = self.failures.remove(&job.id) {
+                    self.causes.forget(failure);
+                }
+                moved(self.by_status.entry(job.status).or_default());
+                if job.status == Status::Waiting && job.date_enable > self.counted_at {
+                    moved(&mut self.scheduled_total);
+                    let at_that_time = self.scheduled.entry(job.date_enable).or_default();
+                    moved(at_that_time);
+                    if *at_that_time == 0 {
+                        self.scheduled.remove(&job.date_enable);
+                    }
+                }
+            }
+            Err(cause) if step > 0 => drop(self.unreadable.insert(row_id(head), cause.to_string())),
+            Err(_) => drop(self.unreadable.remove(&row_id(head))),
+        }
+    }
+
+    fn counts(&mut self, now: Time) -> Counts {
+        self.counted_at = self.counted_at.max(now);
+        while let Some(first) = self.scheduled.first_entry().filter(|first| *first.key() <= now) {
+            self.scheduled_total -= first.remove();
+        }
+        let of = |status: Status| self.by_status.get(&status).copied().unwrap_or(0);
+        summary::counts(of, self.scheduled_total, self.unreadable.len() as u64)
+    }
+}
+
+fn row_id(head: &Value) -> String {
+    text::preview(&decode::text(&head["id"]))
+}
+
+#[derive(Clone)]
+pub(super) struct Counter {
+    queue: QueueName,
+    figures: Arc<watch::Sender<Figures>>,
+}
+
+impl Counter {
+    pub(super) fn new(queue: QueueName) -> Self {
+        Self { queue, figures: Arc::new(watch::Sender::new(Figures::default())) }
+    }
+
+    /// Call before writing these jobs.
+    pub(super) fn expect(&self, ids: impl Iterator<Item = JobId>) {
+        self.figures.send_modify(|figures| figures.awaited.extend(ids));
+    }
+
+    /// Call for those that were not written after all.
+    pub(super) fn forget(&self, ids: impl Iterator<Item = JobId>) {
+        self.figures.send_modify(|figures| ids.for_each(|id| _ = figures.awaited.remove(&id)));
+    }
+
+    /// Call after removing every job, whose ids are not known.
+    pub(super) async fn wait_for_none(&self) {
+        let mut figures = self.figures.subscribe();
+        let emptied = figures.wait_for(|figures| figures.by_status.values().all(|count| *count == 0));
+        // Someone may be adding more already.
+        let _ = timeout(CATCH_UP, emptied).await;
+    }
+
+    async fn catch_up(&self) -> Result<()> {
+        let mut figures = self.figures.subscribe();
+        let scanned = figures.wait_for(|figures| figures.health.is_some()).await;
+        let (health, mut awaited): (_, Vec<JobId>) = scanned
+            .map(|figures| (figures.health.clone(), figures.awaited.iter().copied().collect()))
+            .unwrap_or_default();
+        health.transpose()?;
+        let shown = figures.wait_for(|figures| {
+            awaited.retain(|id| figures.awaited.contains(id));
+            awaited.is_empty()
+        });
+        if timeout(CATCH_UP, shown).await.is_err() {
+            self.forget(awaited.into_iter());
+        }
+        self.figures.borrow().health.clone().unwrap_or(Ok(()))
+    }
+
+    pub(super) async fn counts(&self, now: Time) -> Result<Counts> {
+        self.catch_up().await?;
+        let mut counts = Counts::default();
+        self.figures.send_if_modified(|figures| {
+            counts = figures.counts(now);
+            false
+        });
+        Ok(counts)
+    }
+
+    pub(super) async fn failures(&self, only_repeating: bool) -> Result<Vec<FailingJob>> {
+        self.catch_up().await?;
+        let figures = self.figures.borrow();
+        Ok(figures.failures.values().filter(|failure| failure.repeats || !only_repeating).cloned().collect())
+    }
+
+    pub(super) async fn unreadable(&self, after: &str, limit: usize) -> Result<Vec<Unreadable>> {
+        self.catch_up().await?;
+        let figures = self.figures.borrow();
+        let rows = figures.unreadable.range::<str, _>((Bound::Excluded(after), Bound::Unbounded)).take(limit);
+        Ok(rows.map(|(id, cause)| list::unreadable(id.clone(), cause.clone())).collect())
+    }
+}
+
+impl Follower for Counter {
+    const FROM_THE_START: bool = true;
+
+    fn starting(&mut self) {
+        self.figures.send_replace(Figures::default());
+    }
+
+    async fn ready(&mut self) -> Result<()> {
+        self.figures.send_modify(|figures| figures.health = Some(Ok(())));
+        Ok(())
+    }
+
+    async fn changed(&mut self, items: &[Value]) -> Result<()> {
+        self.figures.send_modify(|figures| {
+            for item in items {
+                figures.count(&item["old_val"], &self.queue, -1);
+                figures.count(&item["new_val"], &self.queue, 1);
+            }
+        });
+        Ok(())
+    }
+
+    fn broke(&mut self, error: Error) {
+        self.figures.send_modify(|figures| figures.health = Some(Err(error)));
+    }
+}

@@ -1,0 +1,77 @@
+//! A write hook that repairs Node workers, whose claim checks only that a job is not active.
+//!
+//! A hook cannot read the queue's record, so there are two: one for while the queue runs, one for a pause.
+
+use jobdeck_model::{Error, ErrorKind, QueueName, Result, Status, status};
+
+use super::document::OWN;
+use super::pool::Pool;
+use super::term::{Term, all, branch, null, write_hook};
+
+/// The key in a queue's settings that asks for the fence.
+pub(super) const SETTING: &str = "fence";
+/// Starts a string inside the hook, by which Jobdeck knows its own.
+const MARK: &str = "jobdeck fence 1, ";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fence {
+    Off,
+    Running,
+    Paused,
+}
+
+impl Fence {
+    pub(super) fn new(is_on: bool, is_paused: bool) -> Self {
+        match (is_on, is_paused) {
+            (false, _) => Self::Off,
+            (true, false) => Self::Running,
+            (true, true) => Self::Paused,
+        }
+    }
+
+    fn label(self) -> String {
+        format!("{MARK}{self:?}")
+    }
+
+    /// Keeping the old row makes Node's update change nothing, so Node does not run the job.
+    fn hook(self) -> Term {
+        write_hook(|old, new| {
+            let token = |row: &Term| {
+                row.field(OWN).bind(|own| branch(own.is_a("OBJECT"), own.field("write"), null()))
+            };
+            let is_claim_by_node = all([
+                self.label().into(),
+                old.equals(null()).not(),
+                new.field("status").equals("active"),
+                old.field("status").equals("active").not(),
+                token(&old).equals(token(&new)),
+            ]);
+            // Node selects due jobs first, and by the update one may have run and been given a later date.
+            let is_early = new.field("dateStarted").ms().lt(old.field("dateEnable").ms());
+            let is_refused = old
+                .field("status")
+                .is_one_of(&status::FINISHED.map(Status::as_str))
+                .or(is_early)
+                .or(self == Self::Paused);
+            branch(all([is_claim_by_node, is_refused]), &old, &new)
+        })
+    }
+}
+
+pub(super) async fn set(pool: &Pool, queue: &QueueName, fence: Fence) -> Result<()> {
+    let table = pool.jobs(queue);
+    let present = pool.value(table.get_write_hook()).await?;
+    let hook = match (present["query"].as_str(), fence) {
+        (Some(text), Fence::Running | Fence::Paused) if !text.contains(MARK) => {
+            let cause = format!(
+                "the table {queue} has a write hook of someone else's, which Jobdeck will not replace"
+            );
+            return Err(Error::new(ErrorKind::Conflict, cause).within("fence_node_workers"));
+        }
+        (Some(text), Fence::Off) if text.contains(MARK) => null(),
+        (_, Fence::Off) => return Ok(()),
+        (Some(text), _) if text.contains(&fence.label()) => return Ok(()),
+        _ => fence.hook(),
+    };
+    pool.value(table.set_write_hook(hook)).await.map(drop)
+}

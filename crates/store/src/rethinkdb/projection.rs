@@ -1,0 +1,123 @@
+//! Parts of a row, worked out on the server so that whole logs and payloads stay there.
+//! None may raise an error, whatever the row holds: that would end a feed.
+
+use jobdeck_model::log_format::message;
+use jobdeck_model::names::RESERVED_ID;
+use serde_json::{Value, json};
+
+use super::answer;
+use super::document::{OWN, STATE_KEYS, job_keys};
+use super::term::{Term, all, array, branch, func, null, object};
+
+/// A payload up to this size travels whole for its preview, so that its times read as dates.
+const WHOLE_PREVIEW_CHARS: usize = 4096;
+const WHOLE_ROW_BYTES: usize = 4096;
+const WHOLE_LOG_ENTRIES: usize = 12;
+
+/// The row's own object. Anything else under that key is someone's payload, and is treated as a kept key.
+pub(super) fn own(row: &Term) -> Term {
+    let found = row
+        .at(OWN)
+        .bind(|own| branch(own.is_a("OBJECT"), &own, object([("kept", object([(OWN, own.clone())]))])));
+    branch(row.has(OWN), found, json!({}))
+}
+
+pub(super) fn log(row: &Term) -> Term {
+    row.at("log").or_default(json!([]))
+}
+
+/// What [`log_limit::revision`](jobdeck_model::log_limit::revision) gives for the row.
+pub(super) fn revision(row: &Term) -> Term {
+    revision_of(&own(row), &log(row))
+}
+
+/// The same, from a row's [`own`] and [`log`].
+pub(super) fn revision_of(own: &Term, log: &Term) -> Term {
+    let dropped =
+        own.at("logDropped").bind(|n| branch(n.is_a("NUMBER"), array([n.sub(1), 0.into()]).max(), 0));
+    log.count().add(branch(own.has("logDropped"), dropped, 0))
+}
+
+/// All that a [`JobState`](jobdeck_model::JobState) needs, once it is [opened](open). A small row comes whole, as text,
+/// which costs the server a fraction of picking it apart.
+pub(super) fn head(row: &Term) -> Term {
+    let is_short =
+        row.usual_field("log").bind(|log| all([log.is_a("ARRAY"), log.count().le(WHOLE_LOG_ENTRIES)]));
+    let text = branch(is_short, row.json_text(), "");
+    text.bind(|text| {
+        branch(
+            text.equals("").or(text.coerce_to("binary").count().le(WHOLE_ROW_BYTES).not()),
+            slim_head(row),
+            text,
+        )
+    })
+}
+
+/// Turns a [`head`] that came as text into its row.
+pub(super) fn open(head: &mut Value) {
+    if let Some(row) = head.as_str().and_then(answer::parse) {
+        *head = row;
+    }
+}
+
+/// Null if `head` is the whole row, which has that `part` already.
+pub(super) fn unless_whole(head: &Term, part: Term) -> Term {
+    branch(head.is_a("STRING"), null(), part)
+}
+
+/// The state row stays as it is.
+fn slim_head(row: &Term) -> Term {
+    // Field by field, which the server does much faster than `pluck` and `merge`.
+    let head = log(row).bind(|log| {
+        let length = branch(log.is_a("ARRAY"), log.count(), null());
+        let own = row.field(OWN).bind(|own| {
+            let has_bulk = own.has("kept").or(own.has("result"));
+            branch(own.is_a("OBJECT"), branch(has_bulk, own.without(json!(["kept", "result"])), &own), null())
+        });
+        let more = [("logLength", length), ("lastStep", last_step(row, &log)), (OWN, own)];
+        object(STATE_KEYS.map(|key| (key, row.field(key))).into_iter().chain(more))
+    });
+    branch(row.at("id").equals(RESERVED_ID), row, head)
+}
+
+/// The latest entry that completed or failed an attempt, without its result or stack.
+fn last_step(row: &Term, log: &Term) -> Term {
+    let steps = [message::COMPLETED, message::FAILED, message::LEASE_ENDED];
+    let is_step = func(|entry| {
+        all([
+            entry.is_a("OBJECT"),
+            entry.field("message").is_one_of(&steps),
+            entry.field("status").equals("active").not(),
+            entry.has("duration").or(entry.field("message").equals(message::COMPLETED).not()),
+        ])
+    });
+    let slim = |entry: Term| {
+        let stated = entry.at("errorMessage").or_default(message::NO_ERROR_MESSAGE);
+        let keys = branch(
+            all([entry.at("message").equals(message::FAILED), stated.equals(message::NO_ERROR_MESSAGE)]),
+            json!(["message", "status", "data"]),
+            json!(["message", "status", "errorMessage", "duration"]),
+        );
+        entry.pluck(keys)
+    };
+    let found = log.filter(is_step).bind(|steps| branch(steps.is_empty(), null(), steps.at(-1).bind(slim)));
+    let under_way = branch(row.field("status").equals("active"), 1, 0);
+    let has_none = row.field("status").equals("completed").or(row.field("processCount").equals(under_way));
+    branch(has_none.or(log.is_a("ARRAY").not()), null(), found)
+}
+
+pub(super) fn payload(row: &Term) -> Term {
+    row.without(job_keys()).merge(object([(OWN, own(row).pluck(json!(["kept", "wrapped"])))]))
+}
+
+/// The payload if it is small or within `bytes`, else the start of its text.
+pub(super) fn preview(row: &Term, bytes: usize) -> Term {
+    payload(row).bind(|payload| {
+        let own = payload.at(OWN);
+        let merged = payload
+            .without(OWN)
+            .merge(own.field("kept").bind(|kept| branch(kept.is_a("OBJECT"), &kept, json!({}))));
+        let start = branch(own.has("wrapped"), merged.field("data"), &merged).json_text().slice(0, bytes + 1);
+        branch(payload.json_text().count().le(WHOLE_PREVIEW_CHARS.max(bytes)), &payload, start)
+    })
+}

@@ -1,0 +1,297 @@
+//! The contract's methods, and the background tasks that a queue needs.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jobdeck_model::names::RESERVED_ID;
+use jobdeck_model::{
+    Counts, ErrorKind, Event, FailingJob, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result,
+    Time, Unreadable, job,
+};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::counter::Counter;
+use super::events::Publisher;
+use super::pool::{LONG_TIMEOUT, Pool};
+use super::sightings::{SIGHTINGS, Sightings};
+use super::term::func;
+use super::waker::Waker;
+use super::{changefeed, decode, insert, read, state_row, tables, values, write};
+use crate::background::keep_alive;
+use crate::feed::Feeds;
+use crate::kv::QUEUE_SETTINGS;
+use crate::location::Address;
+use crate::{Applied, Batch, Due, Feed, KeyValueStore, Position, Span, Store};
+
+const PING_EVERY: Duration = Duration::from_secs(2);
+
+pub(crate) struct RethinkDb {
+    pub(super) pool: Arc<Pool>,
+    feeds: Feeds,
+    followed: Mutex<HashMap<QueueName, Arc<Followed>>>,
+    _pinger: Tasks,
+}
+
+/// Background tasks that end when this is dropped.
+struct Tasks(DropGuard);
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self(CancellationToken::new().drop_guard())
+    }
+}
+
+impl Tasks {
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.0.token().clone().run_until_cancelled_owned(task));
+    }
+}
+
+/// A queue's two changefeeds. Each starts when it is first needed, so a mere producer has none.
+#[derive(Default)]
+struct Followed {
+    events_tried: OnceLock<watch::Receiver<bool>>,
+    counter: OnceLock<Counter>,
+    waker: OnceLock<Waker>,
+    /// Set once its indexes have been seen ready.
+    is_indexed: AtomicBool,
+    tasks: Tasks,
+}
+
+impl RethinkDb {
+    pub(crate) async fn open(address: Address) -> Result<Self> {
+        let pool = Arc::new(Pool::new(address));
+        pool.set_clock().await?;
+        tables::prepare_database(&pool).await?;
+        let (pinger, pinged) = (Tasks::default(), pool.clone());
+        pinger.spawn(async move {
+            loop {
+                tokio::time::sleep(PING_EVERY).await;
+                // Whoever has a query or feed open hears of a failure from the pool.
+                let _ = pinged.ping().await;
+            }
+        });
+        Ok(Self { pool, feeds: Feeds::default(), followed: Mutex::default(), _pinger: pinger })
+    }
+
+    fn followed(&self, queue: &QueueName) -> Arc<Followed> {
+        self.followed.lock().entry(queue.clone()).or_default().clone()
+    }
+
+    fn counter(&self, queue: &QueueName) -> Counter {
+        let followed = self.followed(queue);
+        let start = || {
+            let (pool, queue, counter) = (self.pool.clone(), queue.clone(), Counter::new(queue.clone()));
+            let follower = counter.clone();
+            followed.tasks.spawn(async move { changefeed::follow(&pool, &queue, follower).await });
+            counter
+        };
+        followed.counter.get_or_init(start).clone()
+    }
+
+    fn waker(&self, queue: &QueueName) -> Waker {
+        let followed = self.followed(queue);
+        let start = || {
+            let waker = Waker::new(self.pool.clone(), queue.clone());
+            let own = waker.clone();
+            followed.tasks.spawn(keep_alive("the waking of Node workers", move || own.clone().keep_waking()));
+            waker
+        };
+        followed.waker.get_or_init(start).clone()
+    }
+
+    /// Runs a write so that later counts wait for it. `written` says which of its results changed a row.
+    async fn counted<T>(
+        &self,
+        queue: &QueueName,
+        ids: Vec<JobId>,
+        write: impl Future<Output = Result<Vec<T>>>,
+        written: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let Some(counter) = self.followed(queue).counter.get().cloned() else { return write.await };
+        counter.expect(ids.iter().copied());
+        let results = write.await;
+        let was_written =
+            |at: usize| results.as_ref().is_ok_and(|results| results.get(at).is_some_and(&written));
+        counter.forget(ids.into_iter().enumerate().filter(|(at, _)| !was_written(*at)).map(|(_, id)| id));
+        results
+    }
+}
+
+#[async_trait]
+impl Store for RethinkDb {
+    fn now(&self) -> Time {
+        self.pool.clock.now()
+    }
+
+    async fn ping(&self) -> Result<()> {
+        self.pool.ping().await
+    }
+
+    fn kv(&self) -> &dyn KeyValueStore {
+        &*self.pool
+    }
+
+    async fn queue_names(&self) -> Result<Vec<QueueName>> {
+        let mut queues = Vec::new();
+        for table in tables::table_names(&self.pool).await? {
+            let is_known = self.followed.lock().contains_key(&table);
+            let is_queue = if is_known { Ok(true) } else { tables::is_queue(&self.pool, &table).await };
+            match is_queue {
+                // A table that has no replica cannot say what it is, but a queue that Jobdeck has used has a record.
+                Err(error) if error.kind() == ErrorKind::Unavailable => {
+                    let record = QUEUE_SETTINGS.of(self.kv()).get(table.as_str()).await?;
+                    queues.extend(record.map(|_| table));
+                }
+                is_queue => queues.extend(is_queue?.then_some(table)),
+            }
+        }
+        Ok(queues)
+    }
+
+    async fn open_queue(&self, queue: &QueueName) -> Result<bool> {
+        if !tables::is_queue(&self.pool, queue).await? {
+            return Ok(false);
+        }
+        tables::prepare_indexes(&self.pool, queue).await?;
+        state_row::reconcile(&self.pool, queue).await.map(|_| true)
+    }
+
+    async fn create_queue(&self, queue: &QueueName) -> Result<()> {
+        tables::create_table(&self.pool, queue).await?;
+        tables::prepare_indexes(&self.pool, queue).await
+    }
+
+    async fn index_progress(&self, queue: &QueueName) -> Result<Option<f64>> {
+        let followed = self.followed(queue);
+        if followed.is_indexed.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let progress = tables::index_progress(&self.pool, queue).await?;
+        followed.is_indexed.store(progress.is_none(), Ordering::Relaxed);
+        Ok(progress)
+    }
+
+    async fn drop_queue(&self, queue: &QueueName) -> Result<()> {
+        self.followed.lock().remove(queue);
+        self.pool.value(self.pool.db().table_drop(queue.as_str())).await?;
+        self.feed(queue).publish(&[Event::Resync]);
+        SIGHTINGS.of(self.kv()).remove(queue.as_str()).await?;
+        QUEUE_SETTINGS.of(self.kv()).remove(queue.as_str()).await
+    }
+
+    fn feed(&self, queue: &QueueName) -> Feed {
+        let feed = self.feeds.of(queue);
+        feed.traffic.lock().starts_late = true;
+        feed
+    }
+
+    async fn follow(&self, queue: &QueueName) {
+        let followed = self.followed(queue);
+        let start = || {
+            let (pool, queue, (tried, waiter)) = (self.pool.clone(), queue.clone(), watch::channel(false));
+            let publisher = Publisher {
+                pool: pool.clone(),
+                queue: queue.clone(),
+                feed: self.feed(&queue),
+                tried,
+                waker: self.waker(&queue),
+                paused: None,
+                sightings: Sightings::default(),
+            };
+            followed.tasks.spawn(async move { changefeed::follow(&pool, &queue, publisher).await });
+            waiter
+        };
+        let mut tried = followed.events_tried.get_or_init(start).clone();
+        // It fails only if the queue has been dropped.
+        let _ = tried.wait_for(|tried| *tried).await;
+    }
+
+    fn check(&self, value: &Json) -> Result<()> {
+        values::check(value.as_str())
+    }
+
+    async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>> {
+        let ids = jobs.iter().map(|job| job.id).collect();
+        self.counted(queue, ids, insert::insert(&self.pool, queue, &jobs), |stored| *stored).await
+    }
+
+    async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        let ids = batch.changes.iter().map(|change| change.id).collect();
+        let applied =
+            self.counted(&batch.queue, ids, write::apply(&self.pool, &batch), Option::is_some).await?;
+        // A process that follows the queue wakes Node when its feed shows the change.
+        if self.followed(&batch.queue).events_tried.get().is_none()
+            && applied.iter().flatten().any(|job| job.state.is_due(self.now()))
+        {
+            self.waker(&batch.queue).wake_now().await;
+        }
+        Ok(applied)
+    }
+
+    async fn clear(&self, queue: &QueueName) -> Result<u64> {
+        let jobs = self.pool.jobs(queue).filter(func(|row| row.at("id").equals(RESERVED_ID).not()));
+        let result = self.pool.value_within(LONG_TIMEOUT, jobs.delete()).await?;
+        if let Some(error) = result["first_error"].as_str() {
+            return Err(self.pool.write_error(error));
+        }
+        if let Some(counter) = self.followed(queue).counter.get() {
+            counter.wait_for_none().await;
+        }
+        Ok(result["deleted"].as_u64().unwrap_or(0))
+    }
+
+    async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>> {
+        Ok(read::one(&self.pool, queue, id, Clone::clone).await?.map(|(state, row)| decode::job(state, &row)))
+    }
+
+    async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
+        read::states(&self.pool, queue, ids).await
+    }
+
+    async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64> {
+        read::ahead(&self.pool, job, now, most).await
+    }
+
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<FailingJob>> {
+        self.counter(queue).failures(only_repeating).await
+    }
+
+    async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {
+        let found = read::one(&self.pool, queue, id, |row| read::log_since(row, revision)).await?;
+        Ok(found.map(|(state, log)| {
+            let entries = decode::log(&log, &state);
+            job::log_tail(state, entries)
+        }))
+    }
+
+    async fn due(&self, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {
+        read::due(&self.pool, queue, now, limit).await
+    }
+
+    async fn list(
+        &self,
+        queue: &QueueName,
+        span: &Span,
+        limit: usize,
+    ) -> Result<Vec<(Position, JobSummary)>> {
+        read::list(&self.pool, queue, span, limit).await
+    }
+
+    async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>> {
+        self.counter(queue).unreadable(after, limit).await
+    }
+
+    async fn named(&self, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>> {
+        read::named(&self.pool, queue, name, limit).await
+    }
+
+    async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts> {
+        self.counter(queue).counts(now).await
+    }
+}

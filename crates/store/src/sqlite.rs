@@ -1,0 +1,152 @@
+//! The embedded store: one SQLite file in WAL mode, with one writer thread and a few readers.
+
+mod busy;
+mod commits;
+mod database;
+mod error;
+mod file;
+mod kv;
+mod log;
+mod read;
+mod row;
+mod shrink;
+mod statement;
+mod write;
+mod writer;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jobdeck_model::{
+    Counts, ErrorKind, FailingJob, Job, JobId, JobState, JobSummary, LogTail, QueueName, Result, Time,
+    Unreadable,
+};
+
+pub(crate) use self::database::{Sqlite, back_up};
+use crate::{Applied, Batch, Due, Feed, KeyValueStore, Position, Span, Store};
+
+/// Counting corrects for jobs that fell due since they were written. Past this many, they are marked as due.
+const MOST_CORRECTIONS: u64 = 1000;
+
+#[async_trait]
+impl Store for Sqlite {
+    fn now(&self) -> Time {
+        row::now()
+    }
+
+    fn kv(&self) -> &dyn KeyValueStore {
+        self
+    }
+
+    async fn ping(&self) -> Result<()> {
+        self.queue_names().await.map(drop)
+    }
+
+    /// Moves the write-ahead log into the main file, so that a copy of that file alone is whole.
+    async fn flush(&self) {
+        let checkpoint = self.with_reader(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?));
+        if let Err(error) = checkpoint.await {
+            tracing::warn!(%error, "could not checkpoint the store");
+        }
+    }
+
+    async fn queue_names(&self) -> Result<Vec<QueueName>> {
+        self.with_reader(|db| read::queue_names(db)).await
+    }
+
+    async fn open_queue(&self, queue: &QueueName) -> Result<bool> {
+        match self.read(queue, |_| Ok(())).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            found => found.map(|()| true),
+        }
+    }
+
+    async fn create_queue(&self, queue: &QueueName) -> Result<()> {
+        let queue = queue.clone();
+        self.writer.run(None, move |db, _| write::create_queue(db, &queue)).await
+    }
+
+    async fn drop_queue(&self, queue: &QueueName) -> Result<()> {
+        self.write(queue, write::drop_queue).await
+    }
+
+    fn feed(&self, queue: &QueueName) -> Feed {
+        self.feeds.of(queue)
+    }
+
+    async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>> {
+        self.write(queue, move |table, events| write::insert(table, &jobs, events)).await
+    }
+
+    async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        self.write(&batch.queue.clone(), move |table, events| write::apply(table, &batch, events)).await
+    }
+
+    fn keeps_write_order(&self) -> bool {
+        true
+    }
+
+    async fn clear(&self, queue: &QueueName) -> Result<u64> {
+        self.write(queue, write::clear).await
+    }
+
+    async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>> {
+        self.read(queue, move |table| read::job(table, id)).await
+    }
+
+    async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
+        let ids = ids.to_vec();
+        self.read(queue, move |table| {
+            let rows = ids.into_iter().filter_map(|id| table.get_readable(id).transpose());
+            rows.map(|row| Ok(row?.state)).collect()
+        })
+        .await
+    }
+
+    async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64> {
+        let own = job.clone();
+        self.read(&job.queue, move |table| read::ahead(table, &own, now, most)).await
+    }
+
+    async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<FailingJob>> {
+        self.read(queue, move |table| read::failures(table, only_repeating)).await
+    }
+
+    async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {
+        self.read(queue, move |table| read::log_since(table, id, revision)).await
+    }
+
+    async fn due(&self, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {
+        self.read(queue, move |table| read::due(table, now, limit)).await
+    }
+
+    async fn list(
+        &self,
+        queue: &QueueName,
+        span: &Span,
+        limit: usize,
+    ) -> Result<Vec<(Position, JobSummary)>> {
+        let span = span.clone();
+        self.read(queue, move |table| read::list(table, &span, limit)).await
+    }
+
+    async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>> {
+        let after = after.to_owned();
+        self.read(queue, move |table| read::unreadable(table, &after, limit)).await
+    }
+
+    async fn named(&self, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>> {
+        let name = name.to_owned();
+        self.read(queue, move |table| read::named(table, &name, limit)).await
+    }
+
+    async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts> {
+        let (counts, corrections) = self.read(queue, move |table| read::counts(table, now)).await?;
+        if corrections > MOST_CORRECTIONS
+            && let Err(error) = self.write(queue, move |table, _| write::mark_due(table, now)).await
+        {
+            tracing::warn!(%error, "could not mark jobs as due, which only slows counting");
+        }
+        Ok(counts)
+    }
+}

@@ -1,0 +1,116 @@
+//! Opens or copies the file, and brings its schema up to date.
+
+use std::io;
+use std::path::Path;
+
+use jobdeck_model::{Error, ErrorKind, Result};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use tempfile::NamedTempFile;
+
+use super::busy::{wait_while_busy, without_waiting};
+use super::error::SqliteResult;
+use super::shrink::use_incremental_vacuum;
+use crate::contract::check_format;
+
+/// "JDCK", in the file's header.
+const APPLICATION_ID: i32 = 0x4A44_434B;
+/// Step n takes the schema from version n to n + 1. A released step never changes.
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
+
+pub(super) fn connect(path: &Path) -> SqliteResult<Connection> {
+    let mut db =
+        Connection::open_with_flags(path, OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI))?;
+    db.busy_handler(Some(wait_while_busy))?;
+    db.set_prepared_statement_cache_capacity(64);
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
+    Ok(db)
+}
+
+/// The writer's connection.
+pub(super) fn prepare(path: &Path) -> SqliteResult<Connection> {
+    check_folder(path, ErrorKind::Store)?;
+    let mut db = connect(path)?;
+    // Before any write, so that a file that is refused stays untouched.
+    if version(&db)? == 0 {
+        use_incremental_vacuum(&db)?;
+    }
+    use_wal(&db)?;
+    // A small cache, since most commits walk all of it. Rare checkpoints, since each copies the same busy pages.
+    db.execute_batch(
+        "PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000",
+    )?;
+    let migration = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for step in MIGRATIONS.iter().skip(version(&migration)?) {
+        migration.execute_batch(step)?;
+    }
+    // Also when nothing changed: it shows at once whether the file can be written.
+    migration.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migration.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
+    migration.commit()?;
+    // The checks are for changes by hand: Jobdeck's types hold to them. The one on ids costs each insert a journal.
+    db.pragma_update(None, "ignore_check_constraints", true)?;
+    Ok(db)
+}
+
+/// As it is at one instant, in the format that it has.
+pub(super) fn copy(path: &Path, to: &Path) -> SqliteResult<()> {
+    if !path.exists() {
+        return Err(
+            Error::new(ErrorKind::NotFound, format!("there is no store at {}", path.display())).into()
+        );
+    }
+    if to.exists() {
+        let cause = format!("{} exists; choose a new name", to.display());
+        return Err(Error::new(ErrorKind::Conflict, cause).into());
+    }
+    check_folder(to, ErrorKind::Invalid)?;
+    let mut db = connect(path)?;
+    version(&db)?;
+    let failed =
+        |error: io::Error| Error::new(ErrorKind::Store, format!("cannot write {}: {error}", to.display()));
+    // Absolute, so that no name is read as a URI.
+    let to = std::path::absolute(to).map_err(Error::invalid)?;
+    // Only its owner can read this file, and it is removed unless it is whole.
+    let copy =
+        NamedTempFile::with_prefix_in(".jobdeck-backup-", to.parent().unwrap_or(&to)).map_err(failed)?;
+    // The copy gets the setting even if the file is locked or cannot be written.
+    let _ = without_waiting(&mut db, use_incremental_vacuum);
+    db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
+    copy.as_file().sync_all().map_err(failed)?;
+    Ok(copy.persist_noclobber(&to).map(drop).map_err(|error| failed(error.error))?)
+}
+
+/// SQLite itself would only say that it cannot open the file.
+fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
+    let missing = file.parent().filter(|folder| *folder != "" && !folder.is_dir());
+    missing.map_or(Ok(()), |folder| Err(Error::new(kind, format!("there is no folder {}", folder.display()))))
+}
+
+/// The switch does not call the busy handler when two processes make it at once.
+fn use_wal(db: &Connection) -> rusqlite::Result<()> {
+    let mut tries = 0;
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && wait_while_busy(tries) =>
+            {
+                tries += 10;
+            }
+            switched => return switched,
+        }
+    }
+}
+
+fn version(db: &Connection) -> SqliteResult<usize> {
+    let (application, version, objects): (i32, u32, i64) = db.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| row.try_into(),
+    )?;
+    if application != APPLICATION_ID && (objects > 0 || version > 0) {
+        return Err(Error::new(ErrorKind::Store, "the file is another program's database").into());
+    }
+    check_format(version as usize, MIGRATIONS.len())?;
+    Ok(version as usize)
+}

@@ -1,0 +1,179 @@
+//! A job's state as a row of `jobs`.
+
+use std::cell::{RefCell, RefMut};
+use std::time::Duration;
+
+use chrono::Utc;
+use jobdeck_model::{
+    Error, ErrorKind, JobId, JobState, QueueName, Repeat, RetryBackoff, Status, Time, job, log_limit,
+    priority, status, time,
+};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, params, params_from_iter};
+
+use super::error::{SqliteError, SqliteResult};
+use super::statement::{CHANGING, Statement};
+use crate::contract::unreadable_job;
+use crate::no_queue;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct LogSize {
+    pub(super) length: u32,
+    pub(super) bytes: u32,
+    pub(super) dropped: u32,
+}
+
+pub(super) struct Row {
+    pub(super) key: i64,
+    pub(super) state: JobState,
+    pub(super) log: LogSize,
+    is_early: bool,
+}
+
+/// One queue's part of `jobs`.
+pub(super) struct Table<'a> {
+    pub(super) db: &'a Connection,
+    pub(super) key: i64,
+    pub(super) name: QueueName,
+    /// Held here, since the connection's cache hashes a statement's whole text for each use.
+    statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn find(db: &'a Connection, name: &QueueName) -> SqliteResult<Self> {
+        let mut select = db.prepare_cached("SELECT key FROM queues WHERE name = ?")?;
+        let key =
+            select.query_row([name.as_str()], |row| row.get(0)).optional()?.ok_or_else(|| no_queue(name))?;
+        Ok(Self { db, key, name: name.clone(), statements: RefCell::default() })
+    }
+
+    /// Only one may be in use at a time.
+    pub(super) fn prepared(&self, statement: Statement) -> SqliteResult<RefMut<'_, CachedStatement<'a>>> {
+        let mut held = self.statements.borrow_mut();
+        let at = held.iter().position(|(kind, _)| *kind == statement).unwrap_or(held.len());
+        if at == held.len() {
+            held.push((statement, self.db.prepare_cached(&statement.sql())?));
+        }
+        Ok(RefMut::map(held, |held| &mut held[at].1))
+    }
+
+    pub(super) fn get(&self, id: JobId) -> SqliteResult<Option<Row>> {
+        let mut select = self.prepared(Statement::Get)?;
+        let mut rows = select.query(params![self.key, id.to_string()])?;
+        let row = rows.next()?.map(|row| self.decode(row)).transpose();
+        row.map_err(|SqliteError(cause)| unreadable_job(id, &cause).into())
+    }
+
+    pub(super) fn get_readable(&self, id: JobId) -> SqliteResult<Option<Row>> {
+        match self.get(id) {
+            Err(SqliteError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
+            found => found,
+        }
+    }
+
+    pub(super) fn decode(&self, row: &rusqlite::Row<'_>) -> SqliteResult<Row> {
+        let text = |at: usize| row.get_ref(at)?.as_str().map_err(rusqlite::Error::from);
+        let date = |at: usize| row.get::<_, Option<i64>>(at).map(|ms| ms.map(time::from_ms));
+        let duration = |at: usize| row.get::<_, i64>(at).map(|ms| Duration::from_millis(ms.unsigned_abs()));
+        let id: JobId = text(1)?.parse().map_err(|error: Error| error.within("id"))?;
+        let log = LogSize { length: row.get(21)?, bytes: row.get(22)?, dropped: row.get(23)? };
+        let mut state = job::new_state(id, self.name.clone(), time::from_ms(row.get(5)?), row.get(18)?);
+        state.name = job::name_or_id(row.get(2)?, id);
+        state.status = status::from_stored(text(3)?).map_err(|error| error.within("status"))?;
+        state.priority = priority::from_number(row.get(4)?)
+            .ok_or_else(|| Error::invalid("is not one of the six").within("priority"))?;
+        (state.date_enable, state.date_started, state.date_finished) =
+            (time::from_ms(row.get(6)?), date(7)?, date(8)?);
+        (state.timeout, state.retry_max, state.retry_delay) = (duration(9)?, row.get(10)?, duration(11)?);
+        state.retry_count = row.get(12)?;
+        state.repeat = match row.get::<_, Option<i64>>(13)? {
+            None => Repeat::Never,
+            Some(times) => u32::try_from(times).map_or(Repeat::Forever, Repeat::Times),
+        };
+        state.repeat_delay = duration(14)?;
+        (state.process_count, state.pass_backs, state.progress) = (row.get(15)?, row.get(16)?, row.get(17)?);
+        (state.worker, state.error) = (row.get(19)?, row.get(20)?);
+        state.revision = log_limit::revision(log.length.into(), log.dropped.into());
+        state.unique_key = row.get(24)?;
+        state.backoff = if row.get(25)? { RetryBackoff::Exponential } else { RetryBackoff::Linear };
+        Ok(Row { key: row.get(0)?, state, log, is_early: row.get(26)? })
+    }
+
+    /// The new row's key. `None` if the id is known.
+    pub(super) fn insert(&self, job: &JobState, log: LogSize, now: Time) -> SqliteResult<Option<i64>> {
+        let id = job.id.to_string();
+        let identity = [
+            ValueRef::Integer(self.key),
+            id.as_str().into(),
+            ValueRef::Integer(job.date_created.timestamp_millis()),
+            job.unique_key.as_deref().into(),
+        ];
+        let values =
+            values(job, &id, log, is_early(job, now)).into_iter().chain(identity).map(ToSqlOutput::Borrowed);
+        let added = self.prepared(Statement::Insert)?.execute(params_from_iter(values))?;
+        Ok((added == 1).then(|| self.db.last_insert_rowid()))
+    }
+
+    /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
+    /// `OR FAIL` spares it a journal for the statement; an error undoes the whole commit anyway.
+    pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> SqliteResult<()> {
+        let (id, mut columns, mut changed) = (job.id.to_string(), 0, Vec::with_capacity(CHANGING.len()));
+        let pairs = values(&row.state, &id, row.log, row.is_early).into_iter().zip(values(
+            job,
+            &id,
+            log,
+            is_early(job, now),
+        ));
+        for (at, (_, new)) in pairs.enumerate().filter(|(_, (old, new))| old != new) {
+            columns |= 1 << at;
+            changed.push(ToSqlOutput::Borrowed(new));
+        }
+        if !changed.is_empty() {
+            changed.push(row.key.into());
+            self.prepared(Statement::Update(columns))?.execute(params_from_iter(changed))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_early(job: &JobState, now: Time) -> bool {
+    job.status == Status::Waiting && !job.is_due(now)
+}
+
+fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [ValueRef<'a>; CHANGING.len()] {
+    use ValueRef::{Integer, Null, Real};
+    let date = |date: Option<Time>| date.map_or(Null, |date| Integer(date.timestamp_millis()));
+    [
+        Some(job.name.as_str()).filter(|name| *name != id).into(),
+        job.status.as_str().into(),
+        Integer(job.priority as i64),
+        date(Some(job.date_enable)),
+        date(job.date_started),
+        date(job.date_finished),
+        Integer(time::ms(job.timeout)),
+        Integer(job.retry_max.into()),
+        Integer(time::ms(job.retry_delay)),
+        Integer(job.retry_count.into()),
+        match job.repeat {
+            Repeat::Forever => Integer(-1),
+            Repeat::Times(times) => Integer(times.into()),
+            _ => Null,
+        },
+        Integer(time::ms(job.repeat_delay)),
+        Integer(job.process_count.into()),
+        Integer(job.pass_backs.into()),
+        Real(job.progress),
+        (&*job.queue_id).into(),
+        job.worker.as_deref().into(),
+        job.error.as_deref().into(),
+        Integer(log.length.into()),
+        Integer(log.bytes.into()),
+        Integer(log.dropped.into()),
+        Integer(is_early.into()),
+        Integer((job.backoff == RetryBackoff::Exponential).into()),
+    ]
+}
+
+pub(super) fn now() -> Time {
+    time::whole_ms(Utc::now())
+}

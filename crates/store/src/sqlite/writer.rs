@@ -1,0 +1,146 @@
+//! The one thread that writes, with group commit.
+//!
+//! A commit takes in whatever arrives until it is ready to sync. So a lone write waits for nothing,
+//! and under load one sync serves many. Nobody hears of a write before it is on disk.
+//! A write that fails undoes its whole commit: savepoints would spare the others, but slow every large batch.
+
+use std::sync::mpsc;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use jobdeck_model::{Error, ErrorKind, Event, QueueName, Result};
+use rusqlite::{Connection, TransactionBehavior};
+use tokio::sync::oneshot;
+
+use super::commits::Commits;
+use super::error::{SqliteError, SqliteResult};
+use super::shrink::Shrinker;
+use crate::feed::Feeds;
+
+/// How often to look for other processes' commits. SQLite has no way to be told.
+const LOOK_AROUND: Duration = Duration::from_millis(20);
+const MOST_PER_COMMIT: usize = 1000;
+
+trait Write: Send {
+    /// Does the work in an open transaction. Returns its error.
+    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error>;
+    fn reply(self: Box<Self>, committed: Result<()>);
+}
+
+struct Pending<T, F> {
+    work: Option<F>,
+    result: Option<Result<T>>,
+    caller: oneshot::Sender<Result<T>>,
+}
+
+impl<T, F> Write for Pending<T, F>
+where
+    T: Send + 'static,
+    F: FnOnce(&Connection, &mut Vec<Event>) -> SqliteResult<T> + Send + 'static,
+{
+    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error> {
+        self.result = self.work.take().map(|work| work(db, events).map_err(|SqliteError(error)| error));
+        self.result.as_ref()?.as_ref().err().cloned()
+    }
+
+    fn reply(self: Box<Self>, committed: Result<()>) {
+        let answer = match (self.result, committed) {
+            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
+            (result, Ok(())) => result.unwrap_or_else(|| Err(stopped())),
+        };
+        // The caller may have stopped waiting.
+        let _ = self.caller.send(answer);
+    }
+}
+
+/// A write, and the queue that its events belong to.
+type Request = (Option<QueueName>, Box<dyn Write>);
+
+pub(super) struct Writer(mpsc::Sender<Request>);
+
+fn stopped() -> Error {
+    Error::new(ErrorKind::Unavailable, "SQLite: the writer thread has stopped")
+}
+
+impl Writer {
+    pub(super) fn start(db: Connection, feeds: Feeds) -> SqliteResult<Self> {
+        let commits = Commits::from_now(&db, feeds)?;
+        let (sender, requests) = mpsc::channel();
+        std::thread::Builder::new()
+            .name("jobdeck-sqlite".to_owned())
+            .spawn(move || serve(db, commits, &requests))
+            .map_err(|error| Error::new(ErrorKind::Unavailable, error))?;
+        Ok(Self(sender))
+    }
+
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        queue: Option<QueueName>,
+        work: impl FnOnce(&Connection, &mut Vec<Event>) -> SqliteResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let (caller, answer) = oneshot::channel();
+        self.0
+            .send((queue, Box::new(Pending { work: Some(work), result: None, caller })))
+            .map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?
+    }
+}
+
+fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Request>) {
+    let (mut looked, mut shrinker) = (Instant::now(), Shrinker::new());
+    loop {
+        match requests.recv_timeout(LOOK_AROUND.saturating_sub(looked.elapsed())) {
+            Ok(first) => {
+                let mut group: Vec<Request> = vec![first];
+                group.extend(requests.try_iter().take(MOST_PER_COMMIT - 1));
+                let committed =
+                    commit(&mut db, &mut commits, &mut group, requests).map_err(|SqliteError(error)| error);
+                for (_, write) in group {
+                    write.reply(committed.clone());
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => shrinker.take_a_step(&mut db),
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if looked.elapsed() >= LOOK_AROUND {
+            if let Err(SqliteError(error)) = commits.publish_others(&db) {
+                tracing::debug!(%error, "could not look for other processes' changes");
+            }
+            looked = Instant::now();
+        }
+    }
+}
+
+fn commit(
+    db: &mut Connection,
+    commits: &mut Commits,
+    group: &mut Vec<Request>,
+    requests: &mpsc::Receiver<Request>,
+) -> SqliteResult<()> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // First, so that readers get events in the order of the commits.
+    commits.publish_others(&transaction)?;
+    let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
+    for at in 0..MOST_PER_COMMIT {
+        if at == group.len() {
+            group.extend(requests.try_recv());
+        }
+        let Some((queue, write)) = group.get_mut(at) else { break };
+        let mut events = Vec::new();
+        match write.work(&transaction, &mut events) {
+            // A missing queue is found before anything is written.
+            Some(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(Error::new(
+                    ErrorKind::Unavailable,
+                    format!("a write beside this one failed: {error}"),
+                )
+                .into());
+            }
+            _ => happened.extend(queue.take().filter(|_| !events.is_empty()).map(|queue| (queue, events))),
+        }
+    }
+    commits.note(&transaction, &happened)?;
+    transaction.commit()?;
+    commits.publish_own(&happened);
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! What the hub has seen happen since the server started, for Prometheus.
+
+use jobdeck::{Event, JobEvent, QueueName};
+use jobdeck_admin::history;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+
+use super::Hub;
+
+const RUN_SECONDS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
+const COUNTED: [(JobEvent, &str); 6] = [
+    (JobEvent::Added, "added"),
+    (JobEvent::Active, "started"),
+    (JobEvent::Completed, "completed"),
+    (JobEvent::Failed, "failed"),
+    (JobEvent::Terminated, "terminated"),
+    (JobEvent::Cancelled, "cancelled"),
+];
+
+pub type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    pub run_seconds: Family<Labels, Histogram, fn() -> Histogram>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self { run_seconds: Family::new_with_constructor(|| Histogram::new(RUN_SECONDS)) }
+    }
+}
+
+impl Hub {
+    pub fn job_events(&self) -> Family<Labels, Counter> {
+        let family: Family<Labels, Counter> = Family::default();
+        for queue in self.queues().values().filter_map(|followed| followed.queue.as_ref()) {
+            let counts = history::event_counts(queue);
+            for (event, name) in COUNTED {
+                let labels: Labels = vec![("queue", queue.name().to_string()), ("event", name.to_owned())];
+                family.get_or_create(&labels).inc_by(counts.get(&event).copied().unwrap_or(0));
+            }
+        }
+        family
+    }
+}
+
+impl Metrics {
+    pub(super) fn note(&self, queue: &QueueName, events: &[Event]) {
+        let jobs = events
+            .iter()
+            .filter_map(|event| if let Event::Job(event, job) = event { Some((*event, job)) } else { None });
+        let run_seconds = self.run_seconds.get_or_create(&vec![("queue", queue.to_string())]);
+        for (_, job) in jobs.filter(|(event, _)| {
+            matches!(event, JobEvent::Completed | JobEvent::Failed | JobEvent::Terminated)
+        }) {
+            if let Some((started, finished)) = job.date_started.zip(job.date_finished) {
+                run_seconds.observe((finished - started).as_seconds_f64());
+            }
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! One open queue, as every feature of the engine sees it: its store, its settings, and the one way to write to it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use jobdeck_model::stats::Meter;
+use jobdeck_model::{
+    Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, LogLine, Outcome, QueueName, QueueOptions,
+    QueueSettings, Redaction, Result, Retention, Settings, Stamp, edit, lifecycle, log_entry, queue_options,
+    text,
+};
+use jobdeck_store::{Applied, Batch, ClaimTerms, Events, Feed, Store, writer_id};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::audit;
+use crate::connection::Connection;
+
+/// An open queue, and on whose behalf it is used. Cheap to clone.
+#[derive(Clone)]
+pub struct QueueContext {
+    shared: Arc<Shared>,
+    actor: Option<Arc<Actor>>,
+}
+
+struct Shared {
+    connection: Arc<Connection>,
+    name: QueueName,
+    /// Signs what this process writes outside an attempt.
+    writer: Arc<str>,
+    feed: Feed,
+    /// For the jobs that this process adds.
+    defaults: Mutex<Settings>,
+    /// As last read. The review reads them every few seconds.
+    settings: watch::Sender<Arc<QueueSettings>>,
+    /// The attempts that this process has written, for the charts.
+    meter: Mutex<Meter>,
+    /// Remote claims take turns, or they would all reach for the same jobs.
+    remote_claims: tokio::sync::Mutex<()>,
+    is_dropped: AtomicBool,
+}
+
+/// For a background task, which must not keep its queue open.
+#[derive(Clone)]
+pub(crate) struct WeakContext(Weak<Shared>);
+
+impl WeakContext {
+    pub(crate) fn upgrade(&self) -> Option<QueueContext> {
+        self.0
+            .upgrade()
+            .map(|shared| QueueContext { shared, actor: None })
+            .filter(|queue| !queue.is_dropped())
+    }
+}
+
+impl QueueContext {
+    pub(crate) async fn open(connection: Arc<Connection>, name: QueueName) -> Result<Self> {
+        let shared = Shared {
+            writer: writer_id(&connection.location.database(), &name),
+            feed: connection.store.feed(&name),
+            defaults: Mutex::default(),
+            settings: watch::Sender::new(Arc::new(connection.store.settings(&name).await?)),
+            meter: Mutex::default(),
+            remote_claims: tokio::sync::Mutex::default(),
+            is_dropped: AtomicBool::new(false),
+            connection,
+            name,
+        };
+        Ok(Self { shared: Arc::new(shared), actor: None })
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakContext {
+        WeakContext(Arc::downgrade(&self.shared))
+    }
+
+    /// The queue's name.
+    pub fn name(&self) -> &QueueName {
+        &self.shared.name
+    }
+
+    /// What it shares with the other queues.
+    pub fn connection(&self) -> &Connection {
+        &self.shared.connection
+    }
+
+    /// Its store.
+    pub fn store(&self) -> &(dyn Store + 'static) {
+        &*self.shared.connection.store
+    }
+
+    /// Its feed in this process.
+    pub fn feed(&self) -> &Feed {
+        &self.shared.feed
+    }
+
+    pub(crate) fn meter(&self) -> &Mutex<Meter> {
+        &self.shared.meter
+    }
+
+    pub(crate) fn remote_claims(&self) -> &tokio::sync::Mutex<()> {
+        &self.shared.remote_claims
+    }
+
+    pub(crate) fn defaults(&self) -> Settings {
+        self.shared.defaults.lock().clone()
+    }
+
+    pub(crate) fn is_dropped(&self) -> bool {
+        self.shared.is_dropped.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn mark_dropped(&self) {
+        self.shared.is_dropped.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn actor(&self) -> Option<&Actor> {
+        self.actor.as_deref()
+    }
+
+    /// The same queue for another actor. With none, nothing is audited or redacted.
+    #[must_use]
+    pub fn acting_as(&self, actor: Option<Arc<Actor>>) -> Self {
+        Self { shared: self.shared.clone(), actor }
+    }
+
+    /// The same queue, whose actor gives this reason.
+    pub(crate) fn because(&self, reason: Option<&str>) -> Self {
+        self.acting_as(
+            self.actor().map(|actor| Arc::new(Actor { reason: text::reason(reason), ..actor.clone() })),
+        )
+    }
+
+    /// Records in the audit trail what the actor has done.
+    pub async fn audit(&self, action: impl Into<String>, job: Option<JobId>) {
+        let entry = AuditEntry {
+            action: action.into(),
+            queue: Some(self.name().clone()),
+            job,
+            ..AuditEntry::default()
+        };
+        audit::record(self.store(), self.actor(), entry).await;
+    }
+
+    /// What is hidden from the actor.
+    pub fn redaction(&self) -> Redaction {
+        Redaction::for_reader(self.actor(), &self.settings().redact)
+    }
+
+    /// As last read.
+    pub(crate) fn settings(&self) -> Arc<QueueSettings> {
+        self.shared.settings.borrow().clone()
+    }
+
+    pub(crate) fn settings_changes(&self) -> watch::Receiver<Arc<QueueSettings>> {
+        self.shared.settings.subscribe()
+    }
+
+    pub(crate) async fn read_settings(&self) -> Result<Arc<QueueSettings>> {
+        let read = Arc::new(self.store().settings(self.name()).await?);
+        self.shared.settings.send_if_modified(|known| std::mem::replace(known, read.clone()) != read);
+        Ok(read)
+    }
+
+    pub(crate) async fn update_settings(&self, change: impl Fn(&mut QueueSettings)) -> Result<()> {
+        self.store().update_settings(self.name(), change).await?;
+        self.read_settings().await.map(drop)
+    }
+
+    pub(crate) async fn configure(&self, options: &QueueOptions) -> Result<()> {
+        let (defaults, _fence) = queue_options::unshared(options);
+        #[cfg(feature = "rethinkdb")]
+        if let Some((is_on, node)) =
+            _fence.zip(jobdeck_store::rethinkdb::NodeLibrary::of(self.store(), self.name()))
+        {
+            node.set_fence(is_on).await?;
+        }
+        self.update_settings(|settings| queue_options::apply(options, settings)).await?;
+        self.shared.defaults.lock().clone_from(defaults);
+        Ok(())
+    }
+
+    pub(crate) async fn events(&self) -> Events {
+        let events = self.feed().subscribe();
+        self.store().follow(self.name()).await;
+        events
+    }
+
+    pub(crate) fn publish(&self, event: Event) {
+        self.feed().publish(&[event]);
+    }
+
+    /// For background work, which has no caller to return an error to.
+    pub(crate) fn report(&self, doing: &str, error: Error) {
+        tracing::warn!(queue = %self.name(), %error, "could not {doing}");
+        self.publish(Event::Error(error));
+    }
+
+    /// An id that no other writer has, by which its log entries can be recognised.
+    pub fn new_writer(&self) -> Arc<str> {
+        writer_id(&self.connection().location.database(), self.name())
+    }
+
+    /// For a change that this process makes now, on behalf of the actor.
+    pub fn stamp(&self) -> Stamp {
+        Stamp { actor: self.actor.clone(), ..Stamp::new(self.shared.writer.clone(), self.store().now()) }
+    }
+
+    /// A batch can be written again after an error, and then happens only once.
+    pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
+        let log_limit = self.settings().log_limit();
+        Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })
+    }
+
+    /// Writes the changes, and says what became of each. `None` for one whose guard failed.
+    pub async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Option<Applied>>> {
+        if changes.is_empty() { Ok(Vec::new()) } else { self.write(self.batch(changes, None)).await }
+    }
+
+    /// Every change to a job goes through here. It applies and counts a batch, then removes the jobs that it finished
+    /// if the queue keeps none.
+    pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        let applied = self.store().apply(batch.clone()).await?;
+        {
+            let (mut meter, now) = (self.meter().lock(), self.store().now());
+            let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
+            made.for_each(|(change, _)| meter.count_change(change, now));
+        }
+        if self.settings().retention() == Retention::AT_ONCE {
+            let stamp = self.stamp();
+            let finished = applied.iter().flatten().filter(|applied| applied.state.status.is_finished());
+            let removals: Vec<Change> =
+                finished.map(|applied| lifecycle::remove(&applied.state, &stamp)).collect();
+            if !removals.is_empty()
+                && let Err(error) = self.store().apply(self.batch(removals, None)).await
+            {
+                self.report("remove finished jobs, which the review will do", error);
+            }
+        }
+        Ok(applied)
+    }
+
+    pub(crate) fn no_job(&self, id: JobId) -> Error {
+        Error::new(ErrorKind::NotFound, format!("there is no job {id} in {}", self.name()))
+    }
+
+    pub(crate) fn check_line(&self, line: &LogLine) -> Result<()> {
+        log_entry::contents(line)
+            .1
+            .map_or(Ok(()), |data| self.store().check(data).map_err(|error| error.within("data")))
+    }
+
+    /// Refuses a result or an edit that the store could not keep.
+    pub(crate) fn check_outcome(&self, outcome: &Outcome) -> Result<()> {
+        match outcome {
+            Outcome::Completed(result) => self.store().check(result).map_err(|error| error.within("result")),
+            Outcome::PassedBack(edit) => edit::check(edit, |payload| self.store().check(payload)),
+            Outcome::Failed(_) | Outcome::Cancelled(_) => Ok(()),
+        }
+    }
+}
+
+impl std::fmt::Debug for QueueContext {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Queue({})", self.name())
+    }
+}

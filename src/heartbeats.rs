@@ -1,0 +1,41 @@
+//! Workers' heartbeats, which tell the rescuer that their attempts are still in hand. Local and remote workers have
+//! the same record.
+
+use jobdeck_model::names::RESERVED_PREFIX;
+use jobdeck_model::{JobId, QueueSettings, Result, WorkerInfo};
+use jobdeck_store::Store;
+use jobdeck_store::kv::{HEARTBEATS, Heartbeat, QUEUE_SETTINGS};
+
+/// The UUID at the end of a worker's id. The whole id can be too long for a key.
+fn name_of(worker: &str) -> &str {
+    worker.rsplit(':').next().unwrap_or(worker)
+}
+
+/// Records that the worker lives now.
+pub(crate) async fn beat(store: &dyn Store, mut worker: WorkerInfo) -> Result<()> {
+    worker.date_heartbeat = store.now();
+    HEARTBEATS.of(store.kv()).put(name_of(&worker.id.clone()), &Heartbeat { worker }).await
+}
+
+pub(crate) async fn get(store: &dyn Store, worker: &str) -> Result<Option<WorkerInfo>> {
+    Ok(HEARTBEATS.of(store.kv()).get(name_of(worker)).await?.map(|heartbeat| heartbeat.worker))
+}
+
+/// Dead workers too.
+pub(crate) async fn all(store: &dyn Store) -> Result<Vec<WorkerInfo>> {
+    Ok(HEARTBEATS.of(store.kv()).all().await?.into_iter().map(|heartbeat| heartbeat.worker).collect())
+}
+
+pub(crate) async fn remove(store: &dyn Store, worker: &str) -> Result<()> {
+    HEARTBEATS.of(store.kv()).remove(name_of(worker)).await
+}
+
+/// Waits and fails as a heartbeat would, which a store may do though it answers reads, as on a full disk.
+///
+/// A write that changes nothing succeeds even then, so it stores a new value, under a name that no queue can have.
+pub async fn check_writes(store: &dyn Store) -> Result<()> {
+    let (name, mut probe) = (format!("{RESERVED_PREFIX}probe"), QueueSettings::default());
+    probe.others.insert("probe".to_owned(), JobId::random().to_string().into());
+    let settings = QUEUE_SETTINGS.of(store.kv());
+    tokio::try_join!(remove(store, ""), settings.put(&name, &probe)).map(drop)
+}

@@ -1,0 +1,38 @@
+//! What Jobdeck's own `admin` crate and binary need beyond the library's API. It is behind the feature `internals`, and
+//! may change in any release.
+
+use jobdeck_model::{Result, WorkerInfo};
+pub use jobdeck_store::background::{every, keep_alive};
+
+pub use crate::audit::{ENTRIES as AUDIT_ENTRIES, name_at as audit_name_at};
+use crate::client::Jobdeck;
+pub use crate::connection::Connection;
+pub use crate::context::QueueContext;
+pub use crate::cursor::Cursor;
+use crate::heartbeats;
+pub use crate::heartbeats::check_writes;
+pub use crate::producer::Producer;
+use crate::queue::Queue;
+pub use crate::reader::Reader;
+pub use crate::remote::{Delivery, RemoteJob, RemoteReport, RemoteWorkers};
+pub use crate::scan::Scan;
+pub use crate::schedules::{Calendar, Schedules};
+pub use crate::stats::{step_name, steps as history_steps};
+pub use crate::unique_keys::UniqueKeys;
+
+/// Every worker, also those whose heartbeat has lapsed lately.
+pub async fn all_workers(client: &Jobdeck) -> Result<Vec<WorkerInfo>> {
+    client.all_workers().await
+}
+
+/// The queues that this process has open.
+pub fn open_queues(client: &Jobdeck) -> Vec<Queue> {
+    client.open_queues()
+}
+
+/// The queue's workers whose heartbeat has not lapsed.
+pub async fn living_workers(queue: &QueueContext) -> Result<Vec<WorkerInfo>> {
+    let mut workers = heartbeats::all(queue.store()).await?;
+    workers.retain(|worker| worker.queue == *queue.name() && worker.is_alive(queue.store().now()));
+    Ok(workers)
+}

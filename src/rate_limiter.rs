@@ -1,0 +1,110 @@
+//! Holds a queue to its rate limit, through a list of recent starts that all processes share.
+//!
+//! A worker adds its starts to the list before it claims, and takes back those that it did not get. So two workers can never
+//! both use the last of the limit, and one that dies in between only makes the queue a little slower.
+
+use jobdeck_model::{RateLimit, Result, Time, time};
+use jobdeck_store::Keyspace;
+use jobdeck_store::retry::until_answered;
+use serde::{Deserialize, Serialize};
+
+use crate::context::QueueContext;
+
+/// By the queue's name.
+const STARTS: Keyspace<Starts> = Keyspace::new("rate/");
+/// Starts in the same hundredth of the period count as made at the latest of them, which keeps the list short.
+const SLOTS: i64 = 100;
+
+/// Times in milliseconds, the oldest first, each with how many attempts started.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Starts(Vec<(i64, usize)>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Allowance {
+    pub(crate) jobs: usize,
+    /// When there will be more, if it falls short of what was asked for.
+    pub(crate) more_at: Option<Time>,
+    /// The times that count as one with that of these starts. `None` if they were not counted.
+    slot: Option<(i64, i64)>,
+}
+
+impl Starts {
+    fn take(&mut self, wanted: usize, limit: RateLimit, now: i64) -> Allowance {
+        let period = time::ms(limit.per);
+        self.0.retain(|(at, _)| now - at < period);
+        let used: usize = self.0.iter().map(|(_, jobs)| jobs).sum();
+        let (jobs, slot) = (wanted.min((limit.jobs as usize).saturating_sub(used)), (period / SLOTS).max(1));
+        match self.0.last_mut() {
+            _ if jobs == 0 => {}
+            Some((at, started)) if *at / slot >= now / slot => {
+                (*at, *started) = (now.max(*at), *started + jobs)
+            }
+            _ => self.0.push((now, jobs)),
+        }
+        let more_at = self.0.first().filter(|_| jobs < wanted).map(|(at, _)| time::from_ms(at + period));
+        let slot = self.0.last().map(|(at, _)| (at / slot * slot, (at / slot + 1) * slot));
+        Allowance { jobs, more_at, slot }
+    }
+
+    /// Only from the slot that they were taken in: once that has passed, the others hold real starts.
+    fn give_back(&mut self, unused: usize, (from, until): (i64, i64)) {
+        let own = self.0.iter_mut().find(|(at, jobs)| (from..until).contains(at) && *jobs >= unused);
+        own.into_iter().for_each(|(_, jobs)| *jobs -= unused);
+    }
+}
+
+async fn change_starts<R>(queue: &QueueContext, mut change: impl FnMut(&mut Starts) -> R) -> Result<R> {
+    let change = |starts: &mut Option<Starts>| Ok(change(starts.get_or_insert_default()));
+    STARTS.of(queue.store().kv()).update(queue.name().as_str(), change).await
+}
+
+impl Allowance {
+    /// How many of `wanted` attempts may start now. They count as started.
+    pub(crate) async fn take(queue: &QueueContext, wanted: usize) -> Result<Self> {
+        let Some(limit) = queue.settings().rate_limit.filter(|_| wanted > 0) else {
+            return Ok(Self { jobs: wanted, more_at: None, slot: None });
+        };
+        change_starts(queue, |starts| starts.take(wanted, limit, queue.store().now().timestamp_millis()))
+            .await
+    }
+
+    /// Gives back what lost or failed claims did not use. If the store is away, that is done once it is back.
+    pub(crate) async fn return_unused(self, queue: &QueueContext, used: usize) {
+        let Some(slot) = self.slot.filter(|_| used < self.jobs) else { return };
+        let give_back = move |starts: &mut Starts| starts.give_back(self.jobs - used, slot);
+        if change_starts(queue, give_back).await.is_err() {
+            let queue = queue.clone();
+            tokio::spawn(async move {
+                if let Err(error) = until_answered(|| change_starts(&queue, give_back)).await {
+                    queue.report("give back a part of the rate limit", error);
+                }
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_period_holds_more_starts_than_the_limit_and_little_is_wasted() {
+        let (limit, mut starts, mut started) = ("50/s".parse().unwrap(), Starts::default(), Vec::new());
+        for now in (0..10_000).step_by(7) {
+            let allowance = starts.take(3, limit, now);
+            assert_eq!(allowance.more_at.is_some(), allowance.jobs < 3);
+            started.extend(std::iter::repeat_n(now, allowance.jobs));
+        }
+        assert!(started.windows(51).all(|window| window[50] - window[0] >= 1000));
+        assert_eq!(started.len(), 500);
+    }
+
+    #[test]
+    fn an_allowance_that_comes_back_late_frees_nothing() {
+        let (limit, mut starts) = ("10/s".parse().unwrap(), Starts::default());
+        let failed = starts.take(10, limit, 0);
+        assert_eq!(starts.take(10, limit, 3000).jobs, 10);
+        starts.give_back(10, failed.slot.unwrap());
+        assert_eq!(starts.take(10, limit, 3001).jobs, 0);
+    }
+}

@@ -1,0 +1,227 @@
+//! Reads and changes schedules.
+
+use jobdeck_model::schedule::{Run, RunKind, Schedule, ScheduleReport};
+use jobdeck_model::{AuditEntry, Error, ErrorKind, JobId, Redaction, Result, new_job};
+use jobdeck_store::Values;
+
+use super::calendar::Calendar;
+use super::stored::{SCHEDULES, Stored, job_of, key};
+use crate::client::Jobdeck;
+use crate::producer::Added;
+use crate::queue::Queue;
+
+/// The settings that an action depends on, if any. It checks them again inside its write.
+struct Read(Option<Schedule>);
+
+impl Read {
+    fn check(&self, stored: Option<&Stored>) -> Result<()> {
+        match &self.0 {
+            Some(read) if stored.is_none_or(|stored| stored.schedule != *read) => {
+                Err(stale(&read.name, "changed"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn stale(name: &str, what: &str) -> Error {
+    Error::new(ErrorKind::Stale, format!("the schedule {name} has {what} since it was read"))
+}
+
+fn no_schedule(name: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no schedule named {name}"))
+}
+
+/// A store's schedules.
+pub struct Schedules<'a> {
+    /// Its actor signs what is done, and has payloads masked.
+    pub client: &'a Jobdeck,
+}
+
+impl Schedules<'_> {
+    pub(super) fn stored(&self) -> Values<'_, Stored> {
+        SCHEDULES.of(self.client.kv())
+    }
+
+    /// In the order of their names.
+    pub async fn all(&self) -> Result<Vec<ScheduleReport>> {
+        let all: Vec<Stored> = self.stored().all().await?;
+        futures::future::try_join_all(all.into_iter().map(|stored| self.report_on(stored))).await
+    }
+
+    /// Fails if there is none of this name.
+    pub async fn get(&self, name: &str) -> Result<ScheduleReport> {
+        self.report_on(self.stored_schedule(name).await?).await
+    }
+
+    /// Creates or replaces one that no configuration file defines.
+    pub async fn save(&self, schedule: Schedule) -> Result<ScheduleReport> {
+        let stored = self.store_schedule(schedule, None).await?;
+        self.audit_schedule("Saved", &stored.schedule).await;
+        self.report_on(stored).await
+    }
+
+    /// Makes these the schedules of the configuration `file`. Each keeps its pause and its runs.
+    /// `is_same_file` tells whether another path is one that the file has had before.
+    pub async fn configure(
+        &self,
+        file: &str,
+        schedules: &[Schedule],
+        is_same_file: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        for schedule in schedules {
+            let saved = self.store_schedule(schedule.clone(), Some(file)).await;
+            saved.map_err(|error| error.within(format!("schedules.{}", schedule.name)))?;
+        }
+        for Stored { schedule: old, file: its_file, .. } in self.stored().all().await? {
+            if schedules.iter().all(|new| new.name != old.name)
+                && its_file.as_deref().is_some_and(&is_same_file)
+            {
+                self.stored().remove(&key(&old.name)?).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns it as it was.
+    pub async fn remove(&self, name: &str) -> Result<ScheduleReport> {
+        let (report, read) = (self.get(name).await?, self.as_it_was_read(name).await?);
+        self.stored()
+            .update(&key(name)?, |stored: &mut Option<Stored>| read.check(stored.take().as_ref()))
+            .await?;
+        self.audit_schedule("Deleted", &report.schedule).await;
+        Ok(report)
+    }
+
+    /// The times that pass during a pause are not made up for.
+    pub async fn set_paused(&self, name: &str, paused: bool) -> Result<ScheduleReport> {
+        let read = self.as_it_was_read(name).await?;
+        let change = |stored: &mut Stored| {
+            read.check(Some(stored))?;
+            if stored.paused && !paused {
+                stored.through = self.client.now();
+            }
+            stored.paused = paused;
+            Ok(())
+        };
+        let stored = self.change(name, change).await?;
+        self.audit_schedule(if paused { "Paused" } else { "Resumed" }, &stored.schedule).await;
+        self.report_on(stored).await
+    }
+
+    /// Adds its job now, whatever its pause and its rule for overlap say.
+    pub async fn run_now(&self, name: &str) -> Result<Added> {
+        let (read, stored) = (self.as_it_was_read(name).await?, self.stored_schedule(name).await?);
+        read.check(Some(&stored))?;
+        let schedule = stored.schedule;
+        let added = self.client.add(&schedule.queue, job_of(&schedule, JobId::random())?).await?;
+        let run = Run { date: added.date_created, kind: RunKind::Manual, job: Some(added.id), status: None };
+        self.change(name, |stored| {
+            stored.note(run.clone());
+            Ok(())
+        })
+        .await?;
+        self.audit_schedule("Ran", &schedule).await;
+        Ok(added)
+    }
+
+    /// Fails if the actor has read another version of the schedule than the one that is stored.
+    async fn as_it_was_read(&self, name: &str) -> Result<Read> {
+        let Some(version) = self.client.actor().and_then(|actor| actor.if_version.as_ref()) else {
+            return Ok(Read(None));
+        };
+        let stored: Stored =
+            self.stored().get(&key(name)?).await?.ok_or_else(|| stale(name, "been deleted"))?;
+        if self.masked(stored.schedule.clone()).await?.version() != *version {
+            return Err(stale(name, "changed"));
+        }
+        Ok(Read(Some(stored.schedule)))
+    }
+
+    async fn stored_schedule(&self, name: &str) -> Result<Stored> {
+        self.stored().get(&key(name)?).await?.ok_or_else(|| no_schedule(name))
+    }
+
+    pub(super) async fn change(
+        &self,
+        name: &str,
+        change: impl Fn(&mut Stored) -> Result<()>,
+    ) -> Result<Stored> {
+        let change = |stored: &mut Option<Stored>| {
+            let stored = stored.as_mut().ok_or_else(|| no_schedule(name))?;
+            change(stored)?;
+            Ok(stored.clone())
+        };
+        self.stored().update(&key(name)?, change).await
+    }
+
+    async fn store_schedule(&self, mut schedule: Schedule, file: Option<&str>) -> Result<Stored> {
+        schedule.time_zone = Calendar::new(&schedule.cron, &schedule.time_zone)?.time_zone().to_owned();
+        new_job::check(&job_of(&schedule, JobId::random())?, |payload| {
+            self.client.connection().store.check(payload)
+        })?;
+        let read = self.as_it_was_read(&schedule.name).await?;
+        let queue: Queue = self.client.queue(&schedule.queue).await?;
+        let save = |stored: &mut Option<Stored>| {
+            read.check(stored.as_ref())?;
+            if let (Some(file), None) = (stored.as_ref().and_then(|old| old.file.as_ref()), file) {
+                let cause = format!("the schedule {} is defined in {file}; change it there", schedule.name);
+                return Err(Error::new(ErrorKind::Conflict, cause));
+            }
+            // Otherwise a move to a queue that redacts less would show what this one hides.
+            let old = stored.as_ref().map(|old| &old.schedule).filter(|old| old.queue == schedule.queue);
+            if old.is_none() && stored.is_some() {
+                Redaction::refuse_masks(&schedule.payload)?;
+            }
+            let payload =
+                queue.context.redaction().restore(&schedule.payload, old.map(|old| &old.payload))?;
+            let stored = stored.get_or_insert_with(|| Stored {
+                schedule: schedule.clone(),
+                file: None,
+                paused: false,
+                through: self.client.now(),
+                adding: None,
+                runs: Vec::new(),
+                last_job: None,
+            });
+            if (&stored.schedule.cron, &stored.schedule.time_zone) != (&schedule.cron, &schedule.time_zone) {
+                stored.through = self.client.now();
+            }
+            (stored.schedule, stored.file) =
+                (Schedule { payload, ..schedule.clone() }, file.map(str::to_owned));
+            Ok(stored.clone())
+        };
+        self.stored().update(&key(&schedule.name)?, save).await
+    }
+
+    /// As the actor may see it. Its queue is not opened, since that would bring a deleted one back.
+    async fn masked(&self, mut schedule: Schedule) -> Result<Schedule> {
+        let settings = self.client.connection().store.settings(&schedule.queue).await?;
+        Redaction::for_reader(self.client.actor(), &settings.redact).mask(&mut schedule.payload);
+        Ok(schedule)
+    }
+
+    async fn report_on(&self, stored: Stored) -> Result<ScheduleReport> {
+        let Stored { schedule, file, paused, mut runs, .. } = stored;
+        let calendar = Calendar::new(&schedule.cron, &schedule.time_zone)?;
+        let schedule = self.masked(schedule).await?;
+        let ids: Vec<JobId> = runs.iter().filter_map(|run| run.job).collect();
+        let jobs = self
+            .client
+            .connection()
+            .unless_away(self.client.connection().store.states(&schedule.queue, &ids))
+            .await?
+            .unwrap_or_default();
+        for run in &mut runs {
+            run.status = jobs.iter().find(|job| run.job == Some(job.id)).map(|job| job.status);
+        }
+        let (description, next) = (calendar.description(), calendar.upcoming(self.client.now()));
+        Ok(ScheduleReport { schedule, description, paused, configured: file.is_some(), next, runs })
+    }
+
+    async fn audit_schedule(&self, verb: &str, schedule: &Schedule) {
+        let (action, queue) =
+            (format!("{verb} the schedule {}", schedule.name), Some(schedule.queue.clone()));
+        self.client.audit(AuditEntry { action, queue, ..AuditEntry::default() }).await;
+    }
+}

@@ -1,0 +1,45 @@
+//! A schedule as it is stored, with its runs.
+
+use jobdeck_model::schedule::{Run, Schedule};
+use jobdeck_model::{JobId, NewJob, Result, Time, input};
+use jobdeck_store::Keyspace;
+use serde::{Deserialize, Serialize};
+
+/// By the schedule's name in lower case.
+pub(super) const SCHEDULES: Keyspace<Stored> = Keyspace::new("schedule/");
+const KEPT_RUNS: usize = 10;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub(super) schedule: Schedule,
+    /// The configuration file that defines it.
+    pub(super) file: Option<String>,
+    pub(super) paused: bool,
+    /// Every time up to this has been dealt with.
+    pub(super) through: Time,
+    /// The run that a server is adding, who that is, and when another may take over.
+    pub(super) adding: Option<(Run, JobId, Time)>,
+    /// The latest first.
+    pub(super) runs: Vec<Run>,
+    /// It may be older than the runs that are kept.
+    pub(super) last_job: Option<JobId>,
+}
+
+impl Stored {
+    pub(super) fn note(&mut self, run: Run) {
+        if !self.runs.contains(&run) {
+            self.last_job = run.job.or(self.last_job);
+            self.runs.insert(0, run);
+            self.runs.truncate(KEPT_RUNS);
+        }
+    }
+}
+
+pub(super) fn key(name: &str) -> Result<String> {
+    Ok(input::name(name)?.to_lowercase())
+}
+
+pub(super) fn job_of(schedule: &Schedule, id: JobId) -> Result<NewJob> {
+    let job = NewJob::new(&schedule.payload)?.id(id).name(&schedule.name);
+    Ok(schedule.priority.into_iter().fold(job, NewJob::priority))
+}

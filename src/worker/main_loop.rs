@@ -1,0 +1,308 @@
+//! A worker's main loop: it reads the feed, claims for its free slots, and stops attempts that have lost their job.
+//!
+//! One task does all of this, so feed events and claims are seen in one order and need no lock. The feed can run behind
+//! the worker's own writes, though: an event may show a job as waiting that has since been claimed here. So an event
+//! never stops a handler by itself. It marks the job as suspect, and the store has the last word.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jobdeck_model::{
+    AttemptId, ErrorKind, Event, JobEvent, JobId, JobState, QueueSettings, Result, Time, WorkerEvent, time,
+};
+use jobdeck_store::background::unless_it_panics;
+use jobdeck_store::{Events, retry};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::attempt::{Running, StopCause};
+use super::completer::Completer;
+use super::executor::Executor;
+use super::fetcher::Fetcher;
+use super::handler::Handler;
+use super::heartbeat::Heartbeat;
+use super::slots::Slots;
+use super::state::WorkerState;
+use crate::claim;
+use crate::claim::Claimed;
+use crate::context::QueueContext;
+use crate::dispatch::Entry;
+
+/// So that a flood of events cannot keep the loop from claiming.
+const EVENTS_PER_TURN: usize = 10_000;
+const MOST_PER_CLAIM: usize = 1000;
+/// A rate limit may be raised or lifted while a worker waits for it.
+const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
+const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+/// Returns once the worker has a heartbeat and follows the feed.
+pub(super) async fn start(worker: Arc<WorkerState>, handler: Handler) -> Result<()> {
+    let mut events = worker.queue.events().await;
+    let heartbeat = Heartbeat::start(worker.clone()).await?;
+    let mut main_loop = MainLoop::new(worker.clone(), handler);
+    worker.announce(WorkerEvent::Started);
+    tokio::spawn(async move {
+        let _stopped = worker.stopped.clone().drop_guard();
+        while unless_it_panics("a worker", main_loop.run(&mut events)).await.is_none() {
+            main_loop.on_event(Event::Resync);
+        }
+        drop((main_loop, events));
+        heartbeat.finish().await;
+        worker.announce(WorkerEvent::Stopped);
+    });
+    Ok(())
+}
+
+struct MainLoop {
+    worker: Arc<WorkerState>,
+    executor: Arc<Executor>,
+    fetcher: Fetcher,
+    slots: Arc<Slots>,
+    /// One per attempt, until its outcome is recorded.
+    tasks: JoinSet<Arc<Running>>,
+    /// Each job's latest attempt here.
+    attempts: HashMap<JobId, Arc<Running>>,
+    /// Jobs whose attempt the feed suggests has lost them.
+    suspects: HashSet<JobId>,
+    /// The queue's settings, for their pause. `None` when they must be read again.
+    settings: Option<Arc<QueueSettings>>,
+    /// During a pause the settings are read again at this time, in case the feed misses the resume.
+    reread_settings_at: Option<Time>,
+    /// The rate limit allows nothing before this.
+    limited_until: Option<Time>,
+    /// Whether another worker has been seen to claim from the queue.
+    has_rivals: bool,
+    is_idle: bool,
+}
+
+impl MainLoop {
+    fn new(worker: Arc<WorkerState>, handler: Handler) -> Self {
+        let completer = Completer::start(worker.queue.clone());
+        Self {
+            executor: Arc::new(Executor { worker: worker.clone(), handler, completer }),
+            fetcher: Fetcher::new(worker.queue.clone()),
+            worker,
+            slots: Arc::default(),
+            tasks: JoinSet::new(),
+            attempts: HashMap::new(),
+            suspects: HashSet::new(),
+            settings: None,
+            reread_settings_at: None,
+            limited_until: None,
+            has_rivals: false,
+            is_idle: true,
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.worker.queue.store().now()
+    }
+
+    /// Returns once the worker has been asked to stop, and every outcome is recorded.
+    async fn run(&mut self, events: &mut Events) {
+        let (mut controls, mut settings) =
+            (self.worker.controls.subscribe(), self.worker.queue.settings_changes());
+        let mut waits = retry::waits(LONGEST_WAIT_AFTER_ERROR);
+        let mut retry_at: Option<Instant> = None;
+        loop {
+            for event in std::iter::from_fn(|| events.try_next()).take(EVENTS_PER_TURN) {
+                self.on_event(event);
+            }
+            while let Some(finished) = self.tasks.try_join_next() {
+                self.on_finished(finished.ok());
+            }
+            let drain_until = controls.borrow_and_update().drain_until;
+            if drain_until.is_some() && self.tasks.is_empty() {
+                return;
+            }
+            let drain_until = drain_until.filter(|until| self.drain(*until));
+
+            let mut wake_at = retry_at.filter(|at| Instant::now() < *at);
+            if wake_at.is_none() {
+                match self.turn().await {
+                    Ok(next) => {
+                        (wake_at, retry_at) = (next.map(|at| self.instant_of(at)), None);
+                        waits = retry::waits(LONGEST_WAIT_AFTER_ERROR);
+                    }
+                    Err(error) => {
+                        if retry_at.is_none() {
+                            self.worker.queue.report("claim jobs, and will keep trying", error);
+                        }
+                        self.fetcher.reload_next();
+                        retry_at = waits.next().map(|wait| Instant::now() + wait);
+                        wake_at = retry_at;
+                    }
+                }
+            }
+            let wake_at = wake_at.into_iter().chain(drain_until).min();
+            if wake_at.is_some_and(|at| at <= Instant::now()) {
+                continue;
+            }
+            tokio::select! {
+                Some(event) = events.next() => self.on_event(event),
+                Some(finished) = self.tasks.join_next() => self.on_finished(finished.ok()),
+                () = self.slots.freed() => {}
+                _ = controls.changed() => {}
+                _ = settings.changed() => {}
+                () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
+            }
+        }
+    }
+
+    /// At most a minute ahead, since the store's clock may be set in the meantime.
+    fn instant_of(&self, time: Time) -> Instant {
+        Instant::now() + time::between(self.now(), time).min(Duration::from_secs(60))
+    }
+
+    /// Whether there is time left. If not, it stops the attempts.
+    fn drain(&self, until: Instant) -> bool {
+        let has_time = Instant::now() < until;
+        if !has_time {
+            self.attempts.values().for_each(|running| running.tell_to_stop(StopCause::Shutdown));
+        }
+        has_time
+    }
+
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Job(event, job) => {
+                self.has_rivals |= event == JobEvent::Active && job.worker.as_ref() != Some(&self.worker.id);
+                if let Some(running) = self.attempts.get(&job.id) {
+                    let is_from_before_claim =
+                        job.date_created == running.job.date_created && job.revision < running.job.revision;
+                    if !is_from_before_claim && has_lost(running, Some(&job)) {
+                        self.suspects.insert(job.id);
+                    }
+                }
+                self.fetcher.notice(&job, self.now());
+            }
+            Event::Removed(id) => {
+                self.suspects.extend(self.attempts.contains_key(&id).then_some(id));
+                self.fetcher.withdraw(id);
+            }
+            Event::Paused | Event::Resumed => self.settings = None,
+            Event::Resync => {
+                self.settings = None;
+                self.suspects.extend(self.attempts.keys());
+                self.fetcher.reload_next();
+            }
+            _ => {}
+        }
+    }
+
+    fn on_finished(&mut self, finished: Option<Arc<Running>>) {
+        if let Some(finished) = finished
+            && self.attempts.get(&finished.job.id).is_some_and(|latest| Arc::ptr_eq(latest, &finished))
+        {
+            self.attempts.remove(&finished.job.id);
+        }
+        self.count_running();
+    }
+
+    /// The count is never above the slots, and reaches 0 only once every outcome is recorded.
+    fn count_running(&self) {
+        self.worker.running.send_replace(self.slots.in_use().max(self.tasks.len().min(1)));
+    }
+
+    /// Does what there is to do with the store, and says when there will be more if the feed stays silent.
+    async fn turn(&mut self) -> Result<Option<Time>> {
+        self.stop_lost_attempts().await?;
+        let worker = self.worker.clone();
+        let _claiming = worker.claiming.lock().await;
+        let (controls, free) =
+            (*worker.controls.borrow(), worker.slots().saturating_sub(self.slots.in_use()));
+        if free == 0 || controls.paused || controls.drain_until.is_some() {
+            return Ok(None);
+        }
+        let settings = match self.settings.clone() {
+            Some(known) if self.reread_settings_at.is_none_or(|at| self.now() < at) => known,
+            _ => self.read_settings().await?,
+        };
+        let now = self.now();
+        if let Some(pause) = settings.pause_at(now) {
+            return Ok(pause.until.into_iter().chain(self.reread_settings_at).min());
+        }
+        if let Some(until) = self.limited_until.filter(|until| now < *until) {
+            return Ok(Some(until));
+        }
+        let entries = self.fetcher.take(free.min(MOST_PER_CLAIM)).await?;
+        if entries.is_empty() {
+            if self.tasks.is_empty() && !std::mem::replace(&mut self.is_idle, true) {
+                worker.announce(WorkerEvent::Idle);
+            }
+            return Ok(self.fetcher.wake_at());
+        }
+        self.claim(entries, &settings).await.map(|()| Some(now))
+    }
+
+    async fn read_settings(&mut self) -> Result<Arc<QueueSettings>> {
+        let settings = self.worker.queue.read_settings().await?;
+        let period = settings.pause.as_ref().and(self.worker.queue.connection().options.rescan_every);
+        self.reread_settings_at = period.map(|period| time::after(self.now(), period));
+        Ok(self.settings.insert(settings).clone())
+    }
+
+    async fn claim(&mut self, mut entries: Vec<Entry>, settings: &QueueSettings) -> Result<()> {
+        let due: Vec<Arc<JobState>> = entries.iter().map(|entry| entry.0.clone()).collect();
+        let claims = claim::claim(&self.worker.queue, &self.worker.id, &due, settings.pause.clone()).await?;
+        let (won, tried) = (claims.won.len(), claims.tried);
+        claims.won.into_iter().for_each(|claimed| self.execute(claimed));
+        if let Some(until) = claims.limited_until {
+            self.limited_until = Some(until.min(time::after(self.now(), LIMIT_LOOKED_AT_EVERY)));
+            self.fetcher.give_back(entries.split_off(tried)).await;
+        }
+        if won == tried {
+            self.fetcher.won_every_claim();
+        } else if won == 0 && self.read_settings().await?.pause != settings.pause {
+            // The claims met a pause that the feed has not shown yet, so the entries are still good.
+            self.fetcher.give_back(entries).await;
+        } else {
+            self.fetcher.lost_a_claim(self.has_rivals);
+        }
+        Ok(())
+    }
+
+    fn execute(&mut self, claimed: Claimed) {
+        let running = Arc::new(Running::new(claimed.state, Some(self.worker.queue.clone())));
+        let earlier = self.attempts.insert(running.job.id, running.clone());
+        let (executor, slot) = (self.executor.clone(), self.slots.take());
+        self.tasks.spawn(async move {
+            // A job that is cancelled and retried at once must not run beside its own clean-up.
+            if let Some(earlier) = earlier {
+                earlier.tell_to_stop(StopCause::Lost);
+                earlier.over.cancelled().await;
+                running.restart_timeout();
+            }
+            executor.run(&running, claimed.payload, slot).await;
+            running
+        });
+        self.count_running();
+        self.is_idle = false;
+    }
+
+    async fn stop_lost_attempts(&mut self) -> Result<()> {
+        self.suspects.retain(|id| self.attempts.get(id).is_some_and(|running| !running.over.is_cancelled()));
+        if self.suspects.is_empty() {
+            return Ok(());
+        }
+        let (queue, ids): (&QueueContext, Vec<JobId>) =
+            (&self.worker.queue, self.suspects.iter().copied().collect());
+        let jobs: HashMap<JobId, JobState> = match queue.store().states(queue.name(), &ids).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => HashMap::new(),
+            jobs => jobs?.into_iter().map(|job| (job.id, job)).collect(),
+        };
+        let attempts = self.suspects.drain().filter_map(|id| self.attempts.get(&id));
+        (attempts.filter(|running| has_lost(running, jobs.get(&running.job.id))))
+            .for_each(|running| running.tell_to_stop(StopCause::Lost));
+        Ok(())
+    }
+}
+
+/// Whether a handler is still running though its attempt no longer holds the job. `job` is `None` if it is gone.
+fn has_lost(running: &Running, job: Option<&JobState>) -> bool {
+    !running.over.is_cancelled() && !job.is_some_and(|job| AttemptId::latest_of(&running.job).holds(job))
+}

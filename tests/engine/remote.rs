@@ -1,0 +1,81 @@
+//! The claim protocol, through remote workers, whose claims a test can make one at a time.
+
+use jobdeck::internals::{Delivery, RemoteWorkers};
+use jobdeck::{ErrorKind, Jobdeck, Queue, QueueOptions, Status};
+use jobdeck_model::api::ClaimRequest;
+use jobdeck_testkit::{Lose, TestStore, on_both_stores, on_rethinkdb};
+
+use crate::support::*;
+
+on_both_stores!(a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals);
+on_rethinkdb!(
+    a_remote_claim_whose_answer_is_lost_is_still_delivered,
+    a_claim_that_stays_in_doubt_is_passed_back
+);
+
+async fn claim_remotely(queue: &Queue, count: u32) -> jobdeck::Result<Delivery> {
+    RemoteWorkers { queue: queue.context() }
+        .claim(&ClaimRequest { worker: "w".into(), count: Some(count), wait: None })
+        .await
+}
+
+async fn a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals(store: TestStore) {
+    let queue = open(&store).await;
+    let first = queue.add_all([job(), job(), job()]).await.unwrap()[0].id;
+    let claim = || claim_remotely(&queue, 1);
+    drop(claim().await.unwrap());
+    let back = until_status(&queue, first, Status::Waiting).await;
+    assert_eq!((back.process_count, back.retry_count), (1, 0));
+    assert_eq!(claim().await.unwrap().jobs()[0].state.id, first);
+}
+
+#[tokio::test]
+async fn a_claim_that_fails_uses_none_of_the_rate_limit() {
+    let store = TestStore::sqlite();
+    let client = Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let options = QueueOptions::new().rate_limit(Some("2 per hour".parse().unwrap()));
+    let queue = client.queue_with("jobs", options).await.unwrap();
+    queue.add_all([job(), job()]).await.unwrap();
+    let refuse = "CREATE TRIGGER refuse BEFORE UPDATE ON jobs BEGIN SELECT raise(ABORT, 'refused'); END";
+    store.sql().execute_batch(refuse).unwrap();
+
+    assert!(claim_remotely(&queue, 2).await.is_err());
+    let mut events = queue.events().await;
+    let _worker = queue.worker().concurrency(2).start(succeed).await.unwrap();
+    while !matches!(events.next().await.unwrap(), jobdeck::Event::Error(_)) {}
+    store.sql().execute_batch("DROP TRIGGER refuse").unwrap();
+    until_completed(&queue, 2).await;
+}
+
+async fn a_remote_claim_whose_answer_is_lost_is_still_delivered(store: TestStore) {
+    let (direct, (proxy, queue)) = (open(&store).await, through_proxy(&store).await);
+    let id = add(&direct, job().retry_max(0)).await;
+    proxy.cut_at(r#"\"claim\":{"#, Lose::Answer);
+    // Another write replaces the claim's token, so only its signature shows that it happened.
+    let interfere = async {
+        until_cut(&proxy).await;
+        direct.log(id, "seen").await.unwrap();
+        proxy.mend();
+    };
+    let (claimed, ()) = tokio::join!(claim_remotely(&queue, 1), interfere);
+    let claimed = claimed.unwrap();
+    let held = direct.job(id).await.unwrap();
+    assert_eq!((held.status, held.process_count, held.pass_backs), (Status::Active, 1, 0));
+    assert_eq!(claimed.jobs().iter().map(|job| &*job.state).collect::<Vec<_>>(), [&held.state]);
+}
+
+async fn a_claim_that_stays_in_doubt_is_passed_back(store: TestStore) {
+    let (direct, (proxy, queue)) = (open(&store).await, through_proxy(&store).await);
+    let before = direct.add(job().retry_max(0)).await.unwrap();
+    proxy.cut_at(r#"\"claim\":{"#, Lose::Answer);
+    // The pause refuses the claim when it is sent again, so its answer says nothing of the first sending.
+    let interfere = async {
+        until_status(&direct, before.id, Status::Active).await;
+        direct.pause(None, None).await.unwrap();
+        proxy.mend();
+    };
+    let (claimed, ()) = tokio::join!(claim_remotely(&queue, 1), interfere);
+    assert_eq!(claimed.err().map(|error| error.kind()), Some(ErrorKind::Unavailable));
+    let back = until_status(&direct, before.id, Status::Waiting).await;
+    assert_eq!((back.pass_backs, back.retry_count, back.date_enable), (1, 0, before.date_enable));
+}
