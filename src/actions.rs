@@ -1,7 +1,7 @@
 //! What operators do to one job.
 //!
-//! An action reads the job, asks a lifecycle rule for the change, and writes that under its guard. If a worker or another
-//! operator got there in between, the guard fails, and the action starts again from the job as it now is.
+//! An action reads the job, asks a lifecycle rule for the change, and writes that under its guard. If a worker or
+//! another operator got there in between, the guard fails, and the action starts again from the job as it now is.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use jobdeck_model::{
 use crate::context::QueueContext;
 use crate::unique_keys::UniqueKeys;
 
-/// An action reads the job again whenever it changed between the read and the write.
+/// How often an action starts again because the job changed between its read and its write.
 const TRIES: usize = 50;
 
 /// Each action returns the job's state afterwards.
@@ -62,7 +62,7 @@ impl Actions<'_> {
             .await
     }
 
-    /// The edit with the real values in the place of masks.
+    /// Returns the edit with the stored values put back wherever its payload has a redaction mask.
     fn unmasked(&self, edit: &Edit, stored: Option<&Json>) -> Result<Edit> {
         let payload =
             edit::payload(edit).map(|new| self.queue.redaction().restore(new, stored)).transpose()?;
@@ -87,7 +87,7 @@ impl Actions<'_> {
                 self.queue.store().state(self.queue.name(), id).await?.map(|state| (state, None))
             };
             let (job, payload) = found.ok_or_else(|| self.queue.no_job(id))?;
-            // A writer of its own, so that its log entry is like no other action's.
+            // Each try signs with a new writer id, so that its log entry can be told from every other action's.
             let writer = self.queue.new_writer();
             let read_version = self.queue.actor().and_then(|actor| actor.if_version.as_deref());
             lifecycle::check_version(&job, read_version)?;
@@ -99,7 +99,8 @@ impl Actions<'_> {
             if let Some(applied) = self.queue.apply(vec![change.clone()]).await?.pop().flatten() {
                 return Ok(Arc::unwrap_or_clone(applied.state));
             }
-            // A write whose answer was lost is sent again, and is refused if the job has moved on since it was made.
+            // A refusal may hide a success: a write whose answer was lost is sent again, and then fails its own guard.
+            // So the log is searched for this action's entry before the action is repeated.
             let own_entry = change.events().first().map(log_format::render);
             match self.queue.store().log_since(self.queue.name(), id, job.revision).await? {
                 None if change.update().is_none() => return Ok(job),

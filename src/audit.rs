@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use jobdeck_model::{Actor, AuditEntry, JobId, Time, time};
 use jobdeck_store::{Keyspace, Store};
 
-/// Each name starts with [`name_at`] its date.
+/// The audit trail. Each key starts with the [`name_at`] of the entry's date.
 pub const ENTRIES: Keyspace<AuditEntry> = Keyspace::new("audit/");
 
-/// Counts down, so that the newest entry comes first.
+/// The start of the key for an entry of this date. It counts down, so that the newest entry sorts first.
 pub fn name_at(date: Time) -> String {
     format!("{:015}", time::LATEST_MS - date.timestamp_millis())
 }
 
-/// Adds the time and the actor's name. It cannot fail: the action has happened, and must not look as if it had not.
+/// Writes the entry with the time and the actor's name. An error is only logged, because the action has happened and
+/// must not look as if it had failed.
 pub(crate) async fn record(store: &dyn Store, actor: Option<&Actor>, entry: AuditEntry) {
     static ORDER: AtomicU32 = AtomicU32::new(u32::MAX);
     let Some(actor) = actor else { return };

@@ -27,13 +27,13 @@ const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(4);
 pub(crate) struct Claimed {
     pub(crate) state: Arc<JobState>,
     pub(crate) payload: Json,
-    /// Its due time from before the claim.
+    /// When the job was due before the claim, so that giving it back restores its place.
     pub(crate) due_since: Time,
 }
 
 /// What came of asking for some jobs.
 pub(crate) struct Claims {
-    /// In claim order. Those that are missing were lost to another worker or to a pause.
+    /// The claimed jobs, in claim order. Any other job that was tried was lost to another worker or to a pause.
     pub(crate) won: Vec<Claimed>,
     /// How many of the first jobs it tried for. The rate limit held back the rest.
     pub(crate) tried: usize,
@@ -111,7 +111,8 @@ pub(crate) fn end_in_background(queue: &QueueContext, ends: Vec<Change>) {
     });
 }
 
-/// A job is in doubt for as long as its claim's guard holds, since the claim could then still apply.
+/// Looks up the jobs of an unanswered claim, and passes back those that it did start. A job stays in doubt for as long
+/// as its claim's guard holds, since the claim could then still apply.
 async fn pass_back_unanswered(queue: QueueContext, batch: Arc<Batch>) {
     let mut in_doubt: HashMap<JobId, &Change> = batch.changes.iter().map(|claim| (claim.id, claim)).collect();
     for wait in retry::waits(LONGEST_BETWEEN_LOOKS).take(LOOKS) {

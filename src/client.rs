@@ -145,7 +145,7 @@ impl Jobdeck {
         jobdeck_store::back_up(url.parse()?, to.as_ref()).await
     }
 
-    /// Also those whose heartbeat has lapsed lately.
+    /// Lists every worker, including those whose heartbeat has lapsed lately.
     pub(crate) async fn all_workers(&self) -> Result<Vec<WorkerInfo>> {
         let mut workers = heartbeats::all(&*self.connection.store).await?;
         let served: BTreeSet<QueueName> =

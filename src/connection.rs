@@ -15,7 +15,7 @@ pub struct Connection {
     /// Where it is.
     pub location: Location,
     pub(crate) options: Options,
-    /// Reads of many jobs take turns at this, so that the store always has room for the workers' queries.
+    /// Reads of many jobs take turns at this semaphore, so that the store always has room for the workers' queries.
     pub scans: Semaphore,
 }
 
@@ -26,7 +26,8 @@ impl Connection {
         Ok(Self { store: jobdeck_store::open(&location).await?, location, options, scans: Semaphore::new(1) })
     }
 
-    /// For a read of one queue among many: `None` if that queue is gone or away while the store itself answers.
+    /// Runs a read of one queue among many. It gives `None` if that queue is gone, or unavailable while the store
+    /// itself answers, so that one queue cannot fail the whole listing.
     pub async fn unless_away<T>(&self, read: impl Future<Output = Result<T>>) -> Result<Option<T>> {
         match read.await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

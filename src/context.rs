@@ -29,9 +29,9 @@ struct Shared {
     /// Signs what this process writes outside an attempt.
     writer: Arc<str>,
     feed: Feed,
-    /// For the jobs that this process adds.
+    /// The default settings for the jobs that this process adds.
     defaults: Mutex<Settings>,
-    /// As last read. The review reads them every few seconds.
+    /// The queue settings as last read. The review reads them again every few seconds.
     settings: watch::Sender<Arc<QueueSettings>>,
     /// The attempts that this process has written, for the charts.
     meter: Mutex<Meter>,
@@ -40,7 +40,7 @@ struct Shared {
     is_dropped: AtomicBool,
 }
 
-/// For a background task, which must not keep its queue open.
+/// A handle for background tasks, which must not keep their queue open.
 #[derive(Clone)]
 pub(crate) struct WeakContext(Weak<Shared>);
 
@@ -146,7 +146,7 @@ impl QueueContext {
         Redaction::for_reader(self.actor(), &self.settings().redact)
     }
 
-    /// As last read.
+    /// The queue settings as last read, which may be a few seconds old.
     pub(crate) fn settings(&self) -> Arc<QueueSettings> {
         self.shared.settings.borrow().clone()
     }
@@ -189,7 +189,7 @@ impl QueueContext {
         self.feed().publish(&[event]);
     }
 
-    /// For background work, which has no caller to return an error to.
+    /// Logs and publishes an error of background work, which has no caller to return it to.
     pub(crate) fn report(&self, doing: &str, error: Error) {
         tracing::warn!(queue = %self.name(), %error, "could not {doing}");
         self.publish(Event::Error(error));
@@ -200,12 +200,12 @@ impl QueueContext {
         writer_id(&self.connection().location.database(), self.name())
     }
 
-    /// For a change that this process makes now, on behalf of the actor.
+    /// The writer, time and actor for a change that this process is about to make.
     pub fn stamp(&self) -> Stamp {
         Stamp { actor: self.actor.clone(), ..Stamp::new(self.shared.writer.clone(), self.store().now()) }
     }
 
-    /// A batch can be written again after an error, and then happens only once.
+    /// Makes a batch with a token of its own, so that it applies only once even if it is sent again after an error.
     pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
         let log_limit = self.settings().log_limit();
         Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })

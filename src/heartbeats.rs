@@ -1,5 +1,5 @@
-//! Workers' heartbeats, which tell the rescuer that their attempts are still in hand. Local and remote workers have
-//! the same record.
+//! Workers' heartbeats, which tell the rescuer that their attempts are still running. Local and remote workers store
+//! them in the same form.
 
 use jobdeck_model::names::RESERVED_PREFIX;
 use jobdeck_model::{JobId, QueueSettings, Result, WorkerInfo};
@@ -21,7 +21,7 @@ pub(crate) async fn get(store: &dyn Store, worker: &str) -> Result<Option<Worker
     Ok(HEARTBEATS.of(store.kv()).get(name_of(worker)).await?.map(|heartbeat| heartbeat.worker))
 }
 
-/// Dead workers too.
+/// Lists every worker that has a heartbeat stored, including dead ones.
 pub(crate) async fn all(store: &dyn Store) -> Result<Vec<WorkerInfo>> {
     Ok(HEARTBEATS.of(store.kv()).all().await?.into_iter().map(|heartbeat| heartbeat.worker).collect())
 }
@@ -30,9 +30,10 @@ pub(crate) async fn remove(store: &dyn Store, worker: &str) -> Result<()> {
     HEARTBEATS.of(store.kv()).remove(name_of(worker)).await
 }
 
-/// Waits and fails as a heartbeat would, which a store may do though it answers reads, as on a full disk.
+/// Checks that the store takes writes, by waiting and failing as a heartbeat would. A store may answer reads and still
+/// refuse writes, as on a full disk.
 ///
-/// A write that changes nothing succeeds even then, so it stores a new value, under a name that no queue can have.
+/// A write that changes nothing succeeds even then, so this stores a new value, under a name that no queue can have.
 pub async fn check_writes(store: &dyn Store) -> Result<()> {
     let (name, mut probe) = (format!("{RESERVED_PREFIX}probe"), QueueSettings::default());
     probe.others.insert("probe".to_owned(), JobId::random().to_string().into());

@@ -10,11 +10,11 @@ use crate::cursor::Cursor;
 use crate::reader::Reader;
 use crate::scan::Scan;
 
-/// A search stops at whichever comes first, and says how far it got.
+/// A search stops at whichever of these two limits comes first, and says how far it got.
 const SEARCH_TIME: Duration = Duration::from_millis(1500);
 const SEARCH_JOBS: u64 = 100_000;
 
-/// A job can move along a list, or to the next, while they are read. The later sighting stands.
+/// Adds a job to a page in place of any earlier copy, since a job can move within or between lists while they are read.
 fn list_once(jobs: &mut Vec<JobSummary>, job: JobSummary) {
     jobs.retain(|earlier| earlier.id != job.id);
     jobs.push(job);

@@ -1,4 +1,9 @@
-//! Adds jobs.
+//! The producer, which adds jobs: it applies the queue's defaults, reserves unique keys, and inserts the jobs.
+//!
+//! The invariant is that an add never overwrites a job. If the id or the unique key is taken, the caller gets the job
+//! that holds it. Of two adds that race, the store lets one in, since [`unique_keys`](crate::unique_keys) gives both
+//! one id. A batch stores all the jobs that it can before it waits for any key, so two batches cannot wait for each
+//! other.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -9,7 +14,7 @@ use crate::context::QueueContext;
 use crate::reader::Reader;
 use crate::unique_keys::{UniqueKeys, Verdict};
 
-/// A small request can name many large jobs.
+/// The most bytes of existing jobs that one add returns whole, since a small request can name many large jobs.
 const MOST_KNOWN_BYTES: usize = 64 * 1024 * 1024;
 
 /// What adding a job came to. It derefs to the [`Job`].
@@ -51,7 +56,7 @@ impl Producer<'_> {
         let redaction = self.queue.redaction();
         jobs.iter().try_for_each(|job| redaction.restore(new_job::payload(job), None).map(drop))?;
         let chose_id: Vec<bool> = jobs.iter().map(new_job::has_id).collect();
-        // Ascending, so that the jobs keep their order in a store that breaks ties by id.
+        // The ids ascend, so that the jobs keep their order in a store that breaks ties by id.
         let mut ids: Vec<JobId> = jobs.iter().map(|_| JobId::random()).collect();
         ids.sort_unstable();
         let fresh =
@@ -71,7 +76,7 @@ impl Producer<'_> {
     /// Stores the jobs whose id and key are free. Each of the others comes back with the id of the job in its way.
     pub async fn insert(&self, jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<Added>> {
         let mut outcomes: Vec<(Added, Verdict)> = self.try_inserting(jobs, chose_id).await?;
-        // Only now that the other jobs are stored, or two batches could each wait for the other.
+        // Waiting for a key comes after the other jobs are stored, or two batches could each wait for the other.
         for (outcome, chose_id) in outcomes.iter_mut().zip(chose_id) {
             while !outcome.0.is_new && self.keys().make_way_for(&outcome.0, outcome.1).await? {
                 *outcome = self

@@ -233,7 +233,8 @@ impl Queue {
         self.stop().await;
         let redact = self.store().settings(self.name()).await?.redact;
         self.store().drop_queue(self.name()).await?;
-        // The paths to redact outlive the queue, or a running server would show the secrets of the next job that is added.
+        // The paths to redact outlive the queue, or a running server would show the secrets of the next job that is
+        // added.
         if !redact.is_empty() {
             self.context.update_settings(|settings| settings.redact.clone_from(&redact)).await?;
         }

@@ -1,7 +1,7 @@
 //! Holds a queue to its rate limit, through a list of recent starts that all processes share.
 //!
-//! A worker adds its starts to the list before it claims, and takes back those that it did not get. So two workers can never
-//! both use the last of the limit, and one that dies in between only makes the queue a little slower.
+//! A worker adds its starts to the list before it claims, and takes back those that it did not get. So two workers can
+//! never both use the last of the limit, and one that dies in between only makes the queue a little slower.
 
 use jobdeck_model::{RateLimit, Result, Time, time};
 use jobdeck_store::Keyspace;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::QueueContext;
 
-/// By the queue's name.
+/// Each queue's recent starts, keyed by the queue's name.
 const STARTS: Keyspace<Starts> = Keyspace::new("rate/");
 /// Starts in the same hundredth of the period count as made at the latest of them, which keeps the list short.
 const SLOTS: i64 = 100;
@@ -22,9 +22,9 @@ struct Starts(Vec<(i64, usize)>);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Allowance {
     pub(crate) jobs: usize,
-    /// When there will be more, if it falls short of what was asked for.
+    /// When the limit will allow more, if `jobs` is fewer than were asked for.
     pub(crate) more_at: Option<Time>,
-    /// The times that count as one with that of these starts. `None` if they were not counted.
+    /// The time slot that these starts were counted in, in milliseconds. `None` if they were not counted.
     slot: Option<(i64, i64)>,
 }
 
@@ -46,7 +46,8 @@ impl Starts {
         Allowance { jobs, more_at, slot }
     }
 
-    /// Only from the slot that they were taken in: once that has passed, the others hold real starts.
+    /// Takes unused starts back, but only from the slot that counted them. If that has expired, the others hold real
+    /// starts, which must stay.
     fn give_back(&mut self, unused: usize, (from, until): (i64, i64)) {
         let own = self.0.iter_mut().find(|(at, jobs)| (from..until).contains(at) && *jobs >= unused);
         own.into_iter().for_each(|(_, jobs)| *jobs -= unused);

@@ -1,9 +1,9 @@
 //! The review, which every process runs for each queue that it has open. It ends a pause that has run out, and runs the
 //! [`rescuer`] and the [`pruner`].
 //!
-//! Every write is guarded, so any number of processes may review one queue. The danger is another: after an outage every
-//! heartbeat looks lapsed, because no worker could send one. So the rescuer runs only once this process has been in touch
-//! with the store for a whole heartbeat limit.
+//! Every write is guarded, so any number of processes may review one queue. The danger is another: after an outage
+//! every heartbeat looks lapsed, because no worker could send one. So the rescuer runs only once this process has been
+//! in touch with the store for a whole heartbeat limit.
 
 mod pruner;
 mod rescuer;
@@ -39,7 +39,7 @@ pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
             }
             let reviewed =
                 once(&queue, &settings, settings.may_rescue() && in_touch_since.elapsed() >= limit).await?;
-            // Clearing away goes on without a rest while there is much to clear, or it would fall behind the adding.
+            // While much is left to remove, the next review starts at once, or it would fall behind the producers.
             if reviewed.removed
                 + (UniqueKeys { queue: &queue }).sweep_keys(&mut swept_to, CLEARING_TIME).await?
                 >= limits::PAGE_ROWS

@@ -9,9 +9,9 @@ use crate::context::QueueContext;
 use crate::cursor::Cursor;
 use crate::reader::Reader;
 
-/// A larger payload is read by itself, which bounds the memory of a page of them.
+/// A payload above this size is read by itself, which bounds the memory that a page takes.
 const PAYLOAD_BYTES: usize = 16 * 1024;
-/// Pages double from here, so that a search with many matches reads little.
+/// The size of the first page. Later pages double, so that a search with many matches reads little.
 const FIRST_ROWS: usize = 64;
 
 /// The jobs that match a search, one at a time, with their secrets masked.
@@ -20,7 +20,7 @@ pub struct Scan<'a> {
     search: Search,
     lists: Vec<StatusFilter>,
     wants_previews: bool,
-    /// Past the last job that was looked at.
+    /// The position just past the last job that was looked at.
     pub(crate) cursor: Cursor,
     unread: VecDeque<(Position, JobSummary)>,
     rows: usize,
@@ -38,7 +38,8 @@ impl<'a> Scan<'a> {
         let lists = search.lists(filter);
         let mut scan =
             Self { queue, search, lists, wants_previews, cursor, unread: VecDeque::new(), rows: FIRST_ROWS };
-        // A job's own id finds just that job. Any other may be in a payload.
+        // A search for a job's id finds just that job. An id that no job has may be in a payload, so it is searched
+        // for.
         if let Some(id) = scan.search.id().filter(|_| scan.cursor == Cursor::default())
             && let Some(job) = (Reader { queue }).readable(id).await?
         {

@@ -1,8 +1,10 @@
-//! Saves the figures behind the charts. Each process counts in memory, and adds its counts to the store every few seconds.
+//! Saves the figures behind the charts. Each process counts in memory, and adds its counts to the store every few
+//! seconds.
 //!
 //! Nothing may be counted twice, however many processes there are. An attempt is counted by the process that wrote it,
-//! under keys of that process's own. The backlog, and attempts by other programs, are seen by every process that follows
-//! the queue. Those share their keys, and each value says up to which second it is filled, so only the first adds it.
+//! under keys of that process's own. The backlog, and attempts by other programs, are seen by every process that
+//! follows the queue. Those share their keys, and each value says up to which second it is filled, so only the first
+//! adds it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +19,10 @@ use crate::context::{QueueContext, WeakContext};
 
 const SAVE_EVERY: Duration = Duration::from_secs(3);
 const PRUNE_EVERY_SECONDS: i64 = 600;
-/// Ends the keys that processes share.
+/// The last part of the keys that all processes share.
 const OBSERVED: &str = "watched";
 
-/// By queue, period, step and source.
+/// The charts' figures, keyed by queue, period, step and source.
 const STEPS: Keyspace<StoredStep> = Keyspace::new("h/");
 
 /// A queue's stored steps of one period. Each name starts with the [`step_name`].
@@ -28,13 +30,13 @@ pub fn steps(queue: &QueueContext, period: Period) -> Values<'_, StoredStep> {
     STEPS.of(queue.store().kv()).under(queue.name()).under(period as u8)
 }
 
-/// Sorts by time.
+/// The name of the step that holds `second`. Names sort by time.
 pub fn step_name(period: Period, second: i64) -> String {
     format!("{:09x}", second / period.step_seconds())
 }
 
 pub(crate) struct StatsSaver {
-    /// Ends this process's own keys.
+    /// The last part of this process's own keys.
     source: String,
     /// The second of the last pruning. It is held while saving, so that two saves cannot overlap.
     pruned_at: tokio::sync::Mutex<i64>,
@@ -54,13 +56,13 @@ impl StatsSaver {
         }
     }
 
-    /// Before a stop, when the second that is under way cannot be waited for.
+    /// Saves everything, including the current second, because a process that is stopping cannot wait for it to end.
     pub(crate) async fn save_all(&self, queue: &QueueContext) {
         let last = queue.meter().lock().last_second(queue.store().now());
         self.save_until(queue, last).await;
     }
 
-    /// What cannot be saved stays in the meters for the next time.
+    /// Saves the figures up to `second`. What cannot be saved stays in the meters for the next time.
     async fn save_until(&self, queue: &QueueContext, second: i64) {
         let mut pruned_at = self.pruned_at.lock().await;
         let saved = async {
@@ -82,7 +84,7 @@ impl StatsSaver {
     }
 }
 
-/// Says whether there was anything to save.
+/// Adds a meter's figures to the stored steps, and returns whether there were any.
 async fn save_meter(queue: &QueueContext, meter: &Mutex<Meter>, source: &str, until: i64) -> Result<bool> {
     let seconds = meter.lock().close_until(until);
     let mut adds = Vec::new();

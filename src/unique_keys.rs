@@ -1,8 +1,8 @@
 //! Unique keys: of the jobs with one key, at most one is unfinished at any time.
 //!
-//! A store can refuse a second job with the same id, and nothing else. So each key has a reservation in the key-value store,
-//! which names the one job id that may be unfinished under it. An add first reserves the key, and then stores its job under
-//! the reserved id. Two adds that race end up with the same id, and the store lets one of them in.
+//! A store can refuse a second job with the same id, and nothing else. So each key has a reservation in the key-value
+//! store, which names the one job id that may be unfinished under it. An add first reserves the key, and then stores
+//! its job under the reserved id. Two adds that race end up with the same id, and the store lets one of them in.
 //!
 //! A process may die between those two writes, so nobody waits long for a reserved job. The next add stores its own job
 //! under that id. If it brings an id of its own, it stores a cancelled job there, which keeps a late add out.
@@ -22,16 +22,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::QueueContext;
 
-/// By the digests of the queue's name and of the key.
+/// The reservations, keyed by the digests of the queue's name and of the unique key.
 const RESERVATIONS: Keyspace<Reservation> = Keyspace::new("unique/");
 
 const TRIES: usize = 100;
-/// So that they share commits.
+/// How many reservations are written concurrently, so that they share commits.
 const AT_ONCE: usize = 64;
 /// A job that brings its own id waits this long for the job that its key is reserved for.
 const ARRIVES_WITHIN: TimeDelta = TimeDelta::seconds(5);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
-/// By then, a reservation whose job never arrived is swept away.
+/// A reservation whose job never arrived is swept away after this long.
 const ABANDONED_AFTER: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,9 +56,9 @@ pub(crate) enum Verdict {
     Reserved,
     /// Its id is taken by the cancelled job that stands for an abandoned add.
     Abandoned,
-    /// Its key or its id, by another job.
+    /// Another job holds its key or its id.
     Held,
-    /// For a job that is not stored yet, whose id this one cannot take because it brings its own.
+    /// Its key is reserved for a job that is not stored yet, whose id it cannot take because it brings its own.
     Awaited,
 }
 
@@ -169,7 +169,7 @@ impl UniqueKeys<'_> {
             match self.queue.store().states(self.queue.name(), &[reservation.job]).await?.pop() {
                 None if !reservation.is_stored => return Ok(Holder::Arriving(reservation.job)),
                 Some(job) if live_key(&job) == Some(key) => return Ok(Holder::Unfinished(job.id)),
-                // A new entry makes that retry's guard fail, if it has not landed by then.
+                // Logging an entry raises the revision, so the retry's guard fails if the retry has not landed yet.
                 Some(job) if reservation.awaits_retry_of(&job) => {
                     let stamp = Stamp { actor: None, ..self.queue.stamp() };
                     let entry = lifecycle::log(&job, "Another job asked for its unique key".into(), &stamp);
@@ -181,7 +181,8 @@ impl UniqueKeys<'_> {
         Err(contested(key))
     }
 
-    /// For a job that was not stored. True if the cause was an add that was cut short, so that it is to be tried again.
+    /// Clears the way for a job that was not stored, if an add that was cut short is the cause. Returns whether the
+    /// insert should be tried again.
     pub(crate) async fn make_way_for(&self, job: &JobState, verdict: Verdict) -> Result<bool> {
         match verdict {
             Verdict::Keyless | Verdict::Held => Ok(false),
@@ -217,7 +218,8 @@ impl UniqueKeys<'_> {
         Ok(())
     }
 
-    /// If this fails, the only harm is that a key's next job may get the id of one that was removed.
+    /// Marks the reservations of these jobs as stored. If that fails, the only harm is that a key's next job may get
+    /// the id of one that was removed.
     pub(crate) async fn confirm_keys(&self, stored: &[Job]) {
         let keyed: Vec<(String, JobId)> =
             stored.iter().filter_map(|job| Some((name_of(live_key(job)?), job.id))).collect();
@@ -272,7 +274,8 @@ impl UniqueKeys<'_> {
         }
     }
 
-    /// Also moves `cursor` on, or back to the start.
+    /// Removes the spent reservations in one page, and returns how many. It moves `cursor` past the page, or back to
+    /// the start after the last one.
     async fn sweep_page(&self, cursor: &mut String) -> Result<usize> {
         let (reservations, now) = (&self.reservations(), self.queue.store().now());
         let mut page: Vec<(String, Reservation)> = reservations.list(cursor, PAGE_ROWS).await?;

@@ -1,3 +1,5 @@
+//! The default dispatch, which keeps each queue's window in this process's memory.
+
 use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
@@ -21,7 +23,7 @@ struct Window {
 }
 
 impl Window {
-    /// Returns the entry that it pushed out.
+    /// Adds an entry, and returns the last one if the window had to drop it.
     fn add(&mut self, entry: Entry, direction: i64) -> Option<Entry> {
         self.turns += 1;
         let place = (entry.rank(), self.turns * direction);

@@ -1,3 +1,10 @@
+//! A dispatch in Redis, which several worker processes share.
+//!
+//! The invariant is that no entry goes to two callers. Each push or take on a queue is one Lua script, which Redis runs
+//! atomically, so two workers cannot both read an entry before either has removed it.
+//!
+//! Redis holds only hints. After an error every call fails at once for a few seconds, and the fetchers read the store.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -10,12 +17,13 @@ use tokio::time::{Instant, timeout};
 
 use super::contract::{Dispatch, Entry, WINDOW};
 
-/// Workers read the store instead, so it is better to give up soon and then leave Redis alone for a while.
+/// Workers can read the store instead, so a call gives up soon, and Redis is then left alone for [`REST`].
 const TIMEOUT: Duration = Duration::from_millis(500);
 const REST: Duration = Duration::from_secs(3);
 
-/// The keys are a sorted set of places, and hashes from id to place and to entry. A place is text that sorts in
-/// claim order: rank, turn, id. The arguments are the window and direction, then a rank, id and entry for each.
+/// The script that adds entries. Its keys are a sorted set of places, and hashes from id to place and from id to entry.
+/// A place is text that sorts in claim order: rank, turn, id. Its arguments are the window's size and the direction,
+/// and then a rank, an id and an entry for each job.
 const ADD: &str = "
     for at = 3, #ARGV, 3 do
         local id = ARGV[at + 1]
@@ -30,7 +38,7 @@ const ADD: &str = "
     for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, 86400) end
     local popped = redis.call('ZPOPMAX', KEYS[1], math.max(0, redis.call('ZCARD', KEYS[1]) - ARGV[1]))";
 const TAKE: &str = "local popped = redis.call('ZPOPMIN', KEYS[1], ARGV[1])";
-/// Ends both scripts.
+/// The end of both scripts, which deletes the popped entries from the hashes and returns them.
 const RETURN_POPPED: &str = "
     local entries = {}
     for at = 1, #popped, 2 do
@@ -111,7 +119,8 @@ impl RedisDispatch {
         }
     }
 
-    /// An entry that cannot be read, as from another version, is as good as lost, which is harmless.
+    /// Runs a script and returns the entries that it popped. An unreadable entry, as from another version, is dropped,
+    /// which is harmless because the job is still in the store.
     async fn popped(&self, script: &Cmd) -> Result<Vec<Entry>, BoxError> {
         Ok(self
             .send::<Vec<String>>(script)

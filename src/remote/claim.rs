@@ -1,4 +1,8 @@
-//! A claim that waits for jobs, and gives them back if its caller has gone.
+//! A remote worker's claim: a long poll that returns as soon as it has started any attempts.
+//!
+//! The invariant is that every claimed job is either delivered or given back. The caller can disconnect at any moment,
+//! even while the claim is being written, which would leave jobs active that no worker knows of. So the write runs in a
+//! task of its own, and its result is a [`Delivery`], which gives its jobs back if it is dropped.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,12 +46,12 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// In claim order.
+    /// The claimed jobs, in claim order.
     pub fn jobs(&self) -> &[RemoteJob] {
         &self.jobs
     }
 
-    /// From here on, only the worker's reports or their absence end the attempts.
+    /// Marks the jobs as delivered. From then on, only the worker's reports or the rescuer end their attempts.
     pub fn delivered(mut self) {
         self.jobs.clear();
     }
@@ -99,13 +103,13 @@ impl RemoteWorkers<'_> {
                 return Ok(delivery);
             }
             let nap = again_at.map_or(left, |at| time::between(self.queue.store().now(), at).min(left));
-            // Either way it is time to look again.
+            // Both an event and a timeout mean that it is time to look again.
             let _ = timeout(nap.min(self.beat_period()), news_of_work(&mut events)).await;
         }
     }
 }
 
-/// Also says when there may be more, if the feed stays silent.
+/// Claims up to `count` due jobs. It also returns when to look again if the feed stays silent.
 async fn claim_due(queue: QueueContext, worker: Arc<str>, count: usize) -> Result<(Delivery, Option<Time>)> {
     let _turn = queue.remote_claims().lock().await;
     let (settings, now) = (queue.read_settings().await?, queue.store().now());

@@ -18,7 +18,7 @@ pub struct RemoteWorkers<'a> {
 }
 
 impl RemoteWorkers<'_> {
-    /// The same name gives the same id on every server.
+    /// Derives a worker's id from its name, so that every server gives it the same id.
     pub(super) fn id_of(&self, name: &str) -> Arc<str> {
         let (database, queue) = (self.queue.connection().location.database(), self.queue.name());
         let uuid = digest(&format!("{queue}:{name}"));
@@ -29,7 +29,8 @@ impl RemoteWorkers<'_> {
         self.queue.connection().options.heartbeat_limit / 10
     }
 
-    /// Any call shows that the worker lives. `slots` is how many jobs it asks for.
+    /// Writes the worker's heartbeat unless a recent one is stored, since any call shows that the worker is alive.
+    /// `slots` is how many jobs it asks for.
     pub(super) async fn note_alive(&self, id: &Arc<str>, slots: usize) -> Result<()> {
         let (store, limit) = (self.queue.store(), self.queue.connection().options.heartbeat_limit);
         let mut worker = summary::worker(id.clone(), self.queue.name().clone(), slots, store.now(), limit);
@@ -44,7 +45,8 @@ impl RemoteWorkers<'_> {
         heartbeats::beat(store, worker).await
     }
 
-    /// Fills in how many jobs each of this queue's remote workers holds. It does not say, but the jobs do.
+    /// Fills in how many jobs each of this queue's remote workers holds. They do not report that, so it is counted from
+    /// the active jobs.
     pub(crate) async fn count_attempts(&self, workers: &mut [WorkerInfo]) -> Result<()> {
         let active = Reader { queue: self.queue }.active_jobs().await?;
         for worker in

@@ -72,7 +72,7 @@ impl News {
 }
 
 impl RemoteWorkers<'_> {
-    /// It is a conflict if the attempt no longer holds the job.
+    /// Applies a report to its job. It fails with a conflict if the attempt no longer holds the job.
     pub async fn report(&self, id: JobId, RemoteReport { attempt, news }: RemoteReport) -> Result<JobState> {
         let queue = self.queue;
         match &news {

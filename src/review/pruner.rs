@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use crate::context::QueueContext;
 use crate::reader::Reader;
 
-/// For each status, and for unique keys, in one review, so that a large clear-out does not delay the rest.
+/// How long one review may spend on each status, and on unique keys, so that a large clear-out does not delay the rest.
 pub(super) const CLEARING_TIME: Duration = Duration::from_secs(1);
 
-/// Says how many it removed.
+/// Removes the jobs that are past `retention`, and returns how many.
 pub(super) async fn prune(queue: &QueueContext, retention: Retention) -> Result<usize> {
     let Retention::For(age) = retention else { return Ok(0) };
     let (stamp, reader, mut removed) = (queue.stamp(), Reader { queue }, 0);

@@ -13,10 +13,10 @@ use crate::reader::Reader;
 
 const FORGET_WORKERS_AFTER: Duration = Duration::from_secs(600);
 
-/// Says how many it failed.
+/// Fails the attempts that are stuck, and returns how many. It also removes the heartbeats of long-dead workers.
 pub(super) async fn rescue(queue: &QueueContext) -> Result<usize> {
     let active = Reader { queue }.active_jobs().await?;
-    // The workers are read after the jobs. A worker has a heartbeat before its first claim, so none of theirs is missing.
+    // Heartbeats are read after the jobs. A worker writes one before its first claim, so a new worker cannot look dead.
     let asked_at = queue.store().now();
     let (alive, dead): (Vec<WorkerInfo>, Vec<WorkerInfo>) =
         heartbeats::all(queue.store()).await?.into_iter().partition(|worker| worker.is_alive(asked_at));

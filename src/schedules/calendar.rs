@@ -10,7 +10,8 @@ use jobdeck_model::{Error, Result, limits};
 
 use super::zones;
 
-/// When the clocks change, a fixed time of day still comes once each day, and an interval keeps its pace.
+/// A cron expression in a time zone. When the clocks change, a fixed time of day still comes once each day, and an
+/// interval keeps its pace.
 #[derive(Debug, Clone)]
 pub struct Calendar {
     cron: Cron,
@@ -79,7 +80,7 @@ impl Calendar {
 
     /// The last time that is not after `limit`, given one that is known to be no later.
     pub(super) fn last_until(&self, known: DateTime<Utc>, limit: DateTime<Utc>) -> DateTime<Utc> {
-        // By halving, so that it agrees with `after` at a change of the clocks, and is quick after a long outage.
+        // A binary search agrees with `after` at a change of the clocks, and is quick after a long outage.
         let (mut last, mut none_after) = (known, limit);
         while none_after - last >= TimeDelta::seconds(1) {
             let middle = last + (none_after - last) / 2;

@@ -10,7 +10,7 @@ use crate::client::Jobdeck;
 use crate::producer::Added;
 use crate::queue::Queue;
 
-/// The settings that an action depends on, if any. It checks them again inside its write.
+/// The schedule as the actor read it, if the action depends on that version. The write checks it again.
 struct Read(Option<Schedule>);
 
 impl Read {
@@ -34,7 +34,7 @@ fn no_schedule(name: &str) -> Error {
 
 /// A store's schedules.
 pub struct Schedules<'a> {
-    /// Its actor signs what is done, and has payloads masked.
+    /// The connection, whose actor signs each action and decides which payloads are masked.
     pub client: &'a Jobdeck,
 }
 
@@ -43,7 +43,7 @@ impl Schedules<'_> {
         SCHEDULES.of(self.client.kv())
     }
 
-    /// In the order of their names.
+    /// Lists the schedules in the order of their names.
     pub async fn all(&self) -> Result<Vec<ScheduleReport>> {
         let all: Vec<Stored> = self.stored().all().await?;
         futures::future::try_join_all(all.into_iter().map(|stored| self.report_on(stored))).await
@@ -54,7 +54,7 @@ impl Schedules<'_> {
         self.report_on(self.stored_schedule(name).await?).await
     }
 
-    /// Creates or replaces one that no configuration file defines.
+    /// Creates or replaces a schedule, unless a configuration file defines it.
     pub async fn save(&self, schedule: Schedule) -> Result<ScheduleReport> {
         let stored = self.store_schedule(schedule, None).await?;
         self.audit_schedule("Saved", &stored.schedule).await;
@@ -83,7 +83,7 @@ impl Schedules<'_> {
         Ok(())
     }
 
-    /// Returns it as it was.
+    /// Removes a schedule, and returns it as it was.
     pub async fn remove(&self, name: &str) -> Result<ScheduleReport> {
         let (report, read) = (self.get(name).await?, self.as_it_was_read(name).await?);
         self.stored()
@@ -93,7 +93,7 @@ impl Schedules<'_> {
         Ok(report)
     }
 
-    /// The times that pass during a pause are not made up for.
+    /// Pauses or resumes a schedule. The runs that fall within a pause are not made up for.
     pub async fn set_paused(&self, name: &str, paused: bool) -> Result<ScheduleReport> {
         let read = self.as_it_was_read(name).await?;
         let change = |stored: &mut Stored| {
@@ -168,7 +168,8 @@ impl Schedules<'_> {
                 let cause = format!("the schedule {} is defined in {file}; change it there", schedule.name);
                 return Err(Error::new(ErrorKind::Conflict, cause));
             }
-            // Otherwise a move to a queue that redacts less would show what this one hides.
+            // Masks are restored only within one queue, or a move to a queue that redacts less would reveal the
+            // secrets.
             let old = stored.as_ref().map(|old| &old.schedule).filter(|old| old.queue == schedule.queue);
             if old.is_none() && stored.is_some() {
                 Redaction::refuse_masks(&schedule.payload)?;
@@ -194,7 +195,7 @@ impl Schedules<'_> {
         self.stored().update(&key(&schedule.name)?, save).await
     }
 
-    /// As the actor may see it. Its queue is not opened, since that would bring a deleted one back.
+    /// Masks the schedule's payload for the actor. Its queue is not opened, since that would bring a deleted one back.
     async fn masked(&self, mut schedule: Schedule) -> Result<Schedule> {
         let settings = self.client.connection().store.settings(&schedule.queue).await?;
         Redaction::for_reader(self.client.actor(), &settings.redact).mask(&mut schedule.payload);

@@ -1,8 +1,8 @@
 //! Adds each run's job exactly once, however many servers are running.
 //!
-//! A server first takes the run by a compare-and-swap on the schedule, and then adds the job. If it dies in between, another
-//! takes over after a few seconds. The job's id comes from the schedule's name and the run's time, so even if both servers add
-//! it, the store keeps one.
+//! A server first takes the run by a compare-and-swap on the schedule, and then adds the job. If it dies in between,
+//! another takes over after a few seconds. The job's id comes from the schedule's name and the run's time, so even if
+//! both servers add it, the store keeps one.
 
 use std::time::Duration;
 

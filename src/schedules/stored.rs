@@ -5,7 +5,7 @@ use jobdeck_model::{JobId, NewJob, Result, Time, input};
 use jobdeck_store::Keyspace;
 use serde::{Deserialize, Serialize};
 
-/// By the schedule's name in lower case.
+/// The schedules, keyed by their names in lower case.
 pub(super) const SCHEDULES: Keyspace<Stored> = Keyspace::new("schedule/");
 const KEPT_RUNS: usize = 10;
 
@@ -19,9 +19,9 @@ pub(super) struct Stored {
     pub(super) through: Time,
     /// The run that a server is adding, who that is, and when another may take over.
     pub(super) adding: Option<(Run, JobId, Time)>,
-    /// The latest first.
+    /// The most recent runs, the latest first.
     pub(super) runs: Vec<Run>,
-    /// It may be older than the runs that are kept.
+    /// The latest job that the schedule added, for the overlap rule. It may be older than the runs that are kept.
     pub(super) last_job: Option<JobId>,
 }
 

@@ -1,4 +1,5 @@
-//! The rules of time zones. Governments change them, so the newer of the machine's and the built-in ones count.
+//! The rules of time zones. Governments change them, so the machine's rules are used if they are newer than the
+//! built-in ones.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,9 @@
-//! What a handler gets.
+//! A running attempt: the [`Attempt`] that a handler gets, and the state that it shares with the executor.
+//!
+//! A handler never writes to the store. Its progress and log lines go into a buffer, which the executor writes. The
+//! invariant is that reports are refused once the attempt is over or known to have lost its job, so a clone that
+//! outlives its handler cannot log after the outcome. A timeout, a shutdown and a cancel may race to stop the handler.
+//! Only the first cause is kept, and it decides the outcome.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -59,7 +64,7 @@ impl Running {
         *self.progressed.lock() = Instant::now();
     }
 
-    /// The first cause stands.
+    /// Tells the handler to stop. If it has been told before, the first cause is kept.
     pub(super) fn tell_to_stop(&self, cause: StopCause) {
         self.cause.get_or_init(|| cause);
         self.stop.cancel();
@@ -79,7 +84,7 @@ impl Running {
 
     /// Fails once the attempt is over or has lost its job.
     async fn may_report(&self) -> Result<()> {
-        // Lets a handler that awaits nothing else be stopped, and its reports be written.
+        // Yielding here lets a handler that awaits nothing else be stopped, and lets its reports be written.
         tokio::task::coop::consume_budget().await;
         if self.over.is_cancelled() || self.stop_cause() == Some(StopCause::Lost) {
             let cause = format!("attempt {} no longer holds job {}", self.job.process_count, self.job.id);

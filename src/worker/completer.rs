@@ -1,7 +1,11 @@
-//! Writes attempts' reports and outcomes.
+//! The completer, which writes attempts' reports and outcomes in batches.
 //!
-//! Whatever arrives during one write shares the next, so batches form under load and a lone change waits for
-//! nothing. While the store is away changes are held, and sent again until it answers.
+//! Whatever arrives during one write shares the next, so batches form under load and a lone change waits for nothing.
+//! While the store is away, changes are held and sent again until it answers.
+//!
+//! The invariant is that a worker's next claim never overtakes the outcome that freed its slot. Otherwise the worker
+//! could hold more active jobs than it has slots, or step over a job that the outcome makes due again. So a slot is
+//! freed only once the outcome is recorded, or is queued in a store that keeps the order of writes.
 
 use futures::future::join;
 use jobdeck_model::Change;
@@ -25,7 +29,7 @@ pub(super) enum Recorded {
 struct Request {
     change: Change,
     caller: oneshot::Sender<Recorded>,
-    /// To free as soon as the store has been given the change.
+    /// The attempt's slot, if it is to be freed as soon as the store has been given the change.
     slot: Option<Slot>,
 }
 
@@ -35,7 +39,8 @@ pub(super) struct Completer {
 }
 
 impl Completer {
-    /// The channel needs no bound: each attempt waits for its one change.
+    /// Starts the completer's task. Its channel needs no bound, because every sender waits for its change to be
+    /// written.
     pub(super) fn start(queue: QueueContext) -> Self {
         let (sender, mut requests) = mpsc::unbounded_channel::<Request>();
         let store_keeps_order = queue.store().keeps_write_order();
@@ -45,7 +50,7 @@ impl Completer {
                 gather(&mut requests, &mut waiting).await;
                 let (changes, callers, slots): (Vec<Change>, Vec<_>, Vec<Option<Slot>>) =
                     waiting.drain(..).map(|request| (request.change, request.caller, request.slot)).collect();
-                // `join` polls in this order.
+                // `join` polls the write first, so the store has the batch before the freed slots allow another claim.
                 let (recorded, ()) = join(write(&queue, changes), async move { drop(slots) }).await;
                 for (caller, recorded) in callers.into_iter().zip(recorded) {
                     // The caller is gone only if the runtime is shutting down.
@@ -60,8 +65,9 @@ impl Completer {
         self.request(change, None).await
     }
 
-    /// Where the next claim cannot overtake the outcome, the slot is freed early, so that they share a commit.
-    /// Not if the job is to run again: it may be the next in order.
+    /// Writes an outcome and frees its slot. If the store keeps the order of writes, the slot is freed early, so that
+    /// the next claim shares the commit. A job that will run again keeps its slot until the write returns, because it
+    /// may be the next in claim order.
     pub(super) async fn record_outcome(&self, outcome: Change, slot: Slot) -> Recorded {
         if self.store_keeps_order && outcome.finishes_job() {
             self.request(outcome, Some(slot)).await
@@ -79,7 +85,8 @@ impl Completer {
     }
 }
 
-/// Lets the attempts that are about to end do so. It costs a lone change microseconds, and saves a commit.
+/// Yields until no more changes arrive, so that attempts which are about to end join this batch. That costs a lone
+/// change microseconds, and saves a commit.
 async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, waiting: &mut Vec<Request>) {
     let mut had = 0;
     while had < waiting.len() {
@@ -100,7 +107,7 @@ async fn write(queue: &QueueContext, changes: Vec<Change>) -> Vec<Recorded> {
             queue.report("record what an attempt did", error);
             vec![Recorded::Failed]
         }
-        // One change that the store refuses must not cost the others theirs.
+        // The changes are sent again one by one, so that one which the store refuses does not fail the others.
         Err(_) => {
             let mut recorded = Vec::new();
             for change in &batch.changes {

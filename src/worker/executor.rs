@@ -1,7 +1,7 @@
 //! Sees one attempt through: runs the handler, writes what it reports, stops it if need be, and records the outcome.
 //!
-//! The invariant is that the outcome comes last. It is written only once the handler has gone and all its reports are stored,
-//! so a retry never runs beside the attempt before it, and no log line lands after the end of its attempt.
+//! The invariant is that the outcome comes last. It is written only once the handler has gone and all its reports are
+//! stored, so a retry never runs beside the attempt before it, and no log line lands after the end of its attempt.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -19,7 +19,7 @@ use super::outcome::outcome_of;
 use super::slots::Slot;
 use super::state::WorkerState;
 
-/// Between two writes of one attempt's progress and log lines.
+/// The least time between two writes of one attempt's progress and log lines.
 const REPORT_GAP: Duration = Duration::from_millis(40);
 const LEASE_MARGIN: Duration = Duration::from_secs(1);
 const PROGRESS_LOG_GAP: Duration = Duration::from_secs(1);
@@ -59,7 +59,7 @@ impl Executor {
     async fn watch_handler(&self, running: &Arc<Running>, payload: &Json) -> Option<Outcome> {
         let job = &running.job;
         let span = tracing::info_span!("job", queue = %job.queue, id = %job.id, attempt = job.process_count);
-        // In a task of its own, so that a panic or a busy loop cannot take the executor with it.
+        // The handler has a task of its own, so that a panic or a busy loop cannot take the executor with it.
         let mut task = tokio::spawn((self.handler)(running.clone(), payload.clone()).instrument(span));
         let returned = loop {
             tokio::select! {
@@ -92,12 +92,12 @@ impl Executor {
             return;
         }
         task.abort();
-        // However it ended, it was told to stop first.
+        // The result is ignored, because the cause of the stop decides the outcome.
         let _ = task.await;
     }
 
-    /// A handler that is timed out may take a while to stop, and another program's review may allow nothing past the lease.
-    /// So the lease is extended just before, or the retry would start beside it.
+    /// Extends the lease just before the timeout. A handler may take a while to stop, and another program's review may
+    /// allow nothing past the lease, so the retry could otherwise start while the handler still runs.
     async fn keep_lease(&self, running: &Running) {
         let margin = LEASE_MARGIN.min(running.job.timeout / 2);
         loop {

@@ -1,9 +1,10 @@
 //! Keeps the dispatch supplied with a queue's first due jobs, so that a worker seldom has to read the store.
 //!
-//! With a short queue, jobs go straight from the change feed into the dispatch. With a backlog the dispatch cannot hold them
-//! all, and the *horizon* is the rank from which it may lack some. The invariant is that every due job before the horizon has
-//! been offered. So a job from the feed is offered only if it is before the horizon, or it would jump ahead of jobs that
-//! have not been loaded. When the dispatch runs dry it is loaded again, at one indexed read per few hundred jobs.
+//! With a short queue, jobs go straight from the change feed into the dispatch. With a backlog the dispatch cannot hold
+//! them all, and the *horizon* is the rank from which it may lack some. The invariant is that every due job before the
+//! horizon has been offered. So a job from the feed is offered only if it is before the horizon, or it would jump ahead
+//! of jobs that have not been loaded. When the dispatch runs dry it is loaded again, at one indexed read per few
+//! hundred jobs.
 //!
 //! All of this is only a hint. The claim in the store decides, so a stale entry costs a lost claim and nothing more.
 
@@ -21,18 +22,19 @@ const FEWEST_LOADED: usize = 100;
 
 pub(super) struct Fetcher {
     queue: QueueContext,
-    /// From the feed, and not yet pushed.
+    /// Due jobs from the feed that have not been pushed to the dispatch yet.
     arrivals: Vec<Entry>,
-    /// Pushed from here, and as far as we know still there.
+    /// The jobs that this fetcher has offered to the dispatch, and believes to be still there.
     offered: HashSet<JobId>,
-    /// Offered, but since claimed by someone else or changed. A dispatch has no way to take one back.
+    /// Offered jobs that have since changed or been claimed. A dispatch cannot remove one entry, so they are skipped
+    /// when they come out.
     withdrawn: HashSet<JobId>,
     /// Due jobs of this rank or later may be missing from the dispatch.
     horizon: Option<Rank>,
     upcoming: Upcoming,
     next_rescan: Option<Time>,
     must_load: bool,
-    /// How many handfuls to pick from.
+    /// How many times more jobs than it needs the fetcher picks from. It grows as claims are lost to other workers.
     spread: usize,
 }
 
@@ -55,13 +57,13 @@ impl Fetcher {
         &*self.queue.connection().options.dispatch
     }
 
-    /// What it knows may be wrong. The next [`take`](Self::take) starts from the store.
+    /// Makes the next [`take`](Self::take) read the store, because what the fetcher knows may be wrong.
     pub(super) fn reload_next(&mut self) {
         self.must_load = true;
         self.arrivals.clear();
     }
 
-    /// An entry was out of date. The store is read again once the others are used up.
+    /// Notes that an entry was out of date, so that the store is read again once the others are used up.
     pub(super) fn lost_a_claim(&mut self, has_rivals: bool) {
         if has_rivals {
             self.spread = (self.spread * 2).min(WIDEST_SPREAD);
@@ -89,7 +91,7 @@ impl Fetcher {
             self.withdrawn.remove(&entry.id());
             self.offered.insert(entry.id());
             self.arrivals.push(entry);
-            // While nothing is taken, as in a pause, this would grow without end.
+            // While nothing is taken, as in a pause, these collections would grow without end.
             if self.arrivals.len() + self.withdrawn.len() > 4 * WINDOW {
                 self.reload_next();
             }
@@ -105,10 +107,10 @@ impl Fetcher {
         self.spread = self.spread.saturating_sub(1).max(1);
     }
 
-    /// Up to `count` due jobs. None only if there are no more.
+    /// Takes up to `count` due jobs. The result is empty only if there are no more.
     ///
-    /// They are the first in claim order, unless other workers have been taking those. Then they are one of the
-    /// first few handfuls of the best priority, picked at random, so that the workers stop reaching for the same.
+    /// They are the first in claim order, unless other workers have been taking those. Then they are one of the first
+    /// few groups of `count` in the best priority, picked at random, so that the workers stop racing for the same jobs.
     pub(super) async fn take(&mut self, count: usize) -> Result<Vec<Entry>> {
         let mut entries = self.take_in_order((count * self.spread).min(WINDOW).max(count)).await?;
         if entries.len() <= count {
@@ -141,7 +143,7 @@ impl Fetcher {
         !self.must_load && self.horizon.is_none() && self.offered.is_empty()
     }
 
-    /// For entries that were taken and not used.
+    /// Puts entries that were taken and not used back in the dispatch.
     pub(super) async fn give_back(&mut self, entries: Vec<Entry>) {
         self.offered.extend(entries.iter().map(Entry::id));
         match self.dispatch().requeue(entries).await {
@@ -187,7 +189,8 @@ impl Fetcher {
         self.horizon = dropped.iter().map(Entry::rank).chain(self.horizon).min();
     }
 
-    /// The first `count` jobs go straight to the caller, so work goes on even if the dispatch is broken.
+    /// Refills the dispatch from the store. The first `count` jobs go straight to the caller, so work goes on even if
+    /// the dispatch is broken.
     async fn load(&mut self, count: usize, now: Time) -> Result<Vec<Entry>> {
         self.reload_next();
         let limit = count + (4 * count).clamp(FEWEST_LOADED, WINDOW);
@@ -201,7 +204,7 @@ impl Fetcher {
         self.offered = rest.iter().map(Entry::id).collect();
         self.withdrawn.clear();
         self.must_load = false;
-        // What is left in there may lie past the new horizon, and would jump the queue.
+        // The dispatch is emptied first, because old entries may lie past the new horizon and would jump the queue.
         let refilled = match self.dispatch().empty(self.queue.name()).await {
             Ok(()) => self.push(rest).await,
             failed => failed,

@@ -1,4 +1,4 @@
-//! A worker's record, which tells the rescuer that its attempts are still in hand.
+//! A local worker's heartbeat, which tells the rescuer that its attempts are still running.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub(super) struct Heartbeat {
 }
 
 impl Heartbeat {
-    /// Returns once the worker is on record.
+    /// Starts beating, and returns once the first heartbeat is stored.
     pub(super) async fn start(worker: Arc<WorkerState>) -> Result<Self> {
         let started = worker.queue.store().now();
         beat(&worker, started).await?;
@@ -31,10 +31,10 @@ impl Heartbeat {
         Ok(Self { done, task })
     }
 
-    /// Takes the worker off the record.
+    /// Stops beating, and removes the heartbeat from the store.
     pub(super) async fn finish(self) {
         self.done.cancel();
-        // It has no result, and does not panic.
+        // The task has no result, and does not panic.
         let _ = self.task.await;
     }
 }
@@ -50,7 +50,7 @@ async fn keep_beating(worker: Arc<WorkerState>, started: Time, done: Cancellatio
             _ = controls.changed() => {}
             _ = settings.changed() => {}
         }
-        // Those who need the store for jobs already say when it is away.
+        // An outage is not reported here, because the main loop and the completer already report it.
         if let Err(error) = beat(&worker, started).await
             && error.kind() != ErrorKind::Unavailable
         {

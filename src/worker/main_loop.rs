@@ -32,7 +32,7 @@ use crate::claim::Claimed;
 use crate::context::QueueContext;
 use crate::dispatch::Entry;
 
-/// So that a flood of events cannot keep the loop from claiming.
+/// The most events that one turn reads, so that a flood of them cannot keep the loop from claiming.
 const EVENTS_PER_TURN: usize = 10_000;
 const MOST_PER_CLAIM: usize = 1000;
 /// A rate limit may be raised or lifted while a worker waits for it.
@@ -62,11 +62,11 @@ struct MainLoop {
     executor: Arc<Executor>,
     fetcher: Fetcher,
     slots: Arc<Slots>,
-    /// One per attempt, until its outcome is recorded.
+    /// Each attempt has a task here until its outcome is recorded.
     tasks: JoinSet<Arc<Running>>,
     /// Each job's latest attempt here.
     attempts: HashMap<JobId, Arc<Running>>,
-    /// Jobs whose attempt the feed suggests has lost them.
+    /// Jobs that, going by the feed, their attempt may have lost. The store is asked before a handler is stopped.
     suspects: HashSet<JobId>,
     /// The queue's settings, for their pause. `None` when they must be read again.
     settings: Option<Arc<QueueSettings>>,
@@ -153,12 +153,12 @@ impl MainLoop {
         }
     }
 
-    /// At most a minute ahead, since the store's clock may be set in the meantime.
+    /// Converts a store time to an instant, at most a minute ahead, since the store's clock may be set in the meantime.
     fn instant_of(&self, time: Time) -> Instant {
         Instant::now() + time::between(self.now(), time).min(Duration::from_secs(60))
     }
 
-    /// Whether there is time left. If not, it stops the attempts.
+    /// Returns whether the drain has time left. If it has none, the running attempts are told to stop.
     fn drain(&self, until: Instant) -> bool {
         let has_time = Instant::now() < until;
         if !has_time {
@@ -203,12 +203,12 @@ impl MainLoop {
         self.count_running();
     }
 
-    /// The count is never above the slots, and reaches 0 only once every outcome is recorded.
+    /// Publishes the number of running jobs. It never exceeds the slots, and is 0 only once every outcome is recorded.
     fn count_running(&self) {
         self.worker.running.send_replace(self.slots.in_use().max(self.tasks.len().min(1)));
     }
 
-    /// Does what there is to do with the store, and says when there will be more if the feed stays silent.
+    /// Stops lost attempts and claims for the free slots. Returns when to take the next turn if the feed stays silent.
     async fn turn(&mut self) -> Result<Option<Time>> {
         self.stop_lost_attempts().await?;
         let worker = self.worker.clone();

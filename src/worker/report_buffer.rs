@@ -1,14 +1,15 @@
 //! What a handler has reported and the store does not have yet.
 //!
 //! A handler never waits for the store, or the store's delay would count against its timeout. Memory is bounded in
-//! another way: once the unwritten lines alone overflow the log, the oldest could never be kept, so they are only counted.
+//! another way: once the unwritten lines alone overflow the log, the oldest could never be kept, so they are only
+//! counted.
 
 use jobdeck_model::{LogLine, Report, Time, log_entry, log_limit};
 
 #[derive(Debug, Default)]
 pub(super) struct ReportBuffer {
     pub(super) report: Report,
-    /// Of the report's lines. Each takes more than this once it is stored.
+    /// The weight of the report's lines. It is a lower bound, since each line takes more once it is stored.
     bytes: usize,
 }
 

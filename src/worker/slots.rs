@@ -11,7 +11,7 @@ pub(super) struct Slots {
     freed: Notify,
 }
 
-/// In use until it is dropped.
+/// Room for one attempt, which counts as in use until it is dropped.
 pub(super) struct Slot(Arc<Slots>);
 
 impl Slots {

@@ -78,7 +78,7 @@ impl WorkerState {
         self.queue.publish(Event::Worker(event, self.id.clone()));
     }
 
-    /// Asking again can only shorten the drain.
+    /// Starts the drain. Asking again can only shorten it.
     pub(super) fn ask_to_stop(&self, drain_for: Option<Duration>) {
         let until =
             Instant::now() + drain_for.unwrap_or(self.options.drain_for).min(limits::LONGEST_DURATION);

@@ -1,4 +1,8 @@
 //! The jobs that fall due next, so that a worker need not read the store as each one does.
+//!
+//! Only the earliest [`WINDOW`] jobs are kept. The invariant is that every pending job that falls due before
+//! `unknown_from` is here, and the fetcher reads the store again at that time. A job from the feed that is due later is
+//! ignored, or it could be offered ahead of an earlier job that was dropped or never read.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

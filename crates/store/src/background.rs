@@ -7,7 +7,7 @@ use futures::FutureExt;
 use jobdeck_model::{ErrorKind, Result};
 use tokio::time::sleep;
 
-/// So that a task which panics at once does not fill the log.
+/// The wait before a restart, so that a task which panics at once does not fill the log.
 const REST: Duration = Duration::from_secs(1);
 
 /// Runs `task` until it returns, and starts it again whenever it panics. `name` is for the log.
@@ -15,7 +15,7 @@ pub async fn keep_alive<F: Future<Output = ()>>(name: &str, mut task: impl FnMut
     while unless_it_panics(name, task()).await.is_none() {}
 }
 
-/// `None` if `work` panicked, which has been logged. The caller is to try again.
+/// Runs `work`. If it panics, this logs that, waits a moment and returns `None`, so that the caller can try again.
 pub async fn unless_it_panics<T>(name: &str, work: impl Future<Output = T>) -> Option<T> {
     let returned = AssertUnwindSafe(work).catch_unwind().await.ok();
     if returned.is_none() {

@@ -1,12 +1,12 @@
 //! What a store must do.
 //!
-//! A store keeps jobs, applies guarded [`Change`]s to them, and says what changed. It knows none of the lifecycle's rules.
-//! Three things hold for every method:
+//! A store keeps jobs, applies guarded [`Change`]s to them, and says what changed. It knows none of the lifecycle's
+//! rules. Three things hold for every method:
 //!
 //! - A write that has returned is on disk.
 //! - One job, or one entry of the [key-value store](crate::kv), changes atomically. Nothing larger has to.
-//! - [`Unavailable`](ErrorKind::Unavailable) means that the write may or may not have happened. The caller sends the same
-//!   write again, and it must then not happen twice.
+//! - [`Unavailable`](ErrorKind::Unavailable) means that the write may or may not have happened. The caller sends the
+//! same write again, and it must then not happen twice.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -57,8 +57,8 @@ pub trait Store: Any + Send + Sync {
     }
     /// Says of each job whether it was stored. One whose id is known is left out.
     async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>>;
-    /// Applies each change in order if its guard holds, and keeps the job's log [within its limits](jobdeck_model::log_limit).
-    /// `None` for a change whose guard failed or whose job is gone.
+    /// Applies each change in order if its guard holds, and keeps the job's log [within its
+    /// limits](jobdeck_model::log_limit). `None` for a change whose guard failed or whose job is gone.
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>>;
     /// Whether writes are made in the order in which they were first polled. A worker can then send its next claim
     /// without waiting for the last outcome, and the two share a commit.
@@ -73,7 +73,7 @@ pub trait Store: Any + Send + Sync {
     async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>>;
     /// A job's state, and the entries logged since it had this revision, as far as they are kept.
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>>;
-    /// In no order.
+    /// The states of those of the jobs that exist, in no order.
     async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>>;
     /// The first due jobs in claim order: by priority, then due time, then the order of adding.
     async fn due(&self, queue: &QueueName, now: Time, limit: usize) -> Result<Due>;
@@ -84,7 +84,8 @@ pub trait Store: Any + Send + Sync {
     -> Result<Vec<(Position, JobSummary)>>;
     /// The jobs with this name, the oldest first.
     async fn named(&self, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>>;
-    /// It is called many times a second, so it must not scan. It includes this process's own finished writes.
+    /// Counts the jobs by status, including this process's own finished writes. It is called many times a second, so it
+    /// must not scan.
     async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts>;
     /// The jobs with a [standing error](jobdeck_model::job::standing_error), in no order.
     async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<FailingJob>>;
@@ -101,7 +102,7 @@ impl dyn Store {
         Ok(kv::QUEUE_SETTINGS.of(self.kv()).get(queue.as_str()).await?.unwrap_or_default())
     }
 
-    /// `change` may run more than once.
+    /// Changes a queue's settings atomically. `change` runs again if someone else wrote in between.
     pub async fn update_settings(
         &self,
         queue: &QueueName,
@@ -132,9 +133,9 @@ pub struct ClaimTerms {
 
 #[derive(Debug, Clone)]
 pub struct Applied {
-    /// After an update; before a removal.
+    /// The job's state after an update, or before a removal.
     pub state: Arc<JobState>,
-    /// Only for a claim.
+    /// The payload, which only a claim returns. It is `None` for a claim too if the payload is damaged.
     pub payload: Option<Json>,
 }
 
@@ -144,7 +145,7 @@ pub struct Due {
     pub jobs: Vec<JobState>,
     /// Jobs that are not yet due, as far as the read came across them.
     pub upcoming: Vec<JobState>,
-    /// When the first of the others may fall due.
+    /// The earliest time at which a job that the read did not reach may fall due.
     pub unread_from: Option<Time>,
 }
 

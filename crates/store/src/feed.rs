@@ -22,7 +22,7 @@ pub struct Feed {
     sender: broadcast::Sender<Arc<[Event]>>,
     /// Events are counted where they arrive, so that the counts miss none that a slow reader does.
     pub traffic: Arc<Mutex<Traffic>>,
-    /// What every process that follows the queue sees alike: its backlog, and attempts by other programs than Jobdeck.
+    /// What every process that follows the queue sees alike: its backlog, and attempts by programs other than Jobdeck.
     pub observed: Arc<Mutex<Meter>>,
 }
 
@@ -51,7 +51,7 @@ impl Feed {
         self.publish_counted(events);
     }
 
-    /// For events that are already in the traffic's counts.
+    /// Publishes events without counting them, for a caller that adds them to the traffic's counts itself.
     pub(crate) fn publish_counted(&self, events: &[Event]) {
         self.traffic.lock().backlog.follow(events);
         if self.is_followed() {

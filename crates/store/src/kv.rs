@@ -1,7 +1,7 @@
 //! The key-value store: small JSON values beside the jobs, under ordered keys.
 //!
-//! Only one key changes atomically, because RethinkDB offers no more. Every feature that keeps its state here is built on
-//! that alone: it reads a value, works out the next one, and writes it only if nobody wrote in between.
+//! Only one key changes atomically, because RethinkDB offers no more. Every feature that keeps its state here is built
+//! on that alone: it reads a value, works out the next one, and writes it only if nobody wrote in between.
 //!
 //! A key is up to 127 bytes of ASCII below `~`, in parts that are joined by `/`. Its first part names a [`Keyspace`],
 //! which gives the type of the values.
@@ -13,12 +13,13 @@ use jobdeck_model::{Error, ErrorKind, QueueName, QueueSettings, Result, WorkerIn
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// An update starts again whenever someone else wrote in between.
+/// How often an update starts again because someone else wrote in between.
 const TRIES: usize = 100;
 
-/// By the queue's name. A store reads these itself: see [`ClaimTerms`](crate::ClaimTerms) and [`pause_change`].
+/// Each queue's settings, keyed by its name. A store also reads these itself: see [`ClaimTerms`](crate::ClaimTerms) and
+/// [`pause_change`].
 pub const QUEUE_SETTINGS: Keyspace<QueueSettings> = Keyspace::new("queue/");
-/// By the UUID that ends the worker's id.
+/// The workers' heartbeats, keyed by the UUID that ends the worker's id.
 pub const HEARTBEATS: Keyspace<Heartbeat> = Keyspace::new("worker/");
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub struct Heartbeat {
 #[async_trait]
 pub trait KeyValueStore: Send + Sync {
     async fn entry(&self, key: &str) -> Result<Option<Entry>>;
-    /// In the order of their keys.
+    /// The first entries of a range, in the order of their keys.
     async fn entries(&self, after: &str, before: &str, limit: usize) -> Result<Vec<Entry>>;
     /// Sets the entry's body, or for `None` removes the entry. False if the entry was not as `expected`.
     /// A write that [changes a pause](pause_change) shows on the queue's feed in every process.

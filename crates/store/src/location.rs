@@ -26,7 +26,7 @@ pub struct Address {
     pub user: String,
     pub password: String,
     pub database: String,
-    /// For tables that Jobdeck creates.
+    /// The replicas and shards of the tables that Jobdeck creates.
     pub replicas: u8,
     pub shards: u8,
 }

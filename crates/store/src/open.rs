@@ -21,7 +21,7 @@ pub async fn open(location: &Location) -> Result<Arc<dyn Store>> {
     }
 }
 
-/// Does not [`open`] the store, which would bring its format up to date.
+/// Copies a SQLite store to a new file. It does not [`open`] the store, which would bring its format up to date.
 pub async fn back_up(location: Location, to: &Path) -> Result<()> {
     match location {
         Location::RethinkDb(_) => {

@@ -13,7 +13,8 @@ use serde_json::{Map, Value};
 
 /// Jobdeck refuses to store this key. In a row that someone else wrote, its `$` is read as U+FFFD.
 pub(super) const SERDE_KEY: &str = "$serde_json::private::RawValue";
-/// Far beyond what a payload may have. Whatever lies deeper is kept as a string of its JSON.
+/// The deepest nesting that is parsed, far beyond what a payload may have. Anything deeper is kept as a string of its
+/// JSON.
 const DEEPEST: usize = 120;
 
 /// `None` if the text is not JSON.

@@ -21,10 +21,10 @@ pub(super) trait Follower: Send {
     /// The feed is about to start. Anything learnt from an earlier one is out of date.
     fn starting(&mut self) {}
 
-    /// From here on nothing is missed.
+    /// The feed is ready, and misses no change from here on.
     fn ready(&mut self) -> impl Future<Output = Result<()>> + Send;
 
-    /// Each item has the `old_val` and `new_val` heads of a row.
+    /// Rows have changed. Each item has a row's [`head`](projection::head) as `old_val` and as `new_val`.
     fn changed(&mut self, items: &[Value]) -> impl Future<Output = Result<()>> + Send;
 
     fn broke(&mut self, error: Error);

@@ -1,4 +1,11 @@
-//! A queue's counts and failures. Finding them is a scan, so it is done once, and they are then kept from a changefeed.
+//! A queue's counts and failing jobs. Finding them takes a scan, so that is done once, and a changefeed then keeps them
+//! up to date.
+//!
+//! The invariant is that each row is counted once. The scan is the feed's own initial values, so no change falls
+//! between the two, and the figures start from nothing whenever the feed restarts.
+//!
+//! The feed lags behind writes, so a caller could add a job and then read counts that lack it. To prevent that, each
+//! write names its jobs first, and a read waits up to [`CATCH_UP`] for the feed to show them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
@@ -89,21 +96,21 @@ impl Counter {
         Self { queue, figures: Arc::new(watch::Sender::new(Figures::default())) }
     }
 
-    /// Call before writing these jobs.
+    /// Makes reads wait for the feed to show these jobs. Call it before writing them, or the feed could be first.
     pub(super) fn expect(&self, ids: impl Iterator<Item = JobId>) {
         self.figures.send_modify(|figures| figures.awaited.extend(ids));
     }
 
-    /// Call for those that were not written after all.
+    /// Stops waiting for these jobs, as when they were not written after all.
     pub(super) fn forget(&self, ids: impl Iterator<Item = JobId>) {
         self.figures.send_modify(|figures| ids.for_each(|id| _ = figures.awaited.remove(&id)));
     }
 
-    /// Call after removing every job, whose ids are not known.
+    /// Waits briefly for the counts to reach zero. It is for clearing a queue, where the removed ids are not known.
     pub(super) async fn wait_for_none(&self) {
         let mut figures = self.figures.subscribe();
         let emptied = figures.wait_for(|figures| figures.by_status.values().all(|count| *count == 0));
-        // Someone may be adding more already.
+        // A timeout is no error, because someone may already be adding more jobs.
         let _ = timeout(CATCH_UP, emptied).await;
     }
 

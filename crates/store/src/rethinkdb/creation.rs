@@ -17,7 +17,7 @@ const SETTLE: Duration = Duration::from_millis(300);
 const RIVAL_WITHDRAWS_WITHIN: Duration = Duration::from_secs(10);
 const USABLE_WITHIN: Duration = Duration::from_secs(30);
 
-/// False if another process got there first.
+/// Runs a query that creates something. `None` if another process got there first.
 pub(super) async fn unless_it_exists(pool: &Pool, query: Term) -> Result<Option<Value>> {
     match pool.value(query).await {
         Err(error) if error.reason().contains("already exists") => Ok(None),
@@ -31,7 +31,7 @@ pub(super) async fn database(pool: &Pool) -> Result<()> {
     withdraw_if_twin(pool, created, "db_config", json!({"name": name}), pool.db().info()).await
 }
 
-/// False if it was there already.
+/// Creates a table, and returns false if it was there already.
 pub(super) async fn table(pool: &Pool, name: &str) -> Result<bool> {
     let created = unless_it_exists(pool, pool.db().table_create(name, &pool.address)).await?;
     let (is_new, twins) = (created.is_some(), json!({"db": pool.address.database, "name": name}));
@@ -39,7 +39,8 @@ pub(super) async fn table(pool: &Pool, name: &str) -> Result<bool> {
     Ok(is_new)
 }
 
-/// Of twins, the one with the least id stays. A process deletes only the one that it made itself.
+/// Deletes what this process has created if another made one of the same name. The one with the least id stays, and a
+/// process deletes only its own.
 async fn withdraw_if_twin(
     pool: &Pool,
     created: Option<Value>,
@@ -49,7 +50,7 @@ async fn withdraw_if_twin(
 ) -> Result<()> {
     let Some(created) = created else { return Ok(()) };
     let own = &created["config_changes"][0]["new_val"]["id"];
-    // Only now are the system tables needed, which not every user may read.
+    // The system tables are read only if the name is ambiguous, because not every user may read them.
     let list = op(TermType::Db, ["rethinkdb".into()]).table(list);
     let give_way_at = Instant::now() + RIVAL_WITHDRAWS_WITHIN;
     sleep(SETTLE).await;

@@ -31,7 +31,7 @@ fn count(value: &Value) -> Option<u32> {
     value.as_u64().and_then(|count| count.try_into().ok())
 }
 
-/// As JavaScript would use it: a string of digits counts, and nothing is below zero.
+/// Reads a number as JavaScript would use it: a string of digits counts, and nothing is below zero.
 fn amount(value: &Value) -> Option<f64> {
     let number: f64 = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
     number.is_finite().then(|| number.max(0.0))
@@ -100,7 +100,7 @@ pub(super) fn state(head: &Value, queue: &QueueName) -> Result<JobState> {
         delay: None,
         date_enable: Some(row.required("dateEnable", "a time", to_time)?),
         timeout: row.duration("timeout")?,
-        // Node never retries a job that lacks it.
+        // Node never retries a job that lacks `retryMax`.
         retry_max: Some(row.optional("retryMax", "a number", amount)?.map_or(0, |count| count.ceil() as u32)),
         retry_delay: row.duration("retryDelay")?,
         backoff: Deserialize::deserialize(&own["backoff"]).ok(),
@@ -172,7 +172,7 @@ pub fn exported_job(row: &Value, queue: &QueueName) -> Result<Option<Job>> {
     if is_state_row(row) {
         return Ok(None);
     }
-    // In a table an odd date stays in its row. An import would lose it.
+    // An odd date in a log is refused here. In a table it stays in its row, but an import would lose it.
     for (index, entry) in row["log"].as_array().into_iter().flatten().enumerate() {
         Reader(entry)
             .optional("date", "a time", to_time)

@@ -81,7 +81,7 @@ impl Patch {
         if let Some((attempt, worker)) = &update.claim {
             patch.set("processCount", Some(attempt.number));
             patch.set("dateStarted", attempt.started.map(from_time));
-            // The signature has the start, so that it does not pass for that of a later attempt by Node.
+            // The worker is stored with the attempt's start, so that a later attempt by Node is not taken for its own.
             let started = attempt.started.map(|date| date.timestamp_millis());
             patch.set_own("claim", json!({"worker": worker, "started": started}));
         }

@@ -1,4 +1,8 @@
-//! Turns a queue's changefeed into events.
+//! Turns a queue's changefeed into events, and passes what it shows to the waker and the state row.
+//!
+//! The invariant is that a reader learns of every change, either by its event or by a resync. Changes made while the
+//! changefeed is down are lost, so the resync is published only once the new one is ready. Any earlier, a reader could
+//! read the store again and still miss a change made before the feed began.
 
 use std::sync::Arc;
 
@@ -34,7 +38,8 @@ impl Publisher {
                 let before = before.and_then(Result::ok);
                 let node_notices = before.is_none() && after.is_due(self.pool.clock.now());
                 if after.status.is_pending() && !node_notices {
-                    // Lowering a delayed job's priority can unblock Node at once. The waker then finds the next date itself.
+                    // Lowering a delayed job's priority can unblock Node at once. The waker then finds the next date
+                    // itself.
                     let is_reordered =
                         before.as_ref().is_some_and(|before| before.priority != after.priority);
                     self.waker.wake_at(if is_reordered { self.pool.clock.now() } else { after.date_enable });
@@ -51,7 +56,7 @@ impl Publisher {
                 Some(Event::Job(event, Arc::new(after)))
             }
             (None, None) => None,
-            // Something about an unreadable row, which only lists and counts show.
+            // The change concerns an unreadable row. Only lists and counts show those, so readers must read again.
             _ => Some(Event::Resync),
         }
     }
@@ -72,7 +77,7 @@ impl Follower for Publisher {
 
     async fn ready(&mut self) -> Result<()> {
         self.check_pause().await?;
-        // It fails while the indexes are being built. The waker then tries by itself.
+        // Catching up fails while the indexes are being built. The waker then keeps trying by itself.
         if self.waker.catch_up().await.is_err() {
             self.waker.wake_at(self.pool.clock.now());
         }
@@ -88,10 +93,10 @@ impl Follower for Publisher {
         });
         let events: Vec<Event> = rows.into_iter().filter_map(|item| self.event(item)).collect();
         self.feed.publish(&events);
-        // The row as the feed shows it: Node may already have replaced a pause with a review.
+        // The state row is taken from the feed, because in the table Node's review may already have replaced a pause.
         for broadcast in &broadcasts {
             state_row::obey(&self.pool, &self.queue, &broadcast["new_val"]).await?;
-            // Even a pause that is already over: a worker may have met it.
+            // A pause is published even if it is already over, because a worker's claim may have run into it.
             if state_row::says_paused(&broadcast["new_val"]) {
                 self.note_pause(true);
             }

@@ -1,6 +1,10 @@
-//! A write hook that repairs Node workers, whose claim checks only that a job is not active.
+//! The fence: a write hook that refuses wrong claims by Node workers.
 //!
-//! A hook cannot read the queue's record, so there are two: one for while the queue runs, one for a pause.
+//! Node selects due jobs and then claims them, checking only that each is not active. In between, a job may have been
+//! finished, cancelled or given a later date, and Node would run it all the same. The hook runs inside that write, and
+//! holds the invariant that Node starts no job that is finished, not yet due, or in a paused queue.
+//!
+//! A hook cannot read the queue settings, so there are two: one for while the queue runs, and one for a pause.
 
 use jobdeck_model::{Error, ErrorKind, QueueName, Result, Status, status};
 
@@ -10,7 +14,7 @@ use super::term::{Term, all, branch, null, write_hook};
 
 /// The key in a queue's settings that asks for the fence.
 pub(super) const SETTING: &str = "fence";
-/// Starts a string inside the hook, by which Jobdeck knows its own.
+/// The start of a string inside the hook, by which Jobdeck tells its own hook from someone else's.
 const MARK: &str = "jobdeck fence 1, ";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use jobdeck_model::{Priority, Status, status};
 
 use super::term::{Term, array, branch, func, null};
 
-/// Only a queue has one of these.
+/// The indexes that only a queue has. A table with any of them is taken for a queue.
 pub(super) const NODE_SIGNATURE: [&str; 3] =
     ["indexActiveDateEnable", "indexInactivePriorityDateCreated", "indexFinishedDateFinished"];
 pub(super) const NAME: &str = "name";

@@ -1,4 +1,9 @@
-//! Adds rows. Only one row is stored atomically, so a failure says which of the jobs are there.
+//! Inserts jobs as rows, in parts that each fit one query.
+//!
+//! The invariant is that an existing row is never overwritten, and that the caller learns which jobs were new. A query
+//! whose answer is lost is sent again, and then finds its own rows. They are recognised by `dateCreated`, so that they
+//! are not reported as duplicates. Only one row is stored atomically, so an error names the jobs that are or may be
+//! stored.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -50,7 +55,7 @@ async fn insert_part(
     sends: &AtomicUsize,
 ) -> Result<Vec<JobId>> {
     let rows: Value = jobs.iter().map(document::row).collect();
-    // A known id is no error here, so the result is made anew.
+    // The server counts a known id as an error. Here it is none, so the query builds a result of its own.
     let query = pool.jobs(queue).insert(data(&rows), Conflict::Error).at("changes").bind(|changes| {
         let refused = changes.filter(func(|change| change.has("error")));
         let failures =
@@ -65,7 +70,7 @@ async fn insert_part(
     let result = pool.write_counting(query, sends).await?;
     let id = |id: &Value| id.as_str()?.parse::<JobId>().ok();
     let mut new: Vec<JobId> = result["stored"].as_array().into_iter().flatten().filter_map(id).collect();
-    // A query that was sent again meets the rows of its first sending, which have its jobs' own dates.
+    // A query that was sent again finds the rows of its first sending, which have the same `dateCreated` as its jobs.
     if sends.load(Ordering::Relaxed) > 1 {
         let known: HashMap<JobId, i64> = (result["known"].as_array().into_iter().flatten())
             .filter_map(|row| id(&row[0]).zip(row[1].as_i64()))

@@ -81,7 +81,7 @@ impl KeyValueStore for Pool {
         });
         let sends = AtomicUsize::default();
         let result = self.write_counting(query, &sends).await?;
-        // A write that had to be sent again meets its own row.
+        // A write that was sent again may find the row of its first sending, which counts as success.
         let is_stored =
             result["was_expected"] == true || (sends.into_inner() > 1 && result["is_as_sent"] == true);
         if let Some((queue, is_paused)) = pause.filter(|_| is_stored) {

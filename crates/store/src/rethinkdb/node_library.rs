@@ -28,8 +28,8 @@ impl<'a> NodeLibrary<'a> {
         (store as &dyn Any).downcast_ref().map(|store| Self { store, queue })
     }
 
-    /// Carries out `fence_node_workers`. The steps are in this order so that the settings never ask for a fence that was
-    /// refused or is being taken down.
+    /// Carries out `fence_node_workers`. The steps are in this order so that the settings never ask for a fence that
+    /// was refused or is being taken down.
     pub async fn set_fence(&self, is_on: bool) -> Result<()> {
         let (store, pool): (&dyn Store, &Pool) = (self.store, &self.store.pool);
         let settings = store.settings(self.queue).await?;
@@ -65,8 +65,8 @@ impl<'a> NodeLibrary<'a> {
         Ok(self.latest_jobs(Status::Active).await?.iter().any(|job| job.date_enable > self.store.now()))
     }
 
-    /// A job that is not due, and stands before the due ones in Node's order. Its workers look at no more jobs than they
-    /// have free slots, so such a job can block them. Jobdeck's workers step over it.
+    /// A job that is not due, and stands before the due ones in Node's order. Its workers look at no more jobs than
+    /// they have free slots, so such a job can block them. Jobdeck's workers step over it.
     pub async fn blocker(&self) -> Result<Option<JobState>> {
         let now = self.store.now();
         let first = read::first_pending(&self.store.pool, self.queue).await?.filter(|job| !job.is_due(now));
@@ -89,7 +89,7 @@ impl<'a> NodeLibrary<'a> {
         Ok(since_retry.filter(|entry| entry.status == Some(Status::Cancelled)).last().map(|entry| entry.date))
     }
 
-    /// Those whose attempt has no signature: Jobdeck signs its own.
+    /// The latest jobs of a status that name no worker. Jobdeck signs its own attempts, so these were run by Node.
     async fn latest_jobs(&self, status: Status) -> Result<Vec<JobState>> {
         let rows = self.store.list(self.queue, &Span::whole(Some(status)), LATEST_JOBS).await?;
         Ok(rows.into_iter().map(|(_, job)| job.state).filter(|job| job.worker.is_none()).collect())

@@ -1,4 +1,9 @@
 //! A pool of sessions with the cluster, with timeouts, reconnecting, and the resending of writes.
+//!
+//! The invariant is that a session returns to the pool only after its query has ended. Otherwise the late answer to a
+//! query that timed out would reach the next caller. A write whose answer is lost may have happened, so it is sent
+//! again, and every write must be safe to send twice. When a ping fails, the waiting queries and feeds give up at once
+//! and the next host is tried, so that nothing hangs on a dead connection.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -26,9 +31,9 @@ const SESSIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
-/// Long enough for a cluster to choose a new primary.
+/// How long a write in doubt is sent again, which is long enough for a cluster to choose a new primary.
 const RESOLVE_WITHIN: Duration = Duration::from_secs(15);
-/// For work that grows with the table.
+/// The timeout for work that grows with the table.
 pub(super) const LONG_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(super) struct Pool {
@@ -66,7 +71,8 @@ impl Pool {
         self.db().table(own_table(place))
     }
 
-    /// For reads that decisions rest on. A deposed primary would answer others with what it last knew.
+    /// One of Jobdeck's own tables, read from a majority of its replicas. Decisions need that, because a deposed
+    /// primary would answer an ordinary read with what it last knew.
     pub(super) fn committed_records(&self, place: &str) -> Term {
         self.db().committed_table(&own_table(place))
     }
@@ -106,7 +112,7 @@ impl Pool {
     /// Runs a write, whose errors arrive inside its result. It must be one that can be sent twice.
     ///
     /// A write whose answer is lost, or "indeterminate", may have happened. It is sent again until there is a
-    /// sure answer. One that was surely not made fails at once.
+    /// sure answer. One that could not be sent at all fails at once.
     pub(super) async fn write(&self, query: Term) -> Result<Value> {
         self.write_counting(query, &AtomicUsize::default()).await
     }
@@ -153,7 +159,8 @@ impl Pool {
         let spare = self.idle.lock().pop();
         if let Some(session) = spare {
             match self.run_on(session, &query, sends).await {
-                // It may have died while idle, with the others. Every query here is safe to send twice.
+                // The session may have died while idle, and so may the other idle ones. Every query is safe to send
+                // twice.
                 Err(Failure::Connection(_)) => self.idle.lock().clear(),
                 answer => return answer.map_err(|error| self.explain(&error)),
             }
@@ -175,7 +182,7 @@ impl Pool {
         answer
     }
 
-    /// Does not wait its turn behind other queries.
+    /// Runs a query without waiting for a free slot, so that a busy pool does not look like an outage.
     async fn ask_at_once(&self, query: Term) -> Result<Vec<Value>> {
         let asked = timeout(PING_TIMEOUT, self.run(query, &AtomicUsize::default())).await;
         asked.unwrap_or_else(|_| Err(self.away("it did not answer in time")))
@@ -187,8 +194,8 @@ impl Pool {
         Ok(())
     }
 
-    /// Sets the clock, and checks that the host can reach a table: one that is cut off from the others still
-    /// tells the time. If not, everything starts afresh with the next host.
+    /// Sets the clock, and checks that the host can reach a table, since a host that is cut off from the others still
+    /// tells the time. On a failure, everything starts afresh with the next host.
     pub(super) async fn ping(&self) -> Result<()> {
         let reached = async {
             self.set_clock().await?;
@@ -222,7 +229,7 @@ impl Pool {
             Failure::NotDone(cause) if cause.contains("does not exist") && !cause.contains("Index") => {
                 Error::new(ErrorKind::NotFound, cause)
             }
-            // More replicas than servers.
+            // The table asks for more replicas than there are servers, which waiting will not mend.
             Failure::NotDone(cause) if cause.starts_with("Can't put") => self.refused(cause),
             Failure::NotDone(cause) | Failure::Indeterminate(cause) => self.away(cause),
             Failure::Refused(cause) if cause.contains("before its construction was finished") => {

@@ -1,5 +1,8 @@
-//! Parts of a row, worked out on the server so that whole logs and payloads stay there.
-//! None may raise an error, whatever the row holds: that would end a feed.
+//! Projections: the parts of a row that a read needs, worked out on the server so that long logs and payloads stay
+//! there.
+//!
+//! The invariant is that no projection raises an error, whatever the row holds. Other programs can write anything into
+//! a row at any time, and one error would end the changefeed or fail the read for every other job.
 
 use jobdeck_model::log_format::message;
 use jobdeck_model::names::RESERVED_ID;
@@ -60,14 +63,14 @@ pub(super) fn open(head: &mut Value) {
     }
 }
 
-/// Null if `head` is the whole row, which has that `part` already.
+/// Gives `part`, or null if `head` is the whole row and so holds that part already.
 pub(super) fn unless_whole(head: &Term, part: Term) -> Term {
     branch(head.is_a("STRING"), null(), part)
 }
 
-/// The state row stays as it is.
+/// The head of a large row, without its log, payload and result. The state row stays as it is.
 fn slim_head(row: &Term) -> Term {
-    // Field by field, which the server does much faster than `pluck` and `merge`.
+    // The head is built field by field, which the server does much faster than `pluck` and `merge`.
     let head = log(row).bind(|log| {
         let length = branch(log.is_a("ARRAY"), log.count(), null());
         let own = row.field(OWN).bind(|own| {

@@ -69,7 +69,7 @@ pub(super) async fn due(pool: &Pool, queue: &QueueName, now: Time, limit: usize)
         let date = time::from_ms(last[1].as_f64().unwrap_or_default() as i64);
         after = if date > now {
             due.stop_reading_at(date);
-            // The rest of this priority is later still.
+            // The other jobs of this priority are due later still, so the walk skips to the next priority.
             past([last[0].clone().into()])
         } else {
             last.clone().into()

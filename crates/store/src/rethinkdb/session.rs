@@ -107,7 +107,8 @@ impl Session {
         Ok(items)
     }
 
-    /// Writes are synced before they are acknowledged, even in a table whose own durability is soft.
+    /// Sends a query, and returns its first items. It asks for hard durability, so that writes are synced before they
+    /// are acknowledged even in a table whose own durability is soft.
     pub(super) async fn start(&mut self, query: &Term) -> Result<Items, Failure> {
         self.token += 1;
         self.exchange(&format!(r#"[{START},{query},{{"durability":"hard"}}]"#)).await

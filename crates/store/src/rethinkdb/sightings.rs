@@ -13,7 +13,7 @@ use crate::Keyspace;
 const MOST_WORKERS: usize = 50;
 const SAVE_EVERY: TimeDelta = TimeDelta::seconds(3);
 
-/// By the queue's name.
+/// The Node workers that have been seen, keyed by the queue's name.
 pub(super) const SIGHTINGS: Keyspace<Vec<NodeWorker>> = Keyspace::new("node/");
 
 /// When each worker of one queue was last saved.
@@ -21,7 +21,7 @@ pub(super) const SIGHTINGS: Keyspace<Vec<NodeWorker>> = Keyspace::new("node/");
 pub(super) struct Sightings(HashMap<Arc<str>, Time>);
 
 impl Sightings {
-    /// It saves in the background, so that the feed is not held up.
+    /// Notes that a Node worker has taken a job. It saves in the background, so that the feed is not held up.
     pub(super) fn note(&mut self, pool: &Arc<Pool>, queue: &QueueName, id: &Arc<str>) {
         let last_seen = pool.clock.now();
         self.0.retain(|_, saved| last_seen - *saved < SAVE_EVERY);

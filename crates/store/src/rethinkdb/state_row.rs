@@ -1,6 +1,8 @@
-//! The row through which Node's queue objects tell each other to pause, resume or look for work.
+//! The state row, through which Node's queue objects tell each other to pause, resume or look for work.
 //!
-//! Node replaces it whole at each review, so the lasting pause is in the queue's record. The two are kept in step.
+//! Node replaces the row whole at each review, which would erase a pause. So the invariant is that the queue settings
+//! hold the lasting pause, and the row is brought into step with them. A pause or resume by Node is copied into the
+//! settings only if it is later than their last one, so a late feed event cannot undo a newer change.
 
 use jobdeck_model::names::RESERVED_ID;
 use jobdeck_model::{ErrorKind, QueueName, Result, summary};
@@ -15,7 +17,7 @@ use super::{fence, term, values};
 use crate::writer_id;
 
 const PAUSED: &str = "paused";
-/// Also ends a Node worker's local pause, so it is written only to resume.
+/// This state also ends a Node worker's local pause, so it is written only to resume.
 const ACTIVE: &str = "active";
 const REVIEWED: &str = "reviewed";
 
@@ -33,7 +35,7 @@ fn record(pool: &Pool, queue: &QueueName) -> Term {
     pool.committed_records(QUEUES).get(queue.as_str()).or_default(json!({}))
 }
 
-/// Puts up the fence that the record asks for, if it asks for one.
+/// Puts up the fence if the queue settings ask for one.
 async fn mend_fence(pool: &Pool, queue: &QueueName, record: &Value) -> Result<()> {
     if record[fence::SETTING] != true {
         return Ok(());
@@ -70,7 +72,7 @@ pub(super) fn is_own_wake(row: &Value) -> bool {
     row[OWN] == true && row["state"] == REVIEWED
 }
 
-/// Copies a pause or resume by Node into the record, unless the record has a later one.
+/// Copies a pause or resume by Node into the queue settings, unless they have a later one.
 pub(super) async fn obey(pool: &Pool, queue: &QueueName, row: &Value) -> Result<()> {
     let Some(since) = values::to_time(&row["dateChange"]).filter(|_| row[OWN] != true) else { return Ok(()) };
     let pause = match row["state"].as_str() {
@@ -87,15 +89,15 @@ pub(super) async fn obey(pool: &Pool, queue: &QueueName, row: &Value) -> Result<
     pool.write(query).await.map(drop)
 }
 
-/// Brings the row and the record into agreement, and says whether the queue is paused.
+/// Brings the state row and the queue settings into agreement, and says whether the queue is paused.
 pub(super) async fn reconcile(pool: &Pool, queue: &QueueName) -> Result<bool> {
     let row = pool.jobs(queue).get(RESERVED_ID);
     obey(pool, queue, &pool.value(row.clone()).await?).await?;
     let both = pool.value(array([row, record(pool, queue)])).await?;
     let (row, paused) = (&both[0], !both[1]["pause"].is_null());
     mend_fence(pool, queue, &both[1]).await?;
-    // A Node worker that started during the pause has not heard of it, and shows itself by its first review.
-    // A pause or resume by Node that is newer than the record comes through the feed next.
+    // A Node worker that started during the pause has not heard of it, and shows itself by its first review. A pause or
+    // resume by Node that is newer than the queue settings is left alone, because the feed brings it next.
     let out_of_step = match row["state"].as_str() {
         Some(PAUSED) => !paused && row[OWN] == true,
         Some(ACTIVE) => paused && row[OWN] == true,

@@ -143,7 +143,8 @@ impl Store for RethinkDb {
             let is_known = self.followed.lock().contains_key(&table);
             let is_queue = if is_known { Ok(true) } else { tables::is_queue(&self.pool, &table).await };
             match is_queue {
-                // A table that has no replica cannot say what it is, but a queue that Jobdeck has used has a record.
+                // A table with no replica cannot list its indexes, but a queue that Jobdeck has used has queue
+                // settings.
                 Err(error) if error.kind() == ErrorKind::Unavailable => {
                     let record = QUEUE_SETTINGS.of(self.kv()).get(table.as_str()).await?;
                     queues.extend(record.map(|_| table));
@@ -208,7 +209,7 @@ impl Store for RethinkDb {
             waiter
         };
         let mut tried = followed.events_tried.get_or_init(start).clone();
-        // It fails only if the queue has been dropped.
+        // The wait fails only if the queue has been dropped.
         let _ = tried.wait_for(|tried| *tried).await;
     }
 
@@ -225,7 +226,7 @@ impl Store for RethinkDb {
         let ids = batch.changes.iter().map(|change| change.id).collect();
         let applied =
             self.counted(&batch.queue, ids, write::apply(&self.pool, &batch), Option::is_some).await?;
-        // A process that follows the queue wakes Node when its feed shows the change.
+        // A process that follows the queue wakes Node when its feed shows the change. Any other must do so here.
         if self.followed(&batch.queue).events_tried.get().is_none()
             && applied.iter().flatten().any(|job| job.state.is_due(self.now()))
         {

@@ -16,9 +16,9 @@ use crate::KeyValueStore;
 use crate::contract::check_format;
 use crate::kv::update_settings;
 
-/// A later format must put its number in the ledger, under `format`.
+/// The format that this version writes. A later one must put its number in `jobdeck_ledger`, under `format`.
 const FORMAT: usize = 1;
-/// Indexes on a small table are built by then. Those on a large one go on in the background.
+/// How long opening a queue waits for its indexes. Those of a large table go on building in the background.
 const INDEX_WAIT: Duration = Duration::from_secs(3);
 
 async fn names(pool: &Pool, list: Term) -> Result<HashSet<String>> {
@@ -45,7 +45,7 @@ pub(super) async fn prepare_database(pool: &Pool) -> Result<()> {
     try_join_all(OWN_TABLES.map(prepare)).await.map(drop)
 }
 
-/// Before any table is made, so that a database that is refused stays untouched.
+/// Refuses a newer format. It runs before any table is made, so that a refused database stays untouched.
 async fn check_stored_format(pool: &Pool) -> Result<()> {
     if !names(pool, pool.db().table_list()).await?.contains(&own_table(LEDGER)) {
         return Ok(());
@@ -64,7 +64,7 @@ pub(super) async fn table_names(pool: &Pool) -> Result<Vec<QueueName>> {
 pub(super) async fn is_queue(pool: &Pool, queue: &QueueName) -> Result<bool> {
     match names(pool, pool.jobs(queue).index_list()).await {
         Ok(present) => Ok(indexes::NODE_SIGNATURE.iter().any(|index| present.contains(*index))),
-        // Twin tables are being sorted out by their makers, and must not hide the other queues meanwhile.
+        // Two processes have each created this table, and one will withdraw. That must not hide the other queues.
         Err(error) if error.kind() == ErrorKind::NotFound || error.reason().contains("ambiguous") => {
             Ok(false)
         }

@@ -186,7 +186,8 @@ impl Term {
         op(TermType::Or, texts.iter().map(|text| self.equals(*text)))
     }
 
-    /// A field, or null if it is missing. It asks first, since a miss costs the server fifty times as much.
+    /// A field, or null if it is missing. It tests for the field first, since a miss costs the server fifty times as
+    /// much.
     pub(super) fn field(&self, key: &str) -> Term {
         branch(self.has(key), self.at(key), null()).or_default(null())
     }

@@ -1,4 +1,7 @@
-//! Wakes idle Node workers. They notice a new row, but not one that is edited or falls due.
+//! The waker, which wakes idle Node workers. They notice a new row, but not one that is edited or falls due.
+//!
+//! It keeps only the earliest time at which a wake-up is needed, and after each one asks the store for the next. That
+//! time is cleared before the wake-up is written, so a request that arrives meanwhile is not lost.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::pool::Pool;
 use super::{read, state_row};
 
-/// Each word makes every Node worker query, after a random wait of up to this long.
+/// The least time between two wake-ups. Each makes every Node worker query, after a random wait of up to this long.
 const GAP: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -32,14 +35,14 @@ impl Waker {
             .send_if_modified(|next| next.is_none_or(|next| time < next) && next.replace(time) != Some(time));
     }
 
-    /// At once if the rate allows, since a short-lived process may not be there for a later word.
+    /// Wakes the workers at once if the rate allows, since a short-lived process may be gone before a later wake-up.
     pub(super) async fn wake_now(&self) {
         if !self.speak().await.unwrap_or(false) {
             self.wake_at(self.pool.clock.now());
         }
     }
 
-    /// False if it is too soon.
+    /// Writes a wake-up to the state row. Returns false, and writes nothing, if the last one was too recent.
     async fn speak(&self) -> Result<bool> {
         {
             let mut last_word = self.last_word.lock();
@@ -51,7 +54,8 @@ impl Waker {
         state_row::wake(&self.pool, &self.queue).await.map(|()| true)
     }
 
-    /// For when the feed starts, and jobs may have fallen due unseen.
+    /// Plans a wake-up for the earliest pending job. It runs when the feed starts, since jobs may have fallen due
+    /// unseen.
     pub(super) async fn catch_up(&self) -> Result<()> {
         read::next_due(&self.pool, &self.queue, time::from_ms(0))
             .await
@@ -65,7 +69,7 @@ impl Waker {
             let now = self.pool.clock.now();
             let wait = next.borrow_and_update().map_or(Duration::MAX, |next| time::between(now, next));
             if !wait.is_zero() {
-                // At most a minute, since the store's clock may be set in the meantime.
+                // The wait is at most a minute, since the store's clock may be set in the meantime.
                 let _ = timeout(wait.min(Duration::from_secs(60)), next.changed()).await;
                 continue;
             }

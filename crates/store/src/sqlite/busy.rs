@@ -6,7 +6,8 @@ use rusqlite::Connection;
 
 const BUSY_TRIES: i32 = 10_000;
 
-/// SQLite's own waits grow to 100 ms, which starves a process that shares the file with a busy one.
+/// The busy handler, which tries again every millisecond. SQLite's own waits grow to 100 ms, which starves a process
+/// that shares the file with a busy one.
 pub(super) fn wait_while_busy(tries: i32) -> bool {
     std::thread::sleep(Duration::from_millis(1));
     tries < BUSY_TRIES

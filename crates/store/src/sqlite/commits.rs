@@ -1,5 +1,9 @@
-//! The change feed. This process's events are published as they commit. Each commit also leaves short notes in
-//! the file, from which other processes make theirs.
+//! The change feed on SQLite, which has no way to notify other processes. This process's events are published as they
+//! commit. Each commit also leaves short notes in the table `commits`, from which the others make their events.
+//!
+//! The invariant is that readers get events in the order of the commits, or else a resync. Notes are written in the
+//! same transaction as their changes, so no process can see one without the other. The table is a ring, and a process
+//! that finds a gap in its numbers has fallen too far behind, so it publishes a resync.
 
 use std::sync::Arc;
 
@@ -12,7 +16,7 @@ use super::error::SqliteResult;
 use super::row::Table;
 use crate::feed::Feeds;
 
-/// A process that falls further behind than this is told to resync.
+/// How many commits the ring keeps. A process that falls further behind is told to resync.
 const KEPT_COMMITS: i64 = 1024;
 const MOST_NOTES: usize = 1000;
 
@@ -117,7 +121,7 @@ impl Commits {
                 let events = notes.iter().filter_map(|note| note.event(&table).transpose());
                 feed.publish_counted(&events.collect::<SqliteResult<Vec<Event>>>()?);
             }
-            // From the notes, since a job that has been removed by now has no event.
+            // The traffic is counted from the notes, because a job that has since been removed yields no event.
             let mut traffic = feed.traffic.lock();
             for note in notes {
                 match note {

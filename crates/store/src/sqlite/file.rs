@@ -26,16 +26,17 @@ pub(super) fn connect(path: &Path) -> SqliteResult<Connection> {
     Ok(db)
 }
 
-/// The writer's connection.
+/// Opens the writer's connection, and brings the schema up to date.
 pub(super) fn prepare(path: &Path) -> SqliteResult<Connection> {
     check_folder(path, ErrorKind::Store)?;
     let mut db = connect(path)?;
-    // Before any write, so that a file that is refused stays untouched.
+    // The version is checked before any write, so that a file that is refused stays untouched.
     if version(&db)? == 0 {
         use_incremental_vacuum(&db)?;
     }
     use_wal(&db)?;
-    // A small cache, since most commits walk all of it. Rare checkpoints, since each copies the same busy pages.
+    // The cache is small, since most commits walk all of it. Checkpoints are rare, since each copies the same busy
+    // pages.
     db.execute_batch(
         "PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000",
     )?;
@@ -43,16 +44,17 @@ pub(super) fn prepare(path: &Path) -> SqliteResult<Connection> {
     for step in MIGRATIONS.iter().skip(version(&migration)?) {
         migration.execute_batch(step)?;
     }
-    // Also when nothing changed: it shows at once whether the file can be written.
+    // These are written even if nothing changed, which shows at once whether the file can be written.
     migration.pragma_update(None, "application_id", APPLICATION_ID)?;
     migration.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
     migration.commit()?;
-    // The checks are for changes by hand: Jobdeck's types hold to them. The one on ids costs each insert a journal.
+    // The schema's checks are for changes by hand, and Jobdeck's types hold to them. The writer skips them, because the
+    // one on ids costs each insert a statement journal.
     db.pragma_update(None, "ignore_check_constraints", true)?;
     Ok(db)
 }
 
-/// As it is at one instant, in the format that it has.
+/// Copies the store as it is at one instant, without changing its format.
 pub(super) fn copy(path: &Path, to: &Path) -> SqliteResult<()> {
     if !path.exists() {
         return Err(
@@ -68,25 +70,25 @@ pub(super) fn copy(path: &Path, to: &Path) -> SqliteResult<()> {
     version(&db)?;
     let failed =
         |error: io::Error| Error::new(ErrorKind::Store, format!("cannot write {}: {error}", to.display()));
-    // Absolute, so that no name is read as a URI.
+    // The path is made absolute, so that SQLite reads no name as a URI.
     let to = std::path::absolute(to).map_err(Error::invalid)?;
     // Only its owner can read this file, and it is removed unless it is whole.
     let copy =
         NamedTempFile::with_prefix_in(".jobdeck-backup-", to.parent().unwrap_or(&to)).map_err(failed)?;
-    // The copy gets the setting even if the file is locked or cannot be written.
+    // The copy gets incremental vacuum even if this fails because the original is locked or cannot be written.
     let _ = without_waiting(&mut db, use_incremental_vacuum);
     db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
     copy.as_file().sync_all().map_err(failed)?;
     Ok(copy.persist_noclobber(&to).map(drop).map_err(|error| failed(error.error))?)
 }
 
-/// SQLite itself would only say that it cannot open the file.
+/// Names a missing folder, where SQLite itself would only say that it cannot open the file.
 fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
     let missing = file.parent().filter(|folder| *folder != "" && !folder.is_dir());
     missing.map_or(Ok(()), |folder| Err(Error::new(kind, format!("there is no folder {}", folder.display()))))
 }
 
-/// The switch does not call the busy handler when two processes make it at once.
+/// Switches to WAL mode. It has its own retries, since SQLite skips the busy handler when two processes switch at once.
 fn use_wal(db: &Connection) -> rusqlite::Result<()> {
     let mut tries = 0;
     loop {

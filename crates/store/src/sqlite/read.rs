@@ -54,7 +54,7 @@ fn is_pending() -> String {
 
 pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> SqliteResult<Due> {
     let pending = is_pending();
-    // One walk for each priority, so that jobs which are not due are never stepped over.
+    // Each priority has its own walk, so that jobs which are not due never have to be stepped over.
     let mut select = table.db.prepare_cached(&format!(
         "SELECT {COLUMNS}, date_enable FROM jobs INDEXED BY jobs_in_claim_order
          WHERE queue = ? AND priority = ? AND ({pending})
@@ -98,7 +98,8 @@ pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -
     Ok(ahead.unsigned_abs())
 }
 
-/// The query repeats the condition of its index, which holds every failing job and a few more. The model decides.
+/// Finds the failing jobs. The query repeats the condition of its index, which holds those and a few more, and the
+/// model then decides which count.
 pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> SqliteResult<Vec<FailingJob>> {
     let mut select = table.db.prepare_cached(&format!(
         "SELECT {COLUMNS} FROM jobs INDEXED BY jobs_failing WHERE queue = ? AND error IS NOT NULL
@@ -158,7 +159,7 @@ pub(super) fn list(
     Ok(page)
 }
 
-/// Jobs by status, and how many of them are marked early.
+/// For each status, how many jobs it has, and how many of those are marked `early`: waiting, and not due when written.
 fn stored_counts(table: &Table<'_>) -> SqliteResult<HashMap<String, (u64, u64)>> {
     let mut select = table.db.prepare_cached(
         "SELECT status, sum(jobs), sum(jobs * early) FROM counts WHERE queue = ? AND jobs > 0 GROUP BY status",

@@ -35,7 +35,7 @@ pub(super) struct Table<'a> {
     pub(super) db: &'a Connection,
     pub(super) key: i64,
     pub(super) name: QueueName,
-    /// Held here, since the connection's cache hashes a statement's whole text for each use.
+    /// The statements are held here, since the connection's cache hashes a statement's whole text for each use.
     statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Table<'a> {
         Ok(Self { db, key, name: name.clone(), statements: RefCell::default() })
     }
 
-    /// Only one may be in use at a time.
+    /// Borrows a prepared statement. Only one may be borrowed at a time, since they share a `RefCell`.
     pub(super) fn prepared(&self, statement: Statement) -> SqliteResult<RefMut<'_, CachedStatement<'a>>> {
         let mut held = self.statements.borrow_mut();
         let at = held.iter().position(|(kind, _)| *kind == statement).unwrap_or(held.len());

@@ -39,12 +39,13 @@ impl Space {
     }
 }
 
-/// It takes effect on a file that is still empty, and on the copy that the next `VACUUM` makes.
+/// Turns incremental vacuum on. That takes effect on a file that is still empty, and on the copy that the next `VACUUM`
+/// makes.
 pub(super) fn use_incremental_vacuum(db: &Connection) -> Result<()> {
     db.pragma_update(None, "auto_vacuum", "INCREMENTAL")
 }
 
-/// False if a reader or a writer was in the way.
+/// Moves the write-ahead log into the file and empties it. Returns false if a reader or a writer was in the way.
 fn truncate(db: &Connection) -> Result<bool> {
     db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map(|is_blocked: bool| !is_blocked)
 }
@@ -63,12 +64,12 @@ pub(super) struct Shrinker {
 }
 
 impl Shrinker {
-    /// It waits at first, so that a short command never starts on it.
+    /// The first step is delayed, so that a short command never starts to shrink the file.
     pub(super) fn new() -> Self {
         Self { next: Step::Look, not_before: Instant::now() + LOOK_EVERY }
     }
 
-    /// For moments in which there is nothing to write. It never waits for another process.
+    /// Does a little of the work while the writer is idle. It never waits for another process.
     pub(super) fn take_a_step(&mut self, db: &mut Connection) {
         if Instant::now() < self.not_before {
             return;
@@ -91,7 +92,7 @@ impl Shrinker {
         self.not_before = Instant::now() + pause;
     }
 
-    /// Returns the next one.
+    /// Carries out the current step, and returns the next one.
     fn step(&self, db: &Connection) -> Result<Step> {
         let space = Space::of(db)?;
         Ok(match self.next {

@@ -119,7 +119,7 @@ fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> SqliteResult
 }
 
 pub(super) fn mark_due(table: &Table<'_>, now: Time) -> SqliteResult<()> {
-    // In steps, so that workers never wait long for it.
+    // One call marks a limited number, so that workers never wait long for the writer.
     table.db.execute(
         "UPDATE jobs SET early = 0 WHERE key IN
             (SELECT key FROM jobs WHERE queue = ? AND early = 1 AND date_enable <= ? LIMIT 10000)",

@@ -1,8 +1,12 @@
 //! The one thread that writes, with group commit.
 //!
-//! A commit takes in whatever arrives until it is ready to sync. So a lone write waits for nothing,
-//! and under load one sync serves many. Nobody hears of a write before it is on disk.
-//! A write that fails undoes its whole commit: savepoints would spare the others, but slow every large batch.
+//! A commit takes in whatever arrives until it is ready to sync. So a lone write waits for nothing, and under load one
+//! sync serves many. A write that fails undoes its whole commit: savepoints would spare the others, but slow every
+//! large batch.
+//!
+//! The invariant is that writes are made in the order in which they arrive, and that nobody hears of one before it is
+//! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
+//! overtake them.
 
 use std::sync::mpsc;
 use std::sync::mpsc::RecvTimeoutError;
@@ -118,7 +122,7 @@ fn commit(
     requests: &mpsc::Receiver<Request>,
 ) -> SqliteResult<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    // First, so that readers get events in the order of the commits.
+    // Other processes' commits are published first, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
     let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
     for at in 0..MOST_PER_COMMIT {
@@ -128,7 +132,7 @@ fn commit(
         let Some((queue, write)) = group.get_mut(at) else { break };
         let mut events = Vec::new();
         match write.work(&transaction, &mut events) {
-            // A missing queue is found before anything is written.
+            // A missing queue is found before its write changes anything, so that error need not undo the commit.
             Some(error) if error.kind() != ErrorKind::NotFound => {
                 return Err(Error::new(
                     ErrorKind::Unavailable,
