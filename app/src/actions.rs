@@ -20,7 +20,6 @@ pub(crate) use self::prompts::Prompts;
 use crate::components::Toasts;
 use crate::live::Live;
 use crate::protocol::{Action, QueueAction, ScheduleAction, WholeJob};
-use crate::server_fns::{Answer, flat};
 use crate::{server_fns, words};
 
 /// Whether the controls that change something are to be hidden.
@@ -34,9 +33,9 @@ fn clicked_button() -> Option<Element> {
     click.target()?.dyn_into::<Element>().ok()?.closest("button").ok()?
 }
 
-/// The answer to a call about one job. Once that is deleted, only the page still knows its name.
-fn about_job<T>(name: &str, answer: Answer<T>) -> Result<T> {
-    flat(answer).map_err(|error| match error.kind() {
+/// Names the job in a "not found" error. Once a job is deleted, only the page still knows its name.
+fn about_job<T>(name: &str, answer: Result<T>) -> Result<T> {
+    answer.map_err(|error| match error.kind() {
         ErrorKind::NotFound => Error::new(error.kind(), format!("“{name}” has been deleted")),
         _ => error,
     })
@@ -49,15 +48,15 @@ pub(crate) enum Prompt {
     Delay(JobState),
     Delete(JobState),
     Edit(WholeJob),
-    /// Of a job that has succeeded.
+    /// Asks before retrying a job that has succeeded.
     Rerun(JobState),
     Pause(QueueName),
     Concurrency(QueueName),
     /// Choosing and counting the jobs is the dialog's first step.
     Bulk(QueueName, Selection),
-    /// Of an operation that stopped or halted.
+    /// Asks before carrying on an operation that stopped or halted.
     Resume(Operation),
-    /// Of a new schedule, if none is given.
+    /// Edits the schedule, or makes a new one if none is given.
     Schedule(Option<Schedule>),
     DeleteSchedule(ScheduleReport),
     Shortcuts,
@@ -67,7 +66,7 @@ pub(crate) enum Prompt {
 pub(crate) struct Actions {
     pub(crate) prompt: RwSignal<Option<Prompt>>,
     /// Fires when an operation or a schedule has been changed from here.
-    pub(crate) operated: Trigger,
+    operated: Trigger,
     live: Live,
     toasts: Toasts,
 }
@@ -85,7 +84,7 @@ impl Actions {
         self.prompt.set(Some(prompt));
     }
 
-    /// For a question that had to be loaded first. By then someone may be typing in another dialog.
+    /// Asks a question that had to be loaded first, unless another dialog has opened meanwhile.
     pub(crate) fn ask_unless_asking(self, prompt: Prompt) {
         if self.prompt.read_untracked().is_none() {
             self.ask(prompt);
@@ -132,9 +131,14 @@ impl Actions {
         self.toasts.say(done);
     }
 
+    /// Calls `react` each time an operation or a schedule has been changed from here.
+    pub(crate) fn on_operated(self, react: impl Fn() + 'static) {
+        Effect::watch(move || self.operated.track(), move |(), _, _| react(), false);
+    }
+
     pub(crate) fn control_schedule(self, name: String, action: ScheduleAction) {
         self.without_asking(async move {
-            flat(server_fns::control_schedule(name.clone(), action).await)?;
+            server_fns::control_schedule(name.clone(), action).await?;
             self.announce(match action {
                 ScheduleAction::Pause => format!("Paused {name}"),
                 ScheduleAction::Resume => format!("Resumed {name}"),
@@ -155,6 +159,6 @@ impl Actions {
                 format!("The workers of {queue} are back to their own concurrency")
             }
         };
-        flat(server_fns::control(queue, action).await).map(|()| self.toasts.say(done))
+        server_fns::control(queue, action).await.map(|()| self.toasts.say(done))
     }
 }

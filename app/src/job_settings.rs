@@ -35,6 +35,10 @@ pub(crate) const SETTINGS: [Setting; 8] = [
     Setting { key: "repeatDelay", label: "Repeat delay", kind: Kind::Duration("such as 1h") },
 ];
 
+pub(crate) fn kind_of(key: &str) -> Option<Kind> {
+    SETTINGS.iter().find(|setting| setting.key == key).map(|setting| setting.kind)
+}
+
 /// The settings that these fields of a job hold, by key, each as it would be typed.
 pub(crate) fn in_words(fields: &Value) -> BTreeMap<&'static str, String> {
     let word = |setting: &Setting| {

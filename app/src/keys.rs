@@ -10,7 +10,6 @@ use web_sys::{Element, HtmlElement, KeyboardEvent};
 
 use crate::actions::{Actions, is_viewer};
 use crate::components::Toasts;
-use crate::server_fns::flat;
 use crate::{paths, server_fns};
 
 const SHEET: [(&str, &str); 18] = [
@@ -47,7 +46,7 @@ impl Jump {
     }
 
     pub(crate) async fn to(self, id: JobId) -> Result<()> {
-        let queue = flat(server_fns::queue_of(id).await)?;
+        let queue = server_fns::queue_of(id).await?;
         self.0.try_run(paths::job(&queue, id));
         Ok(())
     }
@@ -151,7 +150,8 @@ pub(crate) fn Keys() -> impl IntoView {
         let _ = window_event_listener(leptos::ev::keydown, on_key);
         let _ = window_event_listener(leptos::ev::paste, on_paste);
     });
-    // It comes after the page, whose own control for the key is found first. On the form it would drop what was typed.
+    // This link comes after the page, so a page's own control for the key is found first. It is hidden on the
+    // form for adding, where it would drop what was typed.
     let (add, is_viewer) = (|| paths::to(paths::ADD), is_viewer());
     view! { <a class="key-only" data-key="a" href=add() hidden=move || is_viewer || *here.read() == add()></a> }
 }

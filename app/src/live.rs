@@ -26,7 +26,8 @@ pub(crate) enum Link {
     Reconnecting,
 }
 
-/// Frames and loads cross each other on the way. Progress alone raises no revision, but it renews the lease.
+/// Whether `job` should replace `shown`. Frames and loads can arrive out of order. Progress alone raises no
+/// revision, but it renews the lease.
 pub(crate) fn is_newer(job: &JobState, shown: &JobState) -> bool {
     let age = |job: &JobState| (job.date_created, job.process_count, job.revision, job.date_enable);
     job != shown && age(job) >= age(shown)
@@ -46,7 +47,7 @@ pub(crate) struct Live {
     pub(crate) rights: StoredValue<Rights>,
     /// The store's time less the browser's.
     clock_offset: StoredValue<TimeDelta>,
-    /// Of the page that is showing.
+    /// What the page that is showing watches, and its listener.
     following: StoredValue<Option<(Watch, Listener)>>,
     watch_changed: StoredValue<Option<mpsc::UnboundedSender<()>>>,
 }

@@ -38,7 +38,7 @@ pub(crate) const WORKERS: &str = "/workers";
 pub(crate) const SCHEDULES: &str = "/schedules";
 pub(crate) const AUDIT: &str = "/audit";
 
-/// For paths from this module, which already have the base.
+/// The options for navigating to a path from this module, which already has the base.
 pub(crate) fn as_given() -> NavigateOptions {
     NavigateOptions { resolve: false, ..NavigateOptions::default() }
 }

@@ -5,7 +5,7 @@ use jobdeck_model::explanation::Circumstances;
 use jobdeck_model::{ErrorKind, JobId, JobState, JobSummary, Level, Operation, Overview, QueueName};
 use serde::{Deserialize, Serialize};
 
-/// For pages and the API alike.
+/// Returns the status with which pages and the API answer an error of this kind.
 pub fn http_status(kind: ErrorKind) -> u16 {
     match kind {
         ErrorKind::Malformed => 400,
@@ -23,7 +23,7 @@ pub fn http_status(kind: ErrorKind) -> u16 {
 /// What the server gives a page to start from.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Opening {
-    /// By the store's clock.
+    /// The time by the store's clock.
     pub now: DateTime<Utc>,
     /// The server's address, for snippets.
     pub origin: String,
@@ -153,7 +153,7 @@ pub struct OperationReport {
 pub struct WorkerReport {
     pub(crate) id: String,
     pub(crate) queue: QueueName,
-    /// A Node worker does not tell.
+    /// `None` for a Node worker, which does not report its slots.
     pub(crate) slots: Option<usize>,
     pub(crate) running: usize,
     /// The first of those that it is running, with their names.
@@ -171,23 +171,15 @@ pub enum QueueAction {
     SetConcurrency(Option<usize>),
 }
 
-/// Something that an operator does to one job.
+/// Something that an operator does to one job. Each `request` is the body that the HTTP API takes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Action {
-    Cancel {
-        reason: String,
-    },
+    Cancel { reason: String },
     Retry,
     RunNow,
     SetPriority(jobdeck_model::Priority),
-    /// With the HTTP API's body.
-    Delay {
-        request: String,
-    },
-    Edit {
-        request: String,
-        version: String,
-    },
+    Delay { request: String },
+    Edit { request: String, version: String },
     Delete,
 }
 

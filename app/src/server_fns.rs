@@ -1,16 +1,39 @@
 //! Server functions: thin callers of the engine and of `jobdeck_admin`.
 //!
-//! Each is followed by a `needs!` that says who may call it. The server routes only those that have one.
+//! The server routes only those that `server_fns!` declares, so each has a rule for who may call it.
 
-/// Takes the type that `#[server]` makes of a function, and a [`Need`](jobdeck_admin::accounts::Need).
-macro_rules! needs {
-    ($function:ty: $need:ident) => {
-        #[cfg(feature = "ssr")]
-        inventory::submit!(super::Permission(
-            <$function as leptos::server_fn::ServerFn>::PATH,
-            jobdeck_admin::accounts::Need::$need
-        ));
-    };
+/// Declares functions that run on the server, and that pages call from either side.
+///
+/// `call` names the endpoint, and the [`Need`](jobdeck_admin::accounts::Need) that the server checks. The server
+/// supplies the first parameter, which is the caller's `Jobdeck` or the whole `Backend`. Callers pass the others.
+macro_rules! server_fns {
+    ($(
+        $(#[doc = $doc:literal])*
+        #[call($endpoint:tt, needs = $need:ident)]
+        async fn $name:ident($given:ident: $given_type:ty $(, $arg:ident: $arg_type:ty)* $(,)?)
+            -> Result<$output:ty> $body:block
+    )*) => {$(
+        $(#[doc = $doc])*
+        pub(crate) async fn $name($($arg: $arg_type),*) -> Result<$output> {
+            use leptos::server_fn::codec::Json;
+
+            #[cfg(feature = "ssr")]
+            async fn run($given: $given_type, $($arg: $arg_type),*) -> Result<$output> $body
+
+            #[leptos::server(prefix = "/_ui/call", endpoint = $endpoint, input = Json)]
+            async fn call($($arg: $arg_type),*) -> super::Answer<$output> {
+                Ok(run(super::backend()?.into(), $($arg),*).await)
+            }
+
+            #[cfg(feature = "ssr")]
+            inventory::submit!(super::Permission(
+                <Call as leptos::server_fn::ServerFn>::PATH,
+                jobdeck_admin::accounts::Need::$need
+            ));
+
+            super::flat(call($($arg),*).await)
+        }
+    )*};
 }
 
 #[cfg(feature = "ssr")]
@@ -27,7 +50,9 @@ mod timeline;
 mod workers;
 mod writes;
 
-use jobdeck_model::ErrorKind;
+#[cfg(feature = "ssr")]
+use jobdeck::Jobdeck;
+use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
 use leptos::server_fn::codec::JsonEncoding;
 use serde::{Deserialize, Serialize};
@@ -52,10 +77,17 @@ pub fn permissions() -> impl Iterator<Item = &'static Permission> {
 #[cfg(feature = "ssr")]
 #[derive(Clone)]
 pub struct Backend {
-    pub client: jobdeck::Jobdeck,
+    pub client: Jobdeck,
     pub rights: crate::protocol::Rights,
-    /// To call when a queue may have been created.
+    /// A function calls this when it may have created a queue.
     pub queue_used: std::sync::Arc<dyn Fn(&jobdeck_model::QueueName) + Send + Sync>,
+}
+
+#[cfg(feature = "ssr")]
+impl From<Backend> for Jobdeck {
+    fn from(backend: Backend) -> Self {
+        backend.client
+    }
 }
 
 #[cfg(feature = "ssr")]
@@ -65,31 +97,23 @@ fn backend() -> Result<Backend, Problem> {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Problem(pub(crate) jobdeck_model::Error);
-
-impl From<jobdeck_model::Error> for Problem {
-    fn from(error: jobdeck_model::Error) -> Self {
-        Self(error)
-    }
-}
+pub struct Problem(Error);
 
 impl FromServerFnError for Problem {
     type Encoder = JsonEncoding;
 
     fn from_server_fn_error(error: ServerFnErrorErr) -> Self {
         Self(match error {
-            ServerFnErrorErr::Request(_) => {
-                jobdeck_model::Error::new(ErrorKind::Unavailable, "the server did not answer")
-            }
-            error => jobdeck_model::Error::new(ErrorKind::Unavailable, error),
+            ServerFnErrorErr::Request(_) => Error::new(ErrorKind::Unavailable, "the server did not answer"),
+            error => Error::new(ErrorKind::Unavailable, error),
         })
     }
 }
 
 /// A refusal is an answer, so it travels inside a successful response, which browsers do not log as a fault.
-pub type Answer<T> = Result<jobdeck_model::Result<T>, Problem>;
+type Answer<T> = Result<jobdeck_model::Result<T>, Problem>;
 
-pub(crate) fn flat<T>(answer: Answer<T>) -> jobdeck_model::Result<T> {
+fn flat<T>(answer: Answer<T>) -> jobdeck_model::Result<T> {
     answer.unwrap_or_else(|Problem(error)| {
         // The session has ended, or its role has changed. Loading the page again leads through the sign-in form
         // if need be, and shows the controls that are allowed now.
@@ -98,11 +122,4 @@ pub(crate) fn flat<T>(answer: Answer<T>) -> jobdeck_model::Result<T> {
         }
         Err(error)
     })
-}
-
-#[cfg(feature = "ssr")]
-async fn answer<T, F: Future<Output = jobdeck_model::Result<T>>>(
-    work: impl FnOnce(jobdeck::Jobdeck) -> F,
-) -> Answer<T> {
-    Ok(work(backend()?.client).await)
 }

@@ -1,6 +1,6 @@
 //! What surrounds every page.
 
-use jobdeck_model::OperationState;
+use jobdeck_model::{Error, ErrorKind, OperationState};
 use leptos::prelude::*;
 use leptos_router::components::{Route, Router, Routes};
 use leptos_router::hooks::use_location;
@@ -20,8 +20,7 @@ pub(crate) fn App() -> AnyView {
     Actions::provide(Live::provide(), Toasts::provide());
     ChartView::provide();
     let no_page = || {
-        let error =
-            jobdeck_model::Error::new(jobdeck_model::ErrorKind::NotFound, "there is no page at this address");
+        let error = Error::new(ErrorKind::NotFound, "there is no page at this address");
         view! { <ErrorPage error /> }
     };
     view! {
@@ -124,12 +123,8 @@ fn TopBar() -> AnyView {
 fn Sections() -> AnyView {
     let (live, here) = (Live::get(), use_location().pathname);
     let running = Memo::new(move |_| {
-        live.board
-            .read()
-            .operations
-            .iter()
-            .filter(|operation| operation.state == OperationState::Running)
-            .count()
+        let board = live.board.read();
+        board.operations.iter().filter(|operation| operation.state == OperationState::Running).count()
     });
     let link = |(label, key, path): (&'static str, &'static str, &'static str)| {
         let is_current = move || match (path, here.read().strip_prefix(paths::base()).unwrap_or_default()) {

@@ -39,6 +39,11 @@ pub(crate) fn bytes(bytes: usize) -> String {
     }
 }
 
+/// How long so many jobs take at `rate` jobs a second.
+pub(crate) fn time_at_rate(jobs: u64, rate: f64) -> String {
+    span((jobs as f64 / rate).ceil() as i64 * 1000)
+}
+
 /// An error's text as the start of a sentence.
 pub(crate) fn sentence(text: &str) -> String {
     let mut letters = text.chars();
@@ -55,16 +60,14 @@ pub(crate) fn host_and_pid(id: &str) -> Option<(&str, &str)> {
 
 #[cfg(feature = "ssr")]
 pub(crate) fn process(id: &str) -> String {
-    host_and_pid(id).map_or_else(
-        || "an unnamed worker".to_owned(),
-        |(host, pid)| match pid {
-            REMOTE => format!("{host}, over HTTP"),
-            pid => format!("{host}, process {pid}"),
-        },
-    )
+    match host_and_pid(id) {
+        Some((host, REMOTE)) => format!("{host}, over HTTP"),
+        Some((host, pid)) => format!("{host}, process {pid}"),
+        None => "an unnamed worker".to_owned(),
+    }
 }
 
-/// As a button says it.
+/// The action's verb, as a button says it.
 pub(crate) fn verb(action: BulkAction) -> &'static str {
     match action {
         BulkAction::Retry => "Retry",

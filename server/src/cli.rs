@@ -12,7 +12,7 @@ mod sources;
 mod task;
 mod transfer;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -121,15 +121,12 @@ fn base_path(text: &str) -> Result<String> {
 pub fn print_completions(shell: Shell) -> Result<()> {
     let mut script: Vec<u8> = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "jobdeck", &mut script);
-    Ok(std::io::stdout().write_all(&script)?)
+    Ok(io::stdout().write_all(&script)?)
 }
 
 pub fn exit_code(error: &anyhow::Error) -> u8 {
-    // As when the output goes to `head`.
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-    {
+    // A closed pipe is no failure: it happens when the output goes to `head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return 0;
     }
     match error.downcast_ref::<jobdeck::Error>().map(jobdeck::Error::kind) {
@@ -142,5 +139,5 @@ pub fn exit_code(error: &anyhow::Error) -> u8 {
 }
 
 fn bad_input(cause: impl std::fmt::Display) -> anyhow::Error {
-    jobdeck::Error::new(ErrorKind::Invalid, cause).into()
+    jobdeck::Error::invalid(cause).into()
 }

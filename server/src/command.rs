@@ -132,7 +132,7 @@ impl Command {
 
     fn process(&self, job: &Attempt<Json>) -> Result<tokio::process::Command, String> {
         let mut process = tokio::process::Command::new(self.find()?);
-        // These may hold passwords.
+        // Jobdeck's own variables may hold passwords, so a command does not inherit them.
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"JOBDECK_"))
         {
@@ -156,11 +156,8 @@ impl Command {
             return Err(Cancel::because(reason).into());
         }
         if status.success() {
-            return Ok(said
-                .result
-                .transpose()
-                .map_err(|error| error.within("::result"))?
-                .unwrap_or_default());
+            let result = said.result.transpose().map_err(|error| error.within("::result"))?;
+            return Ok(result.unwrap_or_default());
         }
         let ended = format!("{} ended with {status}", self.program);
         // Node ends its report with its version, and others with a trace, so the last line may say nothing.

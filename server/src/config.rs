@@ -117,6 +117,11 @@ impl Config {
         Ok(())
     }
 
+    /// The queues that have a command or a webhook.
+    pub fn handled_queues(&self) -> impl Iterator<Item = QueueName> {
+        self.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone())
+    }
+
     /// Where commands run.
     pub fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.file)

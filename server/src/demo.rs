@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use crate::config::Config;
 
-// With a prefix, so that a real store's own queues are never taken for them.
+// The names have a prefix, so that a real store's own queues are never taken for the demo's.
 const EMAILS: &str = "demo-emails";
 const FRACTALS: &str = "demo-fractals";
 const PRIMES: &str = "demo-primes";
@@ -49,10 +49,8 @@ pub async fn start(client: &Jobdeck, config: &Config, owns_store: bool) -> Resul
     tasks.spawn(keep_adding(emails, 12, Duration::from_millis(900), jobs::email));
     tasks.spawn(keep_adding(fractals, 5, Duration::from_millis(3500), jobs::fractal));
     tasks.spawn(keep_adding(primes, 3, Duration::from_millis(5000), jobs::primes));
-    let configured =
-        config.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone());
-    let mut worked: HashSet<QueueName> =
-        configured.chain([EMAILS, FRACTALS, PRIMES, REPORTS].iter().flat_map(|name| name.parse())).collect();
+    let own = [EMAILS, FRACTALS, PRIMES, REPORTS].iter().flat_map(|name| name.parse());
+    let mut worked: HashSet<QueueName> = config.handled_queues().chain(own).collect();
     let (client, mut workers) = (client.clone(), Vec::from(workers));
     tasks.spawn(async move {
         loop {

@@ -89,8 +89,6 @@ pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
 }
 
 async fn outside() -> Problem {
-    Problem::new(
-        404,
-        format!("Jobdeck is below {}/; a proxy must pass that part of the path on", paths::base()),
-    )
+    let base = paths::base();
+    Problem::new(404, format!("Jobdeck is below {base}/; a proxy must pass that part of the path on"))
 }

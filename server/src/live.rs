@@ -15,12 +15,13 @@ use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, Sta
 use jobdeck_admin::history;
 use jobdeck_admin::overview::Trends;
 use jobdeck_model::{Overview, QueueOverview};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
 
 use self::budget::Budget;
-pub use self::metrics::{Labels, Metrics};
+pub use self::metrics::Labels;
+use self::metrics::RunSeconds;
 pub use self::viewer::{News, Viewer};
 
 /// Queues that other processes create or drop, and the store's health, are noticed this often.
@@ -62,7 +63,7 @@ pub struct Hub {
     batches: broadcast::Sender<Arc<Batch>>,
     board: watch::Sender<Overview>,
     board_is_stale: Notify,
-    pub metrics: Metrics,
+    pub run_seconds: RunSeconds,
     pub stream_budget: Budget,
 }
 
@@ -75,7 +76,7 @@ impl Hub {
             queues: Mutex::default(),
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
-            metrics: Metrics::default(),
+            run_seconds: metrics::run_seconds(),
             stream_budget: Budget::default(),
         });
         hub.look_around(false).await;
@@ -83,10 +84,6 @@ impl Hub {
         tokio::spawn(keep_alive("the search for queues", move || looking.clone().keep_looking_around()));
         tokio::spawn(keep_alive("the reading of figures", move || board::keep_current(reading.clone())));
         hub
-    }
-
-    fn queues(&self) -> MutexGuard<'_, BTreeMap<QueueName, Followed>> {
-        self.queues.lock()
     }
 
     pub fn viewer(&self) -> Viewer {
@@ -102,8 +99,8 @@ impl Hub {
 
     /// Returns once every known queue's feed is open, or has failed to.
     pub async fn followed_all(&self) {
-        while self.queues().values().any(|followed| followed.queue.is_none() && !followed.task.is_finished())
-        {
+        let is_opening = |followed: &Followed| followed.queue.is_none() && !followed.task.is_finished();
+        while self.queues.lock().values().any(is_opening) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
@@ -121,7 +118,7 @@ impl Hub {
     }
 
     async fn look_around(self: &Arc<Self>, finds_are_new: bool) {
-        let known: Vec<QueueName> = self.queues().keys().cloned().collect();
+        let known: Vec<QueueName> = self.queues.lock().keys().cloned().collect();
         let found = async { self.client.ping().await.and(self.client.queue_names().await) }.await;
         let outage = found.as_ref().err().map(ToString::to_string);
         match (self.outage().is_some(), &outage) {
@@ -129,19 +126,19 @@ impl Hub {
             (true, None) => tracing::info!("the store is back"),
             _ => {}
         }
-        self.board.send_if_modified(|board| std::mem::replace(&mut board.outage, outage) != board.outage);
+        self.board.send_if_modified(|board| update(&mut board.outage, outage));
         let Ok(names) = found else { return };
         names.iter().for_each(|name| self.follow(name, finds_are_new));
         let names: HashSet<QueueName> = names.into_iter().collect();
         for dropped in known.iter().filter(|name| !names.contains(name)) {
-            self.queues().remove(dropped).into_iter().for_each(|followed| followed.task.abort());
+            self.queues.lock().remove(dropped).into_iter().for_each(|followed| followed.task.abort());
         }
     }
 
     /// Starts to follow a queue, unless it already does. A new queue's first jobs were added before its feed
     /// began, so viewers are told of them.
     pub fn follow(self: &Arc<Self>, name: &QueueName, is_new: bool) {
-        let mut queues = self.queues();
+        let mut queues = self.queues.lock();
         if queues.get(name).is_none_or(|followed| followed.task.is_finished()) {
             let (hub, own_name, is_new) = (self.clone(), name.clone(), is_new && !queues.contains_key(name));
             let task = tokio::spawn(async move {
@@ -160,7 +157,9 @@ impl Hub {
     async fn relay(&self, name: &QueueName, is_new: bool) -> jobdeck::Result<()> {
         let queue = self.client.existing_queue(name).await?;
         let mut events = queue.events().await;
-        self.queues().get_mut(name).into_iter().for_each(|followed| followed.queue = Some(queue.clone()));
+        if let Some(followed) = self.queues.lock().get_mut(name) {
+            followed.queue = Some(queue.clone());
+        }
         self.publish(name, if is_new { first_jobs(&queue).await } else { vec![Event::Resync] });
         if is_new && let Err(error) = history::count_first_jobs(&queue).await {
             tracing::debug!(queue = %name, %error, "could not count a new queue's first jobs");
@@ -172,10 +171,10 @@ impl Hub {
     }
 
     fn publish(&self, name: &QueueName, events: Vec<Event>) {
-        self.metrics.note(name, &events);
+        self.note_run_times(name, &events);
         let changes_card =
             |event: &Event| !matches!(event, Event::Job(JobEvent::Progress | JobEvent::Log, _));
-        if let Some(followed) = self.queues().get_mut(name).filter(|_| events.iter().any(changes_card)) {
+        if let Some(followed) = self.queues.lock().get_mut(name).filter(|_| events.iter().any(changes_card)) {
             followed.has_changed = true;
             self.board_is_stale.notify_one();
         }
@@ -184,14 +183,15 @@ impl Hub {
     }
 }
 
+/// Stores `new`, and says whether that changed anything.
+fn update<T: PartialEq>(place: &mut T, new: T) -> bool {
+    std::mem::replace(place, new) != *place
+}
+
 async fn next_batch(events: &mut Events) -> Option<Vec<Event>> {
     let first = events.next().await?;
-    Some(
-        std::iter::once(first)
-            .chain(std::iter::from_fn(|| events.try_next()))
-            .take(EVENTS_PER_BATCH)
-            .collect(),
-    )
+    let ready = std::iter::from_fn(|| events.try_next());
+    Some(std::iter::once(first).chain(ready).take(EVENTS_PER_BATCH).collect())
 }
 
 async fn first_jobs(queue: &Queue) -> Vec<Event> {

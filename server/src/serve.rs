@@ -23,7 +23,7 @@ use crate::live::Hub;
 use crate::workers::Signals;
 use crate::{demo, http, workers};
 
-/// For requests that are under way when the workers have stopped.
+/// Requests that are under way when the workers have stopped get this long to finish.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 
 pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
@@ -51,10 +51,8 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     } else {
         format!("http://{address}")
     };
-    let alerts = Alert::all(
-        &config,
-        &public_url.as_ref().map_or_else(|| origin.clone(), |url| url.origin().ascii_serialization()),
-    )?;
+    let public_origin = public_url.as_ref().map(|url| url.origin().ascii_serialization());
+    let alerts = Alert::all(&config, public_origin.as_ref().unwrap_or(&origin))?;
 
     let client = sources.connect(&config).await?;
     let accounts = Accounts(client.clone());
@@ -73,20 +71,16 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     upkeep.spawn(jobdeck_admin::maintenance::run(client.clone()));
     any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
-    let handled = config.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone());
-    let hub = Hub::start(client.acting_as(Actor::default()), handled.collect()).await;
+    let hub = Hub::start(client.acting_as(Actor::default()), config.handled_queues().collect()).await;
     for alert in alerts {
         upkeep.spawn(alert.watch(client.clone(), hub.clone()));
     }
     let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
     let watched = gate.clone();
     upkeep.spawn(keep_alive("the check for users", move || watched.clone().keep_looking()));
-    let login = Login::new(
-        accounts,
-        config.session_lifetime(),
-        public_url.as_ref().is_some_and(|url| url.scheme() == "https"),
-    );
-    let guard = Guard::new(public_url, options.no_auth || !address.ip().is_loopback());
+    let is_secure = public_url.as_ref().is_some_and(|url| url.scheme() == "https");
+    let login = Login::new(accounts, config.session_lifetime(), is_secure);
+    let guard = Guard { public_url, beyond_loopback: options.no_auth || !address.ip().is_loopback() };
     let shared = Shared {
         client: client.clone(),
         hub,
@@ -95,12 +89,8 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         closing: closing.clone(),
     };
     let router = http::router(shared, guard, login);
-    let server = tokio::spawn(http::connections::serve(
-        listener,
-        router,
-        config.connection_timeout(),
-        closing.clone(),
-    ));
+    let patience = config.connection_timeout();
+    let server = tokio::spawn(http::connections::serve(listener, router, patience, closing.clone()));
     tracing::info!(store = %client, %address, "serving");
     announce(&origin, options.demo);
 
@@ -116,7 +106,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     drained
 }
 
-/// Without creating the store, since a refusal should leave nothing behind.
+/// This does not create the store, since a refusal to serve should leave nothing behind.
 async fn has_users(sources: &Sources) -> jobdeck::Result<bool> {
     match sources.connect_for_task(false, false).await {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),

@@ -16,7 +16,7 @@ use crate::loopback::is_loopback;
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Some services send a Unix time in `Retry-After`, which as a wait would be decades.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
-/// Of a failure's body, in its error.
+/// An error quotes this many characters of a failure's body.
 const ERROR_CHARS: usize = 200;
 
 #[derive(Clone)]
@@ -136,7 +136,7 @@ async fn read_body(mut response: Response) -> reqwest::Result<String> {
     Ok(String::from_utf8_lossy(&body).into_owned())
 }
 
-/// Seconds, or a date.
+/// Reads `Retry-After`, which holds seconds or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim();
     let until = || Some((input::date(text).ok()? - Utc::now()).to_std().unwrap_or_default());

@@ -14,7 +14,7 @@ use crate::command::{Command, Host};
 use crate::config::{Config, QueueConfig};
 use crate::webhook::Webhook;
 
-/// Past the drain, for commands to be killed and their jobs passed back.
+/// After the drain, this long is allowed for commands to be killed and their jobs passed back.
 const LAST_WRITES: Duration = Duration::from_secs(15);
 
 /// `jobdeck work`.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use futures::FutureExt;
 use jobdeck_model::{
     BulkAction, Operation, OperationState, QueueName, Result, Selection, Status, StatusFilter, Terms,
 };
@@ -11,9 +10,8 @@ use leptos::task::spawn_local;
 use leptos_router::hooks::use_navigate;
 
 use super::Actions;
-use super::question::{Question, Sender};
+use super::question::{Question, sender};
 use crate::components::{FormErrors, PriorityField, TextField, When, WhenField};
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 const TRIAL: u64 = 10;
@@ -21,7 +19,7 @@ const TRIAL: u64 = 10;
 pub(super) fn choose(actions: Actions, queue: QueueName, selection: Selection) -> AnyView {
     let (operation, errors, action) = (RwSignal::new(None), FormErrors::new(), selection.action);
     spawn_local(async move {
-        match flat(server_fns::prepare_operation(queue, selection).await) {
+        match server_fns::prepare_operation(queue, selection).await {
             Ok(prepared) => _ = operation.try_set(Some(prepared)),
             Err(error) => _ = errors.0.try_set(Some(jobdeck_model::Error::new(error.kind(), error))),
         }
@@ -47,7 +45,7 @@ struct Form {
 }
 
 impl Form {
-    /// The HTTP API's body.
+    /// Returns the form as the body that the HTTP API takes.
     fn request(self) -> Result<String> {
         let is_trial = std::mem::take(&mut *self.is_trial.write_value());
         let mut request = BTreeMap::from([
@@ -101,22 +99,21 @@ fn Confirm(
     });
     let confirm = Signal::derive(move || left.get().filter(|jobs| *jobs > 0).map(deed).unwrap_or_default());
     let navigate = use_navigate();
-    let send: Sender = Box::new(move || {
+    let send = sender(move || {
         let (request, id, navigate) =
             (form.request()?, operation.read().as_ref().map(|known| known.id), navigate.clone());
-        let start = async move {
+        Ok(async move {
             let Some(id) = id else { return Ok(()) };
-            let started = flat(server_fns::start_operation(id, request).await)?;
+            let started = server_fns::start_operation(id, request).await?;
             actions.operated.notify();
-            // A few rows that were ticked show their own fate.
+            // Ticked rows show the outcome themselves, so their page stays open.
             if is_new && started.status.is_none() && started.terms.try_first.is_none() {
                 actions.toasts.say(format!("Started to {}", deed(started.left()).to_lowercase()));
             } else if is_new {
                 navigate(&paths::operation(id), paths::as_given());
             }
             Ok(())
-        };
-        Ok(start.boxed_local())
+        })
     });
     let trial = view! {
         <Show when=move || { left.get() > Some(TRIAL) }>
@@ -145,10 +142,7 @@ fn Fields(form: Form, left: Memo<Option<u64>>, errors: FormErrors) -> AnyView {
         _ => ().into_any(),
     };
     let outlook = move || match Terms::rate(&form.rate.read()) {
-        Ok(rate) => format!(
-            "It takes about {}.",
-            words::span((left.get().unwrap_or(0) as f64 / rate).ceil() as i64 * 1000)
-        ),
+        Ok(rate) => format!("It takes about {}.", words::time_at_rate(left.get().unwrap_or(0), rate)),
         Err(_) => "It runs on the server, so you can close this tab.".to_owned(),
     };
     view! {

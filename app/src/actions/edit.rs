@@ -1,10 +1,9 @@
 //! Editing a job: the form, then the difference that it makes, then saving.
 
-use futures::FutureExt;
 use jobdeck_model::ErrorKind;
 use leptos::prelude::*;
 
-use super::question::{Question, Sender};
+use super::question::{Question, sender};
 use super::{Actions, about_job};
 use crate::components::{JobFields, JobForm};
 use crate::protocol::{Action, DiffLine, WholeJob};
@@ -15,11 +14,11 @@ pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
     let diff: RwSignal<Option<Vec<DiffLine>>> = RwSignal::new(None);
     let (opened, version) = (form.fields().unwrap_or_default(), RwSignal::new(job.version()));
     let was_refused = RwSignal::new(false);
-    let send: Sender = Box::new(move || {
+    let send = sender(move || {
         let (request, job) = (form.changes_from(&opened)?, job.clone());
         let is_reviewed = diff.read().is_some();
         let edit = Action::Edit { request: request.clone(), version: version.get() };
-        let steps = async move {
+        Ok(async move {
             let mut saved = Ok(());
             if is_reviewed {
                 saved = actions.perform(job.clone(), edit).await;
@@ -40,8 +39,7 @@ pub(super) fn ask(actions: Actions, job: &WholeJob) -> AnyView {
             }
             diff.try_set(Some(lines));
             saved
-        };
-        Ok(steps.boxed_local())
+        })
     });
     let is_editing = Signal::derive(move || diff.read().is_none());
     let confirm = Signal::derive(move || match diff.read().as_deref() {

@@ -1,11 +1,10 @@
 //! The dialogs, and those among them that are about one job.
 
-use futures::FutureExt;
 use jobdeck_model::{JobState, Result, Status};
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
-use super::question::{Question, Sender};
+use super::question::{Question, Sender, sender};
 use super::{Actions, Prompt, bulk, edit, queue, schedule};
 use crate::components::{FormErrors, TextField, When, WhenField};
 use crate::keys::KeySheet;
@@ -44,7 +43,7 @@ fn shortcuts() -> AnyView {
 }
 
 fn sending(actions: Actions, job: JobState, action: impl Fn() -> Result<Action> + 'static) -> Sender {
-    Box::new(move || Ok(actions.perform(job.clone(), action()?).boxed_local()))
+    sender(move || Ok(actions.perform(job.clone(), action()?)))
 }
 
 fn cancel(actions: Actions, job: JobState) -> AnyView {

@@ -10,14 +10,21 @@ use leptos::task::spawn_local;
 use super::Actions;
 use crate::components::{FormError, FormErrors};
 
-/// Reads the form, and gives what sends it.
+/// Reads the form, and returns the future that sends it.
 pub(super) type Sender = Box<dyn Fn() -> Result<LocalBoxFuture<'static, Result<()>>>>;
+
+pub(super) fn sender<F>(read_form: impl Fn() -> Result<F> + 'static) -> Sender
+where
+    F: Future<Output = Result<()>> + 'static,
+{
+    Box::new(move || Ok(Box::pin(read_form()?)))
+}
 
 #[component]
 pub(super) fn Question(
     #[prop(into)] title: Signal<String>,
     #[prop(into)] about: Signal<String>,
-    /// Without it there is only a button to close.
+    /// The label of the button that sends. Without one, the dialog can only be closed.
     #[prop(optional, into)]
     confirm: Signal<String>,
     #[prop(optional)] destructive: bool,

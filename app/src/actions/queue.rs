@@ -1,15 +1,14 @@
 //! The dialogs about a whole queue.
 
-use futures::FutureExt;
 use jobdeck_model::{QueueName, Result, input};
 use leptos::prelude::*;
 
 use super::Actions;
-use super::question::{Question, Sender};
+use super::question::{Question, sender};
 use crate::components::{FormErrors, TextField};
 use crate::protocol::QueueAction;
 
-/// A field that may be left blank.
+/// Reads a field that may be left blank.
 fn optional<T>(name: &str, text: RwSignal<String>, read: fn(&str) -> Result<T>) -> Result<Option<T>> {
     let text = Some(text.get()).filter(|text| !text.trim().is_empty());
     text.map(|text| read(&text).map_err(|error| error.within(name))).transpose()
@@ -20,12 +19,9 @@ pub(super) fn pause(actions: Actions, queue: QueueName) -> AnyView {
         (RwSignal::new(String::new()), RwSignal::new(String::new()), FormErrors::new());
     let title = format!("Pause {queue}?");
     let about = "No worker starts another job until the queue is resumed. Running jobs go on.";
-    let send: Sender = Box::new(move || {
-        let pause = QueueAction::Pause {
-            reason: reason.get(),
-            length: optional("for", length, input::typed_duration)?,
-        };
-        Ok(actions.control(queue.clone(), pause).boxed_local())
+    let send = sender(move || {
+        let length = optional("for", length, input::typed_duration)?;
+        Ok(actions.control(queue.clone(), QueueAction::Pause { reason: reason.get(), length }))
     });
     view! {
         <Question title about confirm="Pause queue" errors send>
@@ -42,9 +38,9 @@ pub(super) fn concurrency(actions: Actions, queue: QueueName) -> AnyView {
         (RwSignal::new(set.map(|jobs| jobs.to_string()).unwrap_or_default()), FormErrors::new());
     let title = format!("Concurrency of {queue}");
     let about = "Every Jobdeck worker follows within seconds, and so do those that start later. No running job is stopped.";
-    let send: Sender = Box::new(move || {
+    let send = sender(move || {
         let jobs = optional("concurrency", jobs, input::count)?.map(|jobs| jobs as usize);
-        Ok(actions.control(queue.clone(), QueueAction::SetConcurrency(jobs)).boxed_local())
+        Ok(actions.control(queue.clone(), QueueAction::SetConcurrency(jobs)))
     });
     view! {
         <Question title about confirm="Apply" errors send>

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use futures::FutureExt;
 use jobdeck_model::schedule::{Schedule, ScheduleReport};
 use jobdeck_model::{Error, ErrorKind, Json, Result};
 use leptos::prelude::*;
 
 use super::Actions;
-use super::question::{Question, Sender};
+use super::question::{Question, sender};
 use crate::components::{ChoiceField, FormErrors, JsonEditor, PriorityField, TextField, typed_payload};
 use crate::live::{Refresher, local_date, local_zone};
-use crate::server_fns::flat;
 use crate::{server_fns, words};
 
 pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
@@ -22,11 +20,8 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         (field(|old| old.name.clone()), field(|old| old.queue.to_string()), field(|old| old.cron.clone()));
     let (missed, overlap) = (field(|old| old.missed.to_string()), field(|old| old.overlap.to_string()));
     let priority = field(|old| old.priority.map(|priority| priority.to_string()).unwrap_or_default());
-    let (payload, zone) = (
-        field(|old| old.payload.pretty()),
-        RwSignal::new(like.as_ref().map_or_else(local_zone, |old| old.time_zone.clone())),
-    );
-
+    let payload = field(|old| old.payload.pretty());
+    let zone = RwSignal::new(like.as_ref().map_or_else(local_zone, |old| old.time_zone.clone()));
     let request = move || -> Result<String> {
         let mut request = BTreeMap::from([("payload", typed_payload(&payload.read())?)]);
         let texts = [
@@ -42,12 +37,11 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         }
         Ok(serde_json::to_string(&request).unwrap_or_default())
     };
-    let send: Sender = Box::new(move || {
+    let send = sender(move || {
         let (name, request) = (name.get(), request()?);
         let done = format!("Saved {}", name.trim());
-        Ok(server_fns::save_schedule(name, request, like.clone())
-            .map(move |answer| flat(answer).map(|()| actions.announce(done)).map_err(with_advice))
-            .boxed_local())
+        let saving = server_fns::save_schedule(name, request, like.clone());
+        Ok(async move { saving.await.map(|()| actions.announce(done)).map_err(with_advice) })
     });
     let queues =
         actions.live.board.get_untracked().queues.into_iter().map(|card| card.summary.name.to_string());
@@ -84,10 +78,8 @@ fn with_advice(error: Error) -> Error {
     if error.kind() != ErrorKind::Stale {
         return error;
     }
-    Error::new(
-        error.kind(),
-        format!("{error}. Nothing was saved: close this form, and start from how it stands now"),
-    )
+    let advice = "Nothing was saved: close this form, and start from how it stands now";
+    Error::new(error.kind(), format!("{error}. {advice}"))
 }
 
 /// What the expression means, as it is typed.
@@ -99,13 +91,12 @@ fn Outlook(cron: RwSignal<String>, zone: RwSignal<String>) -> AnyView {
         let zone = Some(zone.get_untracked())
             .filter(|zone| !zone.trim().is_empty())
             .unwrap_or_else(|| "UTC".to_owned());
-        text.set(match flat(server_fns::preview_calendar(cron.get_untracked(), zone).await) {
+        text.set(match server_fns::preview_calendar(cron.get_untracked(), zone).await {
             Ok((description, next)) => match next.first() {
-                Some(next) => format!(
-                    "{description}. Next {}, on {}.",
-                    words::relative(*next, live.exact_now()),
-                    local_date(live, *next)
-                ),
+                Some(&next) => {
+                    let wait = words::relative(next, live.exact_now());
+                    format!("{description}. Next {wait}, on {}.", local_date(live, next))
+                }
                 None => format!("{description}. That will not come again."),
             },
             Err(_) => HELP.to_owned(),
@@ -124,11 +115,10 @@ pub(super) fn delete(actions: Actions, report: ScheduleReport) -> AnyView {
         ""
     };
     let about = format!("{name} will add no more jobs. Those that it has added stay.{returns}");
-    let send: Sender = Box::new(move || {
+    let send = sender(move || {
         let done = format!("Deleted {name}");
-        Ok(server_fns::remove_schedule(name.clone())
-            .map(move |answer| flat(answer).map(|()| actions.announce(done)))
-            .boxed_local())
+        let removing = server_fns::remove_schedule(name.clone());
+        Ok(async move { removing.await.map(|()| actions.announce(done)) })
     });
     view! { <Question title="Delete 1 schedule?" about confirm="Delete schedule" destructive=true send /> }
         .into_any()

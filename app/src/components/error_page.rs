@@ -19,13 +19,10 @@ where
 {
     let show = move |loaded: jobdeck_model::Result<T>| match loaded {
         Ok(loaded) => view! { <Fresh loaded page /> }.into_any(),
-        Err(error) => {
-            if error.kind() == ErrorKind::Unavailable {
-                view! { <Retry data /> <ErrorPage error /> }.into_any()
-            } else {
-                view! { <ErrorPage error /> }.into_any()
-            }
+        Err(error) if error.kind() == ErrorKind::Unavailable => {
+            view! { <Retry data /> <ErrorPage error /> }.into_any()
         }
+        Err(error) => view! { <ErrorPage error /> }.into_any(),
     };
     view! { <Transition>{move || data.get().map(show)}</Transition> }.into_any()
 }

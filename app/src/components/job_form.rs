@@ -18,7 +18,7 @@ pub(crate) struct JobForm {
     /// In the order of [`SETTINGS`].
     settings: [RwSignal<String>; SETTINGS.len()],
     unique_key: RwSignal<String>,
-    /// Only a new job has it. Moving another's start is a delay.
+    /// Only the form for a new job has a start. An existing job's start is moved by a delay.
     when: Option<When>,
     pub(crate) errors: FormErrors,
 }
@@ -48,7 +48,7 @@ impl JobForm {
         self.changes_from(&RequestFields::new())
     }
 
-    /// The same, with only what differs from `opened`, so that an edit cannot undo someone else's.
+    /// Returns a body with only what differs from `opened`, so that an edit cannot undo someone else's.
     pub(crate) fn changes_from(self, opened: &RequestFields) -> Result<String> {
         let mut fields = self.fields()?;
         fields.retain(|key, value| opened.get(key) != Some(value));
@@ -60,18 +60,12 @@ impl JobForm {
             let payload = typed_payload(&self.payload.read())?;
             let mut request =
                 BTreeMap::from([("payload", payload), ("name", Json::new(&self.value_of("name").get())?)]);
-            let settings = SETTINGS
-                .iter()
-                .map(|setting| setting.key)
-                .zip(self.settings)
-                .chain([("uniqueKey", self.unique_key)]);
+            let keys = SETTINGS.iter().map(|setting| setting.key);
+            let settings = keys.zip(self.settings).chain([("uniqueKey", self.unique_key)]);
             let filled =
                 settings.map(|(key, value)| (key, value.get())).filter(|(_, value)| !value.trim().is_empty());
             for (key, value) in filled.chain(self.when.map(When::field).transpose()?) {
-                if SETTINGS
-                    .iter()
-                    .any(|setting| setting.key == key && matches!(setting.kind, Kind::Duration(_)))
-                {
+                if matches!(job_settings::kind_of(key), Some(Kind::Duration(_))) {
                     input::typed_duration(&value).map_err(|error| error.within(key))?;
                 }
                 request.insert(key, Json::new(&value)?);
@@ -108,8 +102,7 @@ pub(crate) fn JobFields(form: JobForm) -> AnyView {
         Some(view! { <TextField name=setting.key label=setting.label hint value errors /> })
     });
     let is_folded = |field: &str| {
-        field == "uniqueKey"
-            || SETTINGS.iter().any(|setting| setting.key == field && setting.kind != Kind::Special)
+        field == "uniqueKey" || job_settings::kind_of(field).is_some_and(|kind| kind != Kind::Special)
     };
     let unfolded = NodeRef::<leptos::html::Details>::new();
     Effect::new(move || {

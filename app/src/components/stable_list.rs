@@ -24,7 +24,7 @@ where
     let (live, actions, element) = (Live::get(), Actions::get(), NodeRef::<Ol>::new());
     let (shown, acted) = (RwSignal::new(items.get_untracked()), RwSignal::new(None::<DateTime<Utc>>));
     let show = move || shown.set(items.get_untracked());
-    Effect::watch(move || actions.operated.track(), move |(), _, _| acted.set(Some(live.exact_now())), false);
+    actions.on_operated(move || acted.set(Some(live.exact_now())));
     Effect::new(move || {
         // At each tick too, since the focus can leave without an event.
         let now = live.ticking_now();

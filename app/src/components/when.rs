@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use jobdeck_model::{Error, ErrorKind, Result, input};
+use jobdeck_model::{Error, Result, input};
 use leptos::prelude::*;
 
 use super::{FormErrors, TextField};
@@ -50,7 +50,7 @@ impl When {
         Self { delay: RwSignal::new(words::exact_duration(delay)), present: Some(due), ..Self::later() }
     }
 
-    /// The field of a request that says so, and its value.
+    /// Returns the choice as the name and value of a field of a request.
     pub(crate) fn field(self) -> Result<(&'static str, String)> {
         match self.mode.get() {
             Mode::Now => Ok(("delay", "0".to_owned())),
@@ -58,11 +58,9 @@ impl When {
                 let delay = self.delay.get();
                 input::typed_duration(&delay).map(|_| ("delay", delay)).map_err(|error| error.within("delay"))
             }
-            Mode::At => {
-                from_local_input(&self.date.get()).map(|date| ("dateEnable", date.to_rfc3339())).ok_or_else(
-                    || Error::new(ErrorKind::Invalid, "choose a date and a time").within("dateEnable"),
-                )
-            }
+            Mode::At => from_local_input(&self.date.get())
+                .map(|date| ("dateEnable", date.to_rfc3339()))
+                .ok_or_else(|| Error::invalid("choose a date and a time").within("dateEnable")),
         }
     }
 
@@ -99,10 +97,8 @@ pub(crate) fn WhenField(when: When, errors: FormErrors) -> AnyView {
                 let runs = format!("Runs {}, on {}.", words::relative(start, now), local_date(live, start));
                 let slip = words::delay_slip(now, start).filter(|_| when.mode.get() == Mode::In);
                 let sooner = when.present.filter(|present| start < *present).map(|present| {
-                    format!(
-                        "That is {} sooner than it would have.",
-                        words::span((present - start).num_milliseconds())
-                    )
+                    let gain = words::span((present - start).num_milliseconds());
+                    format!("That is {gain} sooner than it would have.")
                 });
                 slip.into_iter().chain(sooner).fold(runs, |runs, note| format!("{runs} {note}"))
             }

@@ -25,7 +25,7 @@ pub(crate) fn local_clock(live: Live, time: DateTime<Utc>) -> String {
     local(live, time).format("%H:%M:%S").to_string()
 }
 
-/// For an axis, with the weekday where the hour alone would not do.
+/// Labels a tick of an axis, with the weekday where the hour alone would be ambiguous.
 pub(crate) fn local_tick(live: Live, time: DateTime<Utc>, with_day: bool) -> String {
     local(live, time).format(if with_day { "%a %H:%M" } else { "%H:%M" }).to_string()
 }

@@ -1,11 +1,11 @@
 use futures::StreamExt;
 use futures::channel::mpsc;
 use gloo_timers::future::TimeoutFuture;
+use jobdeck_model::Result;
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 
 use super::{Link, Live};
-use crate::server_fns::{Answer, flat};
 
 const GAP_MS: u32 = 10;
 /// A load that is slow, such as a search, is repeated that much less often. One slow load after a quick one is
@@ -49,19 +49,19 @@ impl Refresher {
     pub(crate) fn of<T, F>(shown: RwSignal<T>, load: impl Fn() -> F + Clone + 'static) -> Self
     where
         T: PartialEq + Send + Sync + 'static,
-        F: Future<Output = Answer<T>> + 'static,
+        F: Future<Output = Result<T>> + 'static,
     {
         Self::new(move || {
             let loading = load();
             async move {
-                let Ok(loaded) = flat(loading.await) else { return false };
+                let Ok(loaded) = loading.await else { return false };
                 shown.maybe_update(|shown| std::mem::replace(shown, loaded) != *shown);
                 true
             }
         })
     }
 
-    /// For what changes with no event to say so.
+    /// Requests a load every so many seconds, for data that changes with no event to say so.
     pub(crate) fn every(self, seconds: u32) -> Self {
         self.on_beat(seconds, || None::<()>)
     }

@@ -9,7 +9,6 @@ use leptos::prelude::*;
 
 use super::{Link, Live};
 use crate::protocol::Frame;
-use crate::server_fns::flat;
 use crate::{paths, server_fns};
 
 const FIRST_WAIT_MS: u32 = 250;
@@ -30,7 +29,7 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
         };
         live.link.set(Link::Reconnecting);
         // The server ends the socket of someone whose session or role has changed, and a socket does not say why.
-        if flat(server_fns::check_session().await).is_ok_and(|rights| rights != live.rights.get_value()) {
+        if server_fns::check_session().await.is_ok_and(|rights| rights != live.rights.get_value()) {
             return location().reload().unwrap_or_default();
         }
         TimeoutFuture::new(wait_ms).await;

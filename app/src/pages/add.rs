@@ -8,7 +8,6 @@ use crate::actions::is_viewer;
 use crate::components::{ErrorPage, FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, When};
 use crate::live::Live;
 use crate::protocol::WholeJob;
-use crate::server_fns::flat;
 use crate::{paths, server_fns};
 
 /// `?queue=` chooses the queue, and `&from=` a job to copy.
@@ -22,7 +21,7 @@ pub(crate) fn AddPage() -> AnyView {
         move || (query.read().get("queue").unwrap_or_default(), query.read().get("from")),
         |(queue, from)| async move {
             match from {
-                Some(id) => Ok((queue.clone(), Some(flat(server_fns::load_whole_job(queue, id).await)?))),
+                Some(id) => Ok((queue.clone(), Some(server_fns::load_whole_job(queue, id).await?))),
                 None => Ok((queue, None)),
             }
         },
@@ -53,9 +52,8 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
         busy.set(true);
         let (navigate, id) = (navigate.clone(), *own_id.write_value().get_or_insert_with(random_id));
         let add = async move {
-            let added = async {
-                flat(server_fns::add_job(queue.get_untracked(), id.to_string(), form.request()?).await)
-            };
+            let added =
+                async { server_fns::add_job(queue.get_untracked(), id.to_string(), form.request()?).await };
             match added.await {
                 Ok((job, is_new)) => {
                     let verb = if is_new { "Added" } else { "Had already added" };

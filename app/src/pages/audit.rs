@@ -7,7 +7,6 @@ use leptos_router::hooks::use_location;
 
 use crate::components::{Loaded, Moment, StableList, Title};
 use crate::live::Refresher;
-use crate::server_fns::flat;
 use crate::{paths, server_fns};
 
 #[component]
@@ -16,7 +15,7 @@ pub(crate) fn AuditPage() -> AnyView {
     let data = Resource::new(
         move || (paths::search_in(&location.search.read()), location.query.read().get("cursor")),
         |(search, cursor)| async {
-            Ok((flat(server_fns::load_audit(search.clone(), cursor.clone()).await)?, search, cursor))
+            Ok((server_fns::load_audit(search.clone(), cursor.clone()).await?, search, cursor))
         },
     );
     view! { <Loaded data page=|(first, search, cursor)| view! { <Audit first search cursor /> }.into_any() /> }.into_any()
@@ -30,7 +29,7 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
     // Later pages do not change, and a search may have read far.
     if is_newest && search.read_value().is_empty() {
         let load = move || async move {
-            let Ok(page) = flat(server_fns::load_audit(String::new(), None).await) else { return false };
+            let Ok(page) = server_fns::load_audit(String::new(), None).await else { return false };
             entries.set(page.entries);
             next.set(page.next);
             true

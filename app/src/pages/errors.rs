@@ -8,7 +8,6 @@ use leptos_router::hooks::use_query_map;
 use crate::actions::{Actions, Prompt, is_viewer};
 use crate::components::{Loaded, Moment, StableList, Title};
 use crate::live::{Live, Refresher};
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 type Group = (QueueName, ErrorGroup);
@@ -19,7 +18,7 @@ pub(crate) fn ErrorsPage() -> AnyView {
     let query = use_query_map();
     let data = Resource::new(
         move || query.read().get("queue"),
-        |queue| async move { Ok((queue.clone(), flat(server_fns::load_errors(queue).await)?)) },
+        |queue| async move { Ok((queue.clone(), server_fns::load_errors(queue).await?)) },
     );
     view! { <Loaded data page=|(queue, first)| view! { <Errors queue first /> }.into_any() /> }.into_any()
 }
@@ -89,16 +88,14 @@ fn GroupRow(item: Memo<Group>) -> AnyView {
         trend.iter().enumerate().map(bar).collect::<String>()
     };
     let since = move || {
-        format!(
-            "Failures over the last {}",
-            words::span((live.ticking_now() - group.read().trend_since).num_milliseconds())
-        )
+        let shown = live.ticking_now() - group.read().trend_since;
+        format!("Failures over the last {}", words::span(shown.num_milliseconds()))
     };
     let parts = move || {
         let part = |(colour, text): (&'static str, String)| view! { <span data-status=colour><i class="dot"></i>{text}</span> };
         standing(&group.read()).into_iter().map(part).collect_view()
     };
-    // It holds still once it has been unfolded.
+    // The sample holds still while it is unfolded.
     let is_open = RwSignal::new(false);
     let sample = Memo::new(move |last: Option<&_>| {
         last.filter(|_| is_open.get()).cloned().unwrap_or_else(|| group.get().sample)

@@ -23,7 +23,6 @@ use crate::actions::{Actions, JobButtons, Prompt, is_viewer};
 use crate::components::{Loaded, ProgressBar, StatusMark, Title};
 use crate::live::{Live, Refresher, is_newer};
 use crate::protocol::{Contents, JobUpdate, Line, OpenedJob};
-use crate::server_fns::flat;
 use crate::{paths, server_fns};
 
 /// Past this the page starts again from the stored log, which is bounded.
@@ -33,11 +32,9 @@ const MOST_LINES: usize = 3000;
 pub(crate) fn JobPage() -> AnyView {
     let params = use_params_map();
     let param = move |name: &str| params.read().get(name).unwrap_or_default();
-    let data = Resource::new(
-        move || (param("queue"), param("id")),
-        |(queue, id)| async move { flat(server_fns::open_job(queue, id).await) },
-    );
-    view! { <Loaded data page=|first| view! { <JobView first /> }.into_any() /> }.into_any()
+    let data =
+        Resource::new(move || (param("queue"), param("id")), |(queue, id)| server_fns::open_job(queue, id));
+    view! { <Loaded data page=job_view /> }.into_any()
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +83,7 @@ impl Shown {
         self.lines.write().extend(update.lines.into_iter().map(Arc::new));
     }
 
-    /// False if it should be tried again.
+    /// Loads what is new about the job. Returns false if the load should be tried again.
     async fn catch_up(self) -> bool {
         let (queue, id) = self.job.with_untracked(|job| (job.queue.clone(), job.id));
         let whole_log = self.wants_whole_log.get_value();
@@ -94,7 +91,7 @@ impl Shown {
             || self.is_deleted.get_untracked()
             || (whole_log && self.earlier_lines.get_untracked() > 0);
         let since = if starts_again { 0 } else { self.logged.get_value() };
-        let loaded = flat(server_fns::load_job(queue, id, since, whole_log).await);
+        let loaded = server_fns::load_job(queue, id, since, whole_log).await;
         let kind = loaded.map(|update| self.apply(update)).err().map(|error| error.kind());
         // Any other error, such as the end of the session, says nothing of whether the job is there.
         if matches!(kind, None | Some(ErrorKind::NotFound))
@@ -106,8 +103,7 @@ impl Shown {
     }
 }
 
-#[component]
-fn JobView(first: OpenedJob) -> AnyView {
+fn job_view(first: OpenedJob) -> AnyView {
     let OpenedJob { update: first, around } = first;
     let around = RwSignal::new(around);
     let (live, queue, id) = (Live::get(), first.state.queue.clone(), first.state.id);

@@ -10,23 +10,19 @@ use crate::actions::{Actions, Prompt, is_viewer};
 use crate::components::{JobRow, Loaded, Row, Title};
 use crate::live::{Live, Refresher, local_date};
 use crate::protocol::OperationReport;
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn OperationPage() -> AnyView {
     let params = use_params_map();
-    let data = Resource::new(
-        move || params.read().get("id").unwrap_or_default(),
-        |id| async move { flat(server_fns::load_operation(id).await) },
-    );
-    view! { <Loaded data page=|first| view! { <Report first /> }.into_any() /> }.into_any()
+    let data = Resource::new(move || params.read().get("id").unwrap_or_default(), server_fns::load_operation);
+    view! { <Loaded data page=operation_view /> }.into_any()
 }
 
 fn sentence(operation: &Operation) -> String {
     let outlook = match (operation.state, operation.terms.per_second) {
         (OperationState::Running, Some(rate)) if operation.cause.is_none() => {
-            format!("About {} to go.", words::span((operation.left() as f64 / rate).ceil() as i64 * 1000))
+            format!("About {} to go.", words::time_at_rate(operation.left(), rate))
         }
         _ => operation.cause.clone().unwrap_or_default(),
     };
@@ -41,7 +37,7 @@ fn RetryFailures(operation: Memo<Operation>) -> AnyView {
     let ask = move |_| {
         let Operation { id, queue, action, .. } = operation.get_untracked();
         actions.without_asking(async move {
-            let ids = Some(flat(server_fns::load_failures(id).await)?);
+            let ids = Some(server_fns::load_failures(id).await?);
             let selection =
                 Selection { action, filter: StatusFilter::All, search: String::new(), ids, limit: None };
             actions.ask_unless_asking(Prompt::Bulk(queue, selection));
@@ -54,14 +50,12 @@ fn RetryFailures(operation: Memo<Operation>) -> AnyView {
 
 fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
     let (terms, date) = (&operation.terms, |date| local_date(live, date));
+    let rate = terms.per_second.map_or_else(|| "No limit".to_owned(), |rate| format!("{rate} a second"));
     let facts = [
         ("Jobs", Some(scope(operation))),
         ("Priority", terms.priority.map(|priority| words::sentence(priority.as_str()))),
         ("Due", terms.date_enable.map(date)),
-        (
-            "Rate",
-            Some(terms.per_second.map_or_else(|| "No limit".to_owned(), |rate| format!("{rate} a second"))),
-        ),
+        ("Rate", Some(rate)),
         ("Started by", operation.by.clone()),
         ("Reason", terms.reason.clone()),
         ("Chosen", Some(date(operation.date_created))),
@@ -70,7 +64,7 @@ fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
     facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
-/// Such as "9 completed, 1 gave up".
+/// Counts the jobs by status, as in "9 completed, 1 gave up".
 fn fates(jobs: &[JobSummary], live: Live) -> String {
     let now = live.ticking_now();
     let part = |list: StatusFilter| {
@@ -80,8 +74,7 @@ fn fates(jobs: &[JobSummary], live: Live) -> String {
     words::LISTS.into_iter().rev().filter_map(part).collect::<Vec<String>>().join(", ")
 }
 
-#[component]
-fn Report(first: OperationReport) -> AnyView {
+fn operation_view(first: OperationReport) -> AnyView {
     let (live, Operation { id, queue, action, .. }, heading) =
         (Live::get(), first.operation.clone(), title(&first.operation));
     let report = RwSignal::new(first);

@@ -6,17 +6,15 @@ use leptos::prelude::*;
 use crate::actions::{Actions, Prompt, is_viewer};
 use crate::components::{Loaded, Moment, ProgressBar, StableList, Title};
 use crate::live::{Live, Refresher};
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn OperationsPage() -> AnyView {
-    let data = Resource::new(|| (), |()| async { flat(server_fns::load_operations().await) });
-    view! { <Loaded data page=|first| view! { <Operations first /> }.into_any() /> }.into_any()
+    let data = Resource::new(|| (), |()| server_fns::load_operations());
+    view! { <Loaded data page=operations_view /> }.into_any()
 }
 
-#[component]
-fn Operations(first: Vec<Operation>) -> AnyView {
+fn operations_view(first: Vec<Operation>) -> AnyView {
     let operations = RwSignal::new(first);
     follow_operations(Refresher::of(operations, server_fns::load_operations).every(5));
     view! {
@@ -39,14 +37,14 @@ fn Operations(first: Vec<Operation>) -> AnyView {
 pub(super) fn follow_operations(refresher: Refresher) {
     let (live, actions) = (Live::get(), Actions::get());
     refresher.when(Memo::new(move |_| Some(live.board.read().operations.clone())));
-    Effect::watch(move || actions.operated.track(), move |(), _, _| refresher.request(), false);
+    actions.on_operated(move || refresher.request());
 }
 
 pub(super) fn title(operation: &Operation) -> String {
     format!("{} {}", words::verb(operation.action), words::counted(operation.total, "job"))
 }
 
-/// Which jobs it is for.
+/// Says which jobs the operation is for.
 pub(super) fn scope(operation: &Operation) -> String {
     let list = match operation.status.as_ref().and_then(|status| status.parse().ok()) {
         None => "Chosen one by one".to_owned(),
@@ -57,14 +55,9 @@ pub(super) fn scope(operation: &Operation) -> String {
 }
 
 pub(super) fn tally(operation: &Operation) -> String {
-    let left =
-        Some(operation.left()).filter(|left| *left > 0).map(|left| format!(", {} left", words::number(left)));
-    format!(
-        "{} done, {} skipped{}",
-        words::number(operation.done),
-        words::number(operation.skipped),
-        left.unwrap_or_default()
-    )
+    let [done, skipped, left] = [operation.done, operation.skipped, operation.left()].map(words::number);
+    let tally = format!("{done} done, {skipped} skipped");
+    if operation.left() > 0 { format!("{tally}, {left} left") } else { tally }
 }
 
 /// How the jobs of a retry have ended so far.
@@ -121,7 +114,7 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
     let (actions, id) = (Actions::get(), operation.read_untracked().id);
     let stop = move |_| {
         actions.without_asking(async move {
-            let stopped = flat(server_fns::stop_operation(id).await)?;
+            let stopped = server_fns::stop_operation(id).await?;
             actions.announce(format!("Stopped, with {}", tally(&stopped)));
             Ok(())
         });

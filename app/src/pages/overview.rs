@@ -22,12 +22,8 @@ pub(crate) fn OverviewPage() -> AnyView {
     let typed = RwSignal::new(String::new());
     let shown = Memo::new(move |_| {
         let part = typed.read().trim().to_lowercase();
-        names
-            .read()
-            .iter()
-            .filter(|name| name.as_str().to_lowercase().contains(&part))
-            .cloned()
-            .collect::<Vec<QueueName>>()
+        let has_part = |name: &&QueueName| name.as_str().to_lowercase().contains(&part);
+        names.read().iter().filter(has_part).cloned().collect::<Vec<QueueName>>()
     });
     let heading = |filter: StatusFilter| {
         view! { <th scope="col" class="count" data-status=filter.as_str()><i class="dot"></i>{words::status(filter)}</th> }

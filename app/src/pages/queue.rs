@@ -18,7 +18,6 @@ use self::search_box::SearchBox;
 use crate::actions::{ConcurrencyButton, PauseButton, is_viewer};
 use crate::components::{Loaded, Title};
 use crate::live::Live;
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 /// Which page of which list is showing. All of it is in the URL.
@@ -37,7 +36,7 @@ struct TypedSearch(RwSignal<String>);
 impl Place {
     async fn load(&self) -> jobdeck_model::Result<Page> {
         let query = ListQuery::new(self.filter).search(&self.search).after(self.cursor.clone());
-        flat(server_fns::list_jobs(self.queue.clone(), query).await)
+        server_fns::list_jobs(self.queue.clone(), query).await
     }
 
     fn path(&self, cursor: Option<&str>) -> String {
@@ -68,7 +67,7 @@ pub(crate) fn QueuePage() -> AnyView {
         },
     );
     let live = Live::get();
-    // Apart from the list, so that the rail keeps the focus while the list is replaced.
+    // The head and the rail are built apart from the list, so that they keep the focus while it is replaced.
     let known = Memo::new(move |_| {
         let name = place.get().ok()?.queue;
         live.board.read().queues.iter().any(|card| card.summary.name == name).then_some(name)
@@ -100,7 +99,7 @@ fn list_or_objection((place, page): (Place, jobdeck_model::Result<Page>)) -> Any
 fn Head(queue: QueueName) -> AnyView {
     let live = Live::get();
     let card = live.card(queue.clone());
-    // On one line with the title, so that its coming and going moves no row.
+    // The note shares a line with the title, so that no row moves when it comes or goes.
     let note = Memo::new(move |_| {
         let card = card.get()?;
         Some(match &card.summary.pause {
@@ -110,15 +109,12 @@ fn Head(queue: QueueName) -> AnyView {
             }
             None if card.is_unattended() => (Some("terminated"), "No worker".to_owned()),
             None if card.workers == 0 => (None, "No worker with a heartbeat".to_owned()),
-            None => (
-                None,
-                format!(
-                    "{}, {}{}",
-                    words::counted(card.workers as u64, "worker"),
-                    words::counted(card.slots as u64, "slot"),
-                    card.summary.rate_limit.map(|limit| format!(", at most {limit}")).unwrap_or_default()
-                ),
-            ),
+            None => {
+                let workers = words::counted(card.workers as u64, "worker");
+                let slots = words::counted(card.slots as u64, "slot");
+                let limit = card.summary.rate_limit.map(|limit| format!(", at most {limit}"));
+                (None, format!("{workers}, {slots}{}", limit.unwrap_or_default()))
+            }
         })
     });
     let text = move || note.get().map(|(_, text)| text);

@@ -8,7 +8,6 @@ use crate::actions::{Actions, Prompt, is_viewer};
 use crate::components::{Loaded, Moment, Snippet, StableList, Title};
 use crate::live::{Live, Refresher, local_date};
 use crate::protocol::ScheduleAction;
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 const EXAMPLE: &str =
@@ -16,15 +15,14 @@ const EXAMPLE: &str =
 
 #[component]
 pub(crate) fn SchedulesPage() -> AnyView {
-    let data = Resource::new(|| (), |()| async { flat(server_fns::load_schedules().await) });
-    view! { <Loaded data page=|first| view! { <Schedules first /> }.into_any() /> }.into_any()
+    let data = Resource::new(|| (), |()| server_fns::load_schedules());
+    view! { <Loaded data page=schedules_view /> }.into_any()
 }
 
-#[component]
-fn Schedules(first: Vec<ScheduleReport>) -> AnyView {
+fn schedules_view(first: Vec<ScheduleReport>) -> AnyView {
     let (schedules, actions) = (RwSignal::new(first), Actions::get());
     let refresher = Refresher::of(schedules, server_fns::load_schedules).every(1);
-    Effect::watch(move || actions.operated.track(), move |(), _, _| refresher.request(), false);
+    actions.on_operated(move || refresher.request());
     let is_admin = Live::get().rights.read_value().can_administer;
     view! {
         <Title text="Schedules" />

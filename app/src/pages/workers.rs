@@ -7,17 +7,15 @@ use crate::actions::ConcurrencyButton;
 use crate::components::{Loaded, Moment, Snippet, StableList, Title};
 use crate::live::Refresher;
 use crate::protocol::WorkerReport;
-use crate::server_fns::flat;
 use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn WorkersPage() -> AnyView {
-    let data = Resource::new(|| (), |()| async { flat(server_fns::load_workers().await) });
-    view! { <Loaded data page=|first| view! { <Workers first /> }.into_any() /> }.into_any()
+    let data = Resource::new(|| (), |()| server_fns::load_workers());
+    view! { <Loaded data page=workers_view /> }.into_any()
 }
 
-#[component]
-fn Workers(first: Vec<WorkerReport>) -> AnyView {
+fn workers_view(first: Vec<WorkerReport>) -> AnyView {
     let workers = RwSignal::new(first);
     Refresher::of(workers, server_fns::load_workers).every(1);
     let load = move || {

@@ -20,12 +20,8 @@ pub(super) async fn read(queue: &Queue, id: JobId, since: u64, whole_log: bool) 
         let follows_on = since + entries.len() as u64 == state.revision;
         // Only an edit changes the payload, and only a completion the result.
         if follows_on && entries.iter().all(|entry| entry.status == Some(Status::Active)) {
-            return Ok(JobUpdate {
-                lines: lines(&entries, &state),
-                state,
-                contents: None,
-                earlier_lines: None,
-            });
+            let lines = lines(&entries, &state);
+            return Ok(JobUpdate { state, contents: None, lines, earlier_lines: None });
         }
     }
     let job = queue.job(id).await?;

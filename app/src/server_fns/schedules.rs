@@ -3,73 +3,64 @@
 use chrono::{DateTime, Utc};
 #[cfg(feature = "ssr")]
 use jobdeck::internals::{Calendar, Schedules};
+use jobdeck_model::Result;
 use jobdeck_model::schedule::{Schedule, ScheduleReport};
-use leptos::prelude::*;
-use leptos::server_fn::codec::Json;
+#[cfg(feature = "ssr")]
+use jobdeck_model::{Actor, Error, ErrorKind};
 
-use super::Answer;
+#[cfg(feature = "ssr")]
+use super::{Backend, Jobdeck};
 use crate::protocol::ScheduleAction;
 
-#[server(prefix = "/_ui/call", endpoint = "read-schedules", input = Json)]
-pub(crate) async fn load_schedules() -> Answer<Vec<ScheduleReport>> {
-    super::answer(|client| async move { Schedules { client: &client }.all().await }).await
-}
-needs!(LoadSchedules: Read);
+server_fns!(
+    #[call("read-schedules", needs = Read)]
+    async fn load_schedules(client: Jobdeck) -> Result<Vec<ScheduleReport>> {
+        Schedules { client: &client }.all().await
+    }
 
-/// The expression in words, and its next times.
-#[server(prefix = "/_ui/call", endpoint = "read-calendar", input = Json)]
-pub(crate) async fn preview_calendar(
-    cron: String,
-    time_zone: String,
-) -> Answer<(String, Vec<DateTime<Utc>>)> {
-    super::answer(|client| async move {
+    /// The expression in words, and its next times.
+    #[call("read-calendar", needs = Read)]
+    async fn preview_calendar(
+        client: Jobdeck,
+        cron: String,
+        time_zone: String,
+    ) -> Result<(String, Vec<DateTime<Utc>>)> {
         let calendar = Calendar::new(&cron, &time_zone)?;
         Ok((calendar.description(), calendar.upcoming(client.now())))
-    })
-    .await
-}
-needs!(PreviewCalendar: Read);
+    }
 
-#[server(prefix = "/_ui/call", endpoint = "control-schedule", input = Json)]
-pub(crate) async fn control_schedule(name: String, action: ScheduleAction) -> Answer<()> {
-    super::answer(|client| async move {
+    #[call("control-schedule", needs = Operate)]
+    async fn control_schedule(client: Jobdeck, name: String, action: ScheduleAction) -> Result<()> {
+        let schedules = Schedules { client: &client };
         match action {
-            ScheduleAction::Run => Schedules { client: &client }.run_now(&name).await.map(drop),
-            _ => Schedules { client: &client }
-                .set_paused(&name, action == ScheduleAction::Pause)
-                .await
-                .map(drop),
+            ScheduleAction::Run => schedules.run_now(&name).await.map(drop),
+            _ => schedules.set_paused(&name, action == ScheduleAction::Pause).await.map(drop),
         }
-    })
-    .await
-}
-needs!(ControlSchedule: Operate);
+    }
 
-/// `request` is the HTTP API's body. `opened` is what the form began with, which must still be what is stored.
-/// With none, the schedule is new, and does not replace one of the same name.
-#[server(prefix = "/_ui/call", endpoint = "admin-save-schedule", input = Json)]
-pub(crate) async fn save_schedule(name: String, request: String, opened: Option<Schedule>) -> Answer<()> {
-    let queue_used = super::backend()?.queue_used;
-    super::answer(|client| async move {
+    /// `request` is the HTTP API's body. `opened` is what the form began with, which must still be what is stored.
+    /// With none, the schedule is new, and does not replace one of the same name.
+    #[call("admin-save-schedule", needs = Administer)]
+    async fn save_schedule(
+        backend: Backend,
+        name: String,
+        request: String,
+        opened: Option<Schedule>,
+    ) -> Result<()> {
+        let Backend { client, queue_used, .. } = backend;
         let schedule = Schedule::from_request(&name, &request)?;
         if opened.is_none() && (Schedules { client: &client }).get(&name).await.is_ok() {
             let cause = "there is a schedule of this name already";
-            return Err(jobdeck_model::Error::new(jobdeck_model::ErrorKind::Conflict, cause).within("name"));
+            return Err(Error::new(ErrorKind::Conflict, cause).within("name"));
         }
         let if_version = opened.map(|opened| opened.version());
-        let client = client.acting_as(jobdeck_model::audit::Actor {
-            if_version,
-            ..client.actor().cloned().unwrap_or_default()
-        });
+        let client = client.acting_as(Actor { if_version, ..client.actor().cloned().unwrap_or_default() });
         queue_used(&Schedules { client: &client }.save(schedule).await?.schedule.queue);
         Ok(())
-    })
-    .await
-}
-needs!(SaveSchedule: Administer);
+    }
 
-#[server(prefix = "/_ui/call", endpoint = "admin-remove-schedule", input = Json)]
-pub(crate) async fn remove_schedule(name: String) -> Answer<()> {
-    super::answer(|client| async move { Schedules { client: &client }.remove(&name).await.map(drop) }).await
-}
-needs!(RemoveSchedule: Administer);
+    #[call("admin-remove-schedule", needs = Administer)]
+    async fn remove_schedule(client: Jobdeck, name: String) -> Result<()> {
+        Schedules { client: &client }.remove(&name).await.map(drop)
+    }
+);

@@ -47,10 +47,10 @@ fn plain_line(entry: &LogEntry, seq: i64) -> Line {
 fn worded(entry: &LogEntry, event: &EventKind, mut line: Line) -> Option<Line> {
     let worker = words::process(&entry.queue_id);
     (line.kind, line.text) = match event {
-        EventKind::Claimed => (
-            LineKind::Start(entry.process_count.unwrap_or(0).saturating_add(1)),
-            format!("Started by {worker}"),
-        ),
+        EventKind::Claimed => {
+            let attempt = entry.process_count.unwrap_or(0).saturating_add(1);
+            (LineKind::Start(attempt), format!("Started by {worker}"))
+        }
         EventKind::Progressed { from } => {
             line.detail = None;
             (LineKind::Progress, (*from > 0.0).then(|| format!("Progress passed {from:.0}%"))?)
@@ -59,21 +59,17 @@ fn worded(entry: &LogEntry, event: &EventKind, mut line: Line) -> Option<Line> {
         EventKind::Failed { .. } | EventKind::LeaseEnded(_) => {
             line.detail = entry.stack().map(str::to_owned);
             let gave_up = entry.status == Some(Status::Terminated);
-            (
-                LineKind::End(if gave_up { Outcome::GaveUp } else { Outcome::Failed }),
-                event.error()?.to_owned(),
-            )
+            let outcome = if gave_up { Outcome::GaveUp } else { Outcome::Failed };
+            (LineKind::End(outcome), event.error()?.to_owned())
         }
         EventKind::PassedBack => (
             LineKind::End(Outcome::PassedBack),
             format!("Passed back to the queue by {worker}, with no retry used"),
         ),
         EventKind::Retried => (LineKind::Other, "Retried".to_owned()),
-        EventKind::Cancelled { reason } => {
-            let text = reason
-                .as_ref()
-                .map_or_else(|| "Cancelled".to_owned(), |reason| format!("Cancelled: {reason}"));
-            (LineKind::End(Outcome::Cancelled), text)
+        EventKind::Cancelled { reason: None } => (LineKind::End(Outcome::Cancelled), "Cancelled".to_owned()),
+        EventKind::Cancelled { reason: Some(reason) } => {
+            (LineKind::End(Outcome::Cancelled), format!("Cancelled: {reason}"))
         }
         EventKind::Added | EventKind::Logged(_) | EventKind::Edited { .. } => return Some(line),
     };

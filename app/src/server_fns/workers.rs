@@ -16,11 +16,8 @@ pub(super) async fn read(client: &Jobdeck) -> Result<Vec<WorkerReport>> {
         if queue.index_progress().await?.is_none() {
             let query = ListQuery::new(StatusFilter::Only(Status::Active)).limit(limits::PAGE_ROWS);
             let page = queue.list(&query).await?;
-            (active, node_workers, is_whole) = (
-                page.jobs,
-                jobdeck_admin::node_notices::workers(queue.context()).await?,
-                page.next.is_none(),
-            );
+            (active, is_whole) = (page.jobs, page.next.is_none());
+            node_workers = jobdeck_admin::node_notices::workers(queue.context()).await?;
         }
         let report = |id: &str, last_seen| {
             let is_its = |job: &&JobState| job.worker.as_deref().unwrap_or(&job.queue_id) == id;

@@ -2,49 +2,48 @@
 
 #[cfg(feature = "ssr")]
 use jobdeck_admin::operations::Operations;
-use jobdeck_model::{JobId, JobState, Operation, QueueName, Selection};
-use leptos::prelude::*;
-use leptos::server_fn::codec::Json;
+#[cfg(feature = "ssr")]
+use jobdeck_model::{Edit, Error, ErrorKind, NewJob, Status, Terms, input};
+use jobdeck_model::{JobId, JobState, Operation, QueueName, Result, Selection};
 
-use super::Answer;
+#[cfg(feature = "ssr")]
+use super::refusal::{Deed, EDIT, reworded};
+#[cfg(feature = "ssr")]
+use super::{Backend, Jobdeck};
 use crate::protocol::{Action, QueueAction};
 
-/// `request` is the HTTP API's body. Says also whether the job is new.
-#[server(prefix = "/_ui/call", endpoint = "add", input = Json)]
-pub(crate) async fn add_job(queue: String, id: String, request: String) -> Answer<(JobState, bool)> {
-    let queue_used = super::backend()?.queue_used;
-    super::answer(|client| async move {
-        let queue: QueueName = queue.parse().map_err(|error: jobdeck_model::Error| error.within("queue"))?;
+server_fns!(
+    /// `request` is the HTTP API's body. Says also whether the job is new.
+    #[call("add", needs = Operate)]
+    async fn add_job(
+        backend: Backend,
+        queue: String,
+        id: String,
+        request: String,
+    ) -> Result<(JobState, bool)> {
+        let Backend { client, queue_used, .. } = backend;
+        let queue: QueueName = queue.parse().map_err(|error: Error| error.within("queue"))?;
         let id: JobId = id.parse()?;
-        let job = jobdeck_model::NewJob::from_request(&request)?.id(id);
+        let job = NewJob::from_request(&request)?.id(id);
         // In a form, a mask can only have come from cloning a job, perhaps of another queue.
         jobdeck_model::redaction::Redaction::refuse_masks(jobdeck_model::new_job::payload(&job))?;
         let added = client.add(&queue, job).await?;
-        // As an error, so that the form keeps what was typed.
+        // A key in use is reported as an error, so that the form keeps what was typed.
         if !added.is_new && added.id != id {
             let cause = format!("{} holds this key, and is not finished", added.name);
-            return Err(
-                jobdeck_model::Error::new(jobdeck_model::ErrorKind::Conflict, cause).within("uniqueKey")
-            );
+            return Err(Error::new(ErrorKind::Conflict, cause).within("uniqueKey"));
         }
         queue_used(&queue);
         if added.is_new {
             client.existing_queue(&queue).await?.context().audit("Added the job", Some(added.id)).await;
         }
         Ok((added.job.state, added.is_new))
-    })
-    .await
-}
-needs!(AddJob: Operate);
+    }
 
-#[server(prefix = "/_ui/call", endpoint = "act", input = Json)]
-pub(crate) async fn act(queue: QueueName, id: JobId, action: Action) -> Answer<JobState> {
-    super::answer(|client| async move {
-        use jobdeck_model::{Edit, Status};
-
-        use super::refusal::{Deed, EDIT, reworded};
+    #[call("act", needs = Operate)]
+    async fn act(client: Jobdeck, queue: QueueName, id: JobId, action: Action) -> Result<JobState> {
         let queue = client.existing_queue(queue).await?;
-        let (deed, answer): (Deed, jobdeck_model::Result<JobState>) = match action {
+        let (deed, answer): (Deed, Result<JobState>) = match action {
             Action::Cancel { reason } => {
                 (("cancelled", Status::can_cancel), queue.cancel(id, Some(&reason)).await)
             }
@@ -54,7 +53,7 @@ pub(crate) async fn act(queue: QueueName, id: JobId, action: Action) -> Answer<J
             }
             Action::SetPriority(priority) => (EDIT, queue.edit(id, Edit::new().priority(priority)).await),
             Action::Delay { request } => {
-                let due = jobdeck_model::input::start(&request, client.now())?;
+                let due = input::start(&request, client.now())?;
                 (("delayed", Status::is_pending), queue.delay_until(id, due).await)
             }
             Action::Edit { request, version } => {
@@ -63,48 +62,31 @@ pub(crate) async fn act(queue: QueueName, id: JobId, action: Action) -> Answer<J
             Action::Delete => (("deleted", |_| true), queue.remove(id).await),
         };
         reworded(&queue, id, deed, answer).await
-    })
-    .await
-}
-needs!(Act: Operate);
+    }
 
-#[server(prefix = "/_ui/call", endpoint = "control", input = Json)]
-pub(crate) async fn control(queue: QueueName, action: QueueAction) -> Answer<()> {
-    super::answer(|client| async move {
+    #[call("control", needs = Operate)]
+    async fn control(client: Jobdeck, queue: QueueName, action: QueueAction) -> Result<()> {
         let queue = client.existing_queue(queue).await?;
         match action {
             QueueAction::Pause { reason, length } => queue.pause(Some(&reason), length).await.map(drop),
             QueueAction::Resume => queue.resume().await,
             QueueAction::SetConcurrency(jobs) => queue.set_concurrency(jobs).await,
         }
-    })
-    .await
-}
-needs!(Control: Operate);
+    }
 
-#[server(prefix = "/_ui/call", endpoint = "prepare-operation", input = Json)]
-pub(crate) async fn prepare_operation(queue: QueueName, selection: Selection) -> Answer<Operation> {
-    super::answer(|client| async move {
+    #[call("prepare-operation", needs = Operate)]
+    async fn prepare_operation(client: Jobdeck, queue: QueueName, selection: Selection) -> Result<Operation> {
         Operations { client: &client }.prepare(&client.existing_queue(queue).await?, selection).await
-    })
-    .await
-}
-needs!(PrepareOperation: Operate);
+    }
 
-/// `request` is the HTTP API's body.
-#[server(prefix = "/_ui/call", endpoint = "start-operation", input = Json)]
-pub(crate) async fn start_operation(id: JobId, request: String) -> Answer<Operation> {
-    super::answer(|client| async move {
-        Operations { client: &client }
-            .start(id, jobdeck_model::operation::Terms::from_request(&request, client.now())?)
-            .await
-    })
-    .await
-}
-needs!(StartOperation: Operate);
+    /// `request` is the HTTP API's body.
+    #[call("start-operation", needs = Operate)]
+    async fn start_operation(client: Jobdeck, id: JobId, request: String) -> Result<Operation> {
+        Operations { client: &client }.start(id, Terms::from_request(&request, client.now())?).await
+    }
 
-#[server(prefix = "/_ui/call", endpoint = "stop-operation", input = Json)]
-pub(crate) async fn stop_operation(id: JobId) -> Answer<Operation> {
-    super::answer(|client| async move { Operations { client: &client }.stop(id).await }).await
-}
-needs!(StopOperation: Operate);
+    #[call("stop-operation", needs = Operate)]
+    async fn stop_operation(client: Jobdeck, id: JobId) -> Result<Operation> {
+        Operations { client: &client }.stop(id).await
+    }
+);

@@ -70,7 +70,7 @@ pub enum TokenTask {
     },
 }
 
-/// Never from an argument, which other users of the machine can see.
+/// A password is never taken from an argument, which other users of the machine can see.
 fn read_password() -> Result<String> {
     if !std::io::stdin().is_terminal() {
         let line = std::io::stdin().lines().next().transpose()?.unwrap_or_default();

@@ -53,15 +53,17 @@ fn done(action: BulkAction) -> &'static str {
     }
 }
 
-pub async fn run(
-    client: &Jobdeck,
-    action: BulkAction,
-    chosen: Chosen,
-    date: Option<DateTime<Utc>>,
-    output: Output,
-) -> Result<()> {
+/// What is done to each job.
+#[derive(Clone, Copy)]
+pub struct Deed {
+    pub action: BulkAction,
+    /// When the job is due after a retry or a delay.
+    pub date: Option<DateTime<Utc>>,
+}
+
+pub async fn run(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -> Result<()> {
     if chosen.filter.status.is_some() || !chosen.filter.parts().1.is_empty() {
-        return in_bulk(client, action, chosen, date, output).await;
+        return in_bulk(client, deed, chosen, output).await;
     }
     let first: Option<JobId> = chosen.queue.parse().ok();
     let ids: Vec<JobId> = first.into_iter().chain(chosen.ids).collect();
@@ -76,8 +78,8 @@ pub async fn run(
         } else {
             Ok(client.existing_queue(&chosen.queue).await?)
         };
-        match async { act(&queue?, action, id, chosen.reason.as_deref(), date).await }.await {
-            Ok(job) => output.print(&job, || format!("{} {id}", done(action)))?,
+        match async { act(&queue?, deed, id, chosen.reason.as_deref()).await }.await {
+            Ok(job) => output.print(&job, || format!("{} {id}", done(deed.action)))?,
             Err(error) => {
                 refusal.replace(error).into_iter().for_each(|earlier| eprintln!("jobdeck: {earlier}"))
             }
@@ -86,28 +88,17 @@ pub async fn run(
     refusal.map_or(Ok(()), |error| Err(error.into()))
 }
 
-async fn act(
-    queue: &Queue,
-    action: BulkAction,
-    id: JobId,
-    reason: Option<&str>,
-    date: Option<DateTime<Utc>>,
-) -> jobdeck::Result<JobState> {
-    match (action, date) {
+async fn act(queue: &Queue, deed: Deed, id: JobId, reason: Option<&str>) -> jobdeck::Result<JobState> {
+    match (deed.action, deed.date) {
         (BulkAction::Cancel, _) => queue.cancel(id, reason).await,
         (BulkAction::Delete, _) => queue.because(reason).remove(id).await,
         (BulkAction::Delay, Some(date)) => queue.because(reason).delay_until(id, date).await,
-        _ => queue.because(reason).retry(id, date).await,
+        _ => queue.because(reason).retry(id, deed.date).await,
     }
 }
 
-async fn in_bulk(
-    client: &Jobdeck,
-    action: BulkAction,
-    chosen: Chosen,
-    date: Option<DateTime<Utc>>,
-    output: Output,
-) -> Result<()> {
+async fn in_bulk(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -> Result<()> {
+    let Deed { action, date } = deed;
     let (filter, search) = chosen.filter.parts();
     let selection = Selection { action, filter, search: search.to_owned(), ids: None, limit: chosen.limit };
     let prepared =
@@ -134,12 +125,8 @@ async fn in_bulk(
     output.print(&ended, || {
         format!("{} {}, and skipped {}.", done(action), counted(ended.done, "job"), number(ended.skipped))
     })?;
-    ensure!(
-        ended.state == OperationState::Finished,
-        "{} Left: {}.",
-        ended.cause.as_deref().unwrap_or_default(),
-        counted(ended.left(), "job")
-    );
+    let (cause, left) = (ended.cause.as_deref().unwrap_or_default(), counted(ended.left(), "job"));
+    ensure!(ended.state == OperationState::Finished, "{cause} Left: {left}.");
     Ok(())
 }
 

@@ -156,7 +156,7 @@ async fn add_to_start(queue: &Queue, probe: &mut Probe) -> Result<f64> {
     Ok(percentile_ms(times, 50))
 }
 
-/// Of jobs that fall due 17 ms apart.
+/// Measures how late jobs start, when they fall due 17 ms apart.
 async fn lateness(queue: &Queue, probe: &mut Probe) -> Result<f64> {
     let delayed = |number: u32| {
         Ok(job(number as usize)?.delay(Duration::from_secs(1) + Duration::from_millis(17) * number))

@@ -32,7 +32,7 @@ pub fn short(text: &str, most: usize) -> String {
     }
 }
 
-/// With no header if there are no names.
+/// The table has no header if there are no names.
 pub fn table<const N: usize>(names: &[&str], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
@@ -44,7 +44,7 @@ pub fn table<const N: usize>(names: &[&str], rows: impl IntoIterator<Item = [Str
     table.trim_fmt()
 }
 
-/// On standard error, if that is a terminal. Without a length it has only its message.
+/// The bar is drawn on standard error, if that is a terminal. Without a length it is a spinner and a message.
 pub fn progress_bar(length: Option<u64>) -> Result<ProgressBar> {
     let template = if length.is_some() { "{wide_bar} {percent:>3}%  {msg}" } else { "{spinner} {msg}" };
     Ok(length

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use clap::Args;
 use jobdeck::{
-    Event, Job, JobId, JobState, JobSummary, Jobdeck, ListQuery, LogEntry, Page, Queue, QueueName,
-    QueueSummary, Status, limits,
+    Event, Job, JobId, JobState, JobSummary, Jobdeck, ListQuery, LogEntry, Page, QueueName, QueueSummary,
+    Status, limits,
 };
 use jobdeck_admin::{explain, inspect, overview};
 use jobdeck_model::feed::Watch;
@@ -20,6 +21,31 @@ use super::task::Filter;
 use crate::live::Hub;
 
 const TIME: &str = "%F %T%.3fZ";
+
+#[derive(Args)]
+pub struct Listing {
+    /// The queue
+    queue: QueueName,
+    #[command(flatten)]
+    filter: Filter,
+    /// The most jobs to list
+    #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    limit: u32,
+    /// Go on where an earlier list ended
+    #[arg(long, allow_hyphen_values = true)]
+    cursor: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Watching {
+    /// Without it, every queue
+    queue: Option<QueueName>,
+    /// Only this job
+    #[arg(long, value_name = "ID")]
+    job: Option<JobId>,
+    #[command(flatten)]
+    filter: Filter,
+}
 
 pub async fn queues(client: &Jobdeck, output: Output) -> Result<()> {
     let queues: Vec<QueueSummary> = overview::summaries(client).await?;
@@ -62,6 +88,10 @@ fn name(job: &JobState) -> &str {
     if job.name == job.id.to_string() { "" } else { &job.name }
 }
 
+fn progress(job: &JobState) -> Option<String> {
+    (job.status == Status::Active).then(|| format!("{:.0}%", job.progress))
+}
+
 fn when(job: &JobState, now: DateTime<Utc>) -> String {
     let (verb, date) = match job.status {
         Status::Active => ("started", job.date_started),
@@ -72,16 +102,10 @@ fn when(job: &JobState, now: DateTime<Utc>) -> String {
 }
 
 /// Unlike a page's, this search goes on until it has `limit` jobs or has read them all.
-pub async fn list(
-    queue: &Queue,
-    client: &Jobdeck,
-    filter: &Filter,
-    limit: usize,
-    cursor: Option<String>,
-    output: Output,
-) -> Result<()> {
-    let ((status, search), mut found) = (filter.parts(), Page::default());
-    found.next = cursor;
+pub async fn list(client: &Jobdeck, listing: Listing, output: Output) -> Result<()> {
+    let (queue, limit) = (client.existing_queue(listing.queue).await?, listing.limit as usize);
+    let ((status, search), mut found) = (listing.filter.parts(), Page::default());
+    found.next = listing.cursor;
     loop {
         let wanted = (limit - found.jobs.len()).min(limits::PAGE_ROWS);
         let page =
@@ -141,31 +165,19 @@ fn describe(job: &Job, why: String) -> String {
         ("Name", name(job).to_owned()),
         ("Queue", job.queue.to_string()),
         ("Status", format!("{}. {why}", job.status)),
-        (
-            "Progress",
-            if job.status == Status::Active { format!("{:.0}%", job.progress) } else { String::new() },
-        ),
+        ("Progress", progress(job).unwrap_or_default()),
         ("Priority", job.priority.to_string()),
         ("Tries", words::tries(job)),
         ("Unique key", job.unique_key.clone().unwrap_or_default()),
         ("Added", job.date_created.format(TIME).to_string()),
     ];
-    let facts = table(
-        &[],
-        facts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| [label.to_owned(), text]),
-    );
+    let known = facts.into_iter().filter(|(_, text)| !text.is_empty());
+    let facts = table(&[], known.map(|(label, text)| [label.to_owned(), text]));
     let line = |entry: &LogEntry| {
-        let notes = [
-            entry.message.clone(),
-            entry.error(),
-            entry.by.as_ref().map(|by| format!("by {by}")),
-            entry.reason.clone(),
-        ];
-        plain(&format!(
-            "{}  {}",
-            entry.date.format(TIME),
-            notes.into_iter().flatten().collect::<Vec<String>>().join(": ")
-        ))
+        let by = entry.by.as_ref().map(|by| format!("by {by}"));
+        let notes = [entry.message.clone(), entry.error(), by, entry.reason.clone()];
+        let notes: Vec<String> = notes.into_iter().flatten().collect();
+        plain(&format!("{}  {}", entry.date.format(TIME), notes.join(": ")))
     };
     let json = |json: &jobdeck::Json| json.pretty().lines().map(plain).collect::<Vec<String>>().join("\n");
     let result =
@@ -175,13 +187,8 @@ fn describe(job: &Job, why: String) -> String {
 }
 
 /// Runs until it is interrupted.
-pub async fn watch(
-    client: &Jobdeck,
-    queue: Option<QueueName>,
-    job: Option<JobId>,
-    filter: &Filter,
-    output: Output,
-) -> Result<()> {
+pub async fn watch(client: &Jobdeck, watching: Watching, output: Output) -> Result<()> {
+    let Watching { queue, job, filter } = watching;
     let (status, search) = filter.parts();
     jobdeck_model::search::Search::parse(search, client.now())?;
     if let Some(name) = &queue {
@@ -204,14 +211,9 @@ pub async fn watch(
                         .await? =>
                 {
                     let (mut value, event) = (json!(job), json!(event));
-                    let progress = (job.status == Status::Active).then(|| format!("{:.0}%", job.progress));
-                    let note = progress.or_else(|| job.error.clone()).unwrap_or_default();
-                    let text = format!(
-                        "{}  {:<10}  {}  {note}",
-                        job.id,
-                        event.as_str().unwrap_or_default(),
-                        name(&job)
-                    );
+                    let note = progress(&job).or_else(|| job.error.clone()).unwrap_or_default();
+                    let kind = event.as_str().unwrap_or_default();
+                    let text = format!("{}  {kind:<10}  {}  {note}", job.id, name(&job));
                     value["event"] = event;
                     (value, text)
                 }

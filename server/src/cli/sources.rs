@@ -35,14 +35,10 @@ impl Sources {
         self.connect_with(config.options()).await
     }
 
-    /// For a command that someone runs. It acts in their name, and leaves the review to the workers.
+    /// Connects for a command that someone runs. The client acts in their name, and leaves the review to the workers.
     pub async fn connect_for_task(&self, may_create: bool, sees_secrets: bool) -> Result<Jobdeck> {
-        if let Some(file) = self
-            .url()
-            .trim()
-            .strip_prefix("sqlite://")
-            .filter(|file| !may_create && !Path::new(file).exists())
-        {
+        let file = self.url().trim().strip_prefix("sqlite://");
+        if let Some(file) = file.filter(|file| !may_create && !Path::new(file).exists()) {
             let cause = format!("there is no store at {file}; name one with --store or JOBDECK_STORE");
             return Err(Error::new(ErrorKind::NotFound, cause));
         }
@@ -52,7 +48,7 @@ impl Sources {
         Ok(client.acting_as(Actor { name: Some(name), sees_secrets, ..Actor::default() }))
     }
 
-    async fn connect_with(&self, options: Options) -> Result<Jobdeck> {
+    async fn connect_with(&self, mut options: Options) -> Result<Jobdeck> {
         let store = self.url();
         // The database's name, which is the same for processes that list a cluster's hosts differently.
         let database = store
@@ -60,12 +56,9 @@ impl Sources {
             .rsplit(['/', '@'])
             .map(|part| part.split('?').next().unwrap_or(part))
             .find(|part| !part.is_empty());
-        let shared = self
-            .dispatch
-            .as_deref()
-            .map(|url| RedisDispatch::new(url, database.unwrap_or_default()))
-            .transpose()?;
-        let options = shared.into_iter().fold(options, |options, shared| options.dispatch(Arc::new(shared)));
+        if let Some(url) = &self.dispatch {
+            options = options.dispatch(Arc::new(RedisDispatch::new(url, database.unwrap_or_default())?));
+        }
         Jobdeck::connect_with(store, options).await
     }
 }

@@ -9,8 +9,9 @@ use jobdeck::{JobId, Jobdeck, QueueName, StatusFilter, input};
 use jobdeck_model::BulkAction;
 
 use super::accounts::{TokenTask, UserTask};
-use super::actions::Chosen;
+use super::actions::{Chosen, Deed};
 use super::add::{Add, Start};
+use super::reading::{Listing, Watching};
 use super::{Output, Sources, actions, add, bad_input, reading, transfer};
 use crate::config::Config;
 
@@ -27,18 +28,7 @@ pub enum Task {
     #[command(
         after_help = "Example: jobdeck list emails --status terminated --search 'error:timeout created:<2h'"
     )]
-    List {
-        /// The queue
-        queue: QueueName,
-        #[command(flatten)]
-        filter: Filter,
-        /// The most jobs to list
-        #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
-        limit: u32,
-        /// Go on where an earlier list ended
-        #[arg(long, allow_hyphen_values = true)]
-        cursor: Option<String>,
-    },
+    List(Listing),
     /// Show a job with its payload, result and log
     #[command(allow_missing_positional = true)]
     Show {
@@ -89,15 +79,7 @@ pub enum Task {
         reason: Option<String>,
     },
     /// Print changes to jobs as they happen
-    Watch {
-        /// Without it, every queue
-        queue: Option<QueueName>,
-        /// Only this job
-        #[arg(long, value_name = "ID")]
-        job: Option<JobId>,
-        #[command(flatten)]
-        filter: Filter,
-    },
+    Watch(Watching),
     /// Write whole jobs to standard output, as JSON Lines
     Export {
         /// The queue
@@ -150,40 +132,28 @@ impl Task {
                 | Self::User(UserTask::Add { .. })
                 | Self::Token(TokenTask::Add { .. })
         );
-        let client = sources
-            .connect_for_task(may_create, matches!(self, Self::Export { unredacted: true, .. }))
-            .await?;
+        let sees_secrets = matches!(self, Self::Export { unredacted: true, .. });
+        let client = sources.connect_for_task(may_create, sees_secrets).await?;
         let done = self.run_on(&client, &config, output).await;
         client.shutdown().await;
         done
     }
 
     async fn run_on(self, client: &Jobdeck, config: &Config, output: Output) -> Result<()> {
+        let act = |action, date, jobs| actions::run(client, Deed { action, date }, jobs, output);
         match self {
             Self::Add(job) => add::run(client, config, job, output).await,
             Self::Queues => reading::queues(client, output).await,
-            Self::List { queue, filter, limit, cursor } => {
-                reading::list(
-                    &client.existing_queue(queue).await?,
-                    client,
-                    &filter,
-                    limit as usize,
-                    cursor,
-                    output,
-                )
-                .await
-            }
+            Self::List(listing) => reading::list(client, listing, output).await,
             Self::Show { queue, id } => reading::show(client, queue, id, output).await,
-            Self::Watch { queue, job, filter } => reading::watch(client, queue, job, &filter, output).await,
-            Self::Cancel(jobs) => actions::run(client, BulkAction::Cancel, jobs, None, output).await,
-            Self::Retry { jobs, start } => {
-                actions::run(client, BulkAction::Retry, jobs, start.date(client), output).await
-            }
+            Self::Watch(watching) => reading::watch(client, watching, output).await,
+            Self::Cancel(jobs) => act(BulkAction::Cancel, None, jobs).await,
+            Self::Retry { jobs, start } => act(BulkAction::Retry, start.date(client), jobs).await,
             Self::Delay { jobs, start } => {
                 let date = start.date(client).ok_or_else(|| bad_input("say when, with --delay or --at"))?;
-                actions::run(client, BulkAction::Delay, jobs, Some(date), output).await
+                act(BulkAction::Delay, Some(date), jobs).await
             }
-            Self::Remove(jobs) => actions::run(client, BulkAction::Delete, jobs, None, output).await,
+            Self::Remove(jobs) => act(BulkAction::Delete, None, jobs).await,
             Self::Pause { queue, reason, length } => {
                 let queue = client.existing_queue(queue).await?;
                 queue.pause(reason.as_deref(), length).await?;

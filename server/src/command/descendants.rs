@@ -14,7 +14,7 @@ pub const MARK_VARIABLE: &str = "JOBDECK_ATTEMPT_ID";
 
 const KILL_ROUNDS: usize = 3;
 
-/// What `/proc/PID/stat` says of a process that is alive.
+/// What `/proc/PID/stat` says of a process.
 #[derive(Debug, Clone, Copy)]
 struct Process {
     id: i32,
@@ -100,7 +100,7 @@ impl Descendants {
         !self.strays.is_empty() || test_kill_process_group(self.leader).is_ok()
     }
 
-    /// To those that the last [`look`](Self::look) found. Any of them may have ended since.
+    /// Signals the processes that the last [`look`](Self::look) found. Any of them may have ended since.
     pub fn signal(&self, signal: Signal) {
         let _ = kill_process_group(self.leader, signal);
         for stray in self.strays.iter().filter_map(|(id, _)| Pid::from_raw(*id)) {

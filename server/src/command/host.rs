@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::watchdog::Watchdog;
 
-/// No higher, since commands inherit it, and some close every possible file when they start.
+/// The limit goes no higher, since commands inherit it, and some close every possible file when they start.
 const OPEN_FILES: u64 = 65_536;
 /// The most that macOS allows.
 const FEWER_OPEN_FILES: u64 = 10_240;

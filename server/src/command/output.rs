@@ -14,7 +14,7 @@ pub struct Said {
     pub cancel: Option<String>,
 }
 
-/// Without colours and other terminal codes.
+/// Strips colours and other terminal codes.
 fn plain(line: &str) -> String {
     anstream::adapter::strip_str(line).to_string()
 }
@@ -54,12 +54,8 @@ pub async fn follow_stdout(
             "progress" => match rest.trim().trim_end_matches('%').trim().parse::<f64>() {
                 Ok(percent) if percent.is_finite() => _ = job.progress(percent).await,
                 _ => {
-                    log(
-                        job,
-                        Level::Warning,
-                        &format!("Ignored, as progress is a number from 0 to 100: {line}"),
-                    )
-                    .await
+                    let warning = format!("Ignored, as progress is a number from 0 to 100: {line}");
+                    log(job, Level::Warning, &warning).await;
                 }
             },
             "result" => {

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustix::process::Pid;
 use tokio::process::{Child, Command};
 use uuid::Uuid;
@@ -64,13 +64,9 @@ impl Watched {
 }
 
 impl Watchdog {
-    fn lock(&self) -> MutexGuard<'_, Watched> {
-        self.0.lock()
-    }
-
     /// Starts a command in a process group of its own, and has it watched.
     pub fn spawn(&self, command: &mut Command) -> io::Result<(Child, Descendants)> {
-        let (mut watched, mark) = (self.lock(), Uuid::new_v4().to_string());
+        let (mut watched, mark) = (self.0.lock(), Uuid::new_v4().to_string());
         let pipe = watched.pipe()?;
         let child = command.process_group(0).env(MARK_VARIABLE, &mark).kill_on_drop(true).spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
@@ -82,7 +78,7 @@ impl Watchdog {
     }
 
     pub fn release(&self, leader: Pid) {
-        let mut watched = self.lock();
+        let mut watched = self.0.lock();
         watched.commands.remove(&leader);
         if let Some((_, pipe)) = &mut watched.process {
             // If it has died, the next one is told of the remaining commands only.

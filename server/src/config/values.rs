@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jobdeck::{RateLimit, Retention, input};
+use jobdeck::{Error, RateLimit, Retention, input};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use url::Url;
@@ -18,7 +18,7 @@ fn scalar<'de, D: Deserializer<'de>, T>(
 
 pub fn parsed<'de, D: Deserializer<'de>, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where
-    T: std::str::FromStr<Err = jobdeck::Error>,
+    T: std::str::FromStr<Err = Error>,
 {
     scalar(deserializer, str::parse)
 }
@@ -37,16 +37,9 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, 
 
 pub fn concurrency<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     scalar(deserializer, |text| {
-        text.trim()
-            .parse()
-            .ok()
-            .filter(|jobs| *jobs > 0)
-            .ok_or_else(|| invalid("expected a whole number of 1 or more"))
+        let jobs = text.trim().parse().ok().filter(|jobs| *jobs > 0);
+        jobs.ok_or_else(|| Error::invalid("expected a whole number of 1 or more"))
     })
-}
-
-fn invalid(cause: &str) -> jobdeck::Error {
-    jobdeck::Error::new(jobdeck::ErrorKind::Invalid, cause)
 }
 
 pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
@@ -54,7 +47,7 @@ pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Re
         "true" => Ok(Retention::AT_ONCE),
         "false" => Ok(Retention::Forever),
         // It may be meant as days or seconds, or 0 as never, and a wrong guess would delete jobs.
-        number if number.parse::<f64>().is_ok_and(|ms| ms < 3_600_000.0) => Err(invalid(
+        number if number.parse::<f64>().is_ok_and(|ms| ms < 3_600_000.0) => Err(Error::invalid(
             r#"a small bare number is ambiguous; write "30d", true for at once, or false for never"#,
         )),
         _ => input::duration(text).map(Retention::For),
@@ -80,14 +73,14 @@ pub fn rate_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<O
     })
 }
 
-/// `"20%"` or `0.2`.
+/// Reads a share such as `"20%"` or `0.2`.
 pub fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     scalar(deserializer, |text| {
         let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
         let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
         share
             .filter(|share| *share > 0.0 && *share <= 1.0)
-            .ok_or_else(|| invalid(r#"expected a share such as "20%" or 0.2"#))
+            .ok_or_else(|| Error::invalid(r#"expected a share such as "20%" or 0.2"#))
     })
 }
 

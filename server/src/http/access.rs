@@ -8,11 +8,13 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, Uri, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use jobdeck::internals::Schedules;
 use jobdeck::{Error, ErrorKind, Jobdeck, Result};
 use jobdeck_admin::accounts::{Accounts, Credential, Holder, Need, Role};
+use jobdeck_admin::operations::Operations;
 use jobdeck_app::paths;
 use jobdeck_app::protocol::Rights;
 use jobdeck_model::Actor;
@@ -21,7 +23,7 @@ use parking_lot::Mutex;
 use super::{Problem, Shared, api, etag, login, metrics};
 use crate::live::Hub;
 
-/// So that a stream ends soon after its credential does.
+/// Credentials are checked again this often, so that a stream ends soon after its credential does.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Gate {
@@ -48,7 +50,8 @@ impl Gate {
         Ok(Self { accounts, may_be_open, read_only, has_users, holders: Mutex::default() })
     }
 
-    /// So that a first user counts in an outage even if nobody called before it. Runs until it is dropped.
+    /// Keeps checking for users, so that the first one counts in an outage even if nobody called before it.
+    /// Runs until it is dropped.
     pub async fn keep_looking(self: Arc<Self>) {
         loop {
             tokio::time::sleep(CHECK_EVERY).await;
@@ -126,6 +129,14 @@ pub struct Caller {
 }
 
 impl Caller {
+    pub fn operations(&self) -> Operations<'_> {
+        Operations { client: &self.client }
+    }
+
+    pub fn schedules(&self) -> Schedules<'_> {
+        Schedules { client: &self.client }
+    }
+
     pub fn rights(&self) -> Rights {
         let Visitor { name, role, credential } = &self.visitor;
         let may = |need: Need| self.shared.gate.refusal(*role, need).is_none();
@@ -186,20 +197,15 @@ pub async fn require(
                 Some(Credential::Session(_)) => "your session has ended; sign in again",
                 None => "sign in, or send a token as \"Authorization: Bearer TOKEN\"",
             };
-            return refusal(request.method(), request.uri(), 401, Error::new(ErrorKind::Denied, cause));
+            return refusal(&request, 401, Error::new(ErrorKind::Denied, cause));
         }
         // Whoever is not known yet is not told where the store is.
         Err(error) => {
-            return refusal(
-                request.method(),
-                request.uri(),
-                503,
-                Error::new(error.kind(), "the store is unavailable"),
-            );
+            return refusal(&request, 503, Error::new(error.kind(), "the store is unavailable"));
         }
     };
     if let Some(cause) = shared.gate.refusal(visitor.role, need) {
-        return refusal(request.method(), request.uri(), 403, Error::new(ErrorKind::Denied, cause));
+        return refusal(&request, 403, Error::new(ErrorKind::Denied, cause));
     }
     let client = shared.client.acting_as(Actor {
         name: visitor.name.clone(),
@@ -210,16 +216,16 @@ pub async fn require(
     next.run(request).await
 }
 
-/// In the form that each kind of caller can read.
-fn refusal(method: &Method, uri: &Uri, status: u16, error: Error) -> Response {
-    let path = uri.path();
+/// Words a refusal in the form that the caller can read: a server function's error, a redirect or a problem.
+fn refusal(request: &Request, status: u16, error: Error) -> Response {
+    let (uri, path) = (request.uri(), request.uri().path());
     let problem = Problem::new(status, &error);
     if path.starts_with(paths::CALLS) {
-        return (problem.status(), Json(error)).into_response();
+        return (problem.status, Json(error)).into_response();
     }
     let is_page = path == paths::API_DOCS
         || ![api::PREFIX, paths::SOCKET, metrics::PATH].iter().any(|start| path.starts_with(start));
-    if status == 401 && is_page && method == Method::GET {
+    if status == 401 && is_page && request.method() == Method::GET {
         let next = uri.path_and_query().map(|next| next.as_str()).filter(|next| *next != paths::OVERVIEW);
         return Redirect::to(&paths::login(next.unwrap_or_default())).into_response();
     }

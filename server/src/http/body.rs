@@ -20,7 +20,7 @@ pub const LIMIT: usize = 32 * 1024 * 1024;
 const SMALL: usize = 256 * 1024;
 /// The bytes of larger bodies that are handled at once. Each takes several times its size, with its reply.
 static BUDGET: Semaphore = Semaphore::const_new(LIMIT + LIMIT / 2);
-/// Once a large body has its turn. A client that trickles must not keep the others waiting for ever.
+/// A large body has this long once it has its turn, so that a slow client cannot keep the others waiting.
 const ARRIVES_WITHIN: Duration = Duration::from_secs(120);
 const DISCARD_FOR: Duration = Duration::from_secs(10);
 
@@ -57,11 +57,8 @@ pub async fn receive(request: Request, next: Next) -> Result<Response, Problem> 
             return Err(Problem::new(408, "the body took longer to arrive than the limit of 2 minutes"));
         }
         if share.is_none() && declared.unwrap_or(bytes.len() + piece.len()) > SMALL {
-            share = BUDGET
-                .acquire_many(declared.unwrap_or(LIMIT) as u32)
-                .await
-                .ok()
-                .map(|share| (share, Instant::now()));
+            let permit = BUDGET.acquire_many(declared.unwrap_or(LIMIT) as u32).await;
+            share = permit.ok().map(|permit| (permit, Instant::now()));
             bytes.reserve_exact(declared.unwrap_or(0));
         }
         bytes.extend_from_slice(&piece);

@@ -11,10 +11,10 @@ use url::{Host, Url};
 use super::{Problem, Shared, access};
 use crate::loopback::is_loopback;
 
-/// For everything but pages, which set their own.
+/// The content security policy of everything but pages, which set their own.
 const NOTHING_ALLOWED: &str = "default-src 'none'; frame-ancestors 'none'";
 
-/// For the sign-in form.
+/// The content security policy of the sign-in form.
 pub const FORM_POLICY: &str =
     "default-src 'none'; frame-ancestors 'none'; style-src 'self'; img-src 'self'; form-action 'self'";
 /// For the viewer of the API's description, which styles its elements and draws its icons in line.
@@ -22,8 +22,8 @@ pub const VIEWER_POLICY: &str =
     "default-src 'self'; frame-ancestors 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:";
 
 pub struct Guard {
-    public_url: Option<Url>,
-    beyond_loopback: bool,
+    pub public_url: Option<Url>,
+    pub beyond_loopback: bool,
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -35,10 +35,6 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 pub struct OwnOrigin(pub String);
 
 impl Guard {
-    pub fn new(public_url: Option<Url>, beyond_loopback: bool) -> Self {
-        Self { public_url, beyond_loopback }
-    }
-
     /// A name that someone else controls can be pointed at this machine (DNS rebinding). An address cannot.
     fn knows(&self, host: &Host<&str>) -> bool {
         is_loopback(host) || (self.beyond_loopback && !matches!(host, Host::Domain(_)))

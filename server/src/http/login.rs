@@ -84,10 +84,8 @@ impl Destination {
     /// Always a path on this server: a browser reads `//host` and `/\host` as another's.
     fn path(&self) -> String {
         let rest = self.next.strip_prefix('/').filter(|rest| !rest.starts_with(['/', '\\']));
-        paths::to(&format!(
-            "/{}",
-            rest.filter(|rest| rest.bytes().all(|byte| byte.is_ascii_graphic())).unwrap_or_default()
-        ))
+        let rest = rest.filter(|rest| rest.bytes().all(|byte| byte.is_ascii_graphic()));
+        paths::to(&format!("/{}", rest.unwrap_or_default()))
     }
 }
 

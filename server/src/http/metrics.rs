@@ -50,12 +50,8 @@ pub async fn scrape(Caller { client, hub, .. }: Caller) -> Result<impl IntoRespo
     let cards: &[QueueOverview] = if board.outage.is_none() { &board.queues } else { &[] };
     gauge(&mut registry, "jobs", "Jobs by status", cards.iter().flat_map(by_status));
     let mut per_queue = |name: &str, help: &str, value: &dyn Fn(&QueueOverview) -> f64| {
-        gauge(
-            &mut registry,
-            name,
-            help,
-            cards.iter().map(|card| (vec![("queue", card.summary.name.to_string())], value(card))),
-        );
+        let values = cards.iter().map(|card| (vec![("queue", card.summary.name.to_string())], value(card)));
+        gauge(&mut registry, name, help, values);
     };
     per_queue("queue_paused", "Whether the queue is paused", &|card| u8::from(card.summary.paused).into());
     per_queue("workers", "Workers with a heartbeat", &|card| card.workers as f64);
@@ -64,7 +60,7 @@ pub async fn scrape(Caller { client, hub, .. }: Caller) -> Result<impl IntoRespo
         card.oldest_ready.map_or(0.0, |due| (now - due).as_seconds_f64().max(0.0))
     });
     registry.register("job_events", "What happened to jobs, in any process", hub.job_events());
-    registry.register("run_seconds", "How long attempts ran", hub.metrics.run_seconds.clone());
+    registry.register("run_seconds", "How long attempts ran", hub.run_seconds.clone());
 
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry)

@@ -18,18 +18,18 @@ use super::body::Text;
 use super::guard::{OwnOrigin, page_policy};
 use super::{Caller, assets};
 
-fn backend(shared: &Caller) -> Backend {
-    let hub = shared.hub.clone();
+fn backend(caller: &Caller) -> Backend {
+    let hub = caller.hub.clone();
     Backend {
-        client: shared.client.clone(),
-        rights: shared.rights(),
+        client: caller.client.clone(),
+        rights: caller.rights(),
         queue_used: Arc::new(move |queue| hub.follow(queue, true)),
     }
 }
 
 /// Sends the page whole, with its data, so that it can be read before any script has run.
 pub async fn render(
-    shared: Caller,
+    caller: Caller,
     Extension(OwnOrigin(origin)): Extension<OwnOrigin>,
     mut request: Request,
 ) -> Response {
@@ -38,13 +38,13 @@ pub async fn render(
         *request.uri_mut() = whole;
     }
     let opening = Opening {
-        board: shared.hub.fresh_board().await,
-        now: shared.client.now(),
+        board: caller.hub.fresh_board().await,
+        now: caller.client.now(),
         origin,
-        rights: shared.rights(),
+        rights: caller.rights(),
     };
     let context = move || {
-        provide_context(backend(&shared));
+        provide_context(backend(&caller));
         provide_context(opening.clone());
     };
     let document = || {
@@ -58,7 +58,7 @@ pub async fn render(
 }
 
 /// Reads the body here, since server functions have no limit of their own.
-pub async fn call(shared: Caller, parts: Parts, Text(body): Text) -> impl IntoResponse {
-    let context = move || provide_context(backend(&shared));
+pub async fn call(caller: Caller, parts: Parts, Text(body): Text) -> impl IntoResponse {
+    let context = move || provide_context(backend(&caller));
     leptos_axum::handle_server_fns_with_context(context, Request::from_parts(parts, body.into())).await
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 #[derive(Debug)]
 pub struct Problem {
-    status: StatusCode,
+    pub status: StatusCode,
     detail: String,
 }
 
@@ -17,10 +17,6 @@ impl Problem {
             status: status.try_into().unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
             detail: detail.to_string(),
         }
-    }
-
-    pub fn status(&self) -> StatusCode {
-        self.status
     }
 }
 

@@ -17,26 +17,24 @@ const MOST_JOBS_PER_FRAME: usize = 200;
 const LONGEST_MESSAGE: usize = 1024;
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 
-pub async fn open(shared: Caller, upgrade: WebSocketUpgrade) -> Response {
+pub async fn open(caller: Caller, upgrade: WebSocketUpgrade) -> Response {
     let upgrade = upgrade.max_message_size(LONGEST_MESSAGE).read_buffer_size(LONGEST_MESSAGE);
     upgrade.on_upgrade(async move |socket| {
         tokio::select! {
-            _ = converse(socket, &shared) => {}
-            () = shared.clone().dismissed() => {}
+            _ = converse(socket, &caller) => {}
+            () = caller.clone().dismissed() => {}
         }
     })
 }
 
 /// Returns when the page has gone.
-async fn converse(mut socket: WebSocket, shared: &Caller) -> Option<()> {
-    let (mut viewer, mut boards) = (shared.hub.viewer(), shared.hub.boards());
-    let mut frame = Frame { board: Some(shared.hub.fresh_board().await), ..Frame::default() };
+async fn converse(mut socket: WebSocket, caller: &Caller) -> Option<()> {
+    let (mut viewer, mut boards) = (caller.hub.viewer(), caller.hub.boards());
+    let mut frame = Frame { board: Some(caller.hub.fresh_board().await), ..Frame::default() };
     loop {
-        frame.now = shared.client.now();
-        timeout(STUCK_AFTER, socket.send(Message::text(serde_json::to_string(&frame).ok()?)))
-            .await
-            .ok()?
-            .ok()?;
+        frame.now = caller.client.now();
+        let message = Message::text(serde_json::to_string(&frame).ok()?);
+        timeout(STUCK_AFTER, socket.send(message)).await.ok()?.ok()?;
         frame = tokio::select! {
             message = socket.recv() => match message?.ok()? {
                 Message::Text(text) => {

@@ -12,7 +12,7 @@ use jobdeck_admin::overview::{Reading, Trends};
 use jobdeck_model::{Operation, OperationState, Overview, QueueOverview};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Hub;
+use super::{Hub, update};
 
 const GAP: Duration = Duration::from_millis(80);
 /// Jobs fall due and heartbeats lapse with no event to say so.
@@ -38,7 +38,7 @@ pub(super) async fn keep_current(hub: Arc<Hub>) {
 }
 
 impl Hub {
-    /// For a page that is being rendered.
+    /// Reads the board afresh, unless the store is away or too slow, and returns it.
     pub async fn fresh_board(&self) -> Overview {
         if self.outage().is_none()
             && let Ok(Ok(workers)) = timeout(PATIENCE, self.read_beside_queues()).await
@@ -58,15 +58,13 @@ impl Hub {
             (state, _) => state == OperationState::Running,
         };
         operations.retain(is_news);
-        self.board.send_if_modified(|board| {
-            std::mem::replace(&mut board.operations, operations) != board.operations
-        });
+        self.board.send_if_modified(|board| update(&mut board.operations, operations));
         Ok(workers)
     }
 
     /// A card that cannot be read stays as it was.
     async fn read_cards(&self, workers: &[WorkerInfo], all: bool) {
-        let stale: Vec<(Queue, Option<Trends>)> = (self.queues().values_mut())
+        let stale: Vec<(Queue, Option<Trends>)> = (self.queues.lock().values_mut())
             .filter_map(|followed| {
                 let queue =
                     followed.queue.clone().filter(|_| std::mem::take(&mut followed.has_changed) || all)?;
@@ -74,13 +72,11 @@ impl Hub {
             })
             .collect();
         let reads = stale.iter().map(|(queue, trends)| {
-            timeout(
-                PATIENCE,
-                overview::read(queue, self.handled.contains(queue.name()), workers, trends.clone()),
-            )
+            let is_handled = self.handled.contains(queue.name());
+            timeout(PATIENCE, overview::read(queue, is_handled, workers, trends.clone()))
         });
         let read = join_all(reads).await;
-        let mut queues = self.queues();
+        let mut queues = self.queues.lock();
         for ((queue, _), read) in stale.iter().zip(read) {
             match (queues.get_mut(queue.name()), read) {
                 (Some(followed), Ok(Ok(Reading::Figures(figures)))) => {
@@ -98,11 +94,8 @@ impl Hub {
             queues.values().filter_map(|followed| followed.card.clone()).collect();
         cards.sort_by_cached_key(|card| card.summary.name.as_str().to_lowercase());
         self.board.send_if_modified(|board| {
-            let before = (
-                std::mem::replace(&mut board.queues, cards),
-                std::mem::replace(&mut board.preparing, preparing),
-            );
-            (&before.0, &before.1) != (&board.queues, &board.preparing)
+            // Not `||`, since both must be stored.
+            update(&mut board.queues, cards) | update(&mut board.preparing, preparing)
         });
     }
 }

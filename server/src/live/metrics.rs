@@ -20,20 +20,16 @@ const COUNTED: [(JobEvent, &str); 6] = [
 
 pub type Labels = Vec<(&'static str, String)>;
 
-pub struct Metrics {
-    pub run_seconds: Family<Labels, Histogram, fn() -> Histogram>,
-}
+pub type RunSeconds = Family<Labels, Histogram, fn() -> Histogram>;
 
-impl Default for Metrics {
-    fn default() -> Self {
-        Self { run_seconds: Family::new_with_constructor(|| Histogram::new(RUN_SECONDS)) }
-    }
+pub fn run_seconds() -> RunSeconds {
+    Family::new_with_constructor(|| Histogram::new(RUN_SECONDS))
 }
 
 impl Hub {
     pub fn job_events(&self) -> Family<Labels, Counter> {
         let family: Family<Labels, Counter> = Family::default();
-        for queue in self.queues().values().filter_map(|followed| followed.queue.as_ref()) {
+        for queue in self.queues.lock().values().filter_map(|followed| followed.queue.as_ref()) {
             let counts = history::event_counts(queue);
             for (event, name) in COUNTED {
                 let labels: Labels = vec![("queue", queue.name().to_string()), ("event", name.to_owned())];
@@ -42,18 +38,13 @@ impl Hub {
         }
         family
     }
-}
 
-impl Metrics {
-    pub(super) fn note(&self, queue: &QueueName, events: &[Event]) {
-        let jobs = events
-            .iter()
-            .filter_map(|event| if let Event::Job(event, job) = event { Some((*event, job)) } else { None });
+    pub(super) fn note_run_times(&self, queue: &QueueName, events: &[Event]) {
         let run_seconds = self.run_seconds.get_or_create(&vec![("queue", queue.to_string())]);
-        for (_, job) in jobs.filter(|(event, _)| {
-            matches!(event, JobEvent::Completed | JobEvent::Failed | JobEvent::Terminated)
-        }) {
-            if let Some((started, finished)) = job.date_started.zip(job.date_finished) {
+        for event in events {
+            if let Event::Job(JobEvent::Completed | JobEvent::Failed | JobEvent::Terminated, job) = event
+                && let Some((started, finished)) = job.date_started.zip(job.date_finished)
+            {
                 run_seconds.observe((finished - started).as_seconds_f64());
             }
         }

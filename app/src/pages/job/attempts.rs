@@ -29,12 +29,8 @@ pub(super) fn Attempts(sections: Memo<Vec<Section>>, is_active: Memo<bool>) -> A
             let is_running = age == 0 && section.end().is_none() && is_active.get();
             let last_line = section.lines.last().map(|line| line.date).unwrap_or_default();
             let look = Outcome::look(section.end().map(|(outcome, _)| outcome), is_running);
-            Bar {
-                attempt,
-                look,
-                from: section.started(),
-                to: if is_running { live.ticking_now() } else { last_line },
-            }
+            let to = if is_running { live.ticking_now() } else { last_line };
+            Bar { attempt, look, from: section.started(), to }
         };
         let mut bars: Vec<Bar> = latest.enumerate().map(bar).collect();
         bars.reverse();

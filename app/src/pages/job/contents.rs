@@ -6,7 +6,6 @@ use leptos::prelude::*;
 use crate::actions::Actions;
 use crate::components::{CopyButton, JsonView};
 use crate::protocol::Content;
-use crate::server_fns::flat;
 use crate::{server_fns, words};
 
 /// Laying out more would freeze the page. Copying still gives all of it.
@@ -35,7 +34,7 @@ fn Panel(job: RwSignal<JobState>, part: Part, content: Content, is_wanted: RwSig
         is_wanted.set(true);
         let (queue, id) = job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
         actions.without_asking(async move {
-            let whole = flat(server_fns::load_whole_job(queue, id).await)?;
+            let whole = server_fns::load_whole_job(queue, id).await?;
             text.try_set(if part == Part::Payload { Some(whole.payload) } else { whole.result });
             Ok(())
         });

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use crate::protocol::{Line, LineKind, Outcome};
 
-/// Fewer are shown one by one.
+/// A shorter run of like attempts is shown one by one.
 const FEWEST_FOLDED: usize = 3;
 
 /// An attempt's lines, or those between two attempts. Never empty.
@@ -17,7 +17,7 @@ pub(super) struct Section {
 }
 
 impl Section {
-    /// Stays the same as the log grows.
+    /// Identifies the section, and stays the same as the log grows.
     pub(super) fn key(&self) -> (Option<u32>, i64) {
         (self.attempt, self.lines.first().filter(|_| self.attempt.is_none()).map_or(0, |line| line.seq))
     }

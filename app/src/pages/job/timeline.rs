@@ -69,10 +69,8 @@ fn Fold(log: Log, keys: Memo<Vec<Key>>) -> AnyView {
         let first = keys.read_untracked().first().copied();
         sections.iter().find(|section| Some(section.key()) == first)?.end().map(|(outcome, _)| outcome)
     });
-    let (colour, word) = Outcome::look(
-        outcome.map(|outcome| if outcome.is_failure() { Outcome::Failed } else { outcome }),
-        false,
-    );
+    let outcome = outcome.map(|outcome| if outcome.is_failure() { Outcome::Failed } else { outcome });
+    let (colour, word) = Outcome::look(outcome, false);
     view! {
         <details class="fold" on:toggle=move |event| is_open.set(event_target::<web_sys::Element>(&event).has_attribute("open"))>
             <summary>

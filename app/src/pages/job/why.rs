@@ -27,15 +27,13 @@ fn remedies(reason: Reason, job: &JobState, around: &Circumstances) -> Vec<Remed
     let blocker =
         around.node.blocker.as_ref().filter(|blocker| blocker.id == job.id || reason == Reason::NoWorker);
     let is_blocked = blocker.is_some_and(|blocker| blocker.id != job.id);
+    let is_full = around.slots > 0 && around.active >= around.slots as u64;
     let offers = [
         (Remedy::RunNow, matches!(reason, Reason::Scheduled | Reason::Backoff)),
         (Remedy::Retry, matches!(job.status, Status::Cancelled | Status::Terminated)),
         (Remedy::Resume, reason == Reason::Paused),
         (Remedy::MoveUp, reason == Reason::Queued && around.ahead > 0 && job.priority != Priority::Highest),
-        (
-            Remedy::MoreSlots,
-            reason == Reason::Queued && around.slots > 0 && around.active >= around.slots as u64,
-        ),
+        (Remedy::MoreSlots, reason == Reason::Queued && is_full),
         (Remedy::LowerBlocker, blocker.is_some()),
         (Remedy::RunBlocker, is_blocked),
         (Remedy::CancelAgain, around.node.overwritten_cancel.is_some() && job.status.can_cancel()),
@@ -49,20 +47,16 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
     let (live, actions) = (Live::get(), Actions::get());
     let (queue, id) = job.with_untracked(|job| (StoredValue::new(job.queue.clone()), job.id));
     let card = live.card(queue.get_value());
-    // The jobs ahead of a due one go with no word to this page.
+    // This page is not told when the jobs ahead of a due one start, so it asks at intervals.
     let refresher = Refresher::of(around, move || server_fns::load_circumstances(queue.get_value(), id));
-    refresher.on_beat(2, move || (!job.read().is_due(live.exact_now())).then_some(())).when(Memo::new(
-        move |_| {
-            let queue = card.read().as_ref().map(|card| {
-                (
-                    card.summary.paused,
-                    card.slots,
-                    card.node.blocker.as_ref().map(|job| (job.id, job.date_enable)),
-                )
-            });
-            Some((queue, job.read().listed_under(live.ticking_now()), job.read().priority))
-        },
-    ));
+    let sign = Memo::new(move |_| {
+        let queue = card.read().as_ref().map(|card| {
+            let blocker = card.node.blocker.as_ref().map(|job| (job.id, job.date_enable));
+            (card.summary.paused, card.slots, blocker)
+        });
+        Some((queue, job.read().listed_under(live.ticking_now()), job.read().priority))
+    });
+    refresher.on_beat(2, move || (!job.read().is_due(live.exact_now())).then_some(())).when(sign);
     let why = Memo::new(move |_| Explanation::of(&job.read(), &around.read(), live.ticking_now()));
     let is_viewer = is_viewer();
     // Why a due job waits depends on its workers, of which nothing is heard while the server is away.

@@ -34,15 +34,16 @@ impl Concern {
         Self::Unreadable,
     ];
 
-    /// `None` if it does not apply.
+    /// Words the concern for this queue, or returns `None` if it does not apply.
     fn describe(self, card: &QueueOverview, now: DateTime<Utc>) -> Option<String> {
         let (counts, pause) = (&card.summary.counts, card.summary.pause.as_ref());
         let is_stuck = pause.is_none() && card.is_unattended();
+        let jobs = |count: u64| words::counted(count, "job");
         match self {
             Self::GaveUp => (counts.terminated > 0)
-                .then(|| format!("{} ran out of retries", words::counted(counts.terminated, "job"))),
+                .then(|| format!("{} ran out of retries", jobs(counts.terminated))),
             Self::NoWorker => (is_stuck && counts.ready > 0).then(|| {
-                let ready = words::counted(counts.ready, "job");
+                let ready = jobs(counts.ready);
                 match card.node.last_seen {
                     Some(seen) => format!("{ready} ready, and a Node worker last took one {}", words::relative(seen, now)),
                     None => format!("{ready} ready, and nothing is working the queue"),
@@ -54,29 +55,20 @@ impl Concern {
             }),
             Self::FailingRepeats => (card.failing_repeats > 0)
                 .then(|| format!("{} failed last time, and will never give up", words::counted(card.failing_repeats, "repeating job"))),
-            Self::Failing => (counts.failed > counts.completed).then(|| {
-                format!(
-                    "{} waiting to retry, which is more than have completed",
-                    words::counted(counts.failed, "job")
-                )
-            }),
+            Self::Failing => (counts.failed > counts.completed)
+                .then(|| format!("{} waiting to retry, which is more than have completed", jobs(counts.failed))),
             Self::Paused => pause.map(|pause| words::pause(pause, now)),
             Self::Backlog => (card.oldest_ready.map(|since| now - since))
                 .filter(|age| *age > OLD_BACKLOG && !is_stuck && pause.is_none())
-                .map(|age| {
-                    format!(
-                        "{} ready, the oldest for {}",
-                        words::counted(counts.ready, "job"),
-                        words::span(age.num_milliseconds())
-                    )
-                }),
+                .map(|age| words::span(age.num_milliseconds()))
+                .map(|age| format!("{} ready, the oldest for {age}", jobs(counts.ready))),
             Self::Unreadable => (counts.unreadable > 0).then(|| {
                 format!("{} that cannot be read as a job", words::counted(counts.unreadable, "row"))
             }),
         }
     }
 
-    /// Its word and its colour.
+    /// Returns the concern's label, and the status whose colour it has.
     fn look(self) -> (&'static str, &'static str) {
         match self {
             Self::GaveUp => ("Gave up", "terminated"),

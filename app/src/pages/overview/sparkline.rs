@@ -2,7 +2,7 @@ use leptos::prelude::*;
 
 use crate::words;
 
-/// Stretches in each point, so that a slow queue is no saw blade.
+/// Each point is the mean of this many stretches, so that a slow queue's line is not jagged.
 const SMOOTHED_OVER: usize = 3;
 const STRETCHES_PER_MINUTE: usize = 6;
 const WIDTH: f64 = 100.0;

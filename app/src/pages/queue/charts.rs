@@ -5,7 +5,6 @@ use leptos::prelude::*;
 
 use super::plot::{Chart, Plot, Series, Shape};
 use crate::live::{Live, Refresher, local_clock, local_tick};
-use crate::server_fns::flat;
 use crate::{server_fns, words};
 
 fn milliseconds(ms: u64) -> String {
@@ -67,7 +66,7 @@ pub(super) fn Charts(queue: QueueName) -> AnyView {
     let ChartView { period, is_open } = expect_context();
     let (queue, pointed) = (StoredValue::new(queue), RwSignal::new(None::<usize>));
     let load = move || server_fns::load_history(queue.get_value(), period.get_untracked());
-    let first = OnceResource::new(async move { flat(load().await).unwrap_or_default() });
+    let first = OnceResource::new(async move { load().await.unwrap_or_default() });
     let latest = RwSignal::new(History::default());
     let (live, card) = (Live::get(), Live::get().card(queue.get_value()));
     // A backlog adds to the history even while nothing happens.

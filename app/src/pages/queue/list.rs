@@ -129,11 +129,7 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
 
     let new_rows = Memo::new(move |_| list.new_rows());
     let is_empty = Memo::new(move |_| list.rows.read().is_empty() && list.unreadable.read().is_empty());
-    Effect::watch(
-        move || list.actions.operated.track(),
-        move |(), _, _| list.selected.set(Vec::new()),
-        false,
-    );
+    list.actions.on_operated(move || list.selected.set(Vec::new()));
     let selected = (!is_viewer()).then_some(list.selected);
     let noun = if filter == StatusFilter::Unreadable { "row" } else { "job" };
     let (is_search, is_first_page, place) =
@@ -150,11 +146,8 @@ pub(super) fn JobList(place: Place, page: Page) -> AnyView {
             .set(list.rows.read_untracked().iter().filter(|_| is_ticked).map(|row| row.id).collect());
     };
     let stopped_short = move |searched: Searched| {
-        let text = format!(
-            "Searched {} of {} so far.",
-            words::number(searched.jobs),
-            words::counted(searched.of, "job")
-        );
+        let (read, all) = (words::number(searched.jobs), words::counted(searched.of, "job"));
+        let text = format!("Searched {read} of {all} so far.");
         view! { <footer role="status"><span class="quiet">{text}</span><a class="button small" href=next_page>"Search further"</a></footer> }
     };
     view! {

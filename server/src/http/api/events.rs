@@ -20,7 +20,7 @@ use crate::live::{Batch, Hub, News, Viewer};
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// A stream that finds the budget spent sits this long out.
 const REST: Duration = Duration::from_millis(500);
-/// So that a quiet stream loses nothing to busy ones.
+/// A frame up to this size is sent whatever the budget, so that a quiet stream loses nothing to busy ones.
 const ALWAYS_SENT_BYTES: usize = 4096;
 
 #[derive(Serialize)]
@@ -34,7 +34,7 @@ struct Change<'a> {
     log: Option<&'a [LogEntry]>,
 }
 
-/// On one line, since stored JSON is compact.
+/// Writes a change as a message. Its data fits on one line, since stored JSON is compact.
 fn change(event: Option<JobEvent>, job: &JobState, log: Option<&[LogEntry]>) -> String {
     serde_json::to_string(&Change { event, job, log })
         .map_or_else(|_| resync(), |json| format!("data: {json}\n\n"))

@@ -45,7 +45,7 @@ impl FromRequestParts<()> for TheQueue {
     }
 }
 
-/// Of a job or an operation.
+/// The id of a job or an operation.
 pub struct Id(pub JobId);
 
 impl FromRequestParts<()> for Id {

@@ -8,26 +8,22 @@ use jobdeck_model::error_group::ErrorGroup;
 use super::extract::{JsonBody, Parameters, TheQueue};
 use super::{Caller, Reply};
 
+type Summary = Reply<Json<QueueSummary>>;
+
 pub async fn list(Caller { client, .. }: Caller) -> Reply<Json<Vec<QueueSummary>>> {
     Ok(Json(overview::summaries(&client).await?))
 }
 
-pub async fn show(TheQueue(queue): TheQueue) -> Reply<Json<QueueSummary>> {
+pub async fn show(TheQueue(queue): TheQueue) -> Summary {
     Ok(Json(queue.summary().await?))
 }
 
-pub async fn pause(
-    TheQueue(queue): TheQueue,
-    JsonBody(pause): JsonBody<PauseRequest>,
-) -> Reply<Json<QueueSummary>> {
+pub async fn pause(TheQueue(queue): TheQueue, JsonBody(pause): JsonBody<PauseRequest>) -> Summary {
     queue.pause(pause.why.reason.as_deref(), pause.length).await?;
     show(TheQueue(queue)).await
 }
 
-pub async fn resume(
-    TheQueue(queue): TheQueue,
-    JsonBody(why): JsonBody<WithReason>,
-) -> Reply<Json<QueueSummary>> {
+pub async fn resume(TheQueue(queue): TheQueue, JsonBody(why): JsonBody<WithReason>) -> Summary {
     queue.because(why.reason.as_deref()).resume().await?;
     show(TheQueue(queue)).await
 }
@@ -35,7 +31,7 @@ pub async fn resume(
 pub async fn set_concurrency(
     TheQueue(queue): TheQueue,
     JsonBody(request): JsonBody<ConcurrencyRequest>,
-) -> Reply<Json<QueueSummary>> {
+) -> Summary {
     queue.set_concurrency(request.concurrency.map(|jobs| jobs as usize)).await?;
     show(TheQueue(queue)).await
 }

@@ -25,6 +25,14 @@ pub struct Route {
     pub reply: SchemaOf,
 }
 
+pub fn get<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, summary: &'static str) -> Route {
+    Route::new(Method::GET, path, handler, summary)
+}
+
+pub fn post<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, summary: &'static str) -> Route {
+    Route::new(Method::POST, path, handler, summary)
+}
+
 impl Route {
     /// A GET is for viewers, and anything else for operators.
     pub fn new<T: 'static>(

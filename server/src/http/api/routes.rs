@@ -13,11 +13,8 @@ use jobdeck_model::request::Request;
 use jobdeck_model::schedule::{ScheduleReport, ScheduleRequest};
 use jobdeck_model::{AuditPage, History, Operation};
 
-use super::route::Route;
+use super::route::{Route, get, post};
 use super::{audit, events, jobs, operations, queues, remote, schedules};
-
-const GET: Method = Method::GET;
-const POST: Method = Method::POST;
 
 pub fn all() -> Vec<Route> {
     [of_jobs(), of_queues(), of_operations(), of_workers(), of_schedules()].into_iter().flatten().collect()
@@ -26,81 +23,72 @@ pub fn all() -> Vec<Route> {
 fn of_jobs() -> Vec<Route> {
     const JOB: &str = "/queues/{queue}/jobs/{id}";
     vec![
-        Route::new(POST, "/queues/{queue}/jobs", jobs::add, "Add a job, or an array of jobs")
+        post("/queues/{queue}/jobs", jobs::add, "Add a job, or an array of jobs")
             .takes::<NewJob>()
             .or_many()
             .gives::<Job>()
             .with_status(201),
-        Route::new(GET, "/queues/{queue}/jobs", jobs::list, "List or search jobs")
-            .query::<JobsQuery>()
-            .gives::<Page>(),
-        Route::new(GET, JOB, jobs::show, "Read a job").gives::<Job>(),
+        get("/queues/{queue}/jobs", jobs::list, "List or search jobs").query::<JobsQuery>().gives::<Page>(),
+        get(JOB, jobs::show, "Read a job").gives::<Job>(),
         Route::new(Method::PATCH, JOB, jobs::edit, "Edit a job, if it still has the ETag in If-Match")
             .takes::<Edit>()
             .gives::<Job>(),
         Route::new(Method::DELETE, JOB, jobs::remove, "Delete a job").gives::<Job>(),
-        Route::new(POST, "/queues/{queue}/jobs/{id}/cancel", jobs::cancel, "Cancel a job")
+        post("/queues/{queue}/jobs/{id}/cancel", jobs::cancel, "Cancel a job")
             .takes::<WithReason>()
             .gives::<Job>(),
-        Route::new(POST, "/queues/{queue}/jobs/{id}/retry", jobs::retry, "Retry a job")
+        post("/queues/{queue}/jobs/{id}/retry", jobs::retry, "Retry a job")
             .takes::<RetryRequest>()
             .gives::<Job>(),
-        Route::new(POST, "/queues/{queue}/jobs/{id}/delay", jobs::delay, "Move a job's start")
+        post("/queues/{queue}/jobs/{id}/delay", jobs::delay, "Move a job's start")
             .takes::<DelayRequest>()
             .gives::<Job>(),
-        Route::new(GET, "/queues/{queue}/jobs/{id}/explain", jobs::explain, "Say why a job is where it is")
+        get("/queues/{queue}/jobs/{id}/explain", jobs::explain, "Say why a job is where it is")
             .gives::<Explanation>(),
-        Route::new(GET, "/jobs/{id}", jobs::find, "Read a job in whichever queue").gives::<Job>(),
+        get("/jobs/{id}", jobs::find, "Read a job in whichever queue").gives::<Job>(),
     ]
 }
 
 fn of_queues() -> Vec<Route> {
     vec![
-        Route::new(GET, "/queues", queues::list, "List the queues").gives::<Vec<QueueSummary>>(),
-        Route::new(GET, "/queues/{queue}", queues::show, "Read a queue's counts").gives::<QueueSummary>(),
-        Route::new(POST, "/queues/{queue}/pause", queues::pause, "Pause a queue")
+        get("/queues", queues::list, "List the queues").gives::<Vec<QueueSummary>>(),
+        get("/queues/{queue}", queues::show, "Read a queue's counts").gives::<QueueSummary>(),
+        post("/queues/{queue}/pause", queues::pause, "Pause a queue")
             .takes::<PauseRequest>()
             .gives::<QueueSummary>(),
-        Route::new(POST, "/queues/{queue}/resume", queues::resume, "Resume a queue")
+        post("/queues/{queue}/resume", queues::resume, "Resume a queue")
             .takes::<WithReason>()
             .gives::<QueueSummary>(),
-        Route::new(
-            POST,
-            "/queues/{queue}/concurrency",
-            queues::set_concurrency,
-            "Set every worker's concurrency",
-        )
-        .takes::<ConcurrencyRequest>()
-        .gives::<QueueSummary>(),
-        Route::new(GET, "/queues/{queue}/errors", queues::errors, "Group failures by their error")
+        post("/queues/{queue}/concurrency", queues::set_concurrency, "Set every worker's concurrency")
+            .takes::<ConcurrencyRequest>()
+            .gives::<QueueSummary>(),
+        get("/queues/{queue}/errors", queues::errors, "Group failures by their error")
             .gives::<Vec<ErrorGroup>>(),
-        Route::new(GET, "/queues/{queue}/history", queues::history, "Read the figures behind the charts")
+        get("/queues/{queue}/history", queues::history, "Read the figures behind the charts")
             .query::<HistoryQuery>()
             .gives::<History>(),
-        Route::new(GET, "/queues/{queue}/export", jobs::export, "Export whole jobs, one on each line")
+        get("/queues/{queue}/export", jobs::export, "Export whole jobs, one on each line")
             .query::<FilterQuery>()
             .gives::<Job>()
             .streamed_as(jobs::JSON_LINES),
-        Route::new(GET, "/events", events::stream, "Follow changes as server-sent events")
+        get("/events", events::stream, "Follow changes as server-sent events")
             .query::<Watch>()
             .gives::<JobState>()
             .streamed_as("text/event-stream"),
-        Route::new(GET, "/audit", audit::list, "Read who did what")
-            .query::<AuditQuery>()
-            .gives::<AuditPage>(),
+        get("/audit", audit::list, "Read who did what").query::<AuditQuery>().gives::<AuditPage>(),
     ]
 }
 
 fn of_operations() -> Vec<Route> {
     vec![
-        Route::new(POST, "/queues/{queue}/operations", operations::start, "Act on many jobs")
+        post("/queues/{queue}/operations", operations::start, "Act on many jobs")
             .takes::<OperationRequest>()
             .gives::<Operation>()
             .with_status(202),
-        Route::new(GET, "/operations", operations::list, "List the operations").gives::<Vec<Operation>>(),
-        Route::new(GET, "/operations/{id}", operations::show, "Read an operation").gives::<Operation>(),
-        Route::new(POST, "/operations/{id}/stop", operations::stop, "Stop an operation").gives::<Operation>(),
-        Route::new(POST, "/operations/{id}/resume", operations::resume, "Carry an operation on")
+        get("/operations", operations::list, "List the operations").gives::<Vec<Operation>>(),
+        get("/operations/{id}", operations::show, "Read an operation").gives::<Operation>(),
+        post("/operations/{id}/stop", operations::stop, "Stop an operation").gives::<Operation>(),
+        post("/operations/{id}/resume", operations::resume, "Carry an operation on")
             .takes::<TermsRequest>()
             .gives::<Operation>()
             .with_status(202),
@@ -111,22 +99,16 @@ fn report<R: Request + Into<RemoteReport> + Send + 'static>(
     path: &'static str,
     summary: &'static str,
 ) -> Route {
-    Route::new(POST, path, remote::report::<R>, summary).needs(Need::Work).takes::<R>().gives::<JobState>()
+    post(path, remote::report::<R>, summary).needs(Need::Work).takes::<R>().gives::<JobState>()
 }
 
 fn of_workers() -> Vec<Route> {
     vec![
-        Route::new(GET, "/workers", queues::workers, "List the workers that are alive")
-            .gives::<Vec<WorkerInfo>>(),
-        Route::new(
-            POST,
-            "/queues/{queue}/claim",
-            remote::claim,
-            "Take due jobs, waiting for some if need be",
-        )
-        .needs(Need::Work)
-        .takes::<ClaimRequest>()
-        .gives::<Vec<RemoteJob>>(),
+        get("/workers", queues::workers, "List the workers that are alive").gives::<Vec<WorkerInfo>>(),
+        post("/queues/{queue}/claim", remote::claim, "Take due jobs, waiting for some if need be")
+            .needs(Need::Work)
+            .takes::<ClaimRequest>()
+            .gives::<Vec<RemoteJob>>(),
         report::<HeartbeatReport>("/queues/{queue}/jobs/{id}/heartbeat", "Say that the worker lives"),
         report::<ProgressReport>(
             "/queues/{queue}/jobs/{id}/progress",
@@ -141,8 +123,8 @@ fn of_workers() -> Vec<Route> {
 fn of_schedules() -> Vec<Route> {
     const SCHEDULE: &str = "/schedules/{name}";
     vec![
-        Route::new(GET, "/schedules", schedules::list, "List the schedules").gives::<Vec<ScheduleReport>>(),
-        Route::new(GET, SCHEDULE, schedules::show, "Read a schedule").gives::<ScheduleReport>(),
+        get("/schedules", schedules::list, "List the schedules").gives::<Vec<ScheduleReport>>(),
+        get(SCHEDULE, schedules::show, "Read a schedule").gives::<ScheduleReport>(),
         Route::new(Method::PUT, SCHEDULE, schedules::save, "Create or replace a schedule")
             .needs(Need::Administer)
             .takes::<ScheduleRequest>()
@@ -150,11 +132,9 @@ fn of_schedules() -> Vec<Route> {
         Route::new(Method::DELETE, SCHEDULE, schedules::remove, "Delete a schedule")
             .needs(Need::Administer)
             .gives::<ScheduleReport>(),
-        Route::new(POST, "/schedules/{name}/pause", schedules::pause, "Pause a schedule")
-            .gives::<ScheduleReport>(),
-        Route::new(POST, "/schedules/{name}/resume", schedules::resume, "Resume a schedule")
-            .gives::<ScheduleReport>(),
-        Route::new(POST, "/schedules/{name}/run", schedules::run, "Add a schedule's job now")
+        post("/schedules/{name}/pause", schedules::pause, "Pause a schedule").gives::<ScheduleReport>(),
+        post("/schedules/{name}/resume", schedules::resume, "Resume a schedule").gives::<ScheduleReport>(),
+        post("/schedules/{name}/run", schedules::run, "Add a schedule's job now")
             .gives::<Job>()
             .with_status(201),
     ]

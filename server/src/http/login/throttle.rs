@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 const WINDOW: Duration = Duration::from_secs(60);
 const PER_NAME: usize = 5;
@@ -23,13 +23,9 @@ struct Guess {
 pub struct Throttle(Mutex<Vec<Guess>>);
 
 impl Throttle {
-    fn guesses(&self) -> MutexGuard<'_, Vec<Guess>> {
-        self.0.lock()
-    }
-
     /// Counts an attempt before it is checked, so that parallel ones count too. Or says how long to wait.
     pub fn admit(&self, name: &str, address: IpAddr, now: Instant) -> Result<(), Duration> {
-        let (name, mut guesses) = (name.trim().to_lowercase(), self.guesses());
+        let (name, mut guesses) = (name.trim().to_lowercase(), self.0.lock());
         guesses.retain(|guess| now - guess.time < WINDOW);
         let blocking = [
             guesses.iter().filter(|guess| guess.name == name).nth_back(PER_NAME - 1),
@@ -45,7 +41,7 @@ impl Throttle {
 
     pub fn forgive(&self, name: &str, address: IpAddr) {
         let name = name.trim().to_lowercase();
-        self.guesses().retain(|guess| guess.name != name || guess.address != address);
+        self.0.lock().retain(|guess| guess.name != name || guess.address != address);
     }
 }
 
