@@ -1,4 +1,8 @@
-//! Users, API tokens and sessions. They are kept in the store, and no secret is kept but as a hash.
+//! Users, API tokens and sessions, kept in the key-value store.
+//!
+//! Passwords, tokens and session secrets are stored only as hashes, so a copy of the store gives nobody a credential. A
+//! session is valid only while it carries its user's current epoch. One write of a new epoch therefore ends all of the
+//! user's sessions, including one from a sign-in that raced with a change of password.
 
 pub mod password;
 mod role;
@@ -16,9 +20,9 @@ use uuid::Uuid;
 
 pub use self::role::{Need, Role};
 
-/// By the name in lower case.
+/// Users are keyed by their name in lower case, so that names cannot differ by case alone.
 const USERS: Keyspace<User> = Keyspace::new("user/");
-/// These two are by the hash of the secret.
+/// Tokens and sessions are keyed by the hash of their secret.
 const TOKENS: Keyspace<Account> = Keyspace::new("token/");
 const SESSIONS: Keyspace<Session> = Keyspace::new("session/");
 const TOKEN_PREFIX: &str = "jdk_";
@@ -36,7 +40,7 @@ pub struct Account {
 struct User {
     account: Account,
     password_hash: String,
-    /// Only sessions that have the same are valid, so a new one ends them all.
+    /// A session is valid only if it has this epoch, so a new epoch ends all of the user's sessions.
     epoch: Uuid,
 }
 
@@ -47,7 +51,8 @@ struct Session {
     expires: DateTime<Utc>,
 }
 
-/// Where a secret's record is. Tokens and sessions are random enough for a fast hash.
+/// The hash of a token or session secret, which is its key in the store. These secrets are random enough for a fast
+/// hash to be safe.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Credential {
     Token(String),
@@ -69,15 +74,15 @@ impl Credential {
     }
 }
 
-/// Whose a credential is.
+/// The account that a credential belongs to.
 #[derive(Debug, Clone)]
 pub struct Holder {
     pub account: Account,
-    /// Only a session does.
+    /// When the session expires. A token never does.
     pub expires: Option<DateTime<Utc>>,
 }
 
-/// 244 bits from the system's generator.
+/// Makes a secret from 244 bits of the system's random generator.
 fn new_secret() -> String {
     format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
 }
@@ -144,7 +149,7 @@ impl Accounts {
         Ok(account)
     }
 
-    /// Ends the user's sessions too.
+    /// Sets the password and ends the user's sessions, which were opened with the old one.
     pub async fn set_password(&self, name: &str, password: &str) -> Result<Account> {
         let (hash, epoch) = (password::hash(password)?, Uuid::new_v4());
         self.change_user(name, "Set a password for", |user| {
@@ -177,7 +182,7 @@ impl Accounts {
         Ok(tokens)
     }
 
-    /// Also returns the token itself, which cannot be read again.
+    /// Adds a token, and returns its secret too. Only a hash is stored, so the secret cannot be read again.
     pub async fn add_token(&self, name: &str, role: Role) -> Result<(Account, String)> {
         let (account, secret) = (self.account(name, role)?, format!("{TOKEN_PREFIX}{}", new_secret()));
         if self.tokens().await?.iter().any(|token| token.name.eq_ignore_ascii_case(&account.name)) {
@@ -197,7 +202,7 @@ impl Accounts {
         Ok(token)
     }
 
-    /// Returns the last that it removed.
+    /// Removes every value that passes `test`, and returns the last of them.
     async fn remove_where<T: Serialize + DeserializeOwned>(
         &self,
         keyspace: &Keyspace<T>,
@@ -213,7 +218,8 @@ impl Accounts {
         Ok(last)
     }
 
-    /// The secret of a new session. `None` for a wrong name or password, which take equally long.
+    /// Opens a session and returns its secret. A wrong name and a wrong password both give `None` and take equally
+    /// long, so that nobody can learn which users exist.
     pub async fn sign_in(&self, name: &str, password: String, lifetime: Duration) -> Result<Option<String>> {
         let user: Option<User> = match user_key(name) {
             Ok(key) => self.of(&USERS).get(&key).await?,
@@ -232,7 +238,7 @@ impl Accounts {
         self.of(&SESSIONS).remove(Credential::session(secret).key()).await
     }
 
-    /// `None` if it is unknown or revoked. A session may have expired.
+    /// Finds the credential's account, or `None` if it is unknown or revoked. The caller must check a session's expiry.
     pub async fn holder(&self, credential: &Credential) -> Result<Option<Holder>> {
         if let Credential::Token(key) = credential {
             return Ok(self.of(&TOKENS).get(key).await?.map(|account| Holder { account, expires: None }));

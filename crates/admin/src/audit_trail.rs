@@ -6,7 +6,7 @@ use jobdeck::internals::{AUDIT_ENTRIES, audit_name_at};
 use jobdeck_model::{AuditEntry, AuditPage, Result, limits};
 
 const KEPT_FOR: TimeDelta = TimeDelta::days(366);
-/// A filter that few entries match gives short pages, not slow ones.
+/// The most entries read for one page, so that a search with few matches gives short pages and not slow ones.
 const MOST_READ: usize = 20_000;
 
 fn mentions(entry: &AuditEntry, word: &str) -> bool {

@@ -42,7 +42,7 @@ pub async fn largest(queue: &Queue) -> Result<Vec<ErrorGroup>> {
     Ok(groups.into_iter().flatten().collect())
 }
 
-/// How many jobs repeat and failed last time. They never come to give up, so no count shows them.
+/// Counts the repeating jobs whose last run failed. They go back to `waiting`, so no count by status reveals them.
 pub async fn failing_repeats(queue: &Queue) -> Result<u64> {
     let failures = queue.context().store().failures(queue.name(), true).await?;
     Ok(failures.iter().filter(|failure| !failure.gave_up).count() as u64)
@@ -67,7 +67,7 @@ async fn describe(
         .filter_map(|(entry, event)| Some((entry, event.error()?.to_owned()))))
     .take_while(|(_, error)| cause(&text::preview(error)) == *last.cause)
     .collect();
-    // A job that repeats is one failure among the jobs, and many over time.
+    // A repeating job counts once in the group's size, but each failure of its streak counts in the trend.
     let earlier = streak.iter().skip(1).filter(|_| last.repeats).map(|(entry, _)| entry.date);
     let times = failures.iter().map(|failure| failure.at).chain(earlier);
     let count = |test: fn(&&FailingJob) -> bool| failures.iter().filter(test).count() as u64;

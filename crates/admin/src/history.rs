@@ -19,7 +19,7 @@ pub async fn read(queue: &Queue, period: Period) -> Result<History> {
     Ok(History { step: step.unsigned_abs() * 1000, points: samples.iter().zip(first..).map(point).collect() })
 }
 
-/// Adds the backlog to the history, if it `is_due` or may have changed.
+/// Counts the queue's ready jobs for the history, if a periodic count `is_due` or the backlog may have changed.
 pub(crate) async fn count_backlog(queue: &QueueContext, is_due: bool) -> Result<()> {
     let (feed, now) = (queue.feed(), queue.store().now());
     let may_have_changed = std::mem::take(&mut feed.traffic.lock().may_have_changed);
@@ -31,12 +31,13 @@ pub(crate) async fn count_backlog(queue: &QueueContext, is_due: bool) -> Result<
     Ok(())
 }
 
-/// The job events, of any process, that this one has seen.
+/// Returns how many job events of each kind this process has seen, whichever process caused them.
 pub fn event_counts(queue: &Queue) -> EventCounts {
     queue.context().feed().traffic.lock().counts.clone()
 }
 
-/// For a new queue, whose first jobs may have been added before this process began to follow it.
+/// Raises a new queue's count of added jobs to its total, since its first jobs may have been added before this process
+/// began to follow its feed.
 pub async fn count_first_jobs(queue: &Queue) -> Result<()> {
     let traffic = &queue.context().feed().traffic;
     if traffic.lock().starts_late {

@@ -6,7 +6,7 @@ use jobdeck_model::{
     Edit, Job, JobId, JobState, JobSummary, Result, Search, StatusFilter, edit, lifecycle, list, text,
 };
 
-/// The job as it is, and as `edit` would leave it. Neither has its log.
+/// Returns the job as it is and as `edit` would leave it, both without their log. Nothing is written.
 pub async fn preview_edit(queue: &Queue, id: JobId, edit: &Edit) -> Result<(Job, Job)> {
     edit::check(edit, |payload| queue.context().store().check(payload))?;
     let mut before = queue.job(id).await?;

@@ -16,7 +16,7 @@ const BUSY_BACKLOG_EVERY: Duration = Duration::from_millis(200);
 const BACKLOG_EVERY: Duration = Duration::from_secs(5);
 const TRIM_EVERY: Duration = Duration::from_secs(3600);
 
-/// Runs until it is dropped.
+/// Runs the background tasks until the future is dropped.
 pub async fn run(client: Jobdeck) {
     let (operations, schedules) = (Operations { client: &client }, Schedules { client: &client });
     tokio::join!(

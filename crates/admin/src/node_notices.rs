@@ -8,7 +8,7 @@ fn library(queue: &QueueContext) -> Option<NodeLibrary<'_>> {
     NodeLibrary::of(queue.store(), queue.name())
 }
 
-/// The latest first.
+/// Lists the queue's Node workers, the most recently seen first.
 pub async fn workers(queue: &QueueContext) -> Result<Vec<NodeWorker>> {
     let Some(node) = library(queue) else { return Ok(Vec::new()) };
     node.workers().await
@@ -23,7 +23,8 @@ pub(crate) async fn blocker(queue: &QueueContext) -> Result<Option<JobState>> {
     node.blocker().await
 }
 
-/// Those that bear on one job. Most matter only if it `is_unattended`: pending, with no pause and no Jobdeck worker.
+/// Gathers the notices about one job. Most matter only if the job `is_unattended`: it is pending, and its queue has no
+/// pause and no Jobdeck worker.
 pub(crate) async fn about(queue: &QueueContext, job: &JobState, is_unattended: bool) -> Result<NodeNotices> {
     let Some(node) = library(queue) else { return Ok(NodeNotices::default()) };
     let mut notices =

@@ -11,7 +11,7 @@ use crate::{error_groups, history, node_notices};
 
 const TRENDS_EVERY: Duration = Duration::from_secs(3);
 
-/// Every queue's summary, without those of queues that are away.
+/// Reads every queue's summary, leaving out queues that are gone or unavailable.
 pub async fn summaries(client: &Jobdeck) -> Result<Vec<QueueSummary>> {
     let summary = |name: QueueName| {
         client.connection().unless_away(async move { client.existing_queue(name).await?.summary().await })
@@ -39,7 +39,7 @@ impl Trends {
         )?;
         let mut throughput: Vec<u64> =
             history.points.iter().map(|point| point.completed + point.failed).collect();
-        // The step that is under way would always look like a drop.
+        // The last step is dropped: it is still under way, and would always look like a fall in throughput.
         throughput.pop();
         let node = NodeNotices { last_seen, ..NodeNotices::default() };
         Ok(Self { read_at: Instant::now(), throughput, failing_repeats, node })
@@ -48,11 +48,11 @@ impl Trends {
 
 pub enum Reading {
     Figures(Box<(QueueOverview, Trends)>),
-    /// How far its indexes are. Until they are built, it has no figures.
+    /// The progress of building the queue's indexes. The queue has no figures until they are built.
     Indexing(f64),
 }
 
-/// `trends` are those of the last reading, which are used again while they are fresh.
+/// Reads a queue's figures. `trends` come from the previous reading, and are reused while they are fresh.
 pub async fn read(
     queue: &Queue,
     has_handler: bool,

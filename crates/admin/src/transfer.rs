@@ -1,4 +1,8 @@
-//! Whole jobs as lines of JSON, out of one queue and into another.
+//! Exports whole jobs as lines of JSON, and imports such lines into a queue.
+//!
+//! A job keeps its id, state and log, and an id that the queue already has is not added again, so an import that was
+//! cut short can safely be repeated. A line in which a secret was masked is marked as redacted and is refused on
+//! import. Otherwise the job would run with the mask in place of the secret.
 
 use std::time::Duration;
 
@@ -17,7 +21,7 @@ use tokio::sync::mpsc;
 #[derive(Debug)]
 pub struct Imported(Job);
 
-/// The matching jobs, each as a line with its end. Jobs are read no faster than lines are taken.
+/// Streams the matching jobs as lines that end in a line feed. Jobs are read no faster than lines are taken.
 pub fn export(
     queue: &Queue,
     filter: StatusFilter,
@@ -27,7 +31,7 @@ pub fn export(
     let (lines, mut receiver) = mpsc::channel::<Result<String>>(1);
     tokio::spawn(async move {
         if let Err(error) = send_lines(&queue, filter, search, &lines).await {
-            // The reader may have gone.
+            // The send fails only if the stream was dropped, and then nobody is left to tell.
             let _ = lines.send(Err(error)).await;
         }
     });
@@ -68,7 +72,7 @@ async fn line_of(queue: &QueueContext, id: JobId) -> Result<Option<String>> {
     export_line::write(job, is_redacted).map(Some)
 }
 
-/// Says of each job whether it was new. One whose unique key another job holds is a conflict.
+/// Inserts the jobs, and says of each whether it was new. A job whose unique key another job holds is a conflict.
 pub async fn import(queue: &Queue, jobs: Vec<Imported>) -> Result<Vec<Result<bool>>> {
     let ids: Vec<JobId> = jobs.iter().map(|Imported(job)| job.id).collect();
     let stored = Producer { queue: queue.context() }
@@ -83,7 +87,8 @@ pub async fn import(queue: &Queue, jobs: Vec<Imported>) -> Result<Vec<Result<boo
     Ok(stored.into_iter().zip(ids).map(outcome).collect())
 }
 
-/// Reads a line of an export, or a row that `rethinkdb export` wrote. `None` for a row that is no job and no fault.
+/// Reads a line of an export, or a row that `rethinkdb export` wrote. Returns `None` for a row that belongs in the
+/// table but is not a job.
 pub fn read_record(client: &Jobdeck, queue: &QueueName, text: &str) -> Result<Option<Imported>> {
     let row: Value = export_line::deserialize(text)?;
     let job = match row["dateCreated"] {

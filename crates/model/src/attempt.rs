@@ -10,7 +10,7 @@ use crate::{Edit, JobState, Json, LogLine, Status, Time};
 /// removed and another is added under its id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AttemptId {
-    /// It counts from 1, and is 0 for a job that has never been claimed.
+    /// The attempt's number counts from 1. It is 0 for a job that has never been claimed.
     pub number: u32,
     pub started: Option<Time>,
 }
@@ -49,7 +49,7 @@ pub enum Outcome {
 pub struct Fault {
     pub message: String,
     pub stack: Option<String>,
-    /// Replaces the back-off.
+    /// The wait before the next retry, in place of the job's back-off.
     pub retry_after: Option<Duration>,
 }
 
@@ -74,6 +74,6 @@ pub struct Report {
     /// The value that progress had before, if this step is to be logged.
     pub log_progress_from: Option<f64>,
     pub lines: VecDeque<(Time, LogLine)>,
-    /// Lines before those, which are counted and not stored, since the log's limits would drop them at once.
+    /// How many lines came before `lines`. They are only counted, since the log's limits would drop them at once.
     pub skipped_lines: u64,
 }

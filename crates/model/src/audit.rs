@@ -8,13 +8,13 @@ use crate::{JobId, QueueName};
 /// On whose behalf a connection reads and acts.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Actor {
-    /// `None` where nobody has to sign in.
+    /// The name of the user or token. It is `None` where nobody has to sign in.
     pub name: Option<String>,
-    /// Why they act.
+    /// The reason that the actor gave for the action.
     pub reason: Option<String>,
     /// Whether redacted values are shown as they are.
     pub sees_secrets: bool,
-    /// The version of a job or schedule that they have read. Their action on it is refused if it now has another.
+    /// The version of a job or schedule that the actor read. The action is refused if the version has changed since.
     pub if_version: Option<String>,
 }
 

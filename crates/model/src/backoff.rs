@@ -1,3 +1,5 @@
+//! How the wait before a retry grows from one retry to the next.
+
 use serde::{Deserialize, Serialize};
 
 /// How the wait before a retry grows.

@@ -1,3 +1,5 @@
+//! The error type that Jobdeck's crates share.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

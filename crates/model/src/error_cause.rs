@@ -1,4 +1,4 @@
-//! An error without what differs from job to job.
+//! Reduces an error message to its cause, by removing what differs from job to job, so that failures can be grouped.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -6,7 +6,8 @@ use crate::text;
 
 const VARIABLE: &str = "#";
 const ADDRESS: &str = "<address>";
-/// Well short of the stored start of an error, whose own end moves with the length of the ids before it.
+/// The longest cause. It is well short of the stored preview of an error, because ids of different lengths make that
+/// preview end at different words, which would split a group.
 const LONGEST_BYTES: usize = 140;
 
 /// The error's first line, with its ids, numbers and addresses taken out.
@@ -31,7 +32,7 @@ pub fn cause(error: &str) -> String {
         }
         previous = if word.is_empty() { previous } else { word };
     }
-    // As in 1,234.50 or 10:15:00.
+    // Numbers joined by punctuation, as in 1,234.50 or 10:15:00, count as one.
     for joined in ["#,#", "#.#", "#:#", "#/#"] {
         while cause.contains(joined) {
             cause = cause.replace(joined, VARIABLE);
@@ -40,7 +41,7 @@ pub fn cause(error: &str) -> String {
     text::start_of(cause.trim_end(), LONGEST_BYTES)
 }
 
-/// A 404 and a 503 call for different cures, and so do the exit codes 2 and 137.
+/// Whether `word` is a status or exit code. These stay in the cause, because a 404 and a 503 need different fixes.
 fn is_status_code(word: &str, previous: &str) -> bool {
     let follows = |labels: &[&str]| labels.iter().any(|label| label.eq_ignore_ascii_case(previous));
     match word.parse::<u16>() {
@@ -75,10 +76,10 @@ fn push_parts(cause: &mut String, word: &str) {
 
 fn varies(part: &str) -> bool {
     let has = |text: &str, test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
-    // Such as S3 and EC2.
+    // Names such as S3 and EC2 have a digit, but do not vary.
     let is_name = matches!(part.as_bytes(), [letters @ .., b'0'..=b'9']
         if !letters.is_empty() && letters.iter().all(u8::is_ascii_uppercase));
-    // Such as cus_NffrFeUfNVHib, which may happen to have no digit.
+    // Ids such as cus_NffrFeUfNVHib vary, even if they happen to have no digit.
     let is_token = part.rsplit_once('_').is_some_and(|(_, token)| {
         token.len() >= 12 && has(token, u8::is_ascii_uppercase) && has(token, u8::is_ascii_lowercase)
     });

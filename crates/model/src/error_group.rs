@@ -1,3 +1,5 @@
+//! Groups of jobs that failed with the same cause, as the API and the pages show them.
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 

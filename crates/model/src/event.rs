@@ -74,14 +74,14 @@ impl EventKind {
         }
     }
 
-    /// The bytes of its text and JSON, which are all that can make it large.
+    /// The size in bytes of the event's text and JSON, which are all that can make it large.
     pub fn weight(&self) -> usize {
         match self {
             Self::Logged(line) => log_entry::weight(line),
             Self::Completed { result: Some(json), .. } | Self::Edited { old_values: json, .. } => {
                 json.as_str().len()
             }
-            // The released form has the error and its stack twice.
+            // A failure's log entry holds the error and its stack twice: in their own fields, and in `data`.
             Self::Failed { error, stack, .. } => 2 * (error.len() + stack.as_ref().map_or(0, String::len)),
             Self::Cancelled { reason } => reason.as_ref().map_or(0, String::len),
             _ => 0,

@@ -9,11 +9,11 @@ use crate::{JobState, NodeNotices, Pause, RateLimit, Status, job, summary, words
 /// What bears on a job besides its own state.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Circumstances {
-    /// The queue's.
+    /// The queue's pause.
     pub pause: Option<Pause>,
-    /// The queue's.
+    /// The queue's rate limit.
     pub rate_limit: Option<RateLimit>,
-    /// Of the workers with a heartbeat.
+    /// The total slots of the workers that have a heartbeat.
     pub slots: usize,
     /// Jobs that are running, by any worker.
     pub active: u64,
@@ -25,7 +25,7 @@ pub struct Circumstances {
 }
 
 impl Circumstances {
-    /// Counting further would cost too much.
+    /// The count of jobs ahead stops here, because counting further would cost too much.
     pub const MOST_AHEAD: u64 = 50_000;
 }
 
@@ -63,7 +63,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// As of `now`.
+    /// Explains where the job stands at `now`.
     pub fn of(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> Self {
         let (reason, message) = sentence(job, around, now);
         let slip =
@@ -92,7 +92,7 @@ fn sentence(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> (Reas
     }
 }
 
-/// For a job that is due.
+/// Explains why a job that is due has not started.
 fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
     if let Some(pause) = around.pause.as_ref().filter(|pause| summary::is_in_force(pause, now)) {
         return (

@@ -11,11 +11,11 @@ use crate::{
     json, log_limit, status,
 };
 
-/// Every release has exported these, so a line without one is damaged. A later setting may be missing.
+/// Every export has these settings, so a line that lacks one is damaged. Any other setting may be missing.
 const REQUIRED_SETTINGS: [&str; 8] =
     ["name", "priority", "dateEnable", "timeout", "retryMax", "retryDelay", "repeat", "repeatDelay"];
 
-/// What serde calls a type, and what a person does.
+/// Serde's names for types, each with the plain words that replace it in an error.
 const TYPE_NAMES: [(&str, &str); 4] = [
     ("expected u32", "expected a whole number of 0 or more"),
     ("expected u64", "expected a whole number of 0 or more"),
@@ -49,7 +49,7 @@ struct Contents {
     log: Vec<LogEntry>,
 }
 
-/// With its line feed. A job that is `redacted` cannot be read back.
+/// Writes the job as a line that ends in a line feed. [`read`] refuses a line that is marked as `redacted`.
 pub fn write(job: Job, redacted: bool) -> Result<String> {
     let extras = Extras { native_payload: json::native(&job.payload).map(str::to_owned), redacted };
     Ok(serde_json::to_string(&Line { job, extras }).map_err(Error::invalid)? + "\n")
@@ -69,7 +69,7 @@ pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
     Ok(job)
 }
 
-/// With the readers of the HTTP API, so that a line which was edited by hand may spell a value in any way that takes.
+/// Reads the state with the HTTP API's readers, so that an edited line may spell a value in any way that the API takes.
 fn read_state(queue: &QueueName, fields: &Fields<'_>) -> Result<JobState> {
     for key in REQUIRED_SETTINGS {
         fields.require(key, |_| Ok(()))?;
@@ -98,7 +98,7 @@ fn number(text: &str) -> Result<f64> {
     number.ok_or_else(|| Error::invalid(format!("{} is not a number", quoted(text))))
 }
 
-/// Its error names the field, and not serde's line, which counts from the record's start and not the file's.
+/// Deserializes one line. An error names the field, and omits serde's line number, which is not the file's.
 pub fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
         let message = error.inner().to_string();

@@ -24,10 +24,10 @@ pub enum Period {
 }
 
 impl Period {
-    /// The shortest first.
+    /// Every period, the shortest first.
     pub const ALL: [Self; 4] = [Self::TenMinutes, Self::Hour, Self::Day, Self::Week];
 
-    /// Its length, as a duration is written.
+    /// The period's length as a duration is written, such as `10m`.
     pub fn as_str(self) -> &'static str {
         ["10m", "1h", "1d", "1w"][self as usize]
     }
@@ -41,7 +41,7 @@ impl Period {
     }
 }
 
-/// Reads any spelling of its length.
+/// Reads any spelling of a period's length, such as `1h` or `60m`.
 impl FromStr for Period {
     type Err = Error;
 
@@ -86,7 +86,7 @@ pub struct Point {
 }
 
 impl History {
-    /// With empty steps up to `now`, and as many of the oldest gone.
+    /// Slides the history forward to `now`, by adding empty steps and dropping as many of the oldest.
     #[must_use]
     pub fn moved_to(mut self, now: DateTime<Utc>) -> Self {
         let (step, length) = (chrono::TimeDelta::milliseconds(self.step as i64), self.points.len());
@@ -97,7 +97,8 @@ impl History {
         self
     }
 
-    /// Attempts that ended each second, over the last minute's steps from the first in which any did.
+    /// The attempts that ended per second over about the last minute. Idle steps at its start are left out, so that a
+    /// queue which has just begun work does not look slow.
     pub fn recent_rate(&self, now: DateTime<Utc>) -> Option<f64> {
         let recent = self.points.iter().filter(|point| (now - point.date).num_seconds() <= 70);
         let busy = recent.skip_while(|point| point.completed + point.failed == 0);

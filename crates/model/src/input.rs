@@ -183,7 +183,7 @@ impl<'a> Fields<'a> {
         list.map(|json| items(json).map_err(|error| error.within(key))).transpose()
     }
 
-    /// A field as JSON, checked against the [`limits`].
+    /// A field as JSON, checked against the [`limits`](crate::limits).
     pub fn json(&self, key: &str) -> Result<Option<Json>> {
         self.raw(key).map(|raw| Json::parse(raw).map_err(|error| error.within(key))).transpose()
     }

@@ -172,7 +172,7 @@ pub fn assemble(state: JobState, payload: Json, beside: Option<Json>, log: Vec<L
     Job { state, payload, result, log }
 }
 
-/// The result, unless the log has it.
+/// Returns the result if a store must keep it beside the log, because the log does not hold it.
 pub fn result_beside(job: &Job) -> Option<&Json> {
     job.result.as_ref().filter(|_| logged_result(&job.log).is_none())
 }

@@ -149,7 +149,7 @@ fn compact(valid: &str) -> Result<String> {
             return Err(Error::invalid(format!("nested deeper than the limit of {}", limits::JSON_DEPTH)));
         }
         if lexeme.contains("\\u") {
-            // Writing it again shortens needless escapes, and finds halves of surrogate pairs.
+            // Encoding the string again shortens needless escapes, and decoding it finds unpaired surrogates.
             let string: String = serde_json::from_str(lexeme)
                 .map_err(|_| Error::invalid("a string has a \\u escape that is half of a character"))?;
             text.push_str(&serde_json::Value::String(string).to_string());

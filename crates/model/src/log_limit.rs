@@ -1,11 +1,15 @@
-//! Keeps a log within its limits.
+//! Decides which entries to drop when a job's log passes its limit of entries or bytes.
 //!
-//! A trimmed log is a marker that says how many entries went, then the entry that started the latest
-//! attempt if it is older than the rest, then the newest entries.
+//! A trimmed log holds a marker that says how many entries were dropped, then the claim of the latest attempt if that
+//! is older than the rest, then the newest entries. Keeping the claim means that a handler which logs a lot cannot push
+//! out the start of its own attempt.
+//!
+//! Trimming never lowers the job's revision, because dropped entries still count towards it. Otherwise a full log would
+//! stop the revision from rising, and guards and readers of the log would miss changes.
 
 use crate::{Job, LogEntry, limits, log_format};
 
-/// The marker, an attempt's start and one more.
+/// The lowest limit on entries leaves room for the marker, a claim and one more entry.
 pub const FEWEST_ENTRIES: usize = 3;
 pub const DEFAULT_ENTRIES: usize = 1000;
 /// Room for the marker and a claim, which are small.
@@ -15,12 +19,12 @@ pub fn fits(entries: usize, bytes: usize, limit: usize) -> bool {
     entries <= limit && bytes <= limits::LOG_BYTES
 }
 
-/// How many entries were ever logged. The marker is not one of them.
+/// Returns how many entries were ever logged, from those stored and those dropped. The marker does not count.
 pub fn revision(entries: u64, dropped: u64) -> u64 {
     entries + dropped.saturating_sub(1)
 }
 
-/// How many entries a whole job's marker stands for.
+/// Returns how many dropped entries the job's marker stands for, or 0 if its log has no marker.
 pub fn dropped(job: &Job) -> u64 {
     let has_marker = job.log.first().is_some_and(|entry| entry.is_truncation());
     match job.revision.saturating_sub(job.log.len() as u64) {
@@ -32,15 +36,15 @@ pub fn dropped(job: &Job) -> u64 {
 #[derive(Debug)]
 pub struct Trim {
     pub marker: LogEntry,
-    /// The index of an entry before `keep_from` that stays.
+    /// The index of the latest claim, if it lies before `keep_from` and is kept all the same.
     pub pinned: Option<usize>,
     pub keep_from: usize,
-    /// Over the job's whole life.
+    /// How many entries have been dropped over the job's whole life.
     pub dropped: u64,
 }
 
-/// `log` holds each entry with its stored size, the new ones included. `None` if it fits as it is.
-/// `skipped` more entries were logged before the new ones, and never stored.
+/// Plans how to trim `log`, or returns `None` if it fits. `log` holds each entry with its stored size, the new ones
+/// included. `skipped` counts entries that were logged before the new ones and never stored.
 pub fn trim(log: &[(LogEntry, usize)], dropped_before: u64, skipped: u64, limit: usize) -> Option<Trim> {
     if fits(log.len(), log.iter().map(|(_, bytes)| bytes).sum(), limit) {
         return None;

@@ -34,7 +34,7 @@ impl BulkAction {
     /// Every action.
     pub const ALL: [Self; 5] = [Self::Retry, Self::Cancel, Self::Delay, Self::Priority, Self::Delete];
 
-    /// Whether it can be done to a job in this status.
+    /// Whether the action can be applied to a job in this status.
     pub fn applies_to(self, status: Status) -> bool {
         match self {
             Self::Retry => status.can_retry(),
@@ -69,15 +69,15 @@ impl FromStr for BulkAction {
 /// Which jobs an operation is for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Selection {
-    /// What is to be done to them.
+    /// The action to apply to the jobs.
     pub action: BulkAction,
-    /// The list.
+    /// The list to choose the jobs from.
     pub filter: StatusFilter,
-    /// What they must match.
+    /// The search that the jobs must match.
     pub search: String,
-    /// These jobs, instead of the list's.
+    /// The ids of the jobs, given instead of a list and a search.
     pub ids: Option<Vec<JobId>>,
-    /// Only the first so many that the action applies to.
+    /// The most jobs to choose. Only those that the action applies to count towards it.
     pub limit: Option<u64>,
 }
 
@@ -176,7 +176,8 @@ impl Terms {
         self.per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(jobs as f64 / rate))
     }
 
-    /// A value that would be ignored is refused too: `priority` could be meant as a filter.
+    /// Refuses terms that lack a value which the action needs, or have one that it would ignore. An ignored `priority`
+    /// may have been meant as a filter, and the action would then reach more jobs than intended.
     pub fn check(&self, action: BulkAction) -> Result<()> {
         let (field, cause) = match (action, self.priority, self.date_enable) {
             (BulkAction::Priority, None, _) => ("priority", "is required".to_owned()),
@@ -259,7 +260,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// The jobs that it has yet to come to.
+    /// How many jobs the operation has yet to reach.
     pub fn left(&self) -> u64 {
         self.total.saturating_sub(self.done + self.skipped)
     }

@@ -15,7 +15,7 @@ pub struct Overview {
     pub queues: Vec<QueueOverview>,
     /// Queues that have no figures yet, and how far their indexes are if those are being built.
     pub preparing: Vec<(QueueName, Option<f64>)>,
-    /// Those that are running, or have halted lately.
+    /// The operations that are running, or have halted lately.
     pub operations: Vec<Operation>,
 }
 
@@ -36,7 +36,7 @@ pub struct QueueOverview {
 }
 
 impl QueueOverview {
-    /// Nothing is working the queue, as far as can be told: a worker with no heartbeat shows by its active jobs.
+    /// Whether nothing seems to be working the queue. A worker with no heartbeat shows only by its active jobs.
     pub fn is_unattended(&self) -> bool {
         self.workers == 0 && self.summary.counts.active == 0
     }

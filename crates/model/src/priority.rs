@@ -1,3 +1,5 @@
+//! A job's priority, and the number that is stored for it.
+
 use std::fmt;
 use std::str::FromStr;
 

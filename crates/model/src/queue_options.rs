@@ -79,7 +79,8 @@ pub fn unshared(options: &QueueOptions) -> (&Settings, Option<bool>) {
     (&options.settings, options.fence_node_workers)
 }
 
-/// Sets what the options name. The rest stays: a process that says nothing of retention must not undo another's.
+/// Copies the options that are set into the queue settings. The others stay, so that a process which says nothing about
+/// retention, for example, does not undo another's choice.
 pub fn apply(options: &QueueOptions, stored: &mut QueueSettings) {
     let retention = options.remove_finished_jobs.map(|retention| match retention {
         Retention::Forever => StoredRetention::Never,

@@ -1,4 +1,4 @@
-//! What every process must agree on about a queue. The store keeps it.
+//! The queue settings, which are kept in the store because every process must agree on them.
 
 use std::time::Duration;
 
@@ -36,15 +36,15 @@ pub enum StoredRetention {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct QueueSettings {
-    /// Jobdeck made the queue, and did not find it there.
+    /// Whether Jobdeck created the queue, as opposed to finding another program's.
     pub created: bool,
-    /// Jobdeck has claimed from it.
+    /// Whether Jobdeck has ever claimed a job from the queue.
     pub claimed: bool,
-    /// It may have run out. See [`pause_at`](Self::pause_at).
+    /// The stored pause, which may have run out. [`pause_at`](Self::pause_at) gives the one in force.
     pub pause: Option<Pause>,
     /// When the queue was last paused or resumed, in milliseconds.
     pub pause_changed: i64,
-    /// Replaces each worker's own.
+    /// The concurrency for every worker, which overrides each worker's own.
     pub concurrency: Option<usize>,
     pub limit_job_logs: Option<usize>,
     pub remove_finished_jobs: Option<StoredRetention>,
@@ -66,12 +66,13 @@ impl QueueSettings {
         (self.pause, self.pause_changed) = (pause, now.timestamp_millis());
     }
 
-    /// Whether Jobdeck may fail the queue's attempts. Merely looking at another program's queue must not.
+    /// Whether the rescuer may fail the queue's attempts. Merely viewing another program's queue must not change it.
     pub fn may_rescue(&self) -> bool {
         self.created || self.claimed
     }
 
-    /// The default does not apply to another program's queue.
+    /// How long finished jobs are kept. The default applies only to a queue that Jobdeck created, so that another
+    /// program's jobs are never pruned unasked.
     pub fn retention(&self) -> Retention {
         match self.remove_finished_jobs {
             Some(StoredRetention::After(age)) => Retention::For(age),

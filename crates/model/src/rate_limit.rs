@@ -1,3 +1,5 @@
+//! A queue's limit on how fast attempts may start.
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;

@@ -1,4 +1,8 @@
-//! Masks paths in JSON text, and puts the real values back into an edit.
+//! Masks secret values in payloads, results and logs, and puts the real values back into an edited payload.
+//!
+//! A reader who may not see secrets gets a mask for each value that a redacted path leads to. When that reader saves an
+//! edit, each mask becomes the value that it stood for, or the edit is refused, so a mask never overwrites a secret.
+//! Masking works on the JSON text, which keeps numbers exact and also covers a preview that is cut short.
 
 mod unmask;
 
@@ -21,13 +25,13 @@ impl Redaction {
         let tidy = |path: &String| {
             let path = path.to_lowercase().replace("[]", "").replace('[', ".").replace(']', "");
             let path = path.split('.').map(str::trim).collect::<Vec<&str>>().join(".");
-            // As a search spells it. A payload may also have a key of that name.
+            // A search spells paths with `payload.` in front. A payload may also have that key, so both are masked.
             path.strip_prefix("payload.").map(str::to_owned).into_iter().chain([path])
         };
         Self(paths.iter().flat_map(tidy).collect())
     }
 
-    /// Nothing is hidden from the library's own caller, which has no actor.
+    /// Returns the redaction that applies to `actor`. Nothing is hidden from a library caller, which has no actor.
     pub fn for_reader(actor: Option<&Actor>, paths: &[String]) -> Self {
         if actor.is_some_and(|actor| !actor.sees_secrets) { Self::new(paths) } else { Self::default() }
     }
@@ -41,7 +45,7 @@ impl Redaction {
         }
     }
 
-    /// Masks JSON text, or the start of some.
+    /// Masks JSON text, which may be a preview that is cut short.
     pub fn mask_text(&self, text: &str) -> String {
         if self.0.is_empty() {
             return text.to_owned();
@@ -60,7 +64,7 @@ impl Redaction {
         }
     }
 
-    /// The result too, since handlers often return what they were given.
+    /// Masks the payload, the log and also the result, since handlers often return what they were given.
     pub fn mask_job(&self, job: &mut Job) {
         job.result.iter_mut().chain([&mut job.payload]).for_each(|json| self.mask(json));
         self.mask_log(&mut job.log);
@@ -70,7 +74,7 @@ impl Redaction {
         if self.0.is_empty() {
             return;
         }
-        // An edit's old values have the payload under `payload`, or, if they are the whole job, among the job's own fields.
+        // An edit's old values hold the payload under `payload`, or at the top level if they are the whole job.
         let paths = Self(self.0.iter().flat_map(|path| [path.clone(), format!("payload.{path}")]).collect());
         for entry in log {
             let is_edit = matches!(log_format::decode(entry, None), EventKind::Edited { .. });
@@ -79,7 +83,7 @@ impl Redaction {
                     && (text.starts_with("\"{") || text.starts_with("\"["))
             };
             match &mut entry.data {
-                // Data that was too long is kept as a string, in which no path can be followed.
+                // Data that was too long is kept as a string, where no path can be followed, so all of it is masked.
                 Some(data) if (is_edit && data.as_str().starts_with('"')) || was_cut(data.as_str()) => {
                     *data = json::stored(MASK.to_owned()).unwrap_or_default();
                 }
@@ -106,14 +110,15 @@ impl Redaction {
                 &self.mask_text(old.as_str()),
                 &hidden.into_iter().collect(),
             ),
-            // Elsewhere in a new job, the same text is the caller's own.
+            // A new job is refused only for a mask at a redacted path. Elsewhere that text is ordinary data.
             None => hidden.into_iter().next().map_or_else(|| Ok(new.to_string()), Err),
         };
         let restored = restored.map_err(|place| mask_left_at(&place))?;
         Json::parse(&restored).map_err(|error| error.within("payload"))
     }
 
-    /// For a payload that leaves the queue whose secrets its masks stand for.
+    /// Refuses a payload that holds any mask. It is for a payload bound for another queue, where the masks could not be
+    /// restored.
     pub fn refuse_masks(payload: &Json) -> Result<()> {
         if !payload.as_str().contains(MASK) {
             return Ok(());
@@ -123,7 +128,7 @@ impl Redaction {
         Err(mask_left_at(&place.unwrap_or_default()))
     }
 
-    /// Gives `replace` the place and text of each value that a path leads to.
+    /// Rewrites each value that a path leads to with `replace`, which gets the value's place and its text.
     fn rewrite(&self, text: &str, replace: impl FnMut(&str, String) -> String) -> String {
         let mut walk = Walk { lexemes: lexemes(text).peekable(), written: String::new(), replace };
         walk.value(&self.0.iter().map(String::as_str).collect::<Vec<&str>>(), "");
@@ -138,7 +143,7 @@ struct Walk<I: Iterator, F> {
 }
 
 impl<'a, I: Iterator<Item = &'a str>, F: FnMut(&str, String) -> String> Walk<I, F> {
-    /// `paths` is what is left of each path here.
+    /// Copies one value, and replaces the secrets in it. `paths` holds the rest of each path that leads here.
     fn value(&mut self, paths: &[&str], place: &str) {
         let is_secret = paths.contains(&"");
         let Some(open) =

@@ -1,3 +1,5 @@
+//! Whether and how often a job runs again.
+
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

@@ -18,10 +18,10 @@ pub trait Request: Sized {
     type Schema: schemars::JsonSchema;
 
     fn keys() -> Vec<&'static str>;
-    /// Reads its own fields, and passes over any others.
+    /// Reads the request's own fields, and ignores any others.
     fn from_fields(fields: &Fields<'_>) -> Result<Self>;
 
-    /// Refuses an unknown field. Blank text counts as an empty object.
+    /// Reads the request from JSON text, and refuses an unknown field. Blank text counts as an empty object.
     fn read(text: &str) -> Result<Self> {
         Self::from_fields(&Fields::parse(text, &Self::keys())?)
     }
@@ -95,8 +95,9 @@ request_fields! {
     Repeat: Repeat = str::parse;
 }
 
-/// Declares a request's struct. A field is `"key" like EXAMPLE => name: Type`, where only a required one needs the example.
-/// After those, `..name: Type` takes in the fields of another request, and `+ name: Type` is a field that is not read.
+/// Declares a request's struct. A field is `"key" like EXAMPLE => name: Type`, where only a required one needs the
+/// example. After those, `..name: Type` takes in the fields of another request, and `+ name: Type` is a field that is
+/// not read.
 macro_rules! request {
     ($($(#[$meta:meta])* pub struct $name:ident {
         $($(#[doc = $doc:literal])* $key:literal $(like $example:tt)? => $vis:vis $field:ident: $type:ty,)*

@@ -101,7 +101,7 @@ impl Schedule {
         })
     }
 
-    /// Names its settings as they were shown, so it tells nothing of a value that was masked.
+    /// Returns a digest of the schedule as it was shown, so the version reveals nothing about a masked value.
     pub fn version(&self) -> String {
         names::digest(&serde_json::to_string(self).unwrap_or_default()).simple().to_string()
     }

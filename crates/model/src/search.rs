@@ -20,7 +20,7 @@ pub fn for_cause(cause: &str) -> String {
     )
 }
 
-/// Every term must hold. Text is in lower case.
+/// A parsed search. A job matches if every term holds. Text is kept in lower case, so that case makes no difference.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Search {
     terms: Vec<Term>,
@@ -36,12 +36,12 @@ struct Term {
 
 #[derive(Debug, Clone, PartialEq)]
 enum Test {
-    /// In the id, name, error or payload.
+    /// Text to find in the id, name, error or payload.
     Anywhere(String),
     Id(String),
     Name(String),
     Error(String),
-    /// In its own case.
+    /// An error group's cause. It must match exactly, so it keeps its case.
     Cause(String),
     Worker(String),
     Status(Vec<StatusFilter>),
@@ -67,7 +67,7 @@ impl Search {
         self.terms.is_empty()
     }
 
-    /// `None` if that depends on the payload, and it is not given. It is JSON text.
+    /// Whether the job matches. `payload` is its JSON text. The result is `None` if that is needed and not given.
     pub fn matches(&self, job: &JobState, payload: Option<&str>) -> Option<bool> {
         let mut verdict = Some(true);
         for term in &self.terms {
@@ -90,7 +90,7 @@ impl Search {
         })
     }
 
-    /// A whole id among its terms.
+    /// Returns a whole job id from among the terms, if there is one.
     pub fn id(&self) -> Option<JobId> {
         self.required().find_map(|test| match test {
             Test::Anywhere(text) | Test::Id(text) => text.parse().ok(),
@@ -108,7 +108,7 @@ impl Search {
         narrower.filter(|_| filter == StatusFilter::All).min_by_key(Vec::len).unwrap_or_else(|| vec![filter])
     }
 
-    /// No match was added before this.
+    /// Returns the earliest time at which a matching job can have been added, if the terms set one.
     pub fn created_since(&self) -> Option<Time> {
         let bound = |test: &Test| match test {
             Test::Date(DateField::Created, Comparison { order: Ordering::Greater, .. }, time) => Some(*time),

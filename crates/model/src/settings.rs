@@ -1,4 +1,5 @@
-//! The settings of one job. A setting's line here gives its name in requests, its reader and its description in OpenAPI.
+//! The settings of one job. Each setting's line here gives its name in requests, its reader and its description in
+//! OpenAPI.
 
 use std::time::Duration;
 

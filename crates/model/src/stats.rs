@@ -1,4 +1,8 @@
-//! The figures behind the charts and metrics, as they are counted in memory.
+//! Counts the figures behind the charts and metrics in memory. The engine saves the charts' figures to the store.
+//!
+//! Samples add up, with durations kept as histograms, so those of many seconds and processes merge into one step of a
+//! chart. A stored step says up to which second it is filled. So once a [`Meter`] has handed a second out for saving,
+//! it adds nothing more to it: a late event counts in a later second, where it is neither lost nor saved twice.
 
 mod meter;
 mod sample;

@@ -1,3 +1,5 @@
+//! A job's statuses, and the filters by which lists select them.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -36,7 +36,7 @@ pub struct Counts {
     pub unreadable: u64,
 }
 
-/// Takes how many jobs there are `of` each status, and how many of the waiting ones are `scheduled`.
+/// Builds the counts from the number of jobs `of` each status, and how many of the waiting ones are `scheduled`.
 pub fn counts(of: impl Fn(Status) -> u64, scheduled: u64, unreadable: u64) -> Counts {
     let waiting = of(Status::Waiting);
     Counts {
@@ -91,7 +91,7 @@ pub fn pause(since: Time, until: Option<Time>, reason: Option<String>, by: Optio
     Pause { since, until, reason, by }
 }
 
-/// False once a pause with an end has run out.
+/// Whether the pause still holds at `now`. A pause with an end runs out by itself.
 pub fn is_in_force(pause: &Pause, now: Time) -> bool {
     pause.until.is_none_or(|until| now < until)
 }
@@ -147,7 +147,7 @@ pub fn is_remote(worker: &str) -> bool {
     worker.rsplit(':').nth(1) == Some(REMOTE)
 }
 
-/// The record of a worker that starts `now`, with nothing running.
+/// Builds the first heartbeat of a worker that starts `now`, with nothing running.
 pub fn worker(id: Arc<str>, queue: QueueName, concurrency: usize, now: Time, limit: Duration) -> WorkerInfo {
     WorkerInfo {
         id,

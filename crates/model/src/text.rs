@@ -16,7 +16,7 @@ pub fn preview(text: &str) -> String {
 
 pub const PREVIEW_BYTES: usize = 240;
 
-/// A payload's text in at most `bytes` bytes. No JSON ends in the mark, so it shows that some is missing.
+/// Shortens `text` to at most `bytes` bytes. No JSON ends in the mark [`MORE`], so it shows that a payload was cut.
 pub fn start_of(text: &str, bytes: usize) -> String {
     shorten(text, bytes, MORE)
 }
@@ -31,7 +31,7 @@ fn shorten(text: &str, bytes: usize, mark: &str) -> String {
     format!("{}{mark}", &text[..end])
 }
 
-/// Why someone acts, short enough to keep. `None` if it is blank.
+/// Trims an actor's reason, and cuts it to a length that can be stored. Returns `None` if it is blank.
 pub fn reason(text: Option<&str>) -> Option<String> {
     text.map(str::trim).filter(|text| !text.is_empty()).map(|text| cut(text, limits::NAME_BYTES))
 }

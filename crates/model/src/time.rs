@@ -35,7 +35,7 @@ pub fn before(time: Time, duration: Duration) -> Time {
     from_ms(time.timestamp_millis().saturating_sub(ms(duration)))
 }
 
-/// Zero if `to` is not later.
+/// Returns the time from `from` to `to`, or zero if `to` is not later.
 pub fn between(from: Time, to: Time) -> Duration {
     (to - from).to_std().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use crate::{JobState, Pause, Status};
 
-/// With thousands separated.
+/// Writes a number with commas between the thousands.
 pub fn number(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
@@ -31,12 +31,12 @@ fn in_units(mut ms: u128, units: &[(u128, &str)]) -> String {
     if parts.is_empty() { "0s".to_owned() } else { parts.join(" ") }
 }
 
-/// In a form that reads back as the same duration.
+/// Writes a duration exactly, so that it reads back as the same duration.
 pub fn exact_duration(duration: Duration) -> String {
     in_units(duration.as_millis(), &UNITS)
 }
 
-/// To its two largest units.
+/// Writes a length of time in its two largest units, and no finer than seconds.
 pub fn span(ms: i64) -> String {
     let ms = u128::from(ms.unsigned_abs());
     match UNITS.iter().position(|(size, _)| ms >= *size) {
@@ -62,7 +62,7 @@ pub fn relative(time: DateTime<Utc>, now: DateTime<Utc>) -> String {
     }
 }
 
-/// A warning, if the wait from `from` to `due` would be a time near `from` when read as milliseconds since 1970.
+/// Returns a warning if the delay from `from` to `due` looks like a Unix time in milliseconds, given by mistake.
 pub fn delay_slip(from: DateTime<Utc>, due: DateTime<Utc>) -> Option<String> {
     let meant = DateTime::from_timestamp_millis((due - from).num_milliseconds())?;
     ((meant - from).num_days().abs() < 2 * 365).then(|| {

@@ -1,4 +1,4 @@
-//! Argon2id, with the library's default costs.
+//! Hashes and verifies passwords with Argon2id, at the library's default costs.
 
 use std::ops::RangeInclusive;
 
@@ -20,9 +20,9 @@ pub fn hash(password: &str) -> Result<String> {
     hash.map_err(|error| refuse(error.to_string()))
 }
 
-/// With no hash it does the same work, so that the time taken does not say which users exist.
+/// Checks a password. With no stored hash it does the same work, so that timing does not reveal which users exist.
 pub(super) async fn verify(password: String, stored: Option<String>) -> bool {
-    // Each takes 19 MiB and a core.
+    // Checks run one at a time, because each takes 19 MiB and a core.
     static TURNS: Semaphore = Semaphore::const_new(1);
     let turn = TURNS.acquire().await;
     let check = move || {

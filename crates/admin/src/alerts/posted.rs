@@ -1,5 +1,5 @@
-//! Makes sure that each change of an alert is posted once. What was last posted is in the store, so neither a restart nor
-//! a second server posts it again, and one server at a time takes the turn to post.
+//! Keeps a change of an alert from being posted twice. What was last posted is in the store, so neither a restart nor a
+//! second server posts it again, and one server at a time takes the turn to post.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use jobdeck::Jobdeck;
@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 const POSTED: Keyspace<Posted> = Keyspace::new("alert/");
-/// A post that failed, or whose server died, is made again after this.
+/// How long a turn lasts. A post that failed, or whose server died, is made again after this time.
 const POST_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(15);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct Posting<'a> {
 }
 
 impl<'a> Posting<'a> {
-    /// `None` if that has been posted, or another server is posting it.
+    /// Takes the turn to post. Returns `None` if this state is already posted, or another server is posting it.
     pub async fn take_turn(
         client: &'a Jobdeck,
         alert: &str,
@@ -47,7 +47,7 @@ impl<'a> Posting<'a> {
         Ok(posted.update(&name, take).await?.then_some(Self { posted, name, is_firing }))
     }
 
-    /// To call once the post has been accepted.
+    /// Saves the posted state and ends the turn. Call it only once the receiver has accepted the post.
     pub async fn finish(self) -> Result<()> {
         self.posted.put(&self.name, &Posted { is_firing: self.is_firing, turn: None }).await
     }

@@ -9,7 +9,7 @@ use crate::history;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {
-    /// Of the attempts that ended within `window`, if there were `min_attempts`.
+    /// Fires if at least `min_attempts` attempts ended within `window`, and at least `share` of them failed.
     FailureRate {
         share: f64,
         window: Duration,
@@ -21,9 +21,9 @@ pub enum Rule {
 
 pub struct Finding {
     pub holds: bool,
-    /// A share, seconds, or a count of workers.
+    /// The measured value: a share, a number of seconds or a count of workers, depending on the rule.
     pub value: f64,
-    /// What follows the queue's name in a sentence.
+    /// The finding in words, written to follow the queue's name in a sentence.
     pub words: String,
 }
 

@@ -1,4 +1,8 @@
-//! The jobs of an operation, as they stood when they were chosen. They are stored in parts, and never all in memory.
+//! Chooses an operation's jobs, and stores the id, status and revision that each had at that moment.
+//!
+//! The list is fixed before the operation starts, and holds each job once. A search that ran alongside the action could
+//! meet a job again after changing it, or take in jobs that the operator never confirmed. The list is stored in parts
+//! of 1,000, so that a runner holds only one part in memory.
 
 use std::collections::HashSet;
 
@@ -12,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 const PER_PART: u64 = 1000;
 
-/// A job's id, status and revision.
+/// A job's id, with the status and revision that it had when it was chosen.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Chosen(pub(super) JobId, pub(super) Status, pub(super) u64);
 
@@ -24,7 +28,7 @@ fn part_name(position: u64) -> String {
     format!("{:06}", position / PER_PART)
 }
 
-/// Some of the jobs from `position` on. None only at the end.
+/// Returns the chosen jobs from `position` to the end of its part. The result is empty only when no jobs are left.
 pub(super) async fn from(kv: &dyn KeyValueStore, operation: JobId, position: u64) -> Result<Vec<Chosen>> {
     let part: Option<Vec<Chosen>> = parts(kv, operation).get(&part_name(position)).await?;
     Ok(part.into_iter().flatten().skip((position % PER_PART) as usize).collect())
@@ -75,7 +79,7 @@ struct Choice<'a> {
     parts: Values<'a, Vec<Chosen>>,
     operation: &'a mut Operation,
     limit: Option<u64>,
-    /// A job can move along a list, or to the next, while they are read.
+    /// The ids met so far. A job can move within a list or to another during the scan, and so turn up twice.
     seen: HashSet<JobId>,
     part: Vec<Chosen>,
 }

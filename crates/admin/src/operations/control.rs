@@ -13,9 +13,9 @@ use super::stored::{OPERATIONS, Stored, change, no_operation};
 use super::{chosen, follow_up, runner};
 
 const KEPT_OPERATIONS: usize = 100;
-/// As many as a page has rows to tick.
+/// The most job ids that an audit entry lists. It is the number of rows that can be ticked on one page.
 const AUDITED_IDS: usize = 50;
-/// A choice of jobs that nobody confirmed is too old to act on after this.
+/// A prepared operation that nobody starts within this time is removed, since its choice of jobs is stale.
 const CONFIRM_WITHIN: TimeDelta = TimeDelta::hours(1);
 
 /// A store's bulk operations.
@@ -56,15 +56,15 @@ impl Operations<'_> {
             operation.id.to_string(),
             Stored { operation, writer, position: 0, stop_at: None, lease: None, follow_up: None },
         );
-        // First, so that a choice which is cut short is cleared away with it.
+        // The operation is stored first, so that `tend` can find and remove the parts of a choice that is cut short.
         self.stored().put(&key, &stored).await?;
         chosen::choose(queue.context(), &selection, &mut stored.operation).await?;
         self.stored().put(&key, &stored).await?;
         Ok(stored.operation)
     }
 
-    /// Starts a prepared operation, or resumes one that stopped or halted. What `terms` leaves out stays as it was,
-    /// but for the rate, the trial and the halt on failures.
+    /// Starts a prepared operation, or resumes one that stopped or halted. The reason, priority and due time keep their
+    /// earlier values if `terms` leaves them out. The other terms are always replaced.
     pub async fn start(&self, id: JobId, terms: Terms) -> Result<Operation> {
         let start = |stored: &mut Stored| {
             let (operation, new) = (&mut stored.operation, terms.clone());
@@ -87,7 +87,7 @@ impl Operations<'_> {
             Ok(operation.clone())
         };
         let started = change(self.client.kv(), id, start).await?;
-        // Before the runner, which forgets the chosen jobs when it has finished.
+        // The ids are read before the runner starts, because it removes the chosen jobs when it finishes.
         let which = self.which_jobs(&started).await;
         tokio::spawn(runner::run(self.client.clone(), id));
         let verb = match (started.terms.try_first, started.done + started.skipped) {
@@ -99,7 +99,7 @@ impl Operations<'_> {
         Ok(started)
     }
 
-    /// The step that is under way is still finished and counted.
+    /// Stops a running operation. Its runner still finishes and counts the step that is under way.
     pub async fn stop(&self, id: JobId) -> Result<Operation> {
         let stop = |stored: &mut Stored| {
             let was_running = stored.operation.state == OperationState::Running;
@@ -157,7 +157,7 @@ impl Operations<'_> {
             .await
     }
 
-    /// Those that were started, the newest first.
+    /// Lists the operations that have been started, the newest first.
     pub async fn all(&self) -> Result<Vec<Operation>> {
         let all = self.newest_first().await?.into_iter().map(|stored| stored.operation);
         Ok(all.filter(|operation| operation.state != OperationState::Prepared).collect())
@@ -169,7 +169,7 @@ impl Operations<'_> {
         Ok(all)
     }
 
-    /// Carries on those whose runner has gone, counts how retried jobs have ended, and clears old ones away.
+    /// Restarts operations whose runner has gone, counts the outcomes of retried jobs, and removes old operations.
     pub(crate) async fn tend(&self) -> Result<()> {
         let (now, mut ended) = (self.client.now(), 0);
         for stored in self.newest_first().await? {
@@ -189,7 +189,7 @@ impl Operations<'_> {
             } else if state == OperationState::Running && stored.is_free(now) {
                 tokio::spawn(runner::run(self.client.clone(), id));
             } else if state != OperationState::Running && stored.operation.pending > 0 {
-                // While it runs, its runner counts.
+                // Only operations that have ended are counted here. A running one is counted by its runner.
                 let count = async {
                     follow_up::count(
                         self.client.existing_queue(&stored.operation.queue).await?.context(),

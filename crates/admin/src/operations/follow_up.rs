@@ -1,7 +1,8 @@
-//! Counts how the jobs of a retry end, which may be long after the operation itself has ended.
+//! Counts how the jobs of a bulk retry end, which may be long after the operation itself has ended.
 //!
-//! Each step leaves a list of the jobs that it retried. Any process may read those in order and look the jobs up. The
-//! place that it has reached is saved in the same write as the counts, so no job is counted twice.
+//! Each step stores a list of the jobs that it retried. Any process may read those lists in order and look the jobs up.
+//! No job is counted twice, even if two processes count at once: the position is saved in the same write as the counts,
+//! and that write changes nothing if another process has saved first.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -17,16 +18,17 @@ use super::stored::{FollowUp, Stored, change};
 
 /// No more lists are read while this many jobs have no outcome.
 const MOST_AWAITED: usize = 250;
-/// The failures travel to a page and back as a list of ids.
+/// The most failed jobs offered for another operation. They travel to a page and back as a list of ids.
 const MOST_OFFERED: usize = 10_000;
-/// So that one large operation does not keep the others waiting.
+/// How long one call counts for, so that a large operation does not keep the others waiting.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
-/// Jobs that have not run this long after the operation's end, or after the time that it gave them, are no longer looked at.
+/// Counting gives up on jobs that have not run this long after the operation ended, or after the due time that it gave
+/// them if that is later.
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::days(1);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Step {
-    /// Where the next one begins.
+    /// The position among the chosen jobs at which the next step begins.
     end: u64,
     retried: Vec<Retried>,
 }
@@ -44,7 +46,8 @@ fn step_name(position: u64) -> String {
     format!("{position:07}")
 }
 
-/// To be called before the step is counted. A step that is taken again replaces its list.
+/// Stores the list of jobs that a step retried. Call it before saving the step's progress, so that no saved step lacks
+/// a list. A step that is taken again replaces its list.
 pub(super) async fn note_step(
     kv: &dyn KeyValueStore,
     stored: &Stored,
@@ -60,7 +63,7 @@ pub(super) async fn forget(kv: &dyn KeyValueStore, operation: JobId) -> Result<(
     steps(kv, operation).remove_after("").await
 }
 
-/// The jobs that failed again and still stand failed, as far as [`MOST_OFFERED`].
+/// Returns up to [`MOST_OFFERED`] of the jobs that failed again and are still failing.
 pub(super) async fn still_failing(queue: &QueueContext, operation: JobId) -> Result<Vec<JobId>> {
     let (mut failing, mut after): (BTreeSet<JobId>, String) = (BTreeSet::new(), String::new());
     while failing.len() < MOST_OFFERED
@@ -73,7 +76,7 @@ pub(super) async fn still_failing(queue: &QueueContext, operation: JobId) -> Res
     Ok(failing.into_iter().take(MOST_OFFERED).collect())
 }
 
-/// Counts the outcomes that there are so far.
+/// Adds the outcomes that have arrived so far to the operation's counts.
 pub(super) async fn count(queue: &QueueContext, mut stored: Stored) -> Result<()> {
     let (began, id, due) = (Instant::now(), stored.operation.id, stored.operation.terms.date_enable);
     if due.is_some_and(|due| due > queue.store().now()) {

@@ -1,4 +1,8 @@
-//! Keeps an eye on retried jobs, to tell when retrying does no good.
+//! Watches the jobs of a bulk retry, and tells the runner to halt when most of them fail again.
+//!
+//! Without this, a retry made before the fault is fixed would run every job into the same error. Only an attempt that
+//! began after the retry counts, so a job's old error is never mistaken for a new failure. A job that is cancelled, put
+//! off or removed is dropped from the watch, so that the runner does not wait for an outcome that will not come.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
@@ -8,11 +12,11 @@ use jobdeck_model::{JobId, JobState, Result, Status, Time};
 
 /// A retry that may halt stays at most this many jobs ahead of their outcomes.
 const MOST_WATCHED: usize = 250;
-/// The verdict rests on at least the first, and at most the second, of the latest outcomes.
+/// A decision to halt needs at least `FEWEST_JUDGED` outcomes, and considers only the latest `MOST_JUDGED`.
 const FEWEST_JUDGED: usize = 20;
 const MOST_JUDGED: usize = 100;
 
-/// Without those that were passed back, which have no outcome.
+/// Counts the job's attempts, leaving out those that were passed back, since they neither succeeded nor failed.
 pub(super) fn attempts(job: &JobState) -> u32 {
     job.process_count.saturating_sub(job.pass_backs)
 }
@@ -26,7 +30,7 @@ pub(super) enum Outcome {
     Pending,
     Succeeded,
     Failed,
-    /// It was cancelled or put off, by a person or by its handler, and must not hold up the rest.
+    /// The job was cancelled or put off, by a person or by its handler, and must not hold up the rest.
     Withdrawn,
 }
 
@@ -44,7 +48,7 @@ impl Outcome {
     }
 }
 
-/// Leaves in `awaited` the jobs that are still to run, and returns what has become of the others that are stored.
+/// Removes from `awaited` the jobs that are no longer pending, and returns the outcomes of those that still exist.
 pub(super) async fn take_settled(
     queue: &QueueContext,
     awaited: &mut Vec<Retried>,
@@ -64,7 +68,7 @@ pub(super) async fn take_settled(
 
 pub(super) struct Outcomes {
     watched: Vec<Retried>,
-    /// True for a failure.
+    /// The latest outcomes, the oldest first. `true` stands for a failure.
     latest: VecDeque<bool>,
     /// When the latest outcome came, or else when watching began.
     pub(super) last_heard: Instant,
@@ -79,7 +83,7 @@ impl Outcomes {
         self.watched.extend(retried.iter().copied().take(self.room()));
     }
 
-    /// How many more jobs it can watch.
+    /// How many more jobs can be watched.
     pub(super) fn room(&self) -> usize {
         MOST_WATCHED - self.watched.len()
     }
@@ -95,12 +99,12 @@ impl Outcomes {
         Ok(())
     }
 
-    /// Whether a verdict is still to come from the jobs that are watched.
+    /// Whether there are too few outcomes to judge by, but the watched jobs will bring enough.
     pub(super) fn is_awaited(&self) -> bool {
         self.latest.len() < FEWEST_JUDGED && self.latest.len() + self.watched.len() >= FEWEST_JUDGED
     }
 
-    /// Why to halt, if most have failed again.
+    /// Returns the reason to halt, if more than half of the latest outcomes are failures.
     pub(super) fn objection(&self) -> Option<String> {
         let (judged, failed) = (self.latest.len(), self.latest.iter().filter(|failed| **failed).count());
         (judged >= FEWEST_JUDGED && failed * 2 > judged)

@@ -1,4 +1,8 @@
-//! Carries one operation out, step by step, under a lease.
+//! Carries out one operation, a step of jobs at a time, at the rate that its terms allow.
+//!
+//! Any process may start a runner, but only the one that holds the operation's lease can save progress. A runner that
+//! stalls and loses its lease therefore cannot count a step twice. A step's jobs are changed before its progress is
+//! saved, so a runner that takes over a lapsed lease treats the next step's jobs as possibly changed already.
 
 use std::time::Duration;
 
@@ -14,18 +18,19 @@ use super::{chosen, follow_up, step};
 use crate::node_notices;
 
 const LEASE: Duration = Duration::from_secs(6);
-/// While it waits, it looks at outcomes and for a stop this often.
+/// A waiting runner checks this often for outcomes and for a request to stop.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const COUNT_EVERY: Duration = Duration::from_secs(1);
 const MOST_PER_STEP: usize = 250;
 const STEPS_PER_SECOND: f64 = 5.0;
 const FIRST_JOBS: usize = 10;
-/// A retry could be over before any job has failed again. So after its first jobs it waits for their outcomes.
+/// A retry waits for outcomes after this many jobs. Otherwise it could finish before any job had failed again.
 const PROBATION_JOBS: usize = 50;
-/// A worker that has no heartbeat, and was seen long ago, gets this long to show that it is still there.
+/// A worker that sends no heartbeat is assumed to be there for this long after the runner starts or sees an outcome.
 const STARTS_WITHIN: Duration = Duration::from_secs(15);
 
-/// Returns at once if another runner has it. If the store goes away, the lease lapses, and a server carries on.
+/// Runs the operation, or returns at once if another runner holds its lease. If the store becomes unavailable, the
+/// lease lapses and a server takes the operation over later. Any other error halts the operation.
 pub(super) async fn run(client: Jobdeck, id: JobId) {
     let Err(error) = claim_and_run(&client, id).await else { return };
     tracing::warn!(operation = %id, %error, "an operation could not go on");
@@ -68,7 +73,7 @@ async fn claim_and_run(client: &Jobdeck, id: JobId) -> Result<()> {
 struct Runner {
     queue: QueueContext,
     id: JobId,
-    /// As last saved.
+    /// The operation as it was last saved.
     stored: Stored,
     /// An earlier runner may have changed the jobs before this position without counting them.
     doubted_until: u64,
@@ -100,11 +105,13 @@ impl Runner {
                     follow_up::note_step(self.queue.store().kv(), &self.stored, taken as u64, &done).await?;
                 }
                 self.taken += taken;
-                // From when it was due, so that the rate holds, but a hold-up is not made up for in a burst.
+                // The pause counts from when this step was due, so that the rate holds. That time is never taken as
+                // more than `LOOK_EVERY` ago, so that a hold-up is not followed by a burst.
                 self.next_step =
                     self.next_step.max(began - LOOK_EVERY) + self.stored.operation.terms.pause_after(taken);
             }
-            // No server may be running to do this, and an operation that halts must show the failures that made it.
+            // The runner counts outcomes itself, because there may be no server to do it, and because an operation that
+            // halts must show the failures that halted it.
             if self.objection().is_some() || counted_at.elapsed() >= COUNT_EVERY {
                 follow_up::count(&self.queue, self.stored.clone()).await?;
                 counted_at = Instant::now();
@@ -180,7 +187,8 @@ impl Runner {
         Ok(self.upcoming.drain(..count).collect())
     }
 
-    /// Counts a step, and renews the lease. False, with the lease given up, if this runner is to end.
+    /// Saves a step's progress and renews the lease. Returns false if the runner must end, because the operation is no
+    /// longer running or the runner has lost the lease.
     async fn save(&mut self, taken: u64, done: &[Retried]) -> Result<bool> {
         let (now, from, objection) = (self.queue.store().now(), self.stored.position, self.objection());
         let save = |stored: &mut Stored| {
@@ -219,7 +227,7 @@ impl Runner {
         let Some(saved) = change(self.queue.store().kv(), self.stored.operation.id, save).await? else {
             return Ok(false);
         };
-        // It was stopped and resumed at another rate between two looks.
+        // The operation was stopped and resumed at another rate since the last save, so the old pause is void.
         if saved.operation.terms.per_second != self.stored.operation.terms.per_second {
             self.next_step = Instant::now();
         }

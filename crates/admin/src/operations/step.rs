@@ -1,4 +1,8 @@
-//! Acts on a handful of an operation's jobs, each once.
+//! Applies an operation's action to one step: a batch of its chosen jobs.
+//!
+//! Each job is changed at most once, although a runner that dies before saving its progress leaves the step to be taken
+//! again. The operation signs its log entries with a writer id of its own, so such an entry after the chosen revision
+//! shows that the job is done. Without that check, a job that was retried and has run since could be retried again.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -12,11 +16,11 @@ use super::chosen::Chosen;
 use super::outcomes::attempts;
 use super::stored::Stored;
 
-/// A job that changes between the read and the write is read again.
+/// A job that changes between the read and the write is read again, up to this many reads in all.
 const TRIES: usize = 10;
 
-/// Returns the jobs that are done, with their [`attempts`]. The others are skipped.
-/// If they are `in_doubt`, an earlier try at this step may have changed some of them.
+/// Acts on `jobs`, and returns those that are done, with their [`attempts`]. The others count as skipped. `in_doubt`
+/// says that an earlier runner may already have changed some of them.
 pub(super) async fn take(
     queue: &QueueContext,
     stored: &Stored,
@@ -25,7 +29,7 @@ pub(super) async fn take(
 ) -> Result<Vec<(JobId, u32)>> {
     let (mut left, mut done): (Vec<Chosen>, Vec<(JobId, u32)>) = (jobs.to_vec(), Vec::new());
     let operation = &stored.operation;
-    // A cancel's reason is its entry's message.
+    // A cancel logs its reason as the entry's message, so the actor does not repeat it.
     let reason = operation.terms.reason.clone().filter(|_| operation.action != BulkAction::Cancel);
     let actor = Arc::new(Actor { name: operation.by.clone(), reason, ..Actor::default() });
     for tried in 0..TRIES {
@@ -43,7 +47,7 @@ pub(super) async fn take(
             } else if let Some(job) = job
                 && let Some(change) = change(operation, status, job, &stamp)
             {
-                // Of jobs that share a key, only the first is retried.
+                // Of the finished jobs that share a unique key, only the first is retried, since only one can hold it.
                 if operation.action == BulkAction::Retry
                     && job.status.is_finished()
                     && job.unique_key.as_ref().is_some_and(|key| !keys.insert(key))
@@ -87,7 +91,7 @@ async fn is_already_done(
     })
 }
 
-/// `None` if the job is to be skipped. `was` is its status when it was chosen.
+/// Returns the change to make, or `None` to skip the job. `was` is the job's status when it was chosen.
 fn change(operation: &Operation, was: Status, job: &JobState, stamp: &Stamp) -> Option<Change> {
     let terms = &operation.terms;
     match operation.action {

@@ -13,15 +13,15 @@ pub(super) const OPERATIONS: Keyspace<Stored> = Keyspace::new("operation/");
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Stored {
     pub(super) operation: Operation,
-    /// Signs its log entries, by which a step that was cut short is recognised.
+    /// The writer id on the operation's log entries, by which a runner recognises the jobs that it has changed.
     pub(super) writer: Arc<str>,
-    /// How many of the stored jobs it has been through.
+    /// How many of the chosen jobs the operation has been through.
     pub(super) position: u64,
-    /// It stops when this many are done.
+    /// The operation stops once this many jobs are done. It comes from the term `try_first`.
     pub(super) stop_at: Option<u64>,
-    /// The runner that has it, and until when.
+    /// The id of the runner that holds the lease, and when the lease ends.
     pub(super) lease: Option<(JobId, Time)>,
-    /// Only a retry has one, from its first step on.
+    /// How far outcomes have been counted. Only a retry has this, from its first step on.
     pub(super) follow_up: Option<FollowUp>,
 }
 

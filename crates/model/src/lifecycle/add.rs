@@ -5,7 +5,7 @@ use crate::{EventKind, Job, JobId, JobState, NewJob, QueueName, Settings, Status
 
 const ABANDONED: &str = "Abandoned add";
 
-/// `spare_id` is used unless the job brings its own. `defaults` are the queue's.
+/// Builds the job to insert, over the queue's `defaults`. It gets `spare_id` unless it brings an id of its own.
 pub fn add(job: NewJob, spare_id: JobId, queue: &QueueName, defaults: &Settings, stamp: &Stamp) -> Job {
     let id = job.id.unwrap_or(spare_id);
     let mut state = job::new_state(id, queue.clone(), stamp.now, stamp.writer.clone());

@@ -32,7 +32,7 @@ fn back_off(job: &JobState) -> Duration {
         RetryBackoff::Linear => job.retry_delay.saturating_mul(job.retry_count),
         RetryBackoff::Exponential => {
             let doubled = job.retry_delay.saturating_mul(2_u32.saturating_pow(job.retry_count));
-            // The jitter comes from the job and not from chance, because the lease and the failure must agree on the wait.
+            // The jitter is a hash and not random, because the lease and the failure must agree on the wait.
             let draw = BuildHasherDefault::<DefaultHasher>::new().hash_one((job.id, job.retry_count));
             doubled.min(LONGEST_DOUBLING.max(job.retry_delay)).mul_f64(1.0 - (draw % 500) as f64 / 1000.0)
         }
@@ -149,7 +149,7 @@ pub fn lease_ended(job: &JobState, stamp: &Stamp) -> Change {
     let mut change =
         stamp.change(job, after_failure(job, stamp.now), [EventKind::LeaseEnded(Some(job.date_enable))]);
     if let Effect::Update { events, .. } = &mut change.effect {
-        // The released entry has the count from before this failure.
+        // In the log's format, this entry has the retry count from before the failure.
         events.iter_mut().for_each(|event| event.retry_count = job.retry_count);
     }
     change.guarded_by(Guard::same_lease(job))

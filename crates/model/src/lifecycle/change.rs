@@ -1,4 +1,4 @@
-//! What a lifecycle rule gives, and a store applies.
+//! The guarded change that a lifecycle rule returns and a store applies.
 
 use std::sync::Arc;
 
@@ -58,9 +58,10 @@ pub struct Change {
 pub enum Effect {
     Update {
         update: Update,
-        /// To append to the job's log.
+        /// The events to append to the job's log.
         events: Vec<LogEvent>,
-        /// Lines that came before `events` and count as logged. They are left out, since `events` alone overflow the log.
+        /// How many lines came before `events`. They count as logged but are not stored, since `events` alone overflow
+        /// the log.
         skipped_lines: u64,
     },
     Remove,
@@ -71,7 +72,7 @@ impl Change {
         Self { guard, ..self }
     }
 
-    /// `None` for a removal.
+    /// Returns the fields that the change sets, or `None` if it removes the job.
     pub fn update(&self) -> Option<&Update> {
         if let Effect::Update { update, .. } = &self.effect { Some(update) } else { None }
     }
@@ -80,7 +81,7 @@ impl Change {
         if let Effect::Update { events, .. } = &self.effect { events } else { &[] }
     }
 
-    /// The bytes of its text and JSON, which are all that can make it large.
+    /// The size in bytes of the change's text and JSON, which are all that can make it large.
     pub fn weight(&self) -> usize {
         let values = self.update().into_iter().flat_map(|update| {
             update.payload.iter().map(|(new, _)| new).chain(update.result_beside.iter().flatten())
@@ -117,7 +118,7 @@ impl Change {
 pub struct Guard {
     pub status: Status,
     pub attempt: AttemptId,
-    /// This and the revision are checked only if they are there.
+    /// `date_enable` and `revision` are checked only if they are set.
     pub date_enable: Option<Time>,
     pub revision: Option<u64>,
 }

@@ -27,7 +27,7 @@ fn require(job: &JobState, allowed: fn(Status) -> bool, done: &str) -> Result<()
     Err(Error::new(ErrorKind::Conflict, cause))
 }
 
-/// It leaves `progress` as it is, which shows how far the job had got.
+/// Cancels the job. Its `progress` stays as it is, to show how far the job had got.
 pub fn cancel(job: &JobState, reason: Option<&str>, stamp: &Stamp) -> Result<Change> {
     require(job, Status::can_cancel, "cancelled")?;
     let update =
@@ -63,7 +63,8 @@ pub fn check_version(job: &JobState, read: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// `payload` is the stored one. It is needed only if the edit replaces it. An edit that changes nothing logs nothing.
+/// Edits the job. `payload` is the stored payload, which is needed only if the edit replaces it. An edit that changes
+/// nothing logs nothing.
 pub fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &Stamp) -> Result<Change> {
     check_version(job, edit.version.as_deref())?;
     require(job, Status::can_edit, "edited")?;
@@ -72,7 +73,7 @@ pub fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &Stamp) 
     Ok(stamp.change(job, update, event).guarded_by(Guard::untouched(job)))
 }
 
-/// What `edit` sets, and for the log the old values of the fields that it really changes, if there are any.
+/// Returns the update that `edit` makes and, for the log, the old values of any fields that really change.
 pub(super) fn edited(
     job: &JobState,
     payload: Option<&Json>,
@@ -106,7 +107,8 @@ pub fn log(job: &JobState, line: LogLine, stamp: &Stamp) -> Change {
 }
 
 pub fn remove(job: &JobState, stamp: &Stamp) -> Change {
-    // A finished job may be retried and cancelled between the read and the write. Retention then counts anew.
+    // A finished job may be retried and cancelled between the read and the write, which restarts its retention. Only
+    // the revision is sure to show that, so it is part of the guard.
     let guard = if job.status.is_finished() { Guard::untouched(job) } else { Guard::same_attempt(job) };
     Change { id: job.id, guard, writer: stamp.writer.clone(), effect: Effect::Remove }
 }

@@ -21,7 +21,7 @@ fn active() -> JobState {
     claim(&job, &stamp(1000)).unwrap().applied_to(&job).unwrap()
 }
 
-/// Without the date and writer, which every entry has.
+/// Returns the change's log entries without the date and writer, which every entry has.
 fn logged(change: Change) -> Value {
     let mut log = json!(change.events().iter().map(log_format::render).collect::<Vec<_>>());
     for entry in log.as_array_mut().unwrap() {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::message;
 use crate::{EventKind, LogEntry, LogLine, Status};
 
-/// `previous` is the entry before, if the caller has it. A cancel's message is its reason, so a cancel shows only as
-/// the first entry of a job that is cancelled.
+/// Reads the event that `entry` stands for. `previous` is the entry before it, if the caller has that. A cancel's
+/// message is free text, so a cancel is recognised only as the entry at which the status becomes `cancelled`.
 pub fn decode(entry: &LogEntry, previous: Option<&LogEntry>) -> EventKind {
     let is_cancelled = |entry: &LogEntry| entry.status == Some(Status::Cancelled);
     let (ran_for, data) = (entry.duration.map(Duration::from_millis), entry.data.clone());

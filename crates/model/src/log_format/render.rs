@@ -57,7 +57,7 @@ pub fn render(event: &LogEvent) -> LogEntry {
     }
 }
 
-/// The marker that stands for the entries which a full log has dropped. It takes the date of the one that follows it.
+/// Builds the marker that stands for the entries which a full log has dropped. It takes the date of the `next` entry.
 pub fn truncation(dropped: u64, next: &LogEntry, writer: Arc<str>) -> LogEntry {
     LogEntry {
         date: next.date,

@@ -1,8 +1,8 @@
 //! Puts real values back where an edited payload still has their masks.
 //!
-//! No secret may change its owner. In an object the key says whose it is. In an array an index does not, since items can
-//! be moved, dropped and added. So an item gets its secrets back only if it reads exactly as it was shown, and a mask
-//! that cannot be matched in these ways is refused.
+//! A secret must never move to another owner, such as from one customer in a list to the next. In an object, the key
+//! says whose it is. In an array the index does not, since items can be moved, dropped and added. So an item gets its
+//! secrets back only if it reads exactly as it was shown, and a mask that cannot be matched is refused.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -13,7 +13,7 @@ use crate::Result;
 
 pub(super) const MASK: &str = "\"[redacted]\"";
 
-/// A key with a dot in it is another place than the same path of nested keys.
+/// Names the place of `key` in `object`. A key with a dot is quoted, to tell it from a path of nested keys.
 pub(super) fn place_of_key(object: &str, key: &str) -> String {
     if key.contains('.') { format!("{object}.{key:?}") } else { format!("{object}.{key}") }
 }
@@ -25,7 +25,8 @@ struct Old<'a> {
     shown: &'a str,
 }
 
-/// `hidden` has the places in `new` that are redacted. An error is the place of a mask that stands for nothing.
+/// Replaces each mask in `new` with its value in the `real` payload, which the editor saw as `shown`. `hidden` holds
+/// the redacted places in `new`. The error is the place of a mask that stands for nothing.
 pub(super) fn restore(
     new: &str,
     real: &str,
@@ -53,7 +54,7 @@ fn items(json: &str) -> Vec<&str> {
     serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default().into_iter().map(RawValue::get).collect()
 }
 
-/// The same for items that differ only in the order of their keys.
+/// Returns a form of `item` that is equal for items which differ only in the order of their keys.
 fn identity(item: &str) -> String {
     serde_json::from_str(item).map_or_else(|_| item.to_owned(), |item: Value| item.to_string())
 }
@@ -69,7 +70,8 @@ fn match_masks<'a>(
         return Ok(());
     }
     if new == MASK {
-        // A path with an index may not reach the item's new place, where everyone could read the secret.
+        // A path with an index may not cover a moved item's new place. The secret is not restored there, since everyone
+        // could then read it.
         let old = old.filter(|old| old.shown == MASK && (old.real == MASK || hidden.contains(place)));
         secrets.push((new, old.ok_or_else(|| place.to_owned())?.real));
         return Ok(());
@@ -89,7 +91,8 @@ fn match_masks<'a>(
     let masked = items(new).into_iter().enumerate().filter(|(_, item)| item.contains(MASK));
     let masked: Vec<(usize, &str, String)> =
         masked.map(|(index, item)| (index, item, identity(item))).collect();
-    // Items that read alike keep their order. If one of them has gone or come, nothing says which.
+    // Items that look alike when masked are matched in order. If their number has changed, nothing says which is which,
+    // so none of them is matched.
     let mut alike: HashMap<&str, usize> = HashMap::new();
     masked.iter().for_each(|(_, _, identity)| *alike.entry(identity).or_default() += 1);
     owners.retain(|identity, owners| alike.get(identity.as_str()) == Some(&owners.len()));

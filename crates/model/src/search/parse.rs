@@ -89,7 +89,7 @@ impl Words<'_> {
         Ok(Some(Term { test, is_negated }))
     }
 
-    /// People put spaces after the colon, after a comparison's sign, and after a comma.
+    /// Reads a term's value, which may span words: people put spaces after the colon, a comparison's sign or a comma.
     fn value(&mut self, key: &str, start: &str, has_quotes: bool) -> Result<String> {
         let mut value = start.to_owned();
         let goes_on = |value: &str| {
@@ -103,7 +103,7 @@ impl Words<'_> {
     }
 }
 
-/// Unlike `TypeError:`, `10:30` and `https://example.com`.
+/// Whether `key:value` looks like a mistyped term, unlike plain text such as `TypeError:`, `10:30` or a URL.
 fn looks_like_a_term(key: &str, value: &str) -> bool {
     !key.is_empty()
         && key.chars().all(|c| c.is_ascii_alphabetic())
@@ -160,7 +160,7 @@ fn test(key: &str, value: &str, has_quotes: bool, now: Time) -> Result<Test> {
     })
 }
 
-/// The dashboard's words count too.
+/// Reads a status. The dashboard's words, such as "gave up", are accepted too.
 fn status(text: &str) -> Result<StatusFilter> {
     match text.to_lowercase().replace(['-', '_', ' '], "").as_str() {
         "gaveup" => Ok(StatusFilter::Only(Status::Terminated)),
@@ -171,7 +171,7 @@ fn status(text: &str) -> Result<StatusFilter> {
     }
 }
 
-/// Without the lists that lie within another, since each is read in turn.
+/// Drops each list that repeats or lies within another. The lists are read in turn, so its jobs would come twice.
 fn apart(lists: Vec<StatusFilter>) -> Vec<StatusFilter> {
     let is_within = |list: StatusFilter, other: StatusFilter| match other {
         StatusFilter::All => list != other,
@@ -184,7 +184,7 @@ fn apart(lists: Vec<StatusFilter>) -> Vec<StatusFilter> {
     lists.iter().enumerate().filter(is_needed).map(|(_, list)| *list).collect()
 }
 
-/// `<2h` is an age under two hours, but for `due`, where it is a wait. `<DATE` is before that date.
+/// Reads a date term. `<2h` means under two hours ago, or for `due` within two hours. `<DATE` means before that date.
 fn date(field: DateField, value: &str, now: Time) -> Result<Test> {
     let (comparison, text) = comparison(value);
     if text.trim_start().starts_with(char::is_alphanumeric) && text.contains(['-', '/', ':']) {

@@ -9,9 +9,9 @@ use super::comparison::Comparison;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Wanted {
-    /// Typed in quotes, so `"0042"` is no number and `"<none>"` is no comparison.
+    /// A value that was typed in quotes, so `"0042"` is not a number and `"<none>"` is not a comparison.
     Text(String),
-    /// A number, where both sides can be read as one.
+    /// An unquoted value. It is compared as a number if both sides can be read as one, and otherwise as text.
     Value(Comparison, String),
 }
 
@@ -21,7 +21,7 @@ pub(super) fn contains(payload: &str, part: &str) -> bool {
     payload.contains(part) || payload.contains(&in_a_string[1..in_a_string.len() - 1])
 }
 
-/// A path goes through an array by an index, or else through each of its items.
+/// Whether `path` leads to the value that is sought. It goes through an array by an index, or else through each item.
 pub(super) fn has_value(json: &str, path: &[String], sought: &Wanted) -> bool {
     let within = |value: &RawValue, path: &[String]| has_value(value.get(), path, sought);
     let (Wanted::Text(wanted) | Wanted::Value(_, wanted)) = sought;
@@ -45,7 +45,7 @@ pub(super) fn has_value(json: &str, path: &[String], sought: &Wanted) -> bool {
             match order_as_numbers(&text, wanted) {
                 Some(order) => comparison.holds(order),
                 None if comparison.order.is_eq() => fits(&text, wanted),
-                // Text has an order too, which serves for dates. A number has none among it.
+                // Strings are compared as text, which serves for dates. A number is never ordered against text.
                 None => {
                     json.starts_with('"')
                         && wanted.parse::<f64>().is_err()
@@ -66,7 +66,7 @@ fn order_as_numbers(one: &str, other: &str) -> Option<Ordering> {
     }
 }
 
-/// `*` in the pattern stands for anything.
+/// Whether `text` matches `pattern`, in which `*` stands for any text.
 fn fits(text: &str, pattern: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return text == pattern };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));

@@ -1,3 +1,5 @@
+//! Tests of the search grammar, and of which jobs a search matches.
+
 use std::time::Duration;
 
 use super::{Search, for_cause};

@@ -8,7 +8,7 @@ use crate::{Change, EventKind, JobEvent, JobState, Status, Time, time};
 
 /// The feed is given this long to bring a second's events.
 pub const FEED_SECONDS: i64 = 2;
-/// While the store is away, older seconds than these are given up.
+/// The most seconds that a meter holds. While the store is unavailable, the oldest are dropped beyond this.
 const MOST_SECONDS: usize = 3600;
 
 #[derive(Debug, Default)]
@@ -52,7 +52,8 @@ impl Meter {
         let Some(started) = after.date_started else { return };
         let is_end = before.status == Status::Active
             && matches!(event, JobEvent::Completed | JobEvent::Failed | JobEvent::Terminated);
-        // The job's own time is the same for every observer, so all put it in one second. A clock that is far off is ignored.
+        // The job's own time is the same for every observer, so all of them count the event in the same second. That
+        // time is ignored if the writer's clock is far off.
         let written = after.date_finished.filter(|_| is_end).unwrap_or(started);
         let at = if (now - written).num_seconds().abs() < FEED_SECONDS { written } else { now };
         if is_end {
@@ -69,7 +70,7 @@ impl Meter {
         }
     }
 
-    /// The last second that has anything in it, or `now`'s.
+    /// Returns the last second that has counts, or the second of `now` if that is later.
     pub fn last_second(&self, now: Time) -> i64 {
         self.seconds.keys().next_back().map_or(now.timestamp(), |last| now.timestamp().max(*last))
     }

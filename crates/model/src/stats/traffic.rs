@@ -35,12 +35,13 @@ impl Backlog {
         }
     }
 
-    /// For events that were missed, and that came to `missed` when followed from nothing.
+    /// Takes in events that were missed. `missed` is the result of following them from an empty backlog.
     pub fn catch_up(&mut self, missed: Self) {
         *self = Self { least: missed.least, peak: self.peak.max(missed.peak) };
     }
 
-    /// The peak since the last call. `counted` corrects for any event that was lost.
+    /// Returns the peak since the last call, and resets it. `counted` is the store's count of ready jobs, which
+    /// corrects for any lost event.
     pub fn take_peak(&mut self, counted: u64) -> u64 {
         self.least = self.least.min(counted);
         std::mem::take(&mut self.peak).max(counted)
