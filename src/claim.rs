@@ -21,6 +21,8 @@ use crate::rate_limiter::Allowance;
 /// How often the jobs of an unanswered claim are looked up, at growing intervals. It comes to about a minute.
 const LOOKS: usize = 20;
 const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(4);
+/// A payload's size shows only once its job is claimed, so jobs are taken a few at a time until there is enough.
+const JOBS_PER_STEP: usize = 16;
 
 /// A job whose attempt has started.
 #[derive(Debug)]
@@ -43,19 +45,37 @@ pub(crate) struct Claims {
 
 /// Starts an attempt by `worker` on each of the `due` jobs that is still as it was read.
 /// `pause` is the one in the queue's settings as the worker last read them: none, or one that has run out.
+/// With `enough_bytes`, it stops once the payloads come to that.
 pub(crate) async fn claim(
     queue: &QueueContext,
     worker: &Arc<str>,
     due: &[Arc<JobState>],
     pause: Option<Pause>,
+    enough_bytes: Option<usize>,
 ) -> Result<Claims> {
     if !queue.settings().may_rescue() {
         queue.update_settings(|settings| settings.claimed = true).await?;
     }
     let allowance = Allowance::take(queue, due.len()).await?;
-    let won = write_claims(queue, worker, &due[..allowance.jobs], pause).await;
-    allowance.return_unused(queue, won.as_ref().map_or(0, Vec::len)).await;
-    Ok(Claims { won: won?, tried: allowance.jobs, limited_until: allowance.more_at })
+    let (mut won, mut bytes, mut written): (Vec<Claimed>, usize, Result<()>) = (Vec::new(), 0, Ok(()));
+    for step in due[..allowance.jobs].chunks(enough_bytes.map_or(usize::MAX, |_| JOBS_PER_STEP)) {
+        match write_claims(queue, worker, step, pause.clone()).await {
+            Ok(claimed) => {
+                bytes += claimed.iter().map(|job| job.payload.as_str().len()).sum::<usize>();
+                won.extend(claimed);
+            }
+            Err(error) => written = Err(error),
+        }
+        if written.is_err() || enough_bytes.is_some_and(|enough| bytes >= enough) {
+            break;
+        }
+    }
+    allowance.return_unused(queue, won.len()).await;
+    // After an error, the attempts of earlier steps have still started, so the worker gets those.
+    if won.is_empty() {
+        written?;
+    }
+    Ok(Claims { won, tried: allowance.jobs, limited_until: allowance.more_at })
 }
 
 async fn write_claims(
@@ -85,7 +105,9 @@ async fn write_claims(
             None => {}
         }
     }
-    end_in_background(queue, damaged);
+    if queue.apply(damaged.clone()).await.is_err() {
+        end_in_background(queue, damaged);
+    }
     Ok(won)
 }
 
@@ -117,7 +139,10 @@ async fn pass_back_unanswered(queue: QueueContext, batch: Arc<Batch>) {
     let mut in_doubt: HashMap<JobId, &Change> = batch.changes.iter().map(|claim| (claim.id, claim)).collect();
     for wait in retry::waits(LONGEST_BETWEEN_LOOKS).take(LOOKS) {
         let ids: Vec<JobId> = in_doubt.keys().copied().collect();
-        let Ok(jobs) = until_answered(|| queue.store().states(queue.name(), &ids)).await else { return };
+        let jobs = match until_answered(|| queue.store().states(queue.name(), &ids)).await {
+            Ok(jobs) => jobs,
+            Err(error) => return queue.report("look up the jobs of a claim that got no answer", error),
+        };
         let (claims, mut ends) = (std::mem::take(&mut in_doubt), Vec::new());
         for (job, claim) in jobs.iter().filter_map(|job| Some((job, *claims.get(&job.id)?))) {
             if claim.has_claimed(job) {

@@ -19,24 +19,24 @@ use crate::connection::Connection;
 /// An open queue, and on whose behalf it is used. Cheap to clone.
 #[derive(Clone)]
 pub struct QueueContext {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     actor: Option<Arc<Actor>>,
 }
 
-struct Shared {
+pub(crate) struct Shared {
     connection: Arc<Connection>,
     name: QueueName,
     /// Signs what this process writes outside an attempt.
     writer: Arc<str>,
     feed: Feed,
     /// The default settings for the jobs that this process adds.
-    defaults: Mutex<Settings>,
+    pub(crate) defaults: Mutex<Settings>,
     /// The queue settings as last read. The review reads them again every few seconds.
     settings: watch::Sender<Arc<QueueSettings>>,
     /// The attempts that this process has written, for the charts.
-    meter: Mutex<Meter>,
+    pub(crate) meter: Mutex<Meter>,
     /// Remote claims take turns, or they would all reach for the same jobs.
-    remote_claims: tokio::sync::Mutex<()>,
+    pub(crate) remote_claims: tokio::sync::Mutex<()>,
     is_dropped: AtomicBool,
 }
 
@@ -93,18 +93,6 @@ impl QueueContext {
         &self.shared.feed
     }
 
-    pub(crate) fn meter(&self) -> &Mutex<Meter> {
-        &self.shared.meter
-    }
-
-    pub(crate) fn remote_claims(&self) -> &tokio::sync::Mutex<()> {
-        &self.shared.remote_claims
-    }
-
-    pub(crate) fn defaults(&self) -> Settings {
-        self.shared.defaults.lock().clone()
-    }
-
     pub(crate) fn is_dropped(&self) -> bool {
         self.shared.is_dropped.load(Ordering::Relaxed)
     }
@@ -156,14 +144,18 @@ impl QueueContext {
     }
 
     pub(crate) async fn read_settings(&self) -> Result<Arc<QueueSettings>> {
-        let read = Arc::new(self.store().settings(self.name()).await?);
-        self.shared.settings.send_if_modified(|known| std::mem::replace(known, read.clone()) != read);
-        Ok(read)
+        Ok(self.remember(self.store().settings(self.name()).await?))
+    }
+
+    fn remember(&self, settings: QueueSettings) -> Arc<QueueSettings> {
+        let settings = Arc::new(settings);
+        self.shared.settings.send_if_modified(|known| std::mem::replace(known, settings.clone()) != settings);
+        settings
     }
 
     pub(crate) async fn update_settings(&self, change: impl Fn(&mut QueueSettings)) -> Result<()> {
-        self.store().update_settings(self.name(), change).await?;
-        self.read_settings().await.map(drop)
+        self.remember(self.store().update_settings(self.name(), change).await?);
+        Ok(())
     }
 
     pub(crate) async fn configure(&self, options: &QueueOptions) -> Result<()> {
@@ -221,7 +213,7 @@ impl QueueContext {
     pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
         let applied = self.store().apply(batch.clone()).await?;
         {
-            let (mut meter, now) = (self.meter().lock(), self.store().now());
+            let (mut meter, now) = (self.shared.meter.lock(), self.store().now());
             let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
             made.for_each(|(change, _)| meter.count_change(change, now));
         }

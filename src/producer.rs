@@ -52,7 +52,7 @@ impl Producer<'_> {
     }
 
     pub(crate) async fn add_all_checked(&self, jobs: Vec<NewJob>) -> Result<Vec<Added>> {
-        let (stamp, defaults) = (self.queue.stamp(), self.queue.defaults());
+        let (stamp, defaults) = (self.queue.stamp(), self.queue.shared.defaults.lock().clone());
         let redaction = self.queue.redaction();
         jobs.iter().try_for_each(|job| redaction.restore(new_job::payload(job), None).map(drop))?;
         let chose_id: Vec<bool> = jobs.iter().map(new_job::has_id).collect();

@@ -58,7 +58,7 @@ impl StatsSaver {
 
     /// Saves everything, including the current second, because a process that is stopping cannot wait for it to end.
     pub(crate) async fn save_all(&self, queue: &QueueContext) {
-        let last = queue.meter().lock().last_second(queue.store().now());
+        let last = queue.shared.meter.lock().last_second(queue.store().now());
         self.save_until(queue, last).await;
     }
 
@@ -66,7 +66,7 @@ impl StatsSaver {
     async fn save_until(&self, queue: &QueueContext, second: i64) {
         let mut pruned_at = self.pruned_at.lock().await;
         let saved = async {
-            let has_news = save_meter(queue, queue.meter(), &self.source, second).await?
+            let has_news = save_meter(queue, &queue.shared.meter, &self.source, second).await?
                 | save_meter(queue, &queue.feed().observed, OBSERVED, second - FEED_SECONDS).await?;
             if has_news && second - *pruned_at > PRUNE_EVERY_SECONDS {
                 *pruned_at = second;

@@ -54,10 +54,10 @@ const RETURN_POPPED: &str = "
 pub struct RedisDispatch {
     client: Client,
     namespace: String,
-    link: Mutex<Link>,
+    health: Mutex<Health>,
 }
 
-enum Link {
+enum Health {
     Untried,
     Up(MultiplexedConnection),
     DownSince(Instant),
@@ -75,7 +75,7 @@ impl RedisDispatch {
         let client = Client::open(url.trim()).map_err(|_| {
             Error::invalid("not a URL such as redis://[:password@]host[:port][/db]").within("dispatch")
         })?;
-        Ok(Self { client, namespace: namespace.to_owned(), link: Mutex::new(Link::Untried) })
+        Ok(Self { client, namespace: namespace.to_owned(), health: Mutex::new(Health::Untried) })
     }
 
     fn keys(&self, queue: &QueueName) -> [String; 3] {
@@ -89,31 +89,31 @@ impl RedisDispatch {
     }
 
     async fn send<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, BoxError> {
-        let mut link = self.link.lock().await;
-        if matches!(*link, Link::DownSince(since) if since.elapsed() < REST) {
+        let mut health = self.health.lock().await;
+        if matches!(*health, Health::DownSince(since) if since.elapsed() < REST) {
             return Err("Redis is away".into());
         }
         let sent = timeout(TIMEOUT, async {
-            let mut connection = match &*link {
-                Link::Up(connection) => connection.clone(),
+            let mut connection = match &*health {
+                Health::Up(connection) => connection.clone(),
                 _ => self.client.get_multiplexed_async_connection().await?,
             };
             Ok::<_, BoxError>((command.query_async(&mut connection).await?, connection))
         });
-        let was_down = matches!(*link, Link::DownSince(_));
+        let was_down = matches!(*health, Health::DownSince(_));
         match sent.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
             Ok((answer, connection)) => {
                 if was_down {
                     tracing::info!("Redis is back");
                 }
-                *link = Link::Up(connection);
+                *health = Health::Up(connection);
                 Ok(answer)
             }
             Err(error) => {
                 if !was_down {
                     tracing::warn!(%error, "Redis is away; workers take jobs straight from the store");
                 }
-                *link = Link::DownSince(Instant::now());
+                *health = Health::DownSince(Instant::now());
                 Err(error)
             }
         }

@@ -19,8 +19,6 @@ use crate::claim::Claimed;
 use crate::context::QueueContext;
 
 const MOST_JOBS: u32 = 1000;
-/// A payload's size shows only once its job is claimed, so jobs are taken a few at a time until there is enough.
-const JOBS_PER_STEP: usize = 16;
 const ENOUGH_BYTES: usize = 4 * 1024 * 1024;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
@@ -111,36 +109,25 @@ impl RemoteWorkers<'_> {
 
 /// Claims up to `count` due jobs. It also returns when to look again if the feed stays silent.
 async fn claim_due(queue: QueueContext, worker: Arc<str>, count: usize) -> Result<(Delivery, Option<Time>)> {
-    let _turn = queue.remote_claims().lock().await;
+    let _turn = queue.shared.remote_claims.lock().await;
     let (settings, now) = (queue.read_settings().await?, queue.store().now());
     let mut delivery = Delivery { queue: queue.clone(), jobs: Vec::new() };
     if let Some(pause) = settings.pause_at(now) {
         return Ok((delivery, pause.until));
     }
     let due = queue.store().due(queue.name(), now, count).await?;
-    let (mut again_at, mut bytes) = (if due.jobs.is_empty() { due.next() } else { Some(now) }, 0);
-    let due: Vec<Arc<JobState>> = due.jobs.into_iter().map(Arc::new).collect();
-    for step in due.chunks(JOBS_PER_STEP) {
-        let claims = match claim::claim(&queue, &worker, step, settings.pause.clone()).await {
-            // The attempts of earlier steps have started, so the worker gets those.
-            Err(_) if !delivery.jobs.is_empty() => break,
-            claims => claims?,
-        };
-        for Claimed { state, payload, due_since } in claims.won {
-            bytes += payload.as_str().len();
-            delivery.jobs.push(RemoteJob {
-                attempt: AttemptId::latest_of(&state).to_string(),
-                state,
-                payload,
-                due_since,
-            });
-        }
-        again_at = claims.limited_until.or(again_at);
-        if claims.limited_until.is_some() || bytes >= ENOUGH_BYTES {
-            break;
-        }
+    if due.jobs.is_empty() {
+        return Ok((delivery, due.next()));
     }
-    Ok((delivery, again_at))
+    let due: Vec<Arc<JobState>> = due.jobs.into_iter().map(Arc::new).collect();
+    let claims = claim::claim(&queue, &worker, &due, settings.pause.clone(), Some(ENOUGH_BYTES)).await?;
+    delivery.jobs.extend(claims.won.into_iter().map(|Claimed { state, payload, due_since }| RemoteJob {
+        attempt: AttemptId::latest_of(&state).to_string(),
+        state,
+        payload,
+        due_since,
+    }));
+    Ok((delivery, claims.limited_until.or(Some(now))))
 }
 
 async fn news_of_work(events: &mut Events) {

@@ -13,30 +13,11 @@ use crate::heartbeats;
 
 const BEATS_PER_LIMIT: u32 = 6;
 
-pub(super) struct Heartbeat {
-    done: CancellationToken,
-    task: JoinHandle<()>,
-}
-
-impl Heartbeat {
-    /// Starts beating, and returns once the first heartbeat is stored.
-    pub(super) async fn start(worker: Arc<WorkerState>) -> Result<Self> {
-        let started = worker.queue.store().now();
-        beat(&worker, started).await?;
-        let done = CancellationToken::new();
-        let stop = done.clone();
-        let task = tokio::spawn(keep_alive("a heartbeat", move || {
-            keep_beating(worker.clone(), started, stop.clone())
-        }));
-        Ok(Self { done, task })
-    }
-
-    /// Stops beating, and removes the heartbeat from the store.
-    pub(super) async fn finish(self) {
-        self.done.cancel();
-        // The task has no result, and does not panic.
-        let _ = self.task.await;
-    }
+/// Returns once the first heartbeat is stored. The task beats until `done`, and then removes the heartbeat.
+pub(super) async fn start(worker: Arc<WorkerState>, done: CancellationToken) -> Result<JoinHandle<()>> {
+    let started = worker.queue.store().now();
+    beat(&worker, started).await?;
+    Ok(tokio::spawn(keep_alive("a heartbeat", move || keep_beating(worker.clone(), started, done.clone()))))
 }
 
 async fn keep_beating(worker: Arc<WorkerState>, started: Time, done: CancellationToken) {
@@ -58,7 +39,7 @@ async fn keep_beating(worker: Arc<WorkerState>, started: Time, done: Cancellatio
         }
     }
     if let Err(error) = heartbeats::remove(worker.queue.store(), &worker.id).await {
-        worker.queue.report("take a stopped worker off the record", error);
+        worker.queue.report("remove a stopped worker's heartbeat", error);
     }
 }
 

@@ -18,13 +18,14 @@ use jobdeck_store::background::unless_it_panics;
 use jobdeck_store::{Events, retry};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use super::attempt::{Running, StopCause};
 use super::completer::Completer;
 use super::executor::Executor;
 use super::fetcher::Fetcher;
 use super::handler::Handler;
-use super::heartbeat::Heartbeat;
+use super::heartbeat;
 use super::slots::Slots;
 use super::state::WorkerState;
 use crate::claim;
@@ -41,8 +42,8 @@ const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// Returns once the worker has a heartbeat and follows the feed.
 pub(super) async fn start(worker: Arc<WorkerState>, handler: Handler) -> Result<()> {
-    let mut events = worker.queue.events().await;
-    let heartbeat = Heartbeat::start(worker.clone()).await?;
+    let (mut events, done) = (worker.queue.events().await, CancellationToken::new());
+    let heartbeat = heartbeat::start(worker.clone(), done.clone()).await?;
     let mut main_loop = MainLoop::new(worker.clone(), handler);
     worker.announce(WorkerEvent::Started);
     tokio::spawn(async move {
@@ -51,7 +52,9 @@ pub(super) async fn start(worker: Arc<WorkerState>, handler: Handler) -> Result<
             main_loop.on_event(Event::Resync);
         }
         drop((main_loop, events));
-        heartbeat.finish().await;
+        done.cancel();
+        // The task has no result, and does not panic.
+        let _ = heartbeat.await;
         worker.announce(WorkerEvent::Stopped);
     });
     Ok(())
@@ -213,8 +216,9 @@ impl MainLoop {
         self.stop_lost_attempts().await?;
         let worker = self.worker.clone();
         let _claiming = worker.claiming.lock().await;
-        let (controls, free) =
-            (*worker.controls.borrow(), worker.slots().saturating_sub(self.slots.in_use()));
+        // The copy ends the borrow. A second borrow during it would deadlock with a thread that changes the controls.
+        let controls = *worker.controls.borrow();
+        let free = worker.slots().saturating_sub(self.slots.in_use());
         if free == 0 || controls.paused || controls.drain_until.is_some() {
             return Ok(None);
         }
@@ -248,7 +252,8 @@ impl MainLoop {
 
     async fn claim(&mut self, mut entries: Vec<Entry>, settings: &QueueSettings) -> Result<()> {
         let due: Vec<Arc<JobState>> = entries.iter().map(|entry| entry.0.clone()).collect();
-        let claims = claim::claim(&self.worker.queue, &self.worker.id, &due, settings.pause.clone()).await?;
+        let claims =
+            claim::claim(&self.worker.queue, &self.worker.id, &due, settings.pause.clone(), None).await?;
         let (won, tried) = (claims.won.len(), claims.tried);
         claims.won.into_iter().for_each(|claimed| self.execute(claimed));
         if let Some(until) = claims.limited_until {

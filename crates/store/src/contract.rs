@@ -6,7 +6,7 @@
 //! - A write that has returned is on disk.
 //! - One job, or one entry of the [key-value store](crate::kv), changes atomically. Nothing larger has to.
 //! - [`Unavailable`](ErrorKind::Unavailable) means that the write may or may not have happened. The caller sends the
-//! same write again, and it must then not happen twice.
+//!   same write again, and it must then not happen twice.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -107,7 +107,7 @@ impl dyn Store {
         &self,
         queue: &QueueName,
         change: impl Fn(&mut QueueSettings),
-    ) -> Result<()> {
+    ) -> Result<QueueSettings> {
         kv::update_settings(self.kv(), queue, change).await
     }
 }

@@ -77,10 +77,11 @@ pub(crate) async fn update_settings(
     store: &dyn KeyValueStore,
     queue: &QueueName,
     change: impl Fn(&mut QueueSettings),
-) -> Result<()> {
+) -> Result<QueueSettings> {
     let change = |settings: &mut Option<QueueSettings>| {
-        change(settings.get_or_insert_default());
-        Ok(())
+        let settings = settings.get_or_insert_default();
+        change(settings);
+        Ok(settings.clone())
     };
     QUEUE_SETTINGS.of(store).update(queue.as_str(), change).await
 }

@@ -31,16 +31,16 @@ fn broadcast(pool: &Pool, queue: &QueueName, state: &str) -> Term {
     ])
 }
 
-fn record(pool: &Pool, queue: &QueueName) -> Term {
+fn settings(pool: &Pool, queue: &QueueName) -> Term {
     pool.committed_records(QUEUES).get(queue.as_str()).or_default(json!({}))
 }
 
 /// Puts up the fence if the queue settings ask for one.
-async fn mend_fence(pool: &Pool, queue: &QueueName, record: &Value) -> Result<()> {
-    if record[fence::SETTING] != true {
+async fn mend_fence(pool: &Pool, queue: &QueueName, settings: &Value) -> Result<()> {
+    if settings[fence::SETTING] != true {
         return Ok(());
     }
-    match fence::set(pool, queue, Fence::new(true, !record["pause"].is_null())).await {
+    match fence::set(pool, queue, Fence::new(true, !settings["pause"].is_null())).await {
         // Someone has put a hook of their own in its place, which must not keep a pause from being announced.
         Err(error) if error.kind() != ErrorKind::Unavailable => {
             tracing::warn!(%queue, %error, "the fence is down")
@@ -51,7 +51,7 @@ async fn mend_fence(pool: &Pool, queue: &QueueName, record: &Value) -> Result<()
 }
 
 pub(super) async fn announce_pause(pool: &Pool, queue: &QueueName, paused: bool) -> Result<()> {
-    mend_fence(pool, queue, &pool.value(record(pool, queue)).await?).await?;
+    mend_fence(pool, queue, &pool.value(settings(pool, queue)).await?).await?;
     let row = broadcast(pool, queue, if paused { PAUSED } else { ACTIVE });
     pool.write(pool.jobs(queue).insert(row, Conflict::Replace)).await.map(drop)
 }
@@ -61,7 +61,7 @@ pub(super) async fn wake(pool: &Pool, queue: &QueueName) -> Result<()> {
     let row = pool.jobs(queue).get(RESERVED_ID);
     let word =
         row.replace(|row| branch(row.field("state").equals(PAUSED), &row, broadcast(pool, queue, REVIEWED)));
-    pool.write(branch(record(pool, queue).has("pause"), json!({}), word)).await.map(drop)
+    pool.write(branch(settings(pool, queue).has("pause"), json!({}), word)).await.map(drop)
 }
 
 pub(super) fn says_paused(row: &Value) -> bool {
@@ -81,10 +81,10 @@ pub(super) async fn obey(pool: &Pool, queue: &QueueName, row: &Value) -> Result<
         _ => return Ok(()),
     };
     let update = json!({"pause": pause, "pauseChanged": since.timestamp_millis()});
-    let query = pool.records(QUEUES).get(queue.as_str()).replace(|record| {
-        let is_news = record.at("pauseChanged").or_default(0).lt(since.timestamp_millis());
-        let others = record.or_default(json!({"id": queue})).without("pause");
-        branch(is_news, others.merge(term::data(&update)), &record)
+    let query = pool.records(QUEUES).get(queue.as_str()).replace(|settings| {
+        let is_news = settings.at("pauseChanged").or_default(0).lt(since.timestamp_millis());
+        let others = settings.or_default(json!({"id": queue})).without("pause");
+        branch(is_news, others.merge(term::data(&update)), &settings)
     });
     pool.write(query).await.map(drop)
 }
@@ -93,7 +93,7 @@ pub(super) async fn obey(pool: &Pool, queue: &QueueName, row: &Value) -> Result<
 pub(super) async fn reconcile(pool: &Pool, queue: &QueueName) -> Result<bool> {
     let row = pool.jobs(queue).get(RESERVED_ID);
     obey(pool, queue, &pool.value(row.clone()).await?).await?;
-    let both = pool.value(array([row, record(pool, queue)])).await?;
+    let both = pool.value(array([row, settings(pool, queue)])).await?;
     let (row, paused) = (&both[0], !both[1]["pause"].is_null());
     mend_fence(pool, queue, &both[1]).await?;
     // A Node worker that started during the pause has not heard of it, and shows itself by its first review. A pause or

@@ -13,7 +13,7 @@ use jobdeck_model::{
 };
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::task::JoinSet;
 
 use super::counter::Counter;
 use super::events::Publisher;
@@ -34,22 +34,8 @@ pub(crate) struct RethinkDb {
     pub(super) pool: Arc<Pool>,
     feeds: Feeds,
     followed: Mutex<HashMap<QueueName, Arc<Followed>>>,
-    _pinger: Tasks,
-}
-
-/// Background tasks that end when this is dropped.
-struct Tasks(DropGuard);
-
-impl Default for Tasks {
-    fn default() -> Self {
-        Self(CancellationToken::new().drop_guard())
-    }
-}
-
-impl Tasks {
-    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.0.token().clone().run_until_cancelled_owned(task));
-    }
+    /// Dropping a set of tasks ends them.
+    _pinger: JoinSet<()>,
 }
 
 /// A queue's two changefeeds. Each starts when it is first needed, so a mere producer has none.
@@ -60,7 +46,7 @@ struct Followed {
     waker: OnceLock<Waker>,
     /// Set once its indexes have been seen ready.
     is_indexed: AtomicBool,
-    tasks: Tasks,
+    tasks: Mutex<JoinSet<()>>,
 }
 
 impl RethinkDb {
@@ -68,7 +54,7 @@ impl RethinkDb {
         let pool = Arc::new(Pool::new(address));
         pool.set_clock().await?;
         tables::prepare_database(&pool).await?;
-        let (pinger, pinged) = (Tasks::default(), pool.clone());
+        let (mut pinger, pinged) = (JoinSet::new(), pool.clone());
         pinger.spawn(async move {
             loop {
                 tokio::time::sleep(PING_EVERY).await;
@@ -88,7 +74,7 @@ impl RethinkDb {
         let start = || {
             let (pool, queue, counter) = (self.pool.clone(), queue.clone(), Counter::new(queue.clone()));
             let follower = counter.clone();
-            followed.tasks.spawn(async move { changefeed::follow(&pool, &queue, follower).await });
+            followed.tasks.lock().spawn(async move { changefeed::follow(&pool, &queue, follower).await });
             counter
         };
         followed.counter.get_or_init(start).clone()
@@ -99,7 +85,10 @@ impl RethinkDb {
         let start = || {
             let waker = Waker::new(self.pool.clone(), queue.clone());
             let own = waker.clone();
-            followed.tasks.spawn(keep_alive("the waking of Node workers", move || own.clone().keep_waking()));
+            followed
+                .tasks
+                .lock()
+                .spawn(keep_alive("the waking of Node workers", move || own.clone().keep_waking()));
             waker
         };
         followed.waker.get_or_init(start).clone()
@@ -205,7 +194,7 @@ impl Store for RethinkDb {
                 paused: None,
                 sightings: Sightings::default(),
             };
-            followed.tasks.spawn(async move { changefeed::follow(&pool, &queue, publisher).await });
+            followed.tasks.lock().spawn(async move { changefeed::follow(&pool, &queue, publisher).await });
             waiter
         };
         let mut tried = followed.events_tried.get_or_init(start).clone();

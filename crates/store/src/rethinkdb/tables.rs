@@ -79,7 +79,7 @@ pub(super) async fn create_table(pool: &Pool, queue: &QueueName) -> Result<()> {
         .await?
     {
         let created = || update_settings(pool, queue, |settings| settings.created = true);
-        return patiently(pool, created).await;
+        return patiently(pool, created).await.map(drop);
     }
     let table = pool.jobs(queue);
     let looks_like_a_job =

@@ -1,8 +1,13 @@
-//! Guarded changes.
+//! Applies guarded changes.
 //!
-//! A batch is one query: the changes travel as data, and one function checks each guard and makes each change
-//! inside the row's atomic update. A change that would take a log past its limits is left out of that, and sent
-//! again with the trimming worked out, which costs a read of the log.
+//! A batch is one query. The changes travel as data, and one function checks each guard and makes each change inside the
+//! row's atomic update, so nothing can come between the check and the write.
+//!
+//! A query whose answer is lost is sent again, and no change may then happen twice. So each change leaves a token in its
+//! row: the function skips a row that has it already, and the answer counts such a row as changed.
+//!
+//! A change that would take a log past its limits is left out, and sent again with the trimming worked out. That costs a read
+//! of the log, and is guarded by the log's revision.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -284,7 +289,7 @@ fn guard_holds(Stored { row, own, log }: &Stored, request: &Term) -> Term {
     ])
 }
 
-/// The row after the request, or as it is if the request does not apply.
+/// The row after the request, or as it is if the guard fails or the log is full.
 fn changed(
     stored @ Stored { row, own, log }: &Stored,
     request: &Term,

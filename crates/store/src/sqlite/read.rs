@@ -10,9 +10,9 @@ use jobdeck_model::{
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::error::{SqliteError, SqliteResult};
-use super::log;
 use super::row::Table;
-use super::statement::{COLUMN_COUNT, COLUMNS, Statement};
+use super::statement::Statement;
+use super::{log, statement};
 use crate::contract::unreadable_job;
 use crate::{Due, Position, Span};
 
@@ -53,10 +53,10 @@ fn is_pending() -> String {
 }
 
 pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> SqliteResult<Due> {
-    let pending = is_pending();
+    let (columns, pending) = (statement::select(), is_pending());
     // Each priority has its own walk, so that jobs which are not due never have to be stepped over.
     let mut select = table.db.prepare_cached(&format!(
-        "SELECT {COLUMNS}, date_enable FROM jobs INDEXED BY jobs_in_claim_order
+        "{columns} FROM jobs INDEXED BY jobs_in_claim_order
          WHERE queue = ? AND priority = ? AND ({pending})
          ORDER BY date_enable, date_created, key"
     ))?;
@@ -66,7 +66,7 @@ pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> SqliteResult<Du
         while due.jobs.len() < limit
             && let Some(row) = rows.next()?
         {
-            let date = time::from_ms(row.get(COLUMN_COUNT)?);
+            let date = time::from_ms(row.get("date_enable")?);
             if date > now {
                 due.stop_reading_at(date);
                 break;
@@ -101,8 +101,9 @@ pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -
 /// Finds the failing jobs. The query repeats the condition of its index, which holds those and a few more, and the
 /// model then decides which count.
 pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> SqliteResult<Vec<FailingJob>> {
+    let columns = statement::select();
     let mut select = table.db.prepare_cached(&format!(
-        "SELECT {COLUMNS} FROM jobs INDEXED BY jobs_failing WHERE queue = ? AND error IS NOT NULL
+        "{columns} FROM jobs INDEXED BY jobs_failing WHERE queue = ? AND error IS NOT NULL
          AND (status = 'failed' OR status = 'terminated' OR repeat IS NOT NULL) {}",
         if only_repeating { "AND repeat >= -1 AND repeat <> 0" } else { "" }
     ))?;
@@ -138,22 +139,25 @@ pub(super) fn list(
             text::PREVIEW_BYTES
         ),
     };
-    let mut select = table
-        .db
-        .prepare_cached(&format!("SELECT {COLUMNS}, {key}, {preview} FROM jobs INDEXED BY {walk}"))?;
+    let columns = statement::select();
+    let mut select = table.db.prepare_cached(&format!(
+        "{columns}, {key} AS position, {preview} AS preview FROM jobs INDEXED BY {walk}"
+    ))?;
     let (after_key, after_tie): (i64, i64) = span.after.as_ref().map_or((-Span::FAR - 1, 0), |after| {
         (after.key, after.tie.trim_start_matches('-').parse().unwrap_or(0))
     });
     let status = span.status.map(Status::as_str);
     let mut rows =
         select.query(params![table.key, status, span.keys.start(), span.keys.end(), after_key, after_tie])?;
+    // The released cursors of the list of all jobs have a minus here, and may be sent to a server of either release.
+    let sign = if span.status.is_some() { "" } else { "-" };
     let mut page = Vec::new();
     while page.len() < limit
         && let Some(row) = rows.next()?
     {
         let Ok(job) = table.decode(row) else { continue };
-        let position = Position { key: row.get(COLUMN_COUNT)?, tie: format!("{:019}", job.key) };
-        let start: Option<String> = row.get(COLUMN_COUNT + 1)?;
+        let position = Position { key: row.get("position")?, tie: format!("{sign}{:019}", job.key) };
+        let start: Option<String> = row.get("preview")?;
         page.push((position, list::summary(job.state, start.unwrap_or_default())));
     }
     Ok(page)

@@ -12,7 +12,7 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, Connection, OptionalExtension, params, params_from_iter};
 
 use super::error::{SqliteError, SqliteResult};
-use super::statement::{CHANGING, Statement};
+use super::statement::Statement;
 use crate::contract::unreadable_job;
 use crate::no_queue;
 
@@ -76,27 +76,25 @@ impl<'a> Table<'a> {
         let date = |at: usize| row.get::<_, Option<i64>>(at).map(|ms| ms.map(time::from_ms));
         let duration = |at: usize| row.get::<_, i64>(at).map(|ms| Duration::from_millis(ms.unsigned_abs()));
         let id: JobId = text(1)?.parse().map_err(|error: Error| error.within("id"))?;
-        let log = LogSize { length: row.get(21)?, bytes: row.get(22)?, dropped: row.get(23)? };
-        let mut state = job::new_state(id, self.name.clone(), time::from_ms(row.get(5)?), row.get(18)?);
-        state.name = job::name_or_id(row.get(2)?, id);
-        state.status = status::from_stored(text(3)?).map_err(|error| error.within("status"))?;
-        state.priority = priority::from_number(row.get(4)?)
+        let log = LogSize { length: row.get(22)?, bytes: row.get(23)?, dropped: row.get(24)? };
+        let mut state = job::new_state(id, self.name.clone(), time::from_ms(row.get(2)?), row.get(19)?);
+        (state.unique_key, state.name) = (row.get(3)?, job::name_or_id(row.get(4)?, id));
+        state.status = status::from_stored(text(5)?).map_err(|error| error.within("status"))?;
+        state.priority = priority::from_number(row.get(6)?)
             .ok_or_else(|| Error::invalid("is not one of the six").within("priority"))?;
-        (state.date_enable, state.date_started, state.date_finished) =
-            (time::from_ms(row.get(6)?), date(7)?, date(8)?);
-        (state.timeout, state.retry_max, state.retry_delay) = (duration(9)?, row.get(10)?, duration(11)?);
-        state.retry_count = row.get(12)?;
-        state.repeat = match row.get::<_, Option<i64>>(13)? {
+        state.date_enable = time::from_ms(row.get(7)?);
+        (state.date_started, state.date_finished, state.timeout) = (date(8)?, date(9)?, duration(10)?);
+        (state.retry_max, state.retry_delay, state.retry_count) = (row.get(11)?, duration(12)?, row.get(13)?);
+        state.repeat = match row.get::<_, Option<i64>>(14)? {
             None => Repeat::Never,
             Some(times) => u32::try_from(times).map_or(Repeat::Forever, Repeat::Times),
         };
-        state.repeat_delay = duration(14)?;
-        (state.process_count, state.pass_backs, state.progress) = (row.get(15)?, row.get(16)?, row.get(17)?);
-        (state.worker, state.error) = (row.get(19)?, row.get(20)?);
+        state.repeat_delay = duration(15)?;
+        (state.process_count, state.pass_backs, state.progress) = (row.get(16)?, row.get(17)?, row.get(18)?);
+        (state.worker, state.error) = (row.get(20)?, row.get(21)?);
         state.revision = log_limit::revision(log.length.into(), log.dropped.into());
-        state.unique_key = row.get(24)?;
-        state.backoff = if row.get(25)? { RetryBackoff::Exponential } else { RetryBackoff::Linear };
-        Ok(Row { key: row.get(0)?, state, log, is_early: row.get(26)? })
+        state.backoff = if row.get(26)? { RetryBackoff::Exponential } else { RetryBackoff::Linear };
+        Ok(Row { key: row.get(0)?, state, log, is_early: row.get(25)? })
     }
 
     /// The new row's key. `None` if the id is known.
@@ -117,13 +115,9 @@ impl<'a> Table<'a> {
     /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
     /// `OR FAIL` spares it a journal for the statement; an error undoes the whole commit anyway.
     pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> SqliteResult<()> {
-        let (id, mut columns, mut changed) = (job.id.to_string(), 0, Vec::with_capacity(CHANGING.len()));
-        let pairs = values(&row.state, &id, row.log, row.is_early).into_iter().zip(values(
-            job,
-            &id,
-            log,
-            is_early(job, now),
-        ));
+        let (id, mut columns, mut changed) = (job.id.to_string(), 0, Vec::with_capacity(16));
+        let old = values(&row.state, &id, row.log, row.is_early);
+        let pairs = old.into_iter().zip(values(job, &id, log, is_early(job, now)));
         for (at, (_, new)) in pairs.enumerate().filter(|(_, (old, new))| old != new) {
             columns |= 1 << at;
             changed.push(ToSqlOutput::Borrowed(new));
@@ -140,7 +134,7 @@ fn is_early(job: &JobState, now: Time) -> bool {
     job.status == Status::Waiting && !job.is_due(now)
 }
 
-fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [ValueRef<'a>; CHANGING.len()] {
+fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [ValueRef<'a>; 23] {
     use ValueRef::{Integer, Null, Real};
     let date = |date: Option<Time>| date.map_or(Null, |date| Integer(date.timestamp_millis()));
     [

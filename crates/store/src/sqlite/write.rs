@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use jobdeck_model::{
-    Change, Effect, Event, Job, JobEvent, Json, LogEntry, QueueName, QueueSettings, Time, feed, job, json,
-    log_format, log_limit, text,
+    Change, Effect, ErrorKind, Event, Job, JobEvent, Json, LogEntry, QueueName, QueueSettings, Time, feed,
+    job, json, log_format, log_limit, text,
 };
 use rusqlite::{Connection, params};
 
@@ -95,7 +95,10 @@ fn apply_one(
     let log_size = log::append(table, row.key, row.log, &entries, *skipped_lines, batch.log_limit)?;
     table.update(&row, &after, log_size, now)?;
     // A payload that was damaged by hand fails its own attempt, not the batch.
-    let payload = batch.claim.as_ref().and_then(|_| read::payload(table, row.key).ok());
+    let payload = match batch.claim.as_ref().map(|_| read::payload(table, row.key)) {
+        Some(Err(error)) if error.0.kind() == ErrorKind::Unavailable => return Err(error),
+        read => read.and_then(Result::ok),
+    };
     let state = Arc::new(after);
     events.push(Event::Job(feed::job_event(Some(&row.state), &state), state.clone()));
     Ok(Some(Applied { state, payload }))
