@@ -212,7 +212,8 @@ impl Jobdeck {
     }
 
     /// Records in the audit trail what the actor has done.
-    pub async fn audit(&self, entry: jobdeck_model::audit::AuditEntry) {
+    pub async fn audit(&self, action: String, queue: Option<&QueueName>, reason: Option<String>) {
+        let entry = jobdeck_model::AuditEntry { action, queue: queue.cloned(), reason, ..Default::default() };
         crate::audit::record(&*self.connection.store, self.actor(), entry).await;
     }
 }

@@ -3,11 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use jobdeck_model::stats::Meter;
 use jobdeck_model::{
-    Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, LogLine, Outcome, QueueName, QueueOptions,
-    QueueSettings, Redaction, Result, Retention, Settings, Stamp, edit, lifecycle, log_entry, queue_options,
-    text,
+    Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, LogLine, Meter, Outcome, QueueName,
+    QueueOptions, QueueSettings, Redaction, Result, Retention, Settings, Stamp, edit, lifecycle, log_entry,
+    queue_options, text,
 };
 use jobdeck_store::{Applied, Batch, ClaimTerms, Events, Feed, Store, writer_id};
 use parking_lot::Mutex;

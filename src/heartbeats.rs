@@ -1,8 +1,7 @@
 //! Workers' heartbeats, which tell the rescuer that their attempts are still running. Local and remote workers store
 //! them in the same form.
 
-use jobdeck_model::names::RESERVED_PREFIX;
-use jobdeck_model::{JobId, QueueSettings, Result, WorkerInfo};
+use jobdeck_model::{JobId, QueueSettings, RESERVED_PREFIX, Result, WorkerInfo};
 use jobdeck_store::Store;
 use jobdeck_store::kv::{HEARTBEATS, Heartbeat, QUEUE_SETTINGS};
 

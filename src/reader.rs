@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck_model::{ErrorKind, Job, JobId, JobState, JobSummary, LogTail, Result, Search, Status, limits};
-use jobdeck_store::{Position, Span};
+use jobdeck_store::{Listed, Position, Span};
 
 use crate::context::QueueContext;
 
@@ -79,7 +79,7 @@ impl Reader<'_> {
     }
 
     /// Rows of a list, with their previews redacted.
-    pub(crate) async fn rows(&self, span: &Span, limit: usize) -> Result<Vec<(Position, JobSummary)>> {
+    pub(crate) async fn rows(&self, span: &Span, limit: usize) -> Result<Vec<Listed>> {
         let (mut rows, redaction) =
             (self.queue.store().list(self.queue.name(), span, limit).await?, self.queue.redaction());
         rows.iter_mut().for_each(|(_, job)| job.preview = redaction.mask_text(&job.preview));

@@ -56,17 +56,13 @@ pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
     }
 }
 
-pub(crate) async fn once(
-    queue: &QueueContext,
-    settings: &QueueSettings,
-    may_rescue: bool,
-) -> Result<Reviewed> {
+pub(crate) async fn once(queue: &QueueContext, settings: &QueueSettings, rescues: bool) -> Result<Reviewed> {
     let now = queue.store().now();
     if settings.pause.is_some() && settings.pause_at(now).is_none() {
         end_pause(queue, now).await?;
     }
     let mut reviewed = Reviewed::default();
-    reviewed.failed = if may_rescue { rescuer::rescue(queue).await? } else { 0 };
+    reviewed.failed = if rescues { rescuer::rescue(queue).await? } else { 0 };
     reviewed.removed = pruner::prune(queue, settings.retention()).await?;
     if reviewed != Reviewed::default() {
         tracing::info!(queue = %queue.name(), failed = reviewed.failed, removed = reviewed.removed, "reviewed");

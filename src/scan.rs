@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use jobdeck_model::{JobSummary, Result, Search, StatusFilter, limits, list, text};
-use jobdeck_store::{Position, Span};
+use jobdeck_store::{Listed, Position, Span};
 
 use crate::context::QueueContext;
 use crate::cursor::Cursor;
@@ -22,7 +22,7 @@ pub struct Scan<'a> {
     wants_previews: bool,
     /// The position just past the last job that was looked at.
     pub(crate) cursor: Cursor,
-    unread: VecDeque<(Position, JobSummary)>,
+    unread: VecDeque<Listed>,
     rows: usize,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    async fn read(&self, list: StatusFilter) -> Result<Vec<(Position, JobSummary)>> {
+    async fn read(&self, list: StatusFilter) -> Result<Vec<Listed>> {
         let Some(mut span) = Span::of(list, self.search.now) else { return Ok(Vec::new()) };
         if let (StatusFilter::All, Some(since)) = (list, self.search.created_since()) {
             span.keys = -Span::FAR..=-since.timestamp_millis();

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use jobdeck_model::stats::{FEED_SECONDS, Meter, StoredStep};
-use jobdeck_model::{ErrorKind, Period, Result};
+use jobdeck_model::stats::FEED_SECONDS;
+use jobdeck_model::{ErrorKind, Meter, Period, Result, StoredStep};
 use jobdeck_store::{Keyspace, Values};
 use parking_lot::Mutex;
 

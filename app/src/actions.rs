@@ -8,8 +8,9 @@ mod question;
 mod queue;
 mod schedule;
 
-use jobdeck_model::schedule::{Schedule, ScheduleReport};
-use jobdeck_model::{Error, ErrorKind, JobState, Operation, QueueName, Result, Selection};
+use jobdeck_model::{
+    Error, ErrorKind, JobState, Operation, QueueName, Result, Schedule, ScheduleReport, Selection,
+};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen::JsCast;

@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::channel::mpsc;
-use jobdeck_model::feed::Watch;
-use jobdeck_model::{JobState, Overview, QueueName, QueueOverview};
+use jobdeck_model::{JobState, Overview, QueueName, QueueOverview, Watch};
 use leptos::prelude::*;
 
 pub(crate) use self::local_time::{from_local_input, local_clock, local_date, local_tick, local_zone};

@@ -1,8 +1,9 @@
 //! What passes between the server and its pages.
 
 use chrono::{DateTime, Utc};
-use jobdeck_model::explanation::Circumstances;
-use jobdeck_model::{ErrorKind, JobId, JobState, JobSummary, Level, Operation, Overview, QueueName};
+use jobdeck_model::{
+    Circumstances, ErrorKind, JobId, JobState, JobSummary, Level, Operation, Overview, QueueName,
+};
 use serde::{Deserialize, Serialize};
 
 /// Returns the status with which pages and the API answer an error of this kind.

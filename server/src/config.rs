@@ -15,7 +15,7 @@ use jobdeck::internals::Schedules;
 use jobdeck::{
     Jobdeck, Options, Priority, QueueName, QueueOptions, RateLimit, Repeat, Retention, RetryBackoff,
 };
-use jobdeck_model::schedule::Schedule;
+use jobdeck_model::Schedule;
 use serde::Deserialize;
 
 pub use self::alert::AlertConfig;

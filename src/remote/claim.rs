@@ -14,8 +14,7 @@ use serde::Serialize;
 use tokio::time::{Instant, timeout};
 
 use super::presence::RemoteWorkers;
-use crate::claim;
-use crate::claim::Claimed;
+use crate::claim::{self, Claimed};
 use crate::context::QueueContext;
 
 const MOST_JOBS: u32 = 1000;

@@ -1,7 +1,8 @@
 //! Reads and changes schedules.
 
-use jobdeck_model::schedule::{Run, RunKind, Schedule, ScheduleReport};
-use jobdeck_model::{AuditEntry, Error, ErrorKind, JobId, Redaction, Result, new_job};
+use jobdeck_model::{
+    Error, ErrorKind, JobId, Redaction, Result, Run, RunKind, Schedule, ScheduleReport, new_job,
+};
 use jobdeck_store::Values;
 
 use super::calendar::Calendar;
@@ -221,8 +222,8 @@ impl Schedules<'_> {
     }
 
     async fn audit_schedule(&self, verb: &str, schedule: &Schedule) {
-        let (action, queue) =
-            (format!("{verb} the schedule {}", schedule.name), Some(schedule.queue.clone()));
-        self.client.audit(AuditEntry { action, queue, ..AuditEntry::default() }).await;
+        self.client
+            .audit(format!("{verb} the schedule {}", schedule.name), Some(&schedule.queue), None)
+            .await;
     }
 }

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use jobdeck_model::names::digest;
-use jobdeck_model::schedule::{Missed, Overlap, Run, RunKind};
-use jobdeck_model::{JobId, Result, Time, time};
+use jobdeck_model::{JobId, Missed, Overlap, Result, Run, RunKind, Time, time};
 use jobdeck_store::background::every;
 
 use super::calendar::Calendar;

@@ -1,7 +1,6 @@
 //! A schedule as it is stored, with its runs.
 
-use jobdeck_model::schedule::{Run, Schedule};
-use jobdeck_model::{JobId, NewJob, Result, Time, input};
+use jobdeck_model::{JobId, NewJob, Result, Run, Schedule, Time, input};
 use jobdeck_store::Keyspace;
 use serde::{Deserialize, Serialize};
 

@@ -28,8 +28,7 @@ use super::handler::Handler;
 use super::heartbeat;
 use super::slots::Slots;
 use super::state::WorkerState;
-use crate::claim;
-use crate::claim::Claimed;
+use crate::claim::{self, Claimed};
 use crate::context::QueueContext;
 use crate::dispatch::Entry;
 

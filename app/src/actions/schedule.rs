@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jobdeck_model::schedule::{Schedule, ScheduleReport};
-use jobdeck_model::{Error, ErrorKind, Json, Result};
+use jobdeck_model::{Error, ErrorKind, Json, Result, Schedule, ScheduleReport};
 use leptos::prelude::*;
 
 use super::Actions;

@@ -1,7 +1,6 @@
 //! A page whose data may not be there.
 
-use jobdeck_model::feed::Watch;
-use jobdeck_model::{Error, ErrorKind};
+use jobdeck_model::{Error, ErrorKind, Watch};
 use leptos::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

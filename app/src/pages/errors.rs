@@ -1,7 +1,6 @@
 //! Failures, grouped by their cause.
 
-use jobdeck_model::error_group::ErrorGroup;
-use jobdeck_model::{BulkAction, QueueName, Selection, Status, StatusFilter};
+use jobdeck_model::{BulkAction, ErrorGroup, QueueName, Selection, Status, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 

@@ -9,8 +9,7 @@ mod why;
 
 use std::sync::Arc;
 
-use jobdeck_model::feed::Watch;
-use jobdeck_model::{ErrorKind, JobState, Status};
+use jobdeck_model::{ErrorKind, JobState, Status, Watch};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 

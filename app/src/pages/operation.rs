@@ -1,7 +1,6 @@
 //! One bulk operation: how far it is, and how its first jobs fared.
 
-use jobdeck_model::feed::Watch;
-use jobdeck_model::{BulkAction, JobSummary, Operation, OperationState, Selection, StatusFilter};
+use jobdeck_model::{BulkAction, JobSummary, Operation, OperationState, Selection, StatusFilter, Watch};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 

@@ -1,7 +1,6 @@
 //! What is added when, and how it went.
 
-use jobdeck_model::schedule::{Missed, Overlap, Run, RunKind, ScheduleReport};
-use jobdeck_model::{QueueName, Status, StatusFilter};
+use jobdeck_model::{Missed, Overlap, QueueName, Run, RunKind, ScheduleReport, Status, StatusFilter};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};

@@ -2,9 +2,10 @@
 
 #[cfg(feature = "ssr")]
 use jobdeck_admin::{audit_trail, error_groups, explain, history, inspect, operations::Operations};
-use jobdeck_model::error_group::ErrorGroup;
-use jobdeck_model::explanation::Circumstances;
-use jobdeck_model::{AuditPage, History, JobId, ListQuery, Operation, Page, Period, QueueName, Result};
+use jobdeck_model::{
+    AuditPage, Circumstances, ErrorGroup, History, JobId, ListQuery, Operation, Page, Period, QueueName,
+    Result,
+};
 
 #[cfg(feature = "ssr")]
 use super::{Backend, Jobdeck, diff, job_update, refusal, workers};

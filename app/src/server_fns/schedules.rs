@@ -3,10 +3,9 @@
 use chrono::{DateTime, Utc};
 #[cfg(feature = "ssr")]
 use jobdeck::internals::{Calendar, Schedules};
-use jobdeck_model::Result;
-use jobdeck_model::schedule::{Schedule, ScheduleReport};
 #[cfg(feature = "ssr")]
 use jobdeck_model::{Actor, Error, ErrorKind};
+use jobdeck_model::{Result, Schedule, ScheduleReport};
 
 #[cfg(feature = "ssr")]
 use super::{Backend, Jobdeck};

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use jobdeck::Jobdeck;
-use jobdeck_model::{AuditEntry, Error, ErrorKind, Result, input};
+use jobdeck_model::{Error, ErrorKind, Result, input};
 use jobdeck_store::{Keyspace, Values};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -108,7 +108,7 @@ impl Accounts {
     }
 
     async fn audit(&self, action: String) {
-        self.0.audit(AuditEntry { action, ..AuditEntry::default() }).await;
+        self.0.audit(action, None, None).await;
     }
 
     fn account(&self, name: &str, role: Role) -> Result<Account> {
@@ -235,7 +235,9 @@ impl Accounts {
     }
 
     pub async fn sign_out(&self, secret: &str) -> Result<()> {
-        self.of(&SESSIONS).remove(Credential::session(secret).key()).await
+        // Unlike a plain removal, an update writes nothing for a session that is not there, as with a made-up cookie.
+        let end = |session: &mut Option<Session>| Ok(session.take());
+        self.of(&SESSIONS).update(Credential::session(secret).key(), end).await.map(drop)
     }
 
     /// Finds the credential's account, or `None` if it is unknown or revoked. The caller must check a session's expiry.

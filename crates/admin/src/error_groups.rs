@@ -9,8 +9,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck::Queue;
 use jobdeck::internals::QueueContext;
 use jobdeck_model::error_cause::cause;
-use jobdeck_model::error_group::{ErrorGroup, ErrorSample};
-use jobdeck_model::{EventKind, FailingJob, LogEntry, Result, Time, log_format, search, text};
+use jobdeck_model::{
+    ErrorGroup, ErrorSample, EventKind, FailingJob, LogEntry, Result, Time, log_format, search, text,
+};
 
 const MOST_GROUPS: usize = 100;
 const TREND_STRETCHES: i64 = 30;

@@ -2,8 +2,7 @@
 
 use jobdeck::Queue;
 use jobdeck::internals::living_workers;
-use jobdeck_model::explanation::{Circumstances, Explanation};
-use jobdeck_model::{JobId, JobState, Period, Result};
+use jobdeck_model::{Circumstances, Explanation, JobId, JobState, Period, Result};
 
 use crate::{history, node_notices};
 

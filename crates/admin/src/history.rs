@@ -2,8 +2,7 @@
 
 use jobdeck::Queue;
 use jobdeck::internals::{QueueContext, history_steps, step_name};
-use jobdeck_model::stats::{EventCounts, Sample};
-use jobdeck_model::{History, JobEvent, Period, Result, time};
+use jobdeck_model::{EventCounts, History, JobEvent, Period, Result, Sample, time};
 
 pub async fn read(queue: &Queue, period: Period) -> Result<History> {
     let (step, now) = (period.step_seconds(), queue.context().store().now().timestamp());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Actor, Json, LogLine, Status, Time, log_entry, text};
+use crate::{Actor, Json, LogLine, Status, Time, text};
 
 /// One thing that happened to a job, with who did it and where it left the job.
 #[derive(Debug, Clone)]
@@ -20,41 +20,31 @@ pub struct LogEvent {
     pub attempt: u32,
 }
 
+/// The kinds of event, each with what only it has.
 #[derive(Debug, Clone)]
 pub enum EventKind {
+    /// The job was added.
     Added,
     /// An attempt started.
     Claimed,
-    Progressed {
-        /// The percentage before this report.
-        from: f64,
-    },
-    /// A handler's or an operator's own line.
+    /// An attempt reported progress. `from` is the percentage before this report.
+    Progressed { from: f64 },
+    /// A handler or an operator wrote a line of its own.
     Logged(LogLine),
-    Completed {
-        /// `None` if the result is too large for the log, and is kept beside it.
-        result: Option<Json>,
-        ran_for: Duration,
-    },
-    Failed {
-        error: String,
-        stack: Option<String>,
-        ran_for: Option<Duration>,
-    },
-    /// An attempt failed because its worker recorded no outcome in time.
+    /// An attempt succeeded. `result` is `None` if it is too large for the log, and is kept beside it.
+    Completed { result: Option<Json>, ran_for: Duration },
+    /// An attempt failed. The event's status says whether the job will run again.
+    Failed { error: String, stack: Option<String>, ran_for: Option<Duration> },
+    /// An attempt failed because its worker recorded no outcome before its lease ended, at this time.
     LeaseEnded(Option<Time>),
     /// An attempt returned its job to the queue. An [`Edited`](Self::Edited) follows.
     PassedBack,
-    Edited {
-        /// An object with the old value of each field that changed.
-        old_values: Json,
-        /// The new due time, which the job itself forgets at its next claim.
-        due: Option<Time>,
-    },
+    /// `old_values` has each field that changed. `due` is a new due time, which the job forgets at its next claim.
+    Edited { old_values: Json, due: Option<Time> },
+    /// An operator made a failed or finished job wait again.
     Retried,
-    Cancelled {
-        reason: Option<String>,
-    },
+    /// An operator or a handler cancelled the job.
+    Cancelled { reason: Option<String> },
 }
 
 impl EventKind {
@@ -71,20 +61,6 @@ impl EventKind {
     pub fn update_error(&self, latest: &mut Option<String>) {
         if self.error().is_some() || matches!(self, Self::Completed { .. }) {
             *latest = self.error().map(text::preview);
-        }
-    }
-
-    /// The size in bytes of the event's text and JSON, which are all that can make it large.
-    pub fn weight(&self) -> usize {
-        match self {
-            Self::Logged(line) => log_entry::weight(line),
-            Self::Completed { result: Some(json), .. } | Self::Edited { old_values: json, .. } => {
-                json.as_str().len()
-            }
-            // A failure's log entry holds the error and its stack twice: in their own fields, and in `data`.
-            Self::Failed { error, stack, .. } => 2 * (error.len() + stack.as_ref().map_or(0, String::len)),
-            Self::Cancelled { reason } => reason.as_ref().map_or(0, String::len),
-            _ => 0,
         }
     }
 }

@@ -80,8 +80,7 @@ pub trait Store: Any + Send + Sync {
     /// How many due jobs are claimed before this one, up to `most`.
     async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64>;
     /// The first rows of a span. It costs the same at any depth.
-    async fn list(&self, queue: &QueueName, span: &Span, limit: usize)
-    -> Result<Vec<(Position, JobSummary)>>;
+    async fn list(&self, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>>;
     /// The jobs with this name, the oldest first.
     async fn named(&self, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>>;
     /// Counts the jobs by status, including this process's own finished writes. It is called many times a second, so it
@@ -220,3 +219,6 @@ pub(crate) fn check_format(found: usize, newest: usize) -> Result<()> {
     }
     Ok(())
 }
+
+/// A row of a list, with its place there.
+pub type Listed = (Position, JobSummary);

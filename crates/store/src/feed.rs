@@ -6,8 +6,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use jobdeck_model::stats::{Meter, Traffic};
-use jobdeck_model::{Event, QueueName};
+use jobdeck_model::{Event, Meter, QueueName, Traffic};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};

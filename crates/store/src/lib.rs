@@ -23,7 +23,7 @@ pub mod retry;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-pub use contract::{Applied, Batch, ClaimTerms, Due, Position, Span, Store, no_queue};
+pub use contract::{Applied, Batch, ClaimTerms, Due, Listed, Position, Span, Store, no_queue};
 pub use feed::{Events, Feed};
 pub use kv::{KeyValueStore, Keyspace, Values};
 pub use location::{Location, writer_id};

@@ -18,12 +18,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jobdeck_model::{
-    Counts, ErrorKind, FailingJob, Job, JobId, JobState, JobSummary, LogTail, QueueName, Result, Time,
-    Unreadable,
+    Counts, ErrorKind, FailingJob, Job, JobId, JobState, LogTail, QueueName, Result, Time, Unreadable,
 };
 
 pub(crate) use self::database::{Sqlite, back_up};
-use crate::{Applied, Batch, Due, Feed, KeyValueStore, Position, Span, Store};
+use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store};
 
 /// Counting corrects for jobs that fell due since they were written. Past this many, they are marked as due.
 const MOST_CORRECTIONS: u64 = 1000;
@@ -120,12 +119,7 @@ impl Store for Sqlite {
         self.read(queue, move |table| read::due(table, now, limit)).await
     }
 
-    async fn list(
-        &self,
-        queue: &QueueName,
-        span: &Span,
-        limit: usize,
-    ) -> Result<Vec<(Position, JobSummary)>> {
+    async fn list(&self, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>> {
         let span = span.clone();
         self.read(queue, move |table| read::list(table, &span, limit)).await
     }

@@ -10,9 +10,8 @@ use jobdeck::{
     Status, limits,
 };
 use jobdeck_admin::{explain, inspect, overview};
-use jobdeck_model::feed::Watch;
-use jobdeck_model::words;
 use jobdeck_model::words::number;
+use jobdeck_model::{Watch, words};
 use serde_json::json;
 
 use super::Output;

@@ -1,8 +1,7 @@
 //! Splits JSON Lines, or a JSON array, into its records, without holding more than one.
 //! A JSON parser could not go on past a bad record, nor say on which line a good one starts.
 
-use std::io;
-use std::io::BufRead;
+use std::io::{self, BufRead};
 
 /// A payload, a result and a log, with room for indentation.
 const LARGEST_RECORD: usize = 48 * 1024 * 1024;

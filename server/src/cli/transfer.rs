@@ -8,8 +8,7 @@ use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use indicatif::ProgressBar;
 use jobdeck::{Jobdeck, Queue, QueueName};
-use jobdeck_admin::transfer;
-use jobdeck_admin::transfer::Imported;
+use jobdeck_admin::transfer::{self, Imported};
 use jobdeck_model::words::{counted, number};
 use serde::Serialize;
 

@@ -4,8 +4,7 @@
 //! however the worker ends, it kills those that are left, with their descendants.
 
 use std::collections::HashMap;
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::Stdio;
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 
 use jobdeck::internals::Calendar;
 use jobdeck::{Json, Priority, QueueName, Result, input};
-use jobdeck_model::schedule::{Missed, Overlap, Schedule};
+use jobdeck_model::{Missed, Overlap, Schedule};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -7,8 +7,7 @@ use chrono::TimeDelta;
 use futures::future::join_all;
 use jobdeck::{Queue, QueueName, WorkerInfo};
 use jobdeck_admin::operations::Operations;
-use jobdeck_admin::overview;
-use jobdeck_admin::overview::{Reading, Trends};
+use jobdeck_admin::overview::{self, Reading, Trends};
 use jobdeck_model::{Operation, OperationState, Overview, QueueOverview};
 use tokio::time::{Instant, sleep, timeout};
 

@@ -2,8 +2,7 @@ use jobdeck_model::{JobState, Repeat, RetryBackoff};
 use leptos::prelude::*;
 
 use crate::components::{CopyButton, Moment};
-use crate::words;
-use crate::words::exact_duration;
+use crate::words::{self, exact_duration};
 
 type Fact = (&'static str, fn(&JobState) -> String);
 

@@ -6,8 +6,7 @@ use chrono::{DateTime, Utc};
 use jobdeck_model::Level;
 use leptos::prelude::*;
 
-use super::history;
-use super::history::Section;
+use super::history::{self, Section};
 use crate::components::Moment;
 use crate::live::{Live, local_clock, local_date};
 use crate::protocol::{Line, LineKind, Outcome};

@@ -1,7 +1,6 @@
 //! One sentence on why a job is where it is, with the action that would change that.
 
-use jobdeck_model::explanation::{Circumstances, Explanation, Reason};
-use jobdeck_model::{JobState, Priority, Status};
+use jobdeck_model::{Circumstances, Explanation, JobState, Priority, Reason, Status};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};

@@ -1,7 +1,6 @@
 //! A page of jobs that stays current, and holds still while someone is using it.
 
-use jobdeck_model::feed::Watch;
-use jobdeck_model::{JobId, JobState, Page, Searched, StatusFilter, Unreadable};
+use jobdeck_model::{JobId, JobState, Page, Searched, StatusFilter, Unreadable, Watch};
 use leptos::html::Ol;
 use leptos::prelude::*;
 

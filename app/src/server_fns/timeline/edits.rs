@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use jobdeck_model::{JobState, LogEntry};
 use serde_json::Value;
 
-use crate::job_settings;
-use crate::job_settings::{SETTINGS, Setting};
+use crate::job_settings::{self, SETTINGS, Setting};
 use crate::protocol::Line;
 
 /// A job's settings in words, as far as they are known at some point of its log.

@@ -4,9 +4,7 @@ use std::cmp::Reverse;
 
 use chrono::TimeDelta;
 use jobdeck::{Jobdeck, Queue};
-use jobdeck_model::{
-    AuditEntry, Error, ErrorKind, JobId, Operation, OperationState, Result, Selection, Terms, words,
-};
+use jobdeck_model::{Error, ErrorKind, JobId, Operation, OperationState, Result, Selection, Terms, words};
 use jobdeck_store::Values;
 
 use super::stored::{OPERATIONS, Stored, change, no_operation};
@@ -136,14 +134,7 @@ impl Operations<'_> {
         let Operation { action, total, .. } = operation;
         let action =
             format!("{verb} a bulk operation ({action}) on {}{which}", words::counted(*total, "job"));
-        self.client
-            .audit(AuditEntry {
-                action,
-                queue: Some(operation.queue.clone()),
-                reason,
-                ..AuditEntry::default()
-            })
-            .await;
+        self.client.audit(action, Some(&operation.queue), reason).await;
     }
 
     pub async fn get(&self, id: JobId) -> Result<Operation> {

@@ -36,7 +36,14 @@ pub(super) async fn run(client: Jobdeck, id: JobId) {
     tracing::warn!(operation = %id, %error, "an operation could not go on");
     if error.kind() != ErrorKind::Unavailable {
         let halt = |stored: &mut Stored| {
-            stored.end(OperationState::Halted, Some(format!("It could not go on: {error}.")), client.now());
+            // It may have been finished or stopped meanwhile, by another runner or by an operator.
+            if stored.operation.state == OperationState::Running {
+                stored.end(
+                    OperationState::Halted,
+                    Some(format!("It could not go on: {error}.")),
+                    client.now(),
+                );
+            }
             Ok(())
         };
         // If this fails too, the next runner meets the same error.

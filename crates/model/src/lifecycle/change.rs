@@ -81,17 +81,6 @@ impl Change {
         if let Effect::Update { events, .. } = &self.effect { events } else { &[] }
     }
 
-    /// The size in bytes of the change's text and JSON, which are all that can make it large.
-    pub fn weight(&self) -> usize {
-        let values = self.update().into_iter().flat_map(|update| {
-            update.payload.iter().map(|(new, _)| new).chain(update.result_beside.iter().flatten())
-        });
-        values
-            .map(|json| json.as_str().len())
-            .chain(self.events().iter().map(|event| event.kind.weight()))
-            .sum()
-    }
-
     /// Whether this is a claim, and the job is in the attempt that it starts.
     pub fn has_claimed(&self, job: &JobState) -> bool {
         let claim = self.update().and_then(|update| update.claim.as_ref());

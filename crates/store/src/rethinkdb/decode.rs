@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use jobdeck_model::names::RESERVED_ID;
 use jobdeck_model::{
-    Error, Job, JobId, JobState, Json, LogEntry, QueueName, Repeat, Result, Settings, Status, Time, job,
-    limits, log_format, log_limit, priority, status, text,
+    Error, Job, JobId, JobState, Json, LogEntry, QueueName, RESERVED_ID, Repeat, Result, Settings, Status,
+    Time, job, limits, log_format, log_limit, priority, status, text,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::document::{OWN, is_job_key};
-use super::values;
-use super::values::to_time;
+use super::values::{self, to_time};
 
 pub(super) fn is_state_row(row: &Value) -> bool {
     row["id"] == RESERVED_ID

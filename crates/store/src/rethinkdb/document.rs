@@ -4,8 +4,7 @@ use jobdeck_model::{AttemptId, Job, LogEntry, RetryBackoff, Settings, Update, jo
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::values;
-use super::values::from_time;
+use super::values::{self, from_time};
 
 /// Holds `claim`, `passBacks`, `backoff`, `uniqueKey`, `logDropped`, `write`, `result`, and the payload's `kept`
 /// and `wrapped`.

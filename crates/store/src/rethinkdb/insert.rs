@@ -22,7 +22,7 @@ pub(super) async fn insert(pool: &Pool, queue: &QueueName, jobs: &[Job]) -> Resu
     let mut sent = 0;
     while sent < jobs.len() {
         let rest = &jobs[sent..];
-        let part = &rest[..write::fitting(rest.iter().map(|job| job.payload.as_str().len()))];
+        let part = &rest[..write::fitting(rest.iter(), |job| job.payload.as_str().len()).count()];
         let sends = AtomicUsize::default();
         match insert_part(pool, queue, part, &sends).await {
             Ok(ids) => stored.extend(ids),

@@ -8,8 +8,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use jobdeck_model::names::RESERVED_PREFIX;
-use jobdeck_model::{Error, ErrorKind, QueueName, Result};
+use jobdeck_model::{Error, ErrorKind, QueueName, RESERVED_PREFIX, Result};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};

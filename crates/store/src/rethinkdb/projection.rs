@@ -4,8 +4,8 @@
 //! The invariant is that no projection raises an error, whatever the row holds. Other programs can write anything into
 //! a row at any time, and one error would end the changefeed or fail the read for every other job.
 
+use jobdeck_model::RESERVED_ID;
 use jobdeck_model::log_format::message;
-use jobdeck_model::names::RESERVED_ID;
 use serde_json::{Value, json};
 
 use super::answer;

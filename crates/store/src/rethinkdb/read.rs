@@ -1,6 +1,6 @@
 //! Reads, each by primary key or along an index.
 
-use jobdeck_model::{JobId, JobState, JobSummary, Priority, QueueName, Result, Time, list, text, time};
+use jobdeck_model::{JobId, JobState, Priority, QueueName, Result, Time, list, text, time};
 use serde_json::{Value, json};
 
 use super::pool::Pool;
@@ -8,7 +8,7 @@ use super::term::{Term, array, branch, data, func, op};
 use super::term_type::TermType;
 use super::{decode, indexes, projection};
 use crate::contract::unreadable_job;
-use crate::{Due, Position, Span};
+use crate::{Due, Listed, Position, Span};
 
 pub(super) fn state_of(head: &mut Value, queue: &QueueName) -> Result<JobState> {
     projection::open(head);
@@ -111,12 +111,7 @@ pub(super) async fn next_due(pool: &Pool, queue: &QueueName, after: Time) -> Res
     Ok(firsts.as_array().into_iter().flatten().filter_map(|first| first[0].as_i64()).min().map(time::from_ms))
 }
 
-pub(super) async fn list(
-    pool: &Pool,
-    queue: &QueueName,
-    span: &Span,
-    limit: usize,
-) -> Result<Vec<(Position, JobSummary)>> {
+pub(super) async fn list(pool: &Pool, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>> {
     let (index, key_of): (&str, fn(&Term) -> Term) = match span.status {
         Some(_) => (indexes::BY_STATUS, indexes::status_key),
         None => (indexes::BY_AGE, indexes::age_key),

@@ -4,8 +4,7 @@
 //! hold the lasting pause, and the row is brought into step with them. A pause or resume by Node is copied into the
 //! settings only if it is later than their last one, so a late feed event cannot undo a newer change.
 
-use jobdeck_model::names::RESERVED_ID;
-use jobdeck_model::{ErrorKind, QueueName, Result, summary};
+use jobdeck_model::{ErrorKind, QueueName, RESERVED_ID, Result, summary};
 use serde_json::{Value, json};
 
 use super::document::OWN;

@@ -6,10 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use jobdeck_model::names::RESERVED_ID;
 use jobdeck_model::{
-    Counts, ErrorKind, Event, FailingJob, Job, JobId, JobState, JobSummary, Json, LogTail, QueueName, Result,
-    Time, Unreadable, job,
+    Counts, ErrorKind, Event, FailingJob, Job, JobId, JobState, Json, LogTail, QueueName, RESERVED_ID,
+    Result, Time, Unreadable, job,
 };
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -26,7 +25,7 @@ use crate::background::keep_alive;
 use crate::feed::Feeds;
 use crate::kv::QUEUE_SETTINGS;
 use crate::location::Address;
-use crate::{Applied, Batch, Due, Feed, KeyValueStore, Position, Span, Store};
+use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store};
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 
@@ -264,12 +263,7 @@ impl Store for RethinkDb {
         read::due(&self.pool, queue, now, limit).await
     }
 
-    async fn list(
-        &self,
-        queue: &QueueName,
-        span: &Span,
-        limit: usize,
-    ) -> Result<Vec<(Position, JobSummary)>> {
+    async fn list(&self, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>> {
         read::list(&self.pool, queue, span, limit).await
     }
 

@@ -1,7 +1,6 @@
 //! Builds ReQL queries, as the JSON text that the server reads: `[type, [arguments], {options}]`.
 
-use std::fmt;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 

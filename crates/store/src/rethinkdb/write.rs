@@ -21,7 +21,7 @@ use super::document::{OWN, Patch};
 use super::pool::{Pool, QUEUES};
 use super::term::{Term, all, array, bind_all, branch, data, func, null, object};
 use super::values::from_time;
-use super::{decode, document, projection, read};
+use super::{decode, document, projection, read, term};
 use crate::{Applied, Batch};
 
 /// The server takes 128 MiB. This leaves room for one more item, and for escaping.
@@ -31,12 +31,14 @@ const ROWS_PER_QUERY: usize = 500;
 /// Trimming starts again when someone else logs in between.
 const TRIM_TRIES: usize = 20;
 
-/// How many of the first items of these sizes go in one query. At least one.
-pub(super) fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
-    let totals = sizes
-        .take(ROWS_PER_QUERY)
-        .scan(0, |total: &mut usize, size| Some(std::mem::replace(total, *total + size)));
-    totals.take_while(|before| *before < BYTES_PER_QUERY).count()
+/// As many of the first items as go in one query, and at least one.
+pub(super) fn fitting<T>(items: impl Iterator<Item = T>, bytes: fn(&T) -> usize) -> impl Iterator<Item = T> {
+    let mut total = 0;
+    items.take(ROWS_PER_QUERY).take_while(move |item| {
+        let before = total;
+        total += bytes(item);
+        before < BYTES_PER_QUERY
+    })
 }
 
 pub(super) async fn apply(pool: &Pool, batch: &Batch) -> Result<Vec<Option<Applied>>> {
@@ -44,16 +46,15 @@ pub(super) async fn apply(pool: &Pool, batch: &Batch) -> Result<Vec<Option<Appli
     while applied.len() < batch.changes.len() {
         // One query can change a row only once.
         let mut ids = HashSet::new();
-        let rest = batch.changes.iter().enumerate().skip(applied.len());
-        let round: Vec<Request<'_>> = rest
-            .take_while(|(_, change)| ids.insert(change.id))
-            .take(fitting(batch.changes[applied.len()..].iter().map(Change::weight)))
-            .map(|(index, change)| Request {
-                change,
-                token: format!("{}.{index}", batch.token.simple()),
-                trim: None,
-            })
-            .collect();
+        let rest = batch
+            .changes
+            .iter()
+            .enumerate()
+            .skip(applied.len())
+            .take_while(|(_, change)| ids.insert(change.id));
+        let requests = rest
+            .map(|(index, change)| Request::new(change, format!("{}.{index}", batch.token.simple()), None));
+        let round: Vec<Request<'_>> = fitting(requests, |request| request.encoded.len()).collect();
         let mut answers = send(pool, batch, &round).await?;
         let settled = round.into_iter().map(|request| {
             let answer = answers.remove(&request.change.id).unwrap_or(Answer::Refused);
@@ -69,6 +70,8 @@ struct Request<'a> {
     /// Left in the row, to show that this very change was made.
     token: String,
     trim: Option<Trim>,
+    /// The JSON that the server gets.
+    encoded: String,
 }
 
 struct Trim {
@@ -96,7 +99,7 @@ async fn settle(
             Answer::LogFull => {}
         }
         let Some(trim) = plan_trim(pool, batch, request.change).await? else { return Ok(None) };
-        request.trim = Some(trim);
+        request = Request::new(request.change, request.token, Some(trim));
         let mut answers = send(pool, batch, std::slice::from_ref(&request)).await?;
         answer = answers.remove(&request.change.id).unwrap_or(Answer::Refused);
     }
@@ -133,7 +136,12 @@ fn byte_count(value: &Term) -> Term {
     value.json_text().coerce_to("binary").count()
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    fn new(change: &'a Change, token: String, trim: Option<Trim>) -> Self {
+        let request = Self { change, token, trim, encoded: String::new() };
+        Self { encoded: request.encode().to_string(), ..request }
+    }
+
     /// Whether it neither trims the log nor replaces the payload, as with nearly every claim and outcome.
     fn is_plain(&self) -> bool {
         self.trim.is_none() && self.change.update().is_none_or(|update| update.payload.is_none())
@@ -177,14 +185,8 @@ impl Request<'_> {
         request
     }
 
-    fn answer(
-        &self,
-        before: &Value,
-        after: &Value,
-        payload: &Value,
-        batch: &Batch,
-        was_resent: bool,
-    ) -> Answer {
+    fn answer(&self, reported: &Value, batch: &Batch, was_resent: bool) -> Answer {
+        let (before, after, payload) = (&reported[0], &reported[1], &reported[2]);
         let Ok(state) = decode::state(if after.is_null() { before } else { after }, &batch.queue) else {
             return Answer::Refused;
         };
@@ -209,8 +211,8 @@ impl Request<'_> {
 }
 
 async fn send(pool: &Pool, batch: &Batch, requests: &[Request<'_>]) -> Result<HashMap<JobId, Answer>> {
-    let by_id: Value =
-        requests.iter().map(|request| (request.change.id.to_string(), request.encode())).collect();
+    let by_id: Vec<String> =
+        requests.iter().map(|request| format!("\"{}\":{}", request.change.id, request.encoded)).collect();
     let ids: Value = requests.iter().map(|request| json!(request.change.id)).collect();
     let is_plain = requests.iter().all(Request::is_plain);
     let report = |change: Term| {
@@ -227,7 +229,7 @@ async fn send(pool: &Pool, batch: &Batch, requests: &[Request<'_>]) -> Result<Ha
             .usual_field("new_val")
             .bind(|row| branch(row.equals(null()), array([of_removed, null(), null()]), of_kept(&row)))
     };
-    let mut query = data(&by_id).bind(|requests| {
+    let mut query = term::json_text(&format!("{{{}}}", by_id.join(","))).bind(|requests| {
         let rows = pool.jobs(&batch.queue).get_all(data(&ids));
         // A row may be deleted between being selected and being updated.
         let result = rows.replace(|row| {
@@ -261,7 +263,7 @@ async fn send(pool: &Pool, batch: &Batch, requests: &[Request<'_>]) -> Result<Ha
         .collect();
     let answer = |request: &Request<'_>| {
         let row = rows.get(&request.change.id.to_string())?;
-        Some((request.change.id, request.answer(&row[0], &row[1], &row[2], batch, was_resent)))
+        Some((request.change.id, request.answer(row, batch, was_resent)))
     };
     Ok(requests.iter().filter_map(answer).collect())
 }

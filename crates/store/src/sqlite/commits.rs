@@ -7,12 +7,12 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::stats::{Backlog, EventCounts, Traffic};
-use jobdeck_model::{Event, JobEvent, JobId, QueueName};
+use jobdeck_model::stats::Backlog;
+use jobdeck_model::{Event, EventCounts, JobEvent, JobId, QueueName, Traffic};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::error::SqliteResult;
+use super::error::DbResult;
 use super::row::Table;
 use crate::feed::Feeds;
 
@@ -54,7 +54,7 @@ impl Note {
     }
 
     /// A job's event carries its state as it is now, which may already be a later one.
-    fn event(&self, table: &Table<'_>) -> SqliteResult<Option<Event>> {
+    fn event(&self, table: &Table<'_>) -> DbResult<Option<Event>> {
         Ok(match *self {
             Self::Job(kind, id) => table.get_readable(id)?.map(|row| Event::Job(kind, Arc::new(row.state))),
             Self::Removed(id) => Some(Event::Removed(id)),
@@ -72,13 +72,13 @@ pub(super) struct Commits {
 }
 
 impl Commits {
-    pub(super) fn from_now(db: &Connection, feeds: Feeds) -> SqliteResult<Self> {
+    pub(super) fn from_now(db: &Connection, feeds: Feeds) -> DbResult<Self> {
         let (origin, seen) =
             db.query_row("SELECT random(), coalesce(max(seq), 0) FROM commits", [], |row| row.try_into())?;
         Ok(Self { feeds, origin, seen })
     }
 
-    pub(super) fn note(&self, db: &Connection, happened: &[(QueueName, Vec<Event>)]) -> SqliteResult<()> {
+    pub(super) fn note(&self, db: &Connection, happened: &[(QueueName, Vec<Event>)]) -> DbResult<()> {
         if happened.is_empty() {
             return Ok(());
         }
@@ -97,7 +97,7 @@ impl Commits {
         }
     }
 
-    pub(super) fn publish_others(&mut self, db: &Connection) -> SqliteResult<()> {
+    pub(super) fn publish_others(&mut self, db: &Connection) -> DbResult<()> {
         let mut select = db.prepare_cached(
             "SELECT seq, iif(origin = ?, NULL, notes) FROM commits WHERE seq > ? ORDER BY seq",
         )?;
@@ -113,13 +113,13 @@ impl Commits {
         Ok(())
     }
 
-    fn publish_notes(&self, db: &Connection, notes: &str) -> SqliteResult<()> {
+    fn publish_notes(&self, db: &Connection, notes: &str) -> DbResult<()> {
         for (queue, notes) in serde_json::from_str::<Vec<(QueueName, Vec<Note>)>>(notes)? {
             let feed = self.feeds.of(&queue);
             if feed.is_followed() {
                 let table = Table::find(db, &queue)?;
                 let events = notes.iter().filter_map(|note| note.event(&table).transpose());
-                feed.publish_counted(&events.collect::<SqliteResult<Vec<Event>>>()?);
+                feed.publish_counted(&events.collect::<DbResult<Vec<Event>>>()?);
             }
             // The traffic is counted from the notes, because a job that has since been removed yields no event.
             let mut traffic = feed.traffic.lock();

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
-use super::error::{SqliteError, SqliteResult};
+use super::error::{DbError, DbResult};
 use super::writer::Writer;
 use super::{file, row};
 use crate::feed::Feeds;
@@ -23,9 +23,9 @@ pub(crate) struct Sqlite {
     reader_slots: Semaphore,
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> SqliteResult<T> + Send + 'static) -> Result<T> {
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> DbResult<T> + Send + 'static) -> Result<T> {
     let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| Error::new(ErrorKind::Unavailable, error))?.map_err(|SqliteError(error)| error)
+    done.map_err(|error| Error::new(ErrorKind::Unavailable, error))?.map_err(|DbError(error)| error)
 }
 
 pub(crate) async fn back_up(path: PathBuf, to: PathBuf) -> Result<()> {
@@ -45,7 +45,7 @@ impl Sqlite {
 
     pub(super) async fn with_reader<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Connection) -> SqliteResult<T> + Send + 'static,
+        work: impl FnOnce(&mut Connection) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let _slot = self.reader_slots.acquire().await;
         let (idle, path) = (self.idle_readers.clone(), self.path.clone());
@@ -63,7 +63,7 @@ impl Sqlite {
     pub(super) async fn read<T: Send + 'static>(
         &self,
         queue: &QueueName,
-        work: impl FnOnce(&row::Table<'_>) -> SqliteResult<T> + Send + 'static,
+        work: impl FnOnce(&row::Table<'_>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let queue = queue.clone();
         self.with_reader(move |db| work(&row::Table::find(&*db.transaction()?, &queue)?)).await
@@ -72,7 +72,7 @@ impl Sqlite {
     pub(super) async fn write<T: Send + 'static>(
         &self,
         queue: &QueueName,
-        work: impl FnOnce(&row::Table<'_>, &mut Vec<Event>) -> SqliteResult<T> + Send + 'static,
+        work: impl FnOnce(&row::Table<'_>, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let name = queue.clone();
         self.writer

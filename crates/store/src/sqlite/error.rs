@@ -3,17 +3,17 @@
 use jobdeck_model::{Error, ErrorKind, Result};
 
 /// An error inside a read or write, which `?` makes from either kind.
-pub(super) struct SqliteError(pub(super) Error);
+pub(super) struct DbError(pub(super) Error);
 
-pub(super) type SqliteResult<T> = Result<T, SqliteError>;
+pub(super) type DbResult<T> = Result<T, DbError>;
 
-impl From<Error> for SqliteError {
+impl From<Error> for DbError {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl From<rusqlite::Error> for SqliteError {
+impl From<rusqlite::Error> for DbError {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::ErrorCode::*;
         let kind = match error.sqlite_error_code() {
@@ -35,7 +35,7 @@ impl From<rusqlite::Error> for SqliteError {
     }
 }
 
-impl From<serde_json::Error> for SqliteError {
+impl From<serde_json::Error> for DbError {
     fn from(error: serde_json::Error) -> Self {
         Self(Error::new(ErrorKind::Store, format!("SQLite holds damaged JSON: {error}")))
     }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use tempfile::NamedTempFile;
 
 use super::busy::{wait_while_busy, without_waiting};
-use super::error::SqliteResult;
+use super::error::DbResult;
 use super::shrink::use_incremental_vacuum;
 use crate::contract::check_format;
 
@@ -17,7 +17,7 @@ const APPLICATION_ID: i32 = 0x4A44_434B;
 /// Step n takes the schema from version n to n + 1. A released step never changes.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 
-pub(super) fn connect(path: &Path) -> SqliteResult<Connection> {
+pub(super) fn connect(path: &Path) -> DbResult<Connection> {
     let mut db =
         Connection::open_with_flags(path, OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI))?;
     db.busy_handler(Some(wait_while_busy))?;
@@ -27,7 +27,7 @@ pub(super) fn connect(path: &Path) -> SqliteResult<Connection> {
 }
 
 /// Opens the writer's connection, and brings the schema up to date.
-pub(super) fn prepare(path: &Path) -> SqliteResult<Connection> {
+pub(super) fn prepare(path: &Path) -> DbResult<Connection> {
     check_folder(path, ErrorKind::Store)?;
     let mut db = connect(path)?;
     // The version is checked before any write, so that a file that is refused stays untouched.
@@ -55,7 +55,7 @@ pub(super) fn prepare(path: &Path) -> SqliteResult<Connection> {
 }
 
 /// Copies the store as it is at one instant, without changing its format.
-pub(super) fn copy(path: &Path, to: &Path) -> SqliteResult<()> {
+pub(super) fn copy(path: &Path, to: &Path) -> DbResult<()> {
     if !path.exists() {
         return Err(
             Error::new(ErrorKind::NotFound, format!("there is no store at {}", path.display())).into()
@@ -103,7 +103,7 @@ fn use_wal(db: &Connection) -> rusqlite::Result<()> {
     }
 }
 
-fn version(db: &Connection) -> SqliteResult<usize> {
+fn version(db: &Connection) -> DbResult<usize> {
     let (application, version, objects): (i32, u32, i64) = db.query_row(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",

@@ -6,7 +6,7 @@ use jobdeck_model::{Event, QueueName, QueueSettings, Result};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::database::Sqlite;
-use super::error::SqliteResult;
+use super::error::DbResult;
 use super::row::Table;
 use crate::KeyValueStore;
 use crate::kv::{Entry, Expected, QUEUE_SETTINGS, pause_change, released_place};
@@ -15,7 +15,7 @@ fn decode(row: &Row<'_>) -> rusqlite::Result<Entry> {
     Ok(Entry { key: row.get(0)?, version: row.get(1)?, body: row.get(2)? })
 }
 
-fn get(db: &Connection, key: &str) -> SqliteResult<Option<Entry>> {
+fn get(db: &Connection, key: &str) -> DbResult<Option<Entry>> {
     let found = match released_place(key) {
         Some((kind, _, id)) => db
             .prepare_cached("SELECT ?, json, json FROM records WHERE kind = ? AND id = ?")?
@@ -27,7 +27,7 @@ fn get(db: &Connection, key: &str) -> SqliteResult<Option<Entry>> {
     Ok(found.optional()?)
 }
 
-fn set(db: &Connection, key: &str, body: Option<&str>) -> SqliteResult<()> {
+pub(super) fn set(db: &Connection, key: &str, body: Option<&str>) -> DbResult<()> {
     let version = uuid::Uuid::new_v4().to_string();
     let (statement, values): (&str, &[&str]) = match (released_place(key), body) {
         (Some((kind, _, id)), Some(body)) => {
@@ -40,20 +40,17 @@ fn set(db: &Connection, key: &str, body: Option<&str>) -> SqliteResult<()> {
     Ok(db.prepare_cached(statement)?.execute(rusqlite::params_from_iter(values)).map(drop)?)
 }
 
-pub(super) fn settings(db: &Connection, queue: &QueueName) -> SqliteResult<QueueSettings> {
+pub(super) fn settings(db: &Connection, queue: &QueueName) -> DbResult<QueueSettings> {
     let entry = get(db, &QUEUE_SETTINGS.key(queue))?;
     Ok(entry.map(|entry| serde_json::from_str(&entry.body)).transpose()?.unwrap_or_default())
 }
 
-pub(super) fn set_settings(
-    db: &Connection,
-    queue: &QueueName,
-    settings: Option<QueueSettings>,
-) -> SqliteResult<()> {
-    set(db, &QUEUE_SETTINGS.key(queue), settings.as_ref().map(serde_json::to_string).transpose()?.as_deref())
+pub(super) fn mark_created(db: &Connection, queue: &QueueName) -> DbResult<()> {
+    let settings = QueueSettings { created: true, ..settings(db, queue)? };
+    set(db, &QUEUE_SETTINGS.key(queue), Some(&serde_json::to_string(&settings)?))
 }
 
-fn entries(db: &Connection, after: &str, before: &str, limit: i64) -> SqliteResult<Vec<Entry>> {
+fn entries(db: &Connection, after: &str, before: &str, limit: i64) -> DbResult<Vec<Entry>> {
     let (kind, prefix, _) = released_place(after).unwrap_or_default();
     let mut select = db.prepare_cached(match kind {
         "" => "SELECT key, version, body FROM ledger WHERE key > ?3 AND key < ?4 ORDER BY key LIMIT ?5",

@@ -3,7 +3,7 @@
 use jobdeck_model::{LogEntry, json, log_limit};
 use rusqlite::{Connection, params};
 
-use super::error::SqliteResult;
+use super::error::DbResult;
 use super::row::{LogSize, Table};
 use super::statement::Statement;
 
@@ -16,7 +16,7 @@ pub(super) struct Stored {
 }
 
 /// The entries from `first_seq` on. An entry that cannot be read is left out.
-pub(super) fn read(db: &Connection, job: i64, first_seq: i64) -> SqliteResult<Vec<Stored>> {
+pub(super) fn read(db: &Connection, job: i64, first_seq: i64) -> DbResult<Vec<Stored>> {
     let mut select =
         db.prepare_cached("SELECT seq, entry, native FROM log WHERE job = ? AND seq >= ? ORDER BY seq")?;
     let mut rows = select.query([job, first_seq])?;
@@ -31,7 +31,7 @@ pub(super) fn read(db: &Connection, job: i64, first_seq: i64) -> SqliteResult<Ve
     Ok(log)
 }
 
-pub(super) fn read_all(db: &Connection, job: i64) -> SqliteResult<Vec<Stored>> {
+pub(super) fn read_all(db: &Connection, job: i64) -> DbResult<Vec<Stored>> {
     read(db, job, MARKER_SEQ)
 }
 
@@ -39,9 +39,9 @@ pub(super) fn read_all(db: &Connection, job: i64) -> SqliteResult<Vec<Stored>> {
 pub(super) struct Encoded<'a>(Vec<(&'a LogEntry, String)>);
 
 impl<'a> Encoded<'a> {
-    pub(super) fn new(entries: &'a [LogEntry]) -> SqliteResult<Self> {
+    pub(super) fn new(entries: &'a [LogEntry]) -> DbResult<Self> {
         let encode = |entry: &'a LogEntry| Ok((entry, serde_json::to_string(entry)?));
-        entries.iter().map(encode).collect::<SqliteResult<_>>().map(Self)
+        entries.iter().map(encode).collect::<DbResult<_>>().map(Self)
     }
 
     pub(super) fn added_to(&self, size: LogSize) -> LogSize {
@@ -54,12 +54,12 @@ impl<'a> Encoded<'a> {
     }
 
     /// A job's whole log, which starts with the marker if any entries were dropped.
-    pub(super) fn write_whole(&self, table: &Table<'_>, job: i64, dropped: u32) -> SqliteResult<()> {
+    pub(super) fn write_whole(&self, table: &Table<'_>, job: i64, dropped: u32) -> DbResult<()> {
         let marker = (dropped > 0).then_some(MARKER_SEQ);
         self.write(table, job, marker.into_iter().chain(i64::from(dropped)..))
     }
 
-    fn write(&self, table: &Table<'_>, job: i64, seqs: impl IntoIterator<Item = i64>) -> SqliteResult<()> {
+    fn write(&self, table: &Table<'_>, job: i64, seqs: impl IntoIterator<Item = i64>) -> DbResult<()> {
         let mut insert = table.prepared(Statement::Log)?;
         for ((entry, text), seq) in self.0.iter().zip(seqs) {
             insert.execute(params![job, seq, text, entry.data.as_ref().and_then(json::native)])?;
@@ -76,7 +76,7 @@ pub(super) fn append(
     entries: &[LogEntry],
     skipped: u64,
     limit: usize,
-) -> SqliteResult<LogSize> {
+) -> DbResult<LogSize> {
     let encoded = Encoded::new(entries)?;
     let first_seq = log_limit::revision(size.length.into(), size.dropped.into()) + skipped;
     encoded.write(table, job, first_seq as i64..)?;

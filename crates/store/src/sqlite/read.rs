@@ -4,41 +4,41 @@ use std::collections::HashMap;
 
 use jobdeck_model::failing_job::Causes;
 use jobdeck_model::{
-    Counts, FailingJob, Job, JobId, JobState, JobSummary, Json, LogTail, Priority, QueueName, Result, Status,
-    Time, Unreadable, job, json, list, status, summary, text, time,
+    Counts, FailingJob, Job, JobId, JobState, Json, LogTail, Priority, QueueName, Result, Status, Time,
+    Unreadable, job, json, list, status, summary, text, time,
 };
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::error::{SqliteError, SqliteResult};
+use super::error::{DbError, DbResult};
 use super::row::Table;
 use super::statement::Statement;
 use super::{log, statement};
 use crate::contract::unreadable_job;
-use crate::{Due, Position, Span};
+use crate::{Due, Listed, Position, Span};
 
-pub(super) fn queue_names(db: &Connection) -> SqliteResult<Vec<QueueName>> {
+pub(super) fn queue_names(db: &Connection) -> DbResult<Vec<QueueName>> {
     let mut select = db.prepare_cached("SELECT name FROM queues")?;
     let names = select.query_map([], |row| row.get::<_, String>(0))?;
     names.map(|name| Ok(name?.parse()?)).collect()
 }
 
-pub(super) fn payload(table: &Table<'_>, job: i64) -> SqliteResult<Json> {
+pub(super) fn payload(table: &Table<'_>, job: i64) -> DbResult<Json> {
     let mut select = table.prepared(Statement::ReadPayload)?;
     let (text, native) = select.query_row([job], |row| row.try_into())?;
     Ok(json::with_native(json::stored(text)?, native))
 }
 
-pub(super) fn job(table: &Table<'_>, id: JobId) -> SqliteResult<Option<Job>> {
+pub(super) fn job(table: &Table<'_>, id: JobId) -> DbResult<Option<Job>> {
     let Some(row) = table.get(id)? else { return Ok(None) };
     let payload =
-        payload(table, row.key).map_err(|SqliteError(cause)| unreadable_job(id, &cause.within("payload")))?;
+        payload(table, row.key).map_err(|DbError(cause)| unreadable_job(id, &cause.within("payload")))?;
     let mut select = table.db.prepare_cached("SELECT json FROM results WHERE job = ?")?;
     let beside = select.query_row([row.key], |row| row.get(0)).optional()?.map(json::stored).transpose()?;
     let log = log::read_all(table.db, row.key)?.into_iter().map(|stored| stored.entry).collect();
     Ok(Some(job::assemble(row.state, payload, beside, log)))
 }
 
-pub(super) fn log_since(table: &Table<'_>, id: JobId, revision: u64) -> SqliteResult<Option<LogTail>> {
+pub(super) fn log_since(table: &Table<'_>, id: JobId, revision: u64) -> DbResult<Option<LogTail>> {
     let Some(row) = table.get(id)? else { return Ok(None) };
     let entries = match revision {
         0 => log::read_all(table.db, row.key)?,
@@ -52,7 +52,7 @@ fn is_pending() -> String {
     status::PENDING.map(|status| format!("status = '{status}'")).join(" OR ")
 }
 
-pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> SqliteResult<Due> {
+pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> DbResult<Due> {
     let (columns, pending) = (statement::select(), is_pending());
     // Each priority has its own walk, so that jobs which are not due never have to be stepped over.
     let mut select = table.db.prepare_cached(&format!(
@@ -77,7 +77,7 @@ pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> SqliteResult<Du
     Ok(due)
 }
 
-pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -> SqliteResult<u64> {
+pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -> DbResult<u64> {
     let pending = is_pending();
     let mut select = table.db.prepare_cached(&format!(
         "SELECT count(*) FROM (SELECT 1 FROM jobs INDEXED BY jobs_in_claim_order
@@ -100,7 +100,7 @@ pub(super) fn ahead(table: &Table<'_>, job: &JobState, now: Time, most: usize) -
 
 /// Finds the failing jobs. The query repeats the condition of its index, which holds those and a few more, and the
 /// model then decides which count.
-pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> SqliteResult<Vec<FailingJob>> {
+pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> DbResult<Vec<FailingJob>> {
     let columns = statement::select();
     let mut select = table.db.prepare_cached(&format!(
         "{columns} FROM jobs INDEXED BY jobs_failing WHERE queue = ? AND error IS NOT NULL
@@ -114,11 +114,7 @@ pub(super) fn failures(table: &Table<'_>, only_repeating: bool) -> SqliteResult<
     Ok(failures)
 }
 
-pub(super) fn list(
-    table: &Table<'_>,
-    span: &Span,
-    limit: usize,
-) -> SqliteResult<Vec<(Position, JobSummary)>> {
+pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> DbResult<Vec<Listed>> {
     let (key, walk) = match span.status {
         Some(_) => (
             "listed",
@@ -164,7 +160,7 @@ pub(super) fn list(
 }
 
 /// For each status, how many jobs it has, and how many of those are marked `early`: waiting, and not due when written.
-fn stored_counts(table: &Table<'_>) -> SqliteResult<HashMap<String, (u64, u64)>> {
+fn stored_counts(table: &Table<'_>) -> DbResult<HashMap<String, (u64, u64)>> {
     let mut select = table.db.prepare_cached(
         "SELECT status, sum(jobs), sum(jobs * early) FROM counts WHERE queue = ? AND jobs > 0 GROUP BY status",
     )?;
@@ -174,7 +170,7 @@ fn stored_counts(table: &Table<'_>) -> SqliteResult<HashMap<String, (u64, u64)>>
 }
 
 /// The counts, and how many jobs that are marked early have fallen due.
-pub(super) fn counts(table: &Table<'_>, now: Time) -> SqliteResult<(Counts, u64)> {
+pub(super) fn counts(table: &Table<'_>, now: Time) -> DbResult<(Counts, u64)> {
     let stored_counts = stored_counts(table)?;
     let mut select = table.db.prepare_cached(
         "SELECT count(*) FROM jobs INDEXED BY jobs_early WHERE queue = ? AND early = 1 AND date_enable <= ?",
@@ -188,7 +184,7 @@ pub(super) fn counts(table: &Table<'_>, now: Time) -> SqliteResult<(Counts, u64)
     Ok((summary::counts(|status| of(status).0, scheduled, unreadable), fell_due))
 }
 
-pub(super) fn unreadable(table: &Table<'_>, after: &str, limit: usize) -> SqliteResult<Vec<Unreadable>> {
+pub(super) fn unreadable(table: &Table<'_>, after: &str, limit: usize) -> DbResult<Vec<Unreadable>> {
     let mut select = table.db.prepare_cached(
         "SELECT id FROM jobs INDEXED BY jobs_by_status WHERE queue = ? AND status = ? AND id > ? ORDER BY id LIMIT ?",
     )?;
@@ -206,7 +202,7 @@ pub(super) fn unreadable(table: &Table<'_>, after: &str, limit: usize) -> Sqlite
     Ok(found)
 }
 
-pub(super) fn named(table: &Table<'_>, name: &str, limit: usize) -> SqliteResult<Vec<JobId>> {
+pub(super) fn named(table: &Table<'_>, name: &str, limit: usize) -> DbResult<Vec<JobId>> {
     let mut select = table.db.prepare_cached(
         "SELECT id, key FROM jobs INDEXED BY jobs_by_name WHERE queue = ?1 AND name = ?2
          UNION ALL SELECT id, key FROM jobs INDEXED BY jobs_by_id WHERE queue = ?1 AND id = ?2 AND name IS NULL

@@ -11,7 +11,7 @@ use jobdeck_model::{
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, Connection, OptionalExtension, params, params_from_iter};
 
-use super::error::{SqliteError, SqliteResult};
+use super::error::{DbError, DbResult};
 use super::statement::Statement;
 use crate::contract::unreadable_job;
 use crate::no_queue;
@@ -40,7 +40,7 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn find(db: &'a Connection, name: &QueueName) -> SqliteResult<Self> {
+    pub(super) fn find(db: &'a Connection, name: &QueueName) -> DbResult<Self> {
         let mut select = db.prepare_cached("SELECT key FROM queues WHERE name = ?")?;
         let key =
             select.query_row([name.as_str()], |row| row.get(0)).optional()?.ok_or_else(|| no_queue(name))?;
@@ -48,7 +48,7 @@ impl<'a> Table<'a> {
     }
 
     /// Borrows a prepared statement. Only one may be borrowed at a time, since they share a `RefCell`.
-    pub(super) fn prepared(&self, statement: Statement) -> SqliteResult<RefMut<'_, CachedStatement<'a>>> {
+    pub(super) fn prepared(&self, statement: Statement) -> DbResult<RefMut<'_, CachedStatement<'a>>> {
         let mut held = self.statements.borrow_mut();
         let at = held.iter().position(|(kind, _)| *kind == statement).unwrap_or(held.len());
         if at == held.len() {
@@ -57,21 +57,21 @@ impl<'a> Table<'a> {
         Ok(RefMut::map(held, |held| &mut held[at].1))
     }
 
-    pub(super) fn get(&self, id: JobId) -> SqliteResult<Option<Row>> {
+    pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
         let mut select = self.prepared(Statement::Get)?;
         let mut rows = select.query(params![self.key, id.to_string()])?;
         let row = rows.next()?.map(|row| self.decode(row)).transpose();
-        row.map_err(|SqliteError(cause)| unreadable_job(id, &cause).into())
+        row.map_err(|DbError(cause)| unreadable_job(id, &cause).into())
     }
 
-    pub(super) fn get_readable(&self, id: JobId) -> SqliteResult<Option<Row>> {
+    pub(super) fn get_readable(&self, id: JobId) -> DbResult<Option<Row>> {
         match self.get(id) {
-            Err(SqliteError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
+            Err(DbError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
             found => found,
         }
     }
 
-    pub(super) fn decode(&self, row: &rusqlite::Row<'_>) -> SqliteResult<Row> {
+    pub(super) fn decode(&self, row: &rusqlite::Row<'_>) -> DbResult<Row> {
         let text = |at: usize| row.get_ref(at)?.as_str().map_err(rusqlite::Error::from);
         let date = |at: usize| row.get::<_, Option<i64>>(at).map(|ms| ms.map(time::from_ms));
         let duration = |at: usize| row.get::<_, i64>(at).map(|ms| Duration::from_millis(ms.unsigned_abs()));
@@ -98,7 +98,7 @@ impl<'a> Table<'a> {
     }
 
     /// The new row's key. `None` if the id is known.
-    pub(super) fn insert(&self, job: &JobState, log: LogSize, now: Time) -> SqliteResult<Option<i64>> {
+    pub(super) fn insert(&self, job: &JobState, log: LogSize, now: Time) -> DbResult<Option<i64>> {
         let id = job.id.to_string();
         let identity = [
             ValueRef::Integer(self.key),
@@ -114,7 +114,7 @@ impl<'a> Table<'a> {
 
     /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
     /// `OR FAIL` spares it a journal for the statement; an error undoes the whole commit anyway.
-    pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> SqliteResult<()> {
+    pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> DbResult<()> {
         let (id, mut columns, mut changed) = (job.id.to_string(), 0, Vec::with_capacity(16));
         let old = values(&row.state, &id, row.log, row.is_early);
         let pairs = old.into_iter().zip(values(job, &id, log, is_early(job, now)));

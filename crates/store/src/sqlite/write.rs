@@ -3,40 +3,41 @@
 use std::sync::Arc;
 
 use jobdeck_model::{
-    Change, Effect, ErrorKind, Event, Job, JobEvent, Json, LogEntry, QueueName, QueueSettings, Time, feed,
-    job, json, log_format, log_limit, text,
+    Change, Effect, ErrorKind, Event, Job, JobEvent, Json, LogEntry, QueueName, Time, feed, job, json,
+    log_format, log_limit, text,
 };
 use rusqlite::{Connection, params};
 
-use super::error::SqliteResult;
+use super::error::DbResult;
 use super::log::Encoded;
 use super::row::{LogSize, Table, now};
 use super::statement::Statement;
 use super::{kv, log, read};
+use crate::kv::QUEUE_SETTINGS;
 use crate::{Applied, Batch};
 
-pub(super) fn create_queue(db: &Connection, queue: &QueueName) -> SqliteResult<()> {
+pub(super) fn create_queue(db: &Connection, queue: &QueueName) -> DbResult<()> {
     if db.execute("INSERT INTO queues (name) VALUES (?) ON CONFLICT DO NOTHING", [queue.as_str()])? == 1 {
-        kv::set_settings(db, queue, Some(QueueSettings { created: true, ..kv::settings(db, queue)? }))?;
+        kv::mark_created(db, queue)?;
     }
     Ok(())
 }
 
-pub(super) fn drop_queue(table: &Table<'_>, events: &mut Vec<Event>) -> SqliteResult<()> {
+pub(super) fn drop_queue(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<()> {
     clear(table, events)?;
     table.db.execute("DELETE FROM counts WHERE queue = ?", [table.key])?;
     table.db.execute("DELETE FROM queues WHERE key = ?", [table.key])?;
-    kv::set_settings(table.db, &table.name, None)
+    kv::set(table.db, &QUEUE_SETTINGS.key(&table.name), None)
 }
 
-pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> SqliteResult<u64> {
+pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<u64> {
     events.push(Event::Resync);
     Ok(table.db.execute("DELETE FROM jobs WHERE queue = ?", [table.key])? as u64)
 }
 
-pub(super) fn insert(table: &Table<'_>, jobs: &[Job], events: &mut Vec<Event>) -> SqliteResult<Vec<bool>> {
+pub(super) fn insert(table: &Table<'_>, jobs: &[Job], events: &mut Vec<Event>) -> DbResult<Vec<bool>> {
     let now = now();
-    let mut insert_one = |job: &Job| -> SqliteResult<bool> {
+    let mut insert_one = |job: &Job| -> DbResult<bool> {
         let log = Encoded::new(&job.log)?;
         let dropped = u32::try_from(log_limit::dropped(job)).unwrap_or(u32::MAX);
         let Some(key) = table.insert(job, log.added_to(LogSize { dropped, ..LogSize::default() }), now)?
@@ -58,7 +59,7 @@ pub(super) fn apply(
     table: &Table<'_>,
     batch: &Batch,
     events: &mut Vec<Event>,
-) -> SqliteResult<Vec<Option<Applied>>> {
+) -> DbResult<Vec<Option<Applied>>> {
     if let Some(terms) = &batch.claim
         && kv::settings(table.db, &table.name)?.pause != terms.pause
     {
@@ -74,7 +75,7 @@ fn apply_one(
     change: &Change,
     now: Time,
     events: &mut Vec<Event>,
-) -> SqliteResult<Option<Applied>> {
+) -> DbResult<Option<Applied>> {
     let Some(row) = table.get_readable(change.id)?.filter(|row| change.guard.holds(&row.state)) else {
         return Ok(None);
     };
@@ -104,14 +105,14 @@ fn apply_one(
     Ok(Some(Applied { state, payload }))
 }
 
-fn save_payload(table: &Table<'_>, job: i64, payload: &Json) -> SqliteResult<()> {
+fn save_payload(table: &Table<'_>, job: i64, payload: &Json) -> DbResult<()> {
     let mut insert = table.prepared(Statement::SavePayload)?;
     let start = (payload.as_str().len() > text::PREVIEW_BYTES).then(|| text::preview(payload.as_str()));
     insert.execute(params![job, start, payload.as_str(), json::native(payload)])?;
     Ok(())
 }
 
-fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> SqliteResult<()> {
+fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()> {
     match result {
         Some(json) => db
             .prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?)")?
@@ -121,7 +122,7 @@ fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> SqliteResult
     Ok(())
 }
 
-pub(super) fn mark_due(table: &Table<'_>, now: Time) -> SqliteResult<()> {
+pub(super) fn mark_due(table: &Table<'_>, now: Time) -> DbResult<()> {
     // One call marks a limited number, so that workers never wait long for the writer.
     table.db.execute(
         "UPDATE jobs SET early = 0 WHERE key IN

@@ -8,8 +8,7 @@
 //! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
 //! overtake them.
 
-use std::sync::mpsc;
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{Error, ErrorKind, Event, QueueName, Result};
@@ -17,7 +16,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
 use super::commits::Commits;
-use super::error::{SqliteError, SqliteResult};
+use super::error::{DbError, DbResult};
 use super::shrink::Shrinker;
 use crate::feed::Feeds;
 
@@ -40,10 +39,10 @@ struct Pending<T, F> {
 impl<T, F> Write for Pending<T, F>
 where
     T: Send + 'static,
-    F: FnOnce(&Connection, &mut Vec<Event>) -> SqliteResult<T> + Send + 'static,
+    F: FnOnce(&Connection, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
 {
     fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error> {
-        self.result = self.work.take().map(|work| work(db, events).map_err(|SqliteError(error)| error));
+        self.result = self.work.take().map(|work| work(db, events).map_err(|DbError(error)| error));
         self.result.as_ref()?.as_ref().err().cloned()
     }
 
@@ -67,7 +66,7 @@ fn stopped() -> Error {
 }
 
 impl Writer {
-    pub(super) fn start(db: Connection, feeds: Feeds) -> SqliteResult<Self> {
+    pub(super) fn start(db: Connection, feeds: Feeds) -> DbResult<Self> {
         let commits = Commits::from_now(&db, feeds)?;
         let (sender, requests) = mpsc::channel();
         std::thread::Builder::new()
@@ -80,7 +79,7 @@ impl Writer {
     pub(super) async fn run<T: Send + 'static>(
         &self,
         queue: Option<QueueName>,
-        work: impl FnOnce(&Connection, &mut Vec<Event>) -> SqliteResult<T> + Send + 'static,
+        work: impl FnOnce(&Connection, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let (caller, answer) = oneshot::channel();
         self.0
@@ -98,7 +97,7 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
                 let mut group: Vec<Request> = vec![first];
                 group.extend(requests.try_iter().take(MOST_PER_COMMIT - 1));
                 let committed =
-                    commit(&mut db, &mut commits, &mut group, requests).map_err(|SqliteError(error)| error);
+                    commit(&mut db, &mut commits, &mut group, requests).map_err(|DbError(error)| error);
                 for (_, write) in group {
                     write.reply(committed.clone());
                 }
@@ -107,7 +106,7 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
             Err(RecvTimeoutError::Disconnected) => return,
         }
         if looked.elapsed() >= LOOK_AROUND {
-            if let Err(SqliteError(error)) = commits.publish_others(&db) {
+            if let Err(DbError(error)) = commits.publish_others(&db) {
                 tracing::debug!(%error, "could not look for other processes' changes");
             }
             looked = Instant::now();
@@ -120,7 +119,7 @@ fn commit(
     commits: &mut Commits,
     group: &mut Vec<Request>,
     requests: &mpsc::Receiver<Request>,
-) -> SqliteResult<()> {
+) -> DbResult<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Other processes' commits are published first, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;

@@ -6,10 +6,7 @@ use jobdeck_model::api::AuditQuery;
 use super::extract::Parameters;
 use super::{Caller, Reply};
 
-pub async fn list(
-    Caller { client, .. }: Caller,
-    Parameters(query): Parameters<AuditQuery>,
-) -> Reply<Json<AuditPage>> {
+pub async fn list(caller: Caller, Parameters(query): Parameters<AuditQuery>) -> Reply<Json<AuditPage>> {
     let (search, limit) = (query.search.unwrap_or_default(), query.page.limit.unwrap_or(50) as usize);
-    Ok(Json(audit_trail::page(&client, &search, query.page.cursor, limit).await?))
+    Ok(Json(audit_trail::page(&caller.client, &search, query.page.cursor, limit).await?))
 }

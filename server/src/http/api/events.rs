@@ -8,7 +8,7 @@ use axum::body::{Body, Bytes};
 use axum::response::IntoResponse;
 use futures::{StreamExt, stream};
 use jobdeck::{Event, JobEvent, JobId, JobState, LogEntry, Queue, QueueName};
-use jobdeck_model::feed::Watch;
+use jobdeck_model::Watch;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};

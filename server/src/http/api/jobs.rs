@@ -4,9 +4,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jobdeck::{Edit, Job, JobState, ListQuery, NewJob, Page, Queue};
 use jobdeck_admin::{explain, transfer};
-use jobdeck_model::Start;
 use jobdeck_model::api::{DelayRequest, FilterQuery, JobsQuery, RetryRequest, WithReason};
-use jobdeck_model::explanation::Explanation;
+use jobdeck_model::{Explanation, Start};
 use tokio::task::block_in_place;
 
 use super::extract::{Id, JsonBody, Named, Parameters, TheJob, TheQueue};

@@ -1,9 +1,8 @@
 use axum::Json;
 use jobdeck::{QueueSummary, WorkerInfo};
 use jobdeck_admin::{error_groups, history, overview};
-use jobdeck_model::History;
 use jobdeck_model::api::{ConcurrencyRequest, HistoryQuery, PauseRequest, WithReason};
-use jobdeck_model::error_group::ErrorGroup;
+use jobdeck_model::{ErrorGroup, History};
 
 use super::extract::{JsonBody, Parameters, TheQueue};
 use super::{Caller, Reply};

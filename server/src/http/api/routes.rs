@@ -5,13 +5,10 @@ use jobdeck::internals::{RemoteJob, RemoteReport};
 use jobdeck::{Edit, Job, JobState, NewJob, Page, QueueSummary, WorkerInfo};
 use jobdeck_admin::accounts::Need;
 use jobdeck_model::api::*;
-use jobdeck_model::error_group::ErrorGroup;
-use jobdeck_model::explanation::Explanation;
-use jobdeck_model::feed::Watch;
 use jobdeck_model::operation::{OperationRequest, TermsRequest};
 use jobdeck_model::request::Request;
-use jobdeck_model::schedule::{ScheduleReport, ScheduleRequest};
-use jobdeck_model::{AuditPage, History, Operation};
+use jobdeck_model::schedule::ScheduleRequest;
+use jobdeck_model::{AuditPage, ErrorGroup, Explanation, History, Operation, ScheduleReport, Watch};
 
 use super::route::{Route, get, post};
 use super::{audit, events, jobs, operations, queues, remote, schedules};

@@ -2,7 +2,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use jobdeck::Job;
-use jobdeck_model::schedule::{Schedule, ScheduleReport};
+use jobdeck_model::{Schedule, ScheduleReport};
 
 use super::extract::ScheduleName;
 use super::{Caller, Reply};
