@@ -67,17 +67,17 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     let demo =
         if options.demo { Some(demo::start(&client, &config, scratch.is_some()).await?) } else { None };
 
-    let mut upkeep = JoinSet::new();
-    upkeep.spawn(jobdeck_admin::maintenance::run(client.clone()));
+    let mut background = JoinSet::new();
+    background.spawn(jobdeck_admin::maintenance::run(client.clone()));
     any_spawner::Executor::init_tokio()?;
     let closing = CancellationToken::new();
     let hub = Hub::start(client.acting_as(Actor::default()), config.handled_queues().collect()).await;
     for alert in alerts {
-        upkeep.spawn(alert.watch(client.clone(), hub.clone()));
+        background.spawn(alert.watch(client.clone(), hub.clone()));
     }
     let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
     let watched = gate.clone();
-    upkeep.spawn(keep_alive("the check for users", move || watched.clone().keep_looking()));
+    background.spawn(keep_alive("the check for users", move || watched.clone().keep_looking()));
     let is_secure = public_url.as_ref().is_some_and(|url| url.scheme() == "https");
     let login = Login::new(accounts, config.session_lifetime(), is_secure);
     let guard = Guard { public_url, beyond_loopback: options.no_auth || !address.ip().is_loopback() };
@@ -96,7 +96,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
 
     signals.next().await;
     drop(demo);
-    drop(upkeep);
+    drop(background);
     // The dashboard stays up meanwhile, to show the drain.
     let drained = workers::drain(&client, &workers, &config, signals).await;
     closing.cancel();

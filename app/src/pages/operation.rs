@@ -4,7 +4,7 @@ use jobdeck_model::{BulkAction, JobSummary, Operation, OperationState, Selection
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
-use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, tally, title};
+use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, title, totals};
 use crate::actions::{Actions, Prompt, is_viewer};
 use crate::components::{JobRow, Loaded, Row, Title};
 use crate::live::{Live, Refresher, local_date};
@@ -27,7 +27,7 @@ fn sentence(operation: &Operation) -> String {
     };
     let outcomes =
         outcomes(operation).map(|outcomes| format!(" Of those done, {outcomes}.")).unwrap_or_default();
-    format!("{}.{outcomes} {outlook}", tally(operation))
+    format!("{}.{outcomes} {outlook}", totals(operation))
 }
 
 #[component]

@@ -54,10 +54,10 @@ pub(super) fn scope(operation: &Operation) -> String {
     if operation.search.is_empty() { list } else { format!("{list}, matching {}", operation.search) }
 }
 
-pub(super) fn tally(operation: &Operation) -> String {
+pub(super) fn totals(operation: &Operation) -> String {
     let [done, skipped, left] = [operation.done, operation.skipped, operation.left()].map(words::number);
-    let tally = format!("{done} done, {skipped} skipped");
-    if operation.left() > 0 { format!("{tally}, {left} left") } else { tally }
+    let totals = format!("{done} done, {skipped} skipped");
+    if operation.left() > 0 { format!("{totals}, {left} left") } else { totals }
 }
 
 /// How the jobs of a retry have ended so far.
@@ -115,7 +115,7 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
     let stop = move |_| {
         actions.without_asking(async move {
             let stopped = server_fns::stop_operation(id).await?;
-            actions.announce(format!("Stopped, with {}", tally(&stopped)));
+            actions.announce(format!("Stopped, with {}", totals(&stopped)));
             Ok(())
         });
     };
@@ -133,7 +133,7 @@ pub(super) fn Controls(operation: Memo<Operation>, #[prop(optional)] class: &'st
 fn OperationRow(operation: Memo<Operation>) -> AnyView {
     let first = operation.get_untracked();
     let progress = move || {
-        operation.with(|it| outcomes(it).filter(|_| it.done == it.total).unwrap_or_else(|| tally(it)))
+        operation.with(|it| outcomes(it).filter(|_| it.done == it.total).unwrap_or_else(|| totals(it)))
     };
     view! {
         <li data-row>

@@ -22,7 +22,7 @@ request! {
 }
 
 impl NewJob {
-    /// A job with this payload. Fails if it cannot be JSON, or is past the [`limits`](crate::limits).
+    /// A job with this payload. Fails if it cannot be JSON, or is past the [`limits`].
     pub fn new<T: Serialize + ?Sized>(payload: &T) -> Result<Self> {
         let payload = Json::new(payload).map_err(|error| error.within("payload"))?;
         Ok(Self { id: None, unique_key: None, payload, settings: Settings::default() })

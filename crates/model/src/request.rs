@@ -1,7 +1,7 @@
 //! Declares the JSON requests of the HTTP API, which the pages and the command line send too.
 //!
 //! Requests are not read with serde's derive, because they take values as people type them (`"90s"`, `"HIGH"`, `"2"`),
-//! and every error names its field. One [`request!`] gives a struct, its reader and its JSON Schema, so the OpenAPI
+//! and every error names its field. One `request!` gives a struct, its reader and its JSON Schema, so the OpenAPI
 //! description cannot differ from what is read.
 
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::{
     Error, JobId, Json, Priority, QueueName, Repeat, Result, RetryBackoff, StatusFilter, Time, input,
 };
 
-/// A JSON object with named fields. [`request!`] implements it.
+/// A JSON object with named fields. `request!` implements it.
 pub trait Request: Sized {
     /// A type that has the request's JSON Schema.
     #[cfg(feature = "schema")]

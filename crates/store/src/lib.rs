@@ -1,7 +1,7 @@
 //! Where jobs are kept. [`Store`] is the contract, and the conformance suite holds each store to it.
 //!
-//! To add a store, implement [`Store`] and [`KeyValueStore`](kv::KeyValueStore) in a module of its own, read its URL in
-//! [`Location`], and open it in [`open`].
+//! To add a store, implement [`Store`] and [`KeyValueStore`] in a module of its own, read its URL in
+//! [`Location`], and open it in [`open()`].
 
 // With one store left out, some of what the two share has no user.
 #![cfg_attr(

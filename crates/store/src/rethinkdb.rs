@@ -1,8 +1,8 @@
 //! The clustered store. A queue is a table that the Node library rethinkdb-job-queue can use at the same time, and
 //! everything that Jobdeck does for that library's sake is in this module.
 //!
-//! A job is a row in Node's format ([`document`], [`decode`]). Node's workers are told of pauses and woken through its
-//! [`state_row`], can be kept from claiming wrongly by a [`fence`], and show in the dashboard through [`NodeLibrary`].
+//! A job is a row in Node's format (`document`, `decode`). Node's workers are told of pauses and woken through its
+//! `state_row`, can be kept from claiming wrongly by a `fence`, and show in the dashboard through [`NodeLibrary`].
 
 mod answer;
 mod changefeed;

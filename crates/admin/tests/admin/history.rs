@@ -34,8 +34,8 @@ async fn history_counts_once_and_outlasts_processes_and_jobs(store: TestStore) {
         .await;
     let _workers = (one.worker().start(succeed).await.unwrap(), other.worker().start(succeed).await.unwrap());
     until_completed(one, 40).await;
-    for (upkeep, _, client, _) in servers {
-        upkeep.abort();
+    for (background, _, client, _) in servers {
+        background.abort();
         client.shutdown().await;
     }
 
