@@ -57,3 +57,16 @@ pub(crate) fn in_words(fields: &Value) -> BTreeMap<&'static str, String> {
 pub(crate) fn of(job: &JobState) -> BTreeMap<&'static str, String> {
     in_words(&json!(job))
 }
+
+#[cfg(test)]
+mod tests {
+    use jobdeck_model::Settings;
+    use jobdeck_model::request::Request;
+
+    #[test]
+    fn every_setting_but_the_due_time_is_in_the_table() {
+        let mut keys = Settings::keys();
+        keys.retain(|key| super::kind_of(key).is_none());
+        assert_eq!(keys, ["delay", "dateEnable"]);
+    }
+}

@@ -11,8 +11,8 @@ pub enum RetryBackoff {
     /// The retry delay, times the retries already used. So the first retry is at once.
     #[default]
     Linear,
-    /// The retry delay, doubled for each retry already used, up to a day. Each wait is shortened at random by up
-    /// to half, so that jobs which failed together do not return together.
+    /// The retry delay, doubled for each retry already used, up to a day. Each wait is shortened by up to half,
+    /// differently for each job, so that jobs which failed together do not return together.
     Exponential,
 }
 

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jobdeck_model::Settings;
+use jobdeck_model::request::Request;
 use jobdeck_model::{
     Edit, ErrorKind, Event, Fault, JobEvent, Json, LogLine, NewJob, Priority, Repeat, Report, Status,
     lifecycle, limits, summary,
@@ -13,6 +15,7 @@ use crate::ClaimTerms;
 
 on_both_stores!(
     jobs_and_payloads_round_trip,
+    every_setting_is_kept_by_an_add_and_by_an_edit,
     every_guard_is_checked,
     a_batch_applies_in_order_and_each_change_alone,
     a_claim_returns_the_payload_and_obeys_the_pause,
@@ -52,6 +55,30 @@ async fn jobs_and_payloads_round_trip(place: TestStore) {
         let read = f.get(stored.id).await;
         assert_eq!(read.payload.to::<Value>(), payload.to::<Value>(), "{payload}");
         assert_eq!((read.state, read.log), (stored.state, stored.log));
+    }
+}
+
+/// The compiler cannot tell that a store has left a new setting out, so this does.
+async fn every_setting_is_kept_by_an_add_and_by_an_edit(place: TestStore) {
+    // None of these values is a default.
+    let settings = json!({
+        "name": "Invoice", "priority": "low", "dateEnable": "2099-01-01T00:00:00Z", "timeout": 1, "retryMax": 2,
+        "retryDelay": 3, "backoff": "exponential", "repeat": 4, "repeatDelay": 5,
+    });
+    let mut with_payload = settings.clone();
+    with_payload["payload"] = 1.into();
+
+    let f = Fixture::open(&place).await;
+    let (added, edited) =
+        (f.add(NewJob::from_request(&with_payload.to_string()).unwrap(), 0).await, f.add(job(), 0).await);
+    let edit = Edit::from_request(&settings.to_string()).unwrap();
+    f.apply(lifecycle::edit(&edited, None, &edit, &stamp(1)).unwrap()).await.unwrap();
+    for id in [added.id, edited.id] {
+        let stored = json!(f.get(id).await.state);
+        for key in Settings::keys().into_iter().filter(|key| *key != "delay") {
+            assert!(!settings[key].is_null(), "give {key} a value in this test");
+            assert_eq!(stored[key], settings[key], "{key}");
+        }
     }
 }
 
