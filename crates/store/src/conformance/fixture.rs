@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::{Change, Job, JobId, JobState, NewJob, Pause, QueueName, Stamp, Time, lifecycle, time};
+use jobdeck_model::{
+    Change, Job, JobId, JobState, NewJob, Pause, QueueName, Stamp, Time, lifecycle, text, time,
+};
 use jobdeck_testkit::TestStore;
 use serde_json::json;
 
-use crate::{Applied, Batch, ClaimTerms, Store};
+use crate::{Applied, Batch, ClaimTerms, Listed, Span, Store};
 
 /// Far enough ahead that the real clock never matters.
 pub(crate) const EPOCH_MS: i64 = 4_000_000_000_000;
@@ -70,6 +72,11 @@ impl Fixture {
             .update_settings(&self.queue, |settings| settings.set_pause(pause.cloned(), now))
             .await
             .unwrap();
+    }
+
+    pub(crate) async fn list_with_previews(&self, limit: usize) -> Vec<Listed> {
+        let span = Span { preview_bytes: text::PREVIEW_BYTES, ..Span::whole(None) };
+        self.store.list(&self.queue, &span, limit).await.unwrap()
     }
 
     pub(crate) async fn get(&self, id: JobId) -> Job {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use jobdeck_model::{Job, JobId, JobState, Json, NewJob, Priority, Status, lifecycle, text};
+use jobdeck_model::{Job, JobId, JobState, Json, NewJob, Priority, Status, lifecycle};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use serde_json::json;
 
@@ -72,12 +72,7 @@ async fn lists_page_through_ties_and_bounds(place: TestStore) {
 
     for (payload, start) in [(json!({"id": 7}), r#"{"id":7}"#), (json!("é".repeat(9000)), "\"ééé")] {
         let added = f.add(NewJob::new(&payload).unwrap(), 99).await;
-        let (_, row) = f
-            .store
-            .list(&f.queue, &Span { preview_bytes: text::PREVIEW_BYTES, ..Span::whole(None) }, 1)
-            .await
-            .unwrap()
-            .remove(0);
+        let (_, row) = f.list_with_previews(1).await.remove(0);
         assert!(row.preview.starts_with(start) && row.preview.len() < 300, "{}", row.preview);
         f.apply(lifecycle::remove(&added, &stamp(99))).await;
     }

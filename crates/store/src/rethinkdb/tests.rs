@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::{Edit, Job, JobId, Json, Priority, Status, lifecycle, text};
+use jobdeck_model::{Edit, Job, JobId, Json, Priority, Status, lifecycle};
 use jobdeck_testkit::{TestStore, node_written_rows, on_both_stores, on_rethinkdb};
 use serde_json::{Value, json};
 
 use super::{decode, document};
-use crate::Span;
 use crate::conformance::fixture::{Fixture, at, stamp};
 
 on_both_stores!(every_row_is_written_back_without_loss);
@@ -55,14 +54,7 @@ async fn a_write_changes_only_its_own_fields(place: TestStore) {
     let f = Fixture::open(&place).await;
     place.put_rows("jobs", node_written_rows()).await;
     assert_eq!(f.store.counts(&f.queue, at(0)).await.unwrap().total, 16);
-    assert_eq!(
-        f.store
-            .list(&f.queue, &Span { preview_bytes: text::PREVIEW_BYTES, ..Span::whole(None) }, 99)
-            .await
-            .unwrap()
-            .len(),
-        16
-    );
+    assert_eq!(f.list_with_previews(99).await.len(), 16);
     assert_eq!(f.get(id_of(&named("string-error"))).await.error.as_deref(), Some("plain string error"));
     assert_eq!(f.get(id_of(&named("progress-and-log"))).await.result.unwrap().as_str(), r#"{"ok":true}"#);
 
@@ -134,14 +126,7 @@ async fn odd_rows_run_or_are_listed_as_unreadable(place: TestStore) {
     for (key, _) in &unreadable {
         assert!(listed.iter().any(|row| row.cause.starts_with(key)), "{key} in {listed:?}");
     }
-    assert_eq!(
-        f.store
-            .list(&f.queue, &Span { preview_bytes: text::PREVIEW_BYTES, ..Span::whole(None) }, 99)
-            .await
-            .unwrap()
-            .len(),
-        runnable.len()
-    );
+    assert_eq!(f.list_with_previews(99).await.len(), runnable.len());
     // One at a time, so that the walk has to step over the unreadable ones.
     for _ in &runnable {
         let due = f.store.due(&f.queue, at(0), 1).await.unwrap().jobs.remove(0);
