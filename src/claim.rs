@@ -33,78 +33,91 @@ pub(crate) struct Claimed {
     pub(crate) due_since: Time,
 }
 
-/// What came of asking for some jobs.
+/// Due jobs that one worker is to try for.
+pub(crate) struct Offer<'a> {
+    pub(crate) worker: &'a Arc<str>,
+    pub(crate) jobs: &'a [Arc<JobState>],
+}
+
+/// What came of some offers.
 pub(crate) struct Claims {
-    /// The claimed jobs, in claim order. Any other job that was tried was lost to another worker or to a pause.
-    pub(crate) won: Vec<Claimed>,
+    /// For each offer the claimed jobs, in claim order. Any other job that was tried was lost to another worker or to a
+    /// pause.
+    pub(crate) won: Vec<Vec<Claimed>>,
     /// How many of the first jobs it tried for. The rate limit held back the rest.
     pub(crate) tried: usize,
     /// When the rate limit will allow more, if it held any back.
     pub(crate) limited_until: Option<Time>,
 }
 
-/// Starts an attempt by `worker` on each of the `due` jobs that is still as it was read.
-/// `pause` is the one in the queue's settings as the worker last read them: none, or one that has run out.
-/// With `enough_bytes`, it stops once the payloads come to that.
+/// Starts an attempt on each offered job that is still as it was read. The offers share their writes.
+/// `pause` is the one in the queue's settings as they were last read: none, or one that has run out.
+/// With `enough_bytes`, it stops claiming for a worker once that one's payloads come to so much.
 pub(crate) async fn claim(
     queue: &QueueContext,
-    worker: &Arc<str>,
-    due: &[Arc<JobState>],
+    offers: &[Offer<'_>],
     pause: Option<Pause>,
     enough_bytes: Option<usize>,
 ) -> Result<Claims> {
     if !queue.settings().may_rescue() {
         queue.update_settings(|settings| settings.claimed = true).await?;
     }
-    let allowance = Allowance::take(queue, due.len()).await?;
-    let (mut won, mut bytes, mut written): (Vec<Claimed>, usize, Result<()>) = (Vec::new(), 0, Ok(()));
-    for step in due[..allowance.jobs].chunks(enough_bytes.map_or(usize::MAX, |_| JOBS_PER_STEP)) {
-        match write_claims(queue, worker, step, pause.clone()).await {
-            Ok(claimed) => {
-                bytes += claimed.iter().map(|job| job.payload.as_str().len()).sum::<usize>();
-                won.extend(claimed);
-            }
-            Err(error) => written = Err(error),
-        }
-        if written.is_err() || enough_bytes.is_some_and(|enough| bytes >= enough) {
-            break;
-        }
+    let allowance = Allowance::take(queue, offers.iter().map(|offer| offer.jobs.len()).sum()).await?;
+    let mut allowed = allowance.jobs;
+    let mut untried: Vec<std::slice::Iter<'_, Arc<JobState>>> = Vec::new();
+    for offer in offers {
+        let jobs = &offer.jobs[..offer.jobs.len().min(allowed)];
+        allowed -= jobs.len();
+        untried.push(jobs.iter());
     }
-    allowance.return_unused(queue, won.len()).await;
-    // After an error, the attempts of earlier steps have still started, so the worker gets those.
-    if won.is_empty() {
+    let mut won: Vec<Vec<Claimed>> = offers.iter().map(|_| Vec::new()).collect();
+    let written: Result<()> = loop {
+        let mut step: Vec<(usize, Change)> = Vec::new();
+        for (at, (offer, untried)) in offers.iter().zip(&mut untried).enumerate() {
+            let bytes: usize = won[at].iter().map(|job| job.payload.as_str().len()).sum();
+            let count =
+                enough_bytes.map_or(usize::MAX, |enough| if bytes < enough { JOBS_PER_STEP } else { 0 });
+            let stamp = Stamp::new(offer.worker.clone(), queue.store().now());
+            step.extend(untried.filter_map(|job| Some((at, lifecycle::claim(job, &stamp)?))).take(count));
+        }
+        let (owners, claims): (Vec<usize>, Vec<Change>) = step.into_iter().unzip();
+        if claims.is_empty() {
+            break Ok(());
+        }
+        match write_claims(queue, claims, pause.clone()).await {
+            Ok(claimed) => owners.into_iter().zip(claimed).for_each(|(at, job)| won[at].extend(job)),
+            Err(error) => break Err(error),
+        }
+    };
+    let started: usize = won.iter().map(Vec::len).sum();
+    allowance.return_unused(queue, started).await;
+    // After an error, the attempts of earlier steps have still started, so the workers get those.
+    if started == 0 {
         written?;
     }
     Ok(Claims { won, tried: allowance.jobs, limited_until: allowance.more_at })
 }
 
+/// Gives for each claim the job, if it was won and can be run.
 async fn write_claims(
     queue: &QueueContext,
-    worker: &Arc<str>,
-    due: &[Arc<JobState>],
+    claims: Vec<Change>,
     pause: Option<Pause>,
-) -> Result<Vec<Claimed>> {
-    let stamp = Stamp::new(worker.clone(), queue.store().now());
-    let claims = due.iter().filter_map(|job| lifecycle::claim(job, &stamp)).collect();
+) -> Result<Vec<Option<Claimed>>> {
     let batch = queue.batch(claims, Some(ClaimTerms { pause }));
-    if batch.changes.is_empty() {
-        return Ok(Vec::new());
-    }
     let applied = queue.write(batch.clone()).await.inspect_err(|_| {
         tokio::spawn(pass_back_unanswered(queue.acting_as(None), batch.clone()));
     })?;
-    let (mut won, mut damaged): (Vec<Claimed>, Vec<Change>) = (Vec::with_capacity(applied.len()), Vec::new());
-    for (claim, applied) in batch.changes.iter().zip(applied) {
-        match applied {
-            Some(Applied { state, payload: Some(payload) }) => {
-                won.push(Claimed { state, payload, due_since: due_since(claim) })
-            }
-            Some(Applied { state, .. }) => {
-                damaged.push(lifecycle::fail(&state, &Fault::damaged_payload(), &stamp))
-            }
-            None => {}
+    let mut damaged: Vec<Change> = Vec::new();
+    let claimed = |(claim, applied): (&Change, Option<Applied>)| {
+        let Applied { state, payload } = applied?;
+        if payload.is_none() {
+            let stamp = Stamp::new(claim.writer.clone(), queue.store().now());
+            damaged.push(lifecycle::fail(&state, &Fault::damaged_payload(), &stamp));
         }
-    }
+        Some(Claimed { state, payload: payload?, due_since: due_since(claim) })
+    };
+    let won: Vec<Option<Claimed>> = batch.changes.iter().zip(applied).map(claimed).collect();
     if queue.apply(damaged.clone()).await.is_err() {
         end_in_background(queue, damaged);
     }

@@ -18,7 +18,6 @@ use crate::heartbeats;
 use crate::options::Options;
 use crate::producer::{Added, Producer};
 use crate::queue::Queue;
-use crate::remote::RemoteWorkers;
 
 /// A connection to a store. Cheap to clone.
 #[derive(Clone)]
@@ -151,11 +150,8 @@ impl Jobdeck {
         let served: BTreeSet<QueueName> =
             workers.iter().filter(|worker| worker.is_remote()).map(|worker| worker.queue.clone()).collect();
         for name in served {
-            let count = async {
-                RemoteWorkers { queue: &self.existing_queue(&name).await?.context }
-                    .count_attempts(&mut workers)
-                    .await
-            };
+            let count =
+                async { self.existing_queue(&name).await?.remote().count_attempts(&mut workers).await };
             self.connection.unless_away(count).await?;
         }
         Ok(workers)

@@ -1,12 +1,20 @@
 //! What all the queues of one [`Jobdeck`](crate::Jobdeck) share.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use jobdeck_model::{ErrorKind, Result};
+use jobdeck_model::{ErrorKind, QueueName, QueueSettings, Result, WorkerInfo};
+use jobdeck_store::kv::QUEUE_SETTINGS;
 use jobdeck_store::{Location, Store};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, sleep};
 
+use crate::batcher::Batcher;
 use crate::options::Options;
+
+/// Every queue's settings by its name, or why they could not be read.
+type AllSettings = Result<HashMap<String, QueueSettings>>;
 
 /// An open store, and how this process works with it.
 pub struct Connection {
@@ -17,13 +25,53 @@ pub struct Connection {
     pub(crate) options: Options,
     /// Reads of many jobs take turns at this semaphore, so that the store always has room for the workers' queries.
     pub scans: Semaphore,
+    /// The heartbeats of all this process's workers share writes.
+    pub(crate) heartbeats: Batcher<WorkerInfo, ()>,
+    /// When a review last removed the heartbeats of long-dead workers.
+    pub(crate) forgot_workers: parking_lot::Mutex<Option<Instant>>,
+    all_settings: Mutex<Option<(Instant, AllSettings)>>,
+    opened: Instant,
 }
 
 impl Connection {
     pub(crate) async fn open(url: &str, options: Options) -> Result<Self> {
         options.check()?;
         let location: Location = url.parse()?;
-        Ok(Self { store: jobdeck_store::open(&location).await?, location, options, scans: Semaphore::new(1) })
+        Ok(Self {
+            store: jobdeck_store::open(&location).await?,
+            location,
+            options,
+            scans: Semaphore::new(1),
+            heartbeats: Batcher::default(),
+            forgot_workers: parking_lot::Mutex::default(),
+            all_settings: Mutex::default(),
+            opened: Instant::now(),
+        })
+    }
+
+    /// Waits for the end of the current `period`. Periods count from the opening of the connection, so that the
+    /// background work of all its queues and workers wakes the process once, and can share reads and writes.
+    pub(crate) fn tick(&self, period: Duration) -> impl Future<Output = ()> + use<> {
+        sleep(period - Duration::from_nanos_u128(self.opened.elapsed().as_nanos() % period.as_nanos()))
+    }
+
+    /// Whether the queue had these settings at most `age` ago. One read answers for every queue.
+    pub(crate) async fn had_settings(
+        &self,
+        queue: &QueueName,
+        settings: &QueueSettings,
+        age: Duration,
+    ) -> Result<bool> {
+        let mut latest = self.all_settings.lock().await;
+        let (_, all) = match latest.take().filter(|(read_at, _)| read_at.elapsed() <= age) {
+            Some(recent) => latest.insert(recent),
+            None => {
+                let all = QUEUE_SETTINGS.of(self.store.kv()).named().await.map(HashMap::from_iter);
+                latest.insert((Instant::now(), all))
+            }
+        };
+        let stored = all.as_ref().map_err(Clone::clone)?.get(queue.as_str());
+        Ok(stored.map_or_else(|| *settings == QueueSettings::default(), |stored| stored == settings))
     }
 
     /// Runs a read of one queue among many. It gives `None` if that queue is gone, or unavailable while the store

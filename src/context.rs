@@ -34,8 +34,6 @@ pub(crate) struct Shared {
     settings: watch::Sender<Arc<QueueSettings>>,
     /// The attempts that this process has written, for the charts.
     pub(crate) meter: Mutex<Meter>,
-    /// Remote claims take turns, or they would all reach for the same jobs.
-    pub(crate) remote_claims: tokio::sync::Mutex<()>,
     is_dropped: AtomicBool,
 }
 
@@ -60,7 +58,6 @@ impl QueueContext {
             defaults: Mutex::default(),
             settings: watch::Sender::new(Arc::new(connection.store.settings(&name).await?)),
             meter: Mutex::default(),
-            remote_claims: tokio::sync::Mutex::default(),
             is_dropped: AtomicBool::new(false),
             connection,
             name,
@@ -228,6 +225,44 @@ impl QueueContext {
             }
         }
         Ok(applied)
+    }
+
+    /// Writes the changes of several callers by way of `write`. If the store refuses the batch, they are sent again one
+    /// by one, so that one which it will not take does not fail the others.
+    pub(crate) async fn write_each<F: Future<Output = Result<Vec<Option<Applied>>>>>(
+        &self,
+        batch: Arc<Batch>,
+        write: impl Fn(Arc<Batch>) -> F,
+    ) -> Vec<Result<Option<Applied>>> {
+        let written = if batch.changes.is_empty() { Ok(Vec::new()) } else { write(batch.clone()).await };
+        match written {
+            Ok(applied) => applied.into_iter().map(Ok).collect(),
+            Err(error) if error.kind() == ErrorKind::Unavailable || batch.changes.len() == 1 => {
+                vec![Err(error); batch.changes.len()]
+            }
+            Err(_) => {
+                let mut results: Vec<Result<Option<Applied>>> = Vec::new();
+                for change in &batch.changes {
+                    let alone = write(self.batch(vec![change.clone()], None)).await;
+                    results.push(alone.map(|mut applied| applied.pop().flatten()));
+                }
+                results
+            }
+        }
+    }
+
+    /// Runs an insert, and once more in a new queue if another process has dropped this one since it was opened.
+    pub(crate) async fn creating_if_gone<T, F: Future<Output = Result<T>>>(
+        &self,
+        insert: impl Fn() -> F,
+    ) -> Result<T> {
+        match insert().await {
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.is_dropped() => {
+                self.store().create_queue(self.name()).await?;
+                insert().await
+            }
+            stored => stored,
+        }
     }
 
     pub(crate) fn no_job(&self, id: JobId) -> Error {

@@ -29,7 +29,7 @@ impl FromStr for Cursor {
         let read = || {
             let [key, tie, list, jobs_read] = text.split('_').collect::<Vec<&str>>()[..] else { return None };
             let key = key.parse().ok().filter(|key| (-Span::FAR..=Span::FAR).contains(key))?;
-            let is_tie = tie.parse::<i64>().is_ok() || tie.parse::<JobId>().is_ok();
+            let is_tie = tie.parse::<i128>().is_ok() || tie.parse::<JobId>().is_ok();
             let after = Some(is_tie.then(|| Position { key, tie: tie.to_owned() })?);
             Some(Self {
                 list: list.parse::<u8>().ok()?.into(),

@@ -51,6 +51,7 @@ pub use self::runtime::*;
 mod runtime {
     pub(crate) mod actions;
     pub(crate) mod audit;
+    pub(crate) mod batcher;
     pub(crate) mod claim;
     pub(crate) mod client;
     pub(crate) mod connection;
@@ -64,6 +65,7 @@ mod runtime {
     pub(crate) mod rate_limiter;
     pub(crate) mod reader;
     pub(crate) mod remote;
+    pub(crate) mod reservations;
     pub(crate) mod review;
     pub(crate) mod scan;
     #[cfg(feature = "internals")]

@@ -1,18 +1,15 @@
-//! The producer, which adds jobs: it applies the queue's defaults, reserves unique keys, and inserts the jobs.
+//! The producer, which adds jobs: it applies the queue's defaults, and inserts the jobs.
 //!
-//! The invariant is that an add never overwrites a job. If the id or the unique key is taken, the caller gets the job
-//! that holds it. Of two adds that race, the store lets one in, since [`unique_keys`](crate::unique_keys) gives both
-//! one id. A batch stores all the jobs that it can before it waits for any key, so two batches cannot wait for each
-//! other.
+//! The invariant is that an add never overwrites a job. If the id or the [unique key](crate::unique_keys) is taken, the
+//! caller gets the job that holds it.
 
 use std::ops::Deref;
-use std::sync::Arc;
 
 use jobdeck_model::{Error, ErrorKind, Job, JobId, Json, NewJob, Result, job, lifecycle, new_job};
 
 use crate::context::QueueContext;
 use crate::reader::Reader;
-use crate::unique_keys::{UniqueKeys, Verdict};
+use crate::unique_keys::UniqueKeys;
 
 /// The most bytes of existing jobs that one add returns whole, since a small request can name many large jobs.
 const MOST_KNOWN_BYTES: usize = 64 * 1024 * 1024;
@@ -75,47 +72,8 @@ impl Producer<'_> {
 
     /// Stores the jobs whose id and key are free. Each of the others comes back with the id of the job in its way.
     pub async fn insert(&self, jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<Added>> {
-        let mut outcomes: Vec<(Added, Verdict)> = self.try_inserting(jobs, chose_id).await?;
-        // Waiting for a key comes after the other jobs are stored, or two batches could each wait for the other.
-        for (outcome, chose_id) in outcomes.iter_mut().zip(chose_id) {
-            while !outcome.0.is_new && self.keys().make_way_for(&outcome.0, outcome.1).await? {
-                *outcome = self
-                    .try_inserting(vec![outcome.0.job.clone()], &[*chose_id])
-                    .await?
-                    .pop()
-                    .ok_or_else(no_answer)?;
-            }
-        }
-        Ok(outcomes.into_iter().map(|(added, _)| added).collect())
-    }
-
-    async fn try_inserting(&self, mut jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<(Added, Verdict)>> {
-        let verdicts = self.keys().reserve_keys(&mut jobs, chose_id).await?;
-        let (mut free, mut held): (Vec<Job>, Vec<Job>) = (Vec::with_capacity(jobs.len()), Vec::new());
-        for (job, verdict) in jobs.into_iter().zip(&verdicts) {
-            if verdict.lets_in() { free.push(job) } else { held.push(job) }
-        }
-        let free = Arc::new(free);
-        let stored = match self.queue.store().insert(self.queue.name(), free.clone()).await {
-            // Another process has dropped the queue since it was opened.
-            Err(error) if error.kind() == ErrorKind::NotFound && !self.queue.is_dropped() => {
-                self.queue.store().create_queue(self.queue.name()).await?;
-                self.queue.store().insert(self.queue.name(), free.clone()).await?
-            }
-            stored => stored?,
-        };
-        self.keys().confirm_keys(&free).await;
-
-        let (mut free, mut held) = (Arc::unwrap_or_clone(free).into_iter().zip(stored), held.into_iter());
-        let outcome = |verdict: Verdict| {
-            let (job, is_new) = if verdict.lets_in() { free.next()? } else { (held.next()?, false) };
-            Some((Added { job, is_new }, verdict))
-        };
-        Ok(verdicts.into_iter().filter_map(outcome).collect())
-    }
-
-    fn keys(&self) -> UniqueKeys<'_> {
-        UniqueKeys { queue: self.queue }
+        let stored = UniqueKeys { queue: self.queue }.insert(jobs, chose_id).await?;
+        Ok(stored.into_iter().map(|(job, is_new)| Added { job, is_new }).collect())
     }
 
     async fn known(&self, id: JobId, bytes_so_far: &mut usize) -> Result<Option<Job>> {

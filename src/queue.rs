@@ -19,6 +19,7 @@ use crate::context::QueueContext;
 use crate::lister::Lister;
 use crate::producer::{Added, Producer};
 use crate::reader::Reader;
+use crate::remote::{RemoteState, RemoteWorkers};
 use crate::stats::StatsSaver;
 use crate::worker::{WorkerBuilder, Workers};
 use crate::{review, stats, worker};
@@ -28,6 +29,7 @@ use crate::{review, stats, worker};
 pub struct Queue {
     pub(crate) context: QueueContext,
     workers: Workers,
+    remote: Arc<RemoteState>,
     stats: Arc<StatsSaver>,
 }
 
@@ -39,7 +41,7 @@ impl Queue {
             tokio::spawn(keep_alive("the review", move || review::keep_reviewing(reviewed.clone(), period)));
         }
         tokio::spawn(keep_alive("the saving of charts", move || saver.clone().keep_saving(saved.clone())));
-        Ok(Self { context, workers: Workers::default(), stats })
+        Ok(Self { context, workers: Workers::default(), remote: Arc::default(), stats })
     }
 
     pub(crate) fn with_context(&self, context: QueueContext) -> Self {
@@ -48,6 +50,10 @@ impl Queue {
 
     fn reader(&self) -> Reader<'_> {
         Reader { queue: &self.context }
+    }
+
+    pub(crate) fn remote(&self) -> RemoteWorkers<'_> {
+        RemoteWorkers { queue: &self.context, state: &self.remote }
     }
 
     fn actions(&self) -> Actions<'_> {
@@ -251,6 +257,11 @@ impl Queue {
     /// What the engine's features work with.
     pub fn context(&self) -> &QueueContext {
         &self.context
+    }
+
+    /// The workers that claim from it over HTTP.
+    pub fn remote_workers(&self) -> RemoteWorkers<'_> {
+        self.remote()
     }
 
     /// The same queue, whose actions give this reason.

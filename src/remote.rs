@@ -1,10 +1,15 @@
 //! Workers that claim and report over HTTP. They use the same [claim protocol](crate::claim) and lifecycle rules as
-//! local ones. Nothing about them is kept in memory, so each call may reach another server.
+//! local ones. Nothing about them lasts in memory beyond a call, other than to save reads, so each call may reach another
+//! server.
 
 mod claim;
+mod delivery;
+mod long_polls;
 mod presence;
 mod report;
+mod workers;
 
-pub use self::claim::{Delivery, RemoteJob};
-pub use self::presence::RemoteWorkers;
+pub use self::delivery::{Delivery, RemoteJob};
 pub use self::report::RemoteReport;
+pub(crate) use self::workers::RemoteState;
+pub use self::workers::RemoteWorkers;

@@ -4,61 +4,129 @@
 //! Every write is guarded, so any number of processes may review one queue. The danger is another: after an outage
 //! every heartbeat looks lapsed, because no worker could send one. So the rescuer runs only once this process has been
 //! in touch with the store for a whole heartbeat limit.
+//!
+//! An idle queue costs no read of its own. Once a review has left nothing to watch, the next ones are skipped for as long
+//! as the feed is silent and the settings stay the same.
 
 mod pruner;
 mod rescuer;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{Error, ErrorKind, Event, QueueSettings, Result, Reviewed, Time, limits, time};
-use tokio::time::{Instant, sleep};
+use jobdeck_model::{ErrorKind, Event, QueueSettings, Result, Retention, Reviewed, Time, limits, time};
+use tokio::time::Instant;
 
 use self::pruner::CLEARING_TIME;
 use crate::context::{QueueContext, WeakContext};
 use crate::heartbeats;
 use crate::reader::Reader;
-use crate::unique_keys::UniqueKeys;
+use crate::reservations::Reservations;
+
+/// Jobs in an idle queue still grow old, so it is reviewed this often, or this many times within its retention.
+const IDLE_REVIEW_EVERY: Duration = Duration::from_secs(300);
+const IDLE_REVIEWS_PER_RETENTION: u32 = 20;
 
 pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
-    let mut in_touch_since = Instant::now();
-    let (mut swept_to, mut rest) = (String::new(), period);
+    let mut reviewer =
+        Reviewer { period, in_touch_since: Instant::now(), swept_to: String::new(), idle: None };
+    let mut is_behind = false;
     loop {
-        let asleep_since = queue.upgrade().map(|queue| queue.store().now());
-        sleep(std::mem::replace(&mut rest, period)).await;
-        let (Some(queue), Some(asleep_since)) = (queue.upgrade(), asleep_since) else { return };
-        let limit = queue.connection().options.heartbeat_limit;
-        let reviewed = async {
-            let settings = queue.read_settings().await?;
-            let has_attempts = settings.may_rescue() && Reader { queue: &queue }.has_active_jobs().await?;
-            if has_attempts {
-                // Reads can work while writes, and so heartbeats, do not.
-                heartbeats::check_writes(queue.store()).await?;
-            }
-            if time::between(asleep_since, queue.store().now()) > period + limit / 2 {
-                in_touch_since = Instant::now();
-            }
-            let reviewed =
-                once(&queue, &settings, settings.may_rescue() && in_touch_since.elapsed() >= limit).await?;
-            // While much is left to remove, the next review starts at once, or it would fall behind the producers.
-            if reviewed.removed
-                + (UniqueKeys { queue: &queue }).sweep_keys(&mut swept_to, CLEARING_TIME).await?
-                >= limits::PAGE_ROWS
-            {
-                rest = Duration::ZERO;
-            }
-            Ok::<(), Error>(())
-        };
-        match reviewed.await {
-            Err(error) if error.kind() == ErrorKind::Unavailable => in_touch_since = Instant::now(),
+        let asleep = queue.upgrade().map(|queue| (queue.store().now(), queue.connection().tick(period)));
+        let Some((asleep_since, tick)) = asleep else { return };
+        // While much is left to remove, the next review starts at once, or it would fall behind the producers.
+        if !std::mem::take(&mut is_behind) {
+            tick.await;
+        }
+        let Some(queue) = queue.upgrade() else { return };
+        match reviewer.review(&queue, asleep_since).await {
+            Ok(removed) => is_behind = removed >= limits::PAGE_ROWS,
+            Err(error) if error.kind() == ErrorKind::Unavailable => reviewer.in_touch_since = Instant::now(),
             Err(error) if error.kind() != ErrorKind::NotFound => queue.report("review the queue", error),
-            _ => {}
+            Err(_) => {}
         }
     }
 }
 
+struct Reviewer {
+    period: Duration,
+    in_touch_since: Instant,
+    /// How far the sweep of reservations has got.
+    swept_to: String,
+    idle: Option<Idle>,
+}
+
+/// How things stood at a review that left nothing to watch.
+struct Idle {
+    feed_version: u64,
+    settings: Arc<QueueSettings>,
+    until: Instant,
+}
+
+impl Reviewer {
+    /// Returns how many jobs and reservations it removed.
+    async fn review(&mut self, queue: &QueueContext, asleep_since: Time) -> Result<usize> {
+        if self.is_still_idle(queue).await? {
+            self.note_any_gap(queue, asleep_since);
+            return Ok(0);
+        }
+        self.idle = None;
+        // The version is read first, so that whatever happens during the review brings on another.
+        let (feed_version, settings) = (queue.feed().version(), queue.read_settings().await?);
+        let has_attempts = settings.may_rescue() && Reader { queue }.has_active_jobs().await?;
+        if has_attempts {
+            // Reads can work while writes, and so heartbeats, do not.
+            heartbeats::check_writes(queue.store()).await?;
+        }
+        self.note_any_gap(queue, asleep_since);
+        let is_in_touch = self.in_touch_since.elapsed() >= queue.connection().options.heartbeat_limit;
+        let reviewed = once(queue, &settings, has_attempts && is_in_touch).await?;
+        let removed =
+            reviewed.removed + Reservations { queue }.sweep(&mut self.swept_to, CLEARING_TIME).await?;
+        rescuer::forget_dead_workers(queue.connection()).await?;
+
+        let has_nothing_to_watch = !has_attempts && removed == 0 && self.swept_to.is_empty();
+        let rest = match settings.retention() {
+            Retention::For(age) if !age.is_zero() => IDLE_REVIEW_EVERY.min(age / IDLE_REVIEWS_PER_RETENTION),
+            _ => IDLE_REVIEW_EVERY,
+        };
+        self.idle = feed_version.filter(|_| has_nothing_to_watch).map(|feed_version| Idle {
+            feed_version,
+            settings,
+            until: Instant::now() + rest,
+        });
+        Ok(removed)
+    }
+
+    async fn is_still_idle(&self, queue: &QueueContext) -> Result<bool> {
+        let Some(Idle { feed_version, settings, until }) = &self.idle else { return Ok(false) };
+        let is_silent = queue.feed().version() == Some(*feed_version);
+        if !is_silent || Instant::now() >= *until || has_run_out(settings, queue.store().now()) {
+            return Ok(false);
+        }
+        match queue.connection().had_settings(queue.name(), settings, self.period / 2).await {
+            // Another queue's settings are damaged, which is no matter for this one.
+            Err(error) if error.kind() != ErrorKind::Unavailable => Ok(false),
+            is_same => is_same,
+        }
+    }
+
+    /// A process that was frozen, or waited long for the store, has not been in touch.
+    fn note_any_gap(&mut self, queue: &QueueContext, asleep_since: Time) {
+        let longest = self.period + queue.connection().options.heartbeat_limit / 2;
+        if time::between(asleep_since, queue.store().now()) > longest {
+            self.in_touch_since = Instant::now();
+        }
+    }
+}
+
+fn has_run_out(settings: &QueueSettings, now: Time) -> bool {
+    settings.pause.is_some() && settings.pause_at(now).is_none()
+}
+
 pub(crate) async fn once(queue: &QueueContext, settings: &QueueSettings, rescues: bool) -> Result<Reviewed> {
     let now = queue.store().now();
-    if settings.pause.is_some() && settings.pause_at(now).is_none() {
+    if has_run_out(settings, now) {
         end_pause(queue, now).await?;
     }
     let mut reviewed = Reviewed::default();
@@ -74,7 +142,7 @@ pub(crate) async fn once(queue: &QueueContext, settings: &QueueSettings, rescues
 /// Someone may have paused the queue anew since its settings were read, so the pause is judged again inside the update.
 async fn end_pause(queue: &QueueContext, now: Time) -> Result<()> {
     let end = |settings: &mut QueueSettings| {
-        if settings.pause.is_some() && settings.pause_at(now).is_none() {
+        if has_run_out(settings, now) {
             settings.set_pause(None, now);
         }
     };

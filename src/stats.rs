@@ -50,7 +50,8 @@ impl StatsSaver {
     /// Runs until the queue is closed.
     pub(crate) async fn keep_saving(self: Arc<Self>, queue: WeakContext) {
         loop {
-            tokio::time::sleep(SAVE_EVERY).await;
+            let Some(tick) = queue.upgrade().map(|queue| queue.connection().tick(SAVE_EVERY)) else { return };
+            tick.await;
             let Some(queue) = queue.upgrade() else { return };
             self.save_until(&queue, queue.store().now().timestamp() - 1).await;
         }

@@ -1,14 +1,17 @@
 //! What a remote worker says about an attempt.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use jobdeck_model::api::{CompleteReport, FailReport, HeartbeatReport, LogReport, ProgressReport};
 use jobdeck_model::{
     AttemptId, Change, Error, ErrorKind, Fault, JobId, JobState, LogLine, Outcome, Report, Result, Stamp,
     Status, lifecycle, summary,
 };
 
-use super::presence::RemoteWorkers;
+use super::presence::Presence;
+use crate::context::QueueContext;
 
 /// One report, made from the body of one of the report routes.
 pub struct RemoteReport {
@@ -71,34 +74,78 @@ impl News {
     }
 }
 
-impl RemoteWorkers<'_> {
-    /// Applies a report to its job. It fails with a conflict if the attempt no longer holds the job.
-    pub async fn report(&self, id: JobId, RemoteReport { attempt, news }: RemoteReport) -> Result<JobState> {
-        let queue = self.queue;
-        match &news {
-            News::Line(line) => queue.check_line(line)?,
-            News::Ended(outcome) => queue.check_outcome(outcome)?,
-            News::Alive | News::Progress(_) => {}
-        }
-        let job = queue.store().state(queue.name(), id).await?;
-        let is_held = |job: &&JobState| {
-            job.status == Status::Active && AttemptId::latest_of(job).to_string() == attempt.trim()
-        };
-        let held = job.as_ref().filter(is_held);
-        let worker = held.and_then(|job| job.worker.clone()).filter(|worker| summary::is_remote(worker));
-        let (Some(job), Some(worker)) = (held, worker) else { return Err(lost(id, job.as_ref())) };
-        self.note_alive(&worker, 1).await?;
-
-        // A report that comes after the timeout fails the attempt, even if the rescuer has not yet done so.
-        let stamp = Stamp::new(worker, queue.store().now());
-        let timed_out = lifecycle::time_out(job, &stamp);
-        let is_in_time = timed_out.is_none();
-        let Some(change) = timed_out.or(news.change(job, &stamp)?) else { return Ok(job.clone()) };
-        match queue.apply(vec![change]).await?.pop().flatten() {
-            Some(applied) if is_in_time => Ok(Arc::unwrap_or_clone(applied.state)),
-            _ => Err(lost(id, queue.store().state(queue.name(), id).await?.as_ref())),
+impl RemoteReport {
+    /// Refuses what the store could not keep.
+    pub(super) fn check(&self, queue: &QueueContext) -> Result<()> {
+        match &self.news {
+            News::Line(line) => queue.check_line(line),
+            News::Ended(outcome) => queue.check_outcome(outcome),
+            News::Alive | News::Progress(_) => Ok(()),
         }
     }
+
+    /// The worker that the report is from, if its attempt holds the job.
+    fn holder<'a>(&self, job: &'a JobState) -> Option<&'a Arc<str>> {
+        let is_held =
+            job.status == Status::Active && AttemptId::latest_of(job).to_string() == self.attempt.trim();
+        job.worker.as_ref().filter(|worker| is_held && summary::is_remote(worker))
+    }
+}
+
+/// What is to be done about a report.
+#[allow(clippy::large_enum_variant, reason = "nearly every plan is a write")]
+enum Plan {
+    Write(Change),
+    /// A report that comes after the timeout fails the attempt, even if the rescuer has not yet done so.
+    TimeOut(Change),
+    Answer(Result<JobState>),
+}
+
+fn plan(id: JobId, report: RemoteReport, job: Option<&JobState>, queue: &QueueContext) -> Plan {
+    let Some((job, worker)) = job.and_then(|job| Some((job, report.holder(job)?))) else {
+        return Plan::Answer(Err(lost(id, job)));
+    };
+    let stamp = Stamp::new(worker.clone(), queue.store().now());
+    match (lifecycle::time_out(job, &stamp), report.news.change(job, &stamp)) {
+        (Some(failure), _) => Plan::TimeOut(failure),
+        (None, Ok(Some(change))) => Plan::Write(change),
+        (None, nothing) => Plan::Answer(nothing.map(|_| job.clone())),
+    }
+}
+
+/// Applies reports with one read and one write, and answers each with its job's state.
+pub(super) async fn apply_all(
+    queue: QueueContext,
+    presence: Arc<Presence>,
+    reports: Vec<(JobId, RemoteReport)>,
+) -> Result<Vec<Result<JobState>>> {
+    let (store, ids): (_, Vec<JobId>) = (queue.store(), reports.iter().map(|(id, _)| *id).collect());
+    let jobs: HashMap<JobId, JobState> =
+        store.states(queue.name(), &ids).await?.into_iter().map(|job| (job.id, job)).collect();
+    let workers: HashSet<&Arc<str>> =
+        reports.iter().filter_map(|(id, report)| report.holder(jobs.get(id)?)).collect();
+    try_join_all(workers.into_iter().map(|worker| presence.note_alive(&queue, worker, 1))).await?;
+
+    let plans: Vec<Plan> =
+        reports.into_iter().map(|(id, report)| plan(id, report, jobs.get(&id), &queue)).collect();
+    let change_of = |plan: &Plan| match plan {
+        Plan::Write(change) | Plan::TimeOut(change) => Some(change.clone()),
+        Plan::Answer(_) => None,
+    };
+    let changes: Vec<Change> = plans.iter().filter_map(change_of).collect();
+    let batch = queue.batch(changes, None);
+    let mut applied = queue.write_each(batch, |batch| queue.write(batch)).await.into_iter();
+    let mut answers: Vec<Result<JobState>> = Vec::with_capacity(plans.len());
+    for (id, plan) in ids.into_iter().zip(plans) {
+        let written = if matches!(plan, Plan::Answer(_)) { None } else { applied.next() };
+        answers.push(match (plan, written) {
+            (Plan::Answer(answer), _) => answer,
+            (_, Some(Err(error))) => Err(error),
+            (Plan::Write(_), Some(Ok(Some(applied)))) => Ok(Arc::unwrap_or_clone(applied.state)),
+            _ => store.state(queue.name(), id).await.and_then(|job| Err(lost(id, job.as_ref()))),
+        });
+    }
+    Ok(answers)
 }
 
 fn lost(id: JobId, job: Option<&JobState>) -> Error {

@@ -7,9 +7,12 @@
 //! could hold more active jobs than it has slots, or step over a job that the outcome makes due again. So a slot is
 //! freed only once the outcome is recorded, or is queued in a store that keeps the order of writes.
 
+use std::sync::Arc;
+
 use futures::future::join;
-use jobdeck_model::Change;
+use jobdeck_model::{Change, Result};
 use jobdeck_store::retry::until_answered;
+use jobdeck_store::{Applied, Batch};
 use tokio::sync::{mpsc, oneshot};
 
 use super::slots::Slot;
@@ -97,23 +100,13 @@ async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, waiting: &mut V
 }
 
 async fn write(queue: &QueueContext, changes: Vec<Change>) -> Vec<Recorded> {
-    let batch = queue.batch(changes, None);
-    match until_answered(|| queue.write(batch.clone())).await {
-        Ok(applied) => applied
-            .iter()
-            .map(|applied| applied.as_ref().map_or(Recorded::Refused, |_| Recorded::Yes))
-            .collect(),
-        Err(error) if batch.changes.len() == 1 => {
+    let patiently = |batch: Arc<Batch>| until_answered(move || queue.write(batch.clone()));
+    let recorded = |written: Result<Option<Applied>>| match written {
+        Ok(applied) => applied.map_or(Recorded::Refused, |_| Recorded::Yes),
+        Err(error) => {
             queue.report("record what an attempt did", error);
-            vec![Recorded::Failed]
+            Recorded::Failed
         }
-        // The changes are sent again one by one, so that one which the store refuses does not fail the others.
-        Err(_) => {
-            let mut recorded = Vec::new();
-            for change in &batch.changes {
-                recorded.extend(Box::pin(write(queue, vec![change.clone()])).await);
-            }
-            recorded
-        }
-    }
+    };
+    queue.write_each(queue.batch(changes, None), patiently).await.into_iter().map(recorded).collect()
 }

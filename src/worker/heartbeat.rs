@@ -5,7 +5,6 @@ use std::sync::Arc;
 use jobdeck_model::{ErrorKind, Result, Time, summary};
 use jobdeck_store::background::keep_alive;
 use tokio::task::JoinHandle;
-use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::state::WorkerState;
@@ -27,7 +26,7 @@ async fn keep_beating(worker: Arc<WorkerState>, started: Time, done: Cancellatio
         // It also beats when its concurrency may have changed, so that the new one shows at once.
         tokio::select! {
             () = done.cancelled() => break,
-            () = sleep(period) => {}
+            () = worker.queue.connection().tick(period) => {}
             _ = controls.changed() => {}
             _ = settings.changed() => {}
         }
@@ -47,5 +46,5 @@ async fn beat(worker: &WorkerState, started: Time) -> Result<()> {
     let (queue, limit) = (&worker.queue, worker.queue.connection().options.heartbeat_limit);
     let mut record = summary::worker(worker.id.clone(), queue.name().clone(), worker.slots(), started, limit);
     record.running = *worker.running.borrow();
-    heartbeats::beat(queue.store(), record).await
+    heartbeats::beat(queue.connection(), record).await
 }

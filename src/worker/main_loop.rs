@@ -28,7 +28,7 @@ use super::handler::Handler;
 use super::heartbeat;
 use super::slots::Slots;
 use super::state::WorkerState;
-use crate::claim::{self, Claimed};
+use crate::claim::{self, Claimed, Offer};
 use crate::context::QueueContext;
 use crate::dispatch::Entry;
 
@@ -251,10 +251,11 @@ impl MainLoop {
 
     async fn claim(&mut self, mut entries: Vec<Entry>, settings: &QueueSettings) -> Result<()> {
         let due: Vec<Arc<JobState>> = entries.iter().map(|entry| entry.0.clone()).collect();
-        let claims =
-            claim::claim(&self.worker.queue, &self.worker.id, &due, settings.pause.clone(), None).await?;
-        let (won, tried) = (claims.won.len(), claims.tried);
-        claims.won.into_iter().for_each(|claimed| self.execute(claimed));
+        let offer = Offer { worker: &self.worker.id, jobs: &due };
+        let mut claims = claim::claim(&self.worker.queue, &[offer], settings.pause.clone(), None).await?;
+        let claimed: Vec<Claimed> = claims.won.pop().unwrap_or_default();
+        let (won, tried) = (claimed.len(), claims.tried);
+        claimed.into_iter().for_each(|claimed| self.execute(claimed));
         if let Some(until) = claims.limited_until {
             self.limited_until = Some(until.min(time::after(self.now(), LIMIT_LOOKED_AT_EVERY)));
             self.fetcher.give_back(entries.split_off(tried)).await;

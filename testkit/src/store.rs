@@ -89,7 +89,10 @@ impl TestStore {
     /// Gives a job the status "gold", which makes its row unreadable.
     pub async fn spoil(&self, queue: &str, id: &str) {
         if self.is_sqlite() {
-            assert_eq!(self.sql().execute("UPDATE jobs SET status = 'gold' WHERE id = ?", [id]), Ok(1));
+            assert_eq!(
+                self.sql().execute("UPDATE jobs SET status = 'gold' WHERE id = unhex(?, '-')", [id]),
+                Ok(1)
+            );
         } else {
             self.reql(|db| db.table(queue).get(id).update(json!({"status": "gold"}))).await;
         }

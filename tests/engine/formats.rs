@@ -9,7 +9,7 @@ const ID: &str = "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21";
 
 fn file_of_the_first_format() -> TestStore {
     let store = TestStore::sqlite();
-    store.sql().execute_batch(include_str!("../../crates/store/src/sqlite/v1.sql")).unwrap();
+    store.sql().execute_batch(include_str!("../../crates/store/src/sqlite/migration/v1.sql")).unwrap();
     let rows = format!(
         r#"PRAGMA application_id = 0x4A44434B; PRAGMA user_version = 1;
         INSERT INTO queues VALUES (1, 'jobs');

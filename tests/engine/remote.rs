@@ -1,6 +1,6 @@
 //! The claim protocol, through remote workers, whose claims a test can make one at a time.
 
-use jobdeck::internals::{Delivery, RemoteWorkers};
+use jobdeck::internals::Delivery;
 use jobdeck::{ErrorKind, Jobdeck, Queue, QueueOptions, Status};
 use jobdeck_model::api::ClaimRequest;
 use jobdeck_testkit::{Lose, TestStore, on_both_stores, on_rethinkdb};
@@ -14,9 +14,7 @@ on_rethinkdb!(
 );
 
 async fn claim_remotely(queue: &Queue, count: u32) -> jobdeck::Result<Delivery> {
-    RemoteWorkers { queue: queue.context() }
-        .claim(&ClaimRequest { worker: "w".into(), count: Some(count), wait: None })
-        .await
+    queue.remote_workers().claim(&ClaimRequest { worker: "w".into(), count: Some(count), wait: None }).await
 }
 
 async fn a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals(store: TestStore) {
@@ -36,14 +34,15 @@ async fn a_claim_that_fails_uses_none_of_the_rate_limit() {
     let options = QueueOptions::new().rate_limit(Some("2 per hour".parse().unwrap()));
     let queue = client.queue_with("jobs", options).await.unwrap();
     queue.add_all([job(), job()]).await.unwrap();
-    let refuse = "CREATE TRIGGER refuse BEFORE UPDATE ON jobs BEGIN SELECT raise(ABORT, 'refused'); END";
+    // A claim of both jobs breaks this.
+    let refuse = "CREATE UNIQUE INDEX refuse ON jobs (queue) WHERE status = 'active'";
     store.sql().execute_batch(refuse).unwrap();
 
     assert!(claim_remotely(&queue, 2).await.is_err());
     let mut events = queue.events().await;
     let _worker = queue.worker().concurrency(2).start(succeed).await.unwrap();
     while !matches!(events.next().await.unwrap(), jobdeck::Event::Error(_)) {}
-    store.sql().execute_batch("DROP TRIGGER refuse").unwrap();
+    store.sql().execute_batch("DROP INDEX refuse").unwrap();
     until_completed(&queue, 2).await;
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::future::join_all;
 use jobdeck::{ErrorKind, JobId, Jobdeck, NewJob, Status};
-use jobdeck_testkit::{TestStore, on_both_stores};
+use jobdeck_testkit::{TestStore, on_both_stores, on_rethinkdb};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -14,9 +14,12 @@ on_both_stores!(
     a_key_is_held_until_its_job_is_finished,
     racing_connections_add_one_job_for_each_key,
     a_retry_and_an_add_that_race_leave_one_holder,
-    a_process_that_died_halfway_does_not_block_its_key,
-    a_job_keeps_its_own_id_after_a_process_died_halfway,
     racing_jobs_with_their_own_ids_leave_one_for_each_key,
+);
+// On SQLite an add is one write, so it has no halfway.
+on_rethinkdb!(
+    a_process_that_died_halfway_does_not_block_its_key,
+    a_job_keeps_its_own_id_after_a_process_died_halfway
 );
 
 fn keyed(key: &str) -> NewJob {

@@ -8,7 +8,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::time::as_ms;
-use crate::{JobId, Json, LogEntry, Priority, QueueName, Repeat, RetryBackoff, Status, StatusFilter, Time};
+use crate::{
+    JobId, Json, LogEntry, Priority, QueueName, Repeat, RetryBackoff, Status, StatusFilter, Time, names,
+};
 
 /// A job without its payload, result and log: what lists and events carry.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -137,6 +139,16 @@ pub fn new_state(id: JobId, queue: QueueName, now: Time, writer: Arc<str>) -> Jo
 
 pub fn name_or_id(name: Option<String>, id: JobId) -> String {
     name.filter(|name| !name.is_empty()).unwrap_or_else(|| id.to_string())
+}
+
+/// The job's name, unless that is just its id.
+pub fn given_name(job: &JobState) -> Option<&str> {
+    Some(job.name.as_str()).filter(|name| !names::spells_id(name, job.id))
+}
+
+/// The unique key that the job holds. A finished job holds none.
+pub fn held_key(job: &JobState) -> Option<&str> {
+    job.unique_key.as_deref().filter(|_| !job.status.is_finished())
 }
 
 /// The statuses in which a job can have a [standing error](standing_error).

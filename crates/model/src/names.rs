@@ -29,6 +29,20 @@ impl JobId {
     }
 }
 
+pub fn id_bytes(id: &JobId) -> &[u8; 16] {
+    id.0.as_bytes()
+}
+
+/// Takes an id that a store holds, which was checked when its job was added.
+pub fn id_of(bytes: [u8; 16]) -> JobId {
+    JobId(Uuid::from_bytes(bytes))
+}
+
+/// Whether `text` is the id as it is displayed. It is called for each write of a job, so it allocates nothing.
+pub(crate) fn spells_id(text: &str, id: JobId) -> bool {
+    text == id.0.hyphenated().encode_lower(&mut Uuid::encode_buffer())
+}
+
 impl FromStr for JobId {
     type Err = Error;
 

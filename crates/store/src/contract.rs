@@ -57,6 +57,11 @@ pub trait Store: Any + Send + Sync {
     }
     /// Says of each job whether it was stored. One whose id is known is left out.
     async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>>;
+    /// `None` if the store cannot keep unique keys unique by itself. The engine then reserves them in the key-value
+    /// store, which is slower.
+    fn unique_key_index(&self) -> Option<&dyn UniqueKeyIndex> {
+        None
+    }
     /// Applies each change in order if its guard holds, and keeps the job's log [within its
     /// limits](jobdeck_model::log_limit). `None` for a change whose guard failed or whose job is gone.
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>>;
@@ -90,6 +95,16 @@ pub trait Store: Any + Send + Sync {
     async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<FailingJob>>;
     /// Rows that are no valid job, in the order of their ids, from after `after`.
     async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>>;
+}
+
+/// A store that has this lets no two unfinished jobs of a queue have one unique key. A change that would do that fails
+/// as if its guard had.
+#[async_trait]
+pub trait UniqueKeyIndex: Send + Sync {
+    /// Like [`Store::insert`]. For each job that is left out, it gives the job that has its id, or else its key.
+    async fn insert_unless_held(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<Option<JobId>>>;
+    /// The unfinished job that has this key.
+    async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>>;
 }
 
 impl dyn Store {

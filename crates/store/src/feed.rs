@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jobdeck_model::{Event, Meter, QueueName, Traffic};
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ const FEED_BATCHES: usize = 256;
 #[derive(Debug, Clone)]
 pub struct Feed {
     sender: broadcast::Sender<Arc<[Event]>>,
+    published: Arc<AtomicU64>,
     /// Events are counted where they arrive, so that the counts miss none that a slow reader does.
     pub traffic: Arc<Mutex<Traffic>>,
     /// What every process that follows the queue sees alike: its backlog, and attempts by programs other than Jobdeck.
@@ -33,6 +35,7 @@ impl Feeds {
     pub(crate) fn of(&self, queue: &QueueName) -> Feed {
         let new = || Feed {
             sender: broadcast::Sender::new(FEED_BATCHES),
+            published: Arc::default(),
             traffic: Arc::default(),
             observed: Arc::default(),
         };
@@ -52,6 +55,7 @@ impl Feed {
 
     /// Publishes events without counting them, for a caller that adds them to the traffic's counts itself.
     pub(crate) fn publish_counted(&self, events: &[Event]) {
+        self.published.fetch_add(1, Ordering::Relaxed);
         self.traffic.lock().backlog.follow(events);
         if self.is_followed() {
             for batch in events.chunks(BATCH_EVENTS) {
@@ -59,6 +63,13 @@ impl Feed {
                 let _ = self.sender.send(batch.into());
             }
         }
+    }
+
+    /// A number that stays the same for as long as nothing happens in the queue, in any process. `None` if the feed
+    /// would not know.
+    pub fn version(&self) -> Option<u64> {
+        let is_complete = self.is_followed() || !self.traffic.lock().starts_late;
+        is_complete.then(|| self.published.load(Ordering::Relaxed))
     }
 
     pub(crate) fn is_followed(&self) -> bool {

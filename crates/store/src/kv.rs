@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 const TRIES: usize = 100;
 
 /// Each queue's settings, keyed by its name. A store also reads these itself: see [`ClaimTerms`](crate::ClaimTerms) and
-/// [`pause_change`].
+/// [`Put::pause_change`].
 pub const QUEUE_SETTINGS: Keyspace<QueueSettings> = Keyspace::new("queue/");
 /// The workers' heartbeats, keyed by the UUID that ends the worker's id.
 pub const HEARTBEATS: Keyspace<Heartbeat> = Keyspace::new("worker/");
@@ -27,26 +27,42 @@ pub struct Heartbeat {
     pub worker: WorkerInfo,
 }
 
-/// What a store implements. A range of keys leaves out both its ends, and lies within one keyspace.
+/// What a store implements. The keys of one call lie within one keyspace, and a range of keys leaves out both its ends.
 #[async_trait]
 pub trait KeyValueStore: Send + Sync {
-    async fn entry(&self, key: &str) -> Result<Option<Entry>>;
+    /// The body of each of these entries that exists.
+    async fn bodies(&self, keys: Vec<String>) -> Result<Vec<Option<String>>>;
     /// The first entries of a range, in the order of their keys.
     async fn entries(&self, after: &str, before: &str, limit: usize) -> Result<Vec<Entry>>;
-    /// Sets the entry's body, or for `None` removes the entry. False if the entry was not as `expected`.
-    /// A write that [changes a pause](pause_change) shows on the queue's feed in every process.
-    async fn put(&self, key: &str, body: Option<String>, expected: Expected) -> Result<bool>;
+    /// Makes each write by itself, and says of each whether its entry was as expected. No key comes twice. A write that
+    /// [changes a pause](Put::pause_change) comes alone, and shows on the queue's feed in every process.
+    async fn put_all(&self, puts: Vec<Put>) -> Result<Vec<bool>>;
     async fn remove_entries(&self, after: &str, before: &str) -> Result<()>;
+
+    async fn entry(&self, key: &str) -> Result<Option<Entry>> {
+        let body = self.bodies(vec![key.to_owned()]).await?.pop().flatten();
+        Ok(body.map(|body| Entry { key: key.to_owned(), body }))
+    }
+
+    async fn put(&self, key: &str, body: Option<String>, expected: Expected) -> Result<bool> {
+        Ok(self.put_all(vec![Put { key: key.to_owned(), body, expected }]).await? == [true])
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
-    #[serde(rename = "id")]
     pub key: String,
-    /// Whatever lets the store tell that the entry has changed since it was read.
-    pub version: String,
     /// JSON, as text so that no store alters it.
     pub body: String,
+}
+
+/// A write of one entry.
+#[derive(Debug)]
+pub struct Put {
+    pub key: String,
+    /// `None` removes the entry.
+    pub body: Option<String>,
+    pub expected: Expected,
 }
 
 #[derive(Debug)]
@@ -56,21 +72,25 @@ pub enum Expected {
     Unchanged(Option<Entry>),
 }
 
-/// The queue that this write pauses (true) or resumes (false), if it does either.
-pub fn pause_change(key: &str, body: Option<&str>, expected: &Expected) -> Option<(QueueName, bool)> {
-    let queue: QueueName = key.strip_prefix(QUEUE_SETTINGS.prefix)?.parse().ok()?;
-    let Expected::Unchanged(old) = expected else { return None };
-    let old: QueueSettings = old.as_ref().and_then(|old| decode(old).ok()).unwrap_or_default();
-    let new: QueueSettings = serde_json::from_str(body?).ok()?;
-    ((old.pause, old.pause_changed) != (new.pause.clone(), new.pause_changed))
-        .then_some((queue, new.pause.is_some()))
+impl Expected {
+    pub(crate) fn is_met_by(&self, body: Option<&str>) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::Unchanged(old) => old.as_ref().map(|old| old.body.as_str()) == body,
+        }
+    }
 }
 
-/// The released formats keep two keyspaces apart from the rest, as plain JSON objects with no version. For a key in one
-/// of those, this gives the name of that place, the keyspace's prefix, and the rest of the key.
-pub(crate) fn released_place(key: &str) -> Option<(&'static str, &'static str, &str)> {
-    let places = [("queues", QUEUE_SETTINGS.prefix), ("workers", HEARTBEATS.prefix)];
-    places.into_iter().find_map(|(place, prefix)| Some((place, prefix, key.strip_prefix(prefix)?)))
+impl Put {
+    /// The queue that this write pauses (true) or resumes (false), if it does either.
+    pub fn pause_change(&self) -> Option<(QueueName, bool)> {
+        let queue: QueueName = self.key.strip_prefix(QUEUE_SETTINGS.prefix)?.parse().ok()?;
+        let Expected::Unchanged(old) = &self.expected else { return None };
+        let old: QueueSettings = old.as_ref().and_then(|old| decode(old).ok()).unwrap_or_default();
+        let new: QueueSettings = serde_json::from_str(self.body.as_ref()?).ok()?;
+        ((old.pause, old.pause_changed) != (new.pause.clone(), new.pause_changed))
+            .then_some((queue, new.pause.is_some()))
+    }
 }
 
 pub(crate) async fn update_settings(
@@ -88,7 +108,7 @@ pub(crate) async fn update_settings(
 
 /// The keys that start with a prefix, and the type of their values.
 pub struct Keyspace<T> {
-    prefix: &'static str,
+    pub(crate) prefix: &'static str,
     values: PhantomData<fn() -> T>,
 }
 
@@ -119,6 +139,10 @@ fn decode<T: DeserializeOwned>(entry: &Entry) -> Result<T> {
         .map_err(|error| Error::new(ErrorKind::Store, format!("the entry {} is damaged: {error}", entry.key)))
 }
 
+fn encode<T: Serialize>(value: &T) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::invalid)
+}
+
 impl<T: Serialize + DeserializeOwned> Values<'_, T> {
     /// The values whose keys go on with `part` and a `/`.
     pub fn under(self, part: impl std::fmt::Display) -> Self {
@@ -131,6 +155,13 @@ impl<T: Serialize + DeserializeOwned> Values<'_, T> {
 
     pub async fn get(&self, name: &str) -> Result<Option<T>> {
         self.store.entry(&self.key(name)).await?.as_ref().map(decode).transpose()
+    }
+
+    /// Like [`get`](Self::get) for each name, in one read.
+    pub async fn get_all(&self, names: &[&str]) -> Result<Vec<Option<T>>> {
+        let keys: Vec<String> = names.iter().map(|name| self.key(name)).collect();
+        let entries = keys.clone().into_iter().zip(self.store.bodies(keys).await?);
+        entries.map(|(key, body)| body.map(|body| decode(&Entry { key, body })).transpose()).collect()
     }
 
     /// The first values whose names sort after `after`, with their names.
@@ -160,8 +191,7 @@ impl<T: Serialize + DeserializeOwned> Values<'_, T> {
             let old = self.store.entry(&key).await?;
             let mut value: Option<T> = old.as_ref().map(decode).transpose()?;
             let returned = change(&mut value)?;
-            let body =
-                value.map(|value| serde_json::to_string(&value)).transpose().map_err(Error::invalid)?;
+            let body = value.as_ref().map(encode).transpose()?;
             let is_unchanged = body.as_ref() == old.as_ref().map(|old| &old.body);
             if is_unchanged || self.store.put(&key, body, Expected::Unchanged(old)).await? {
                 return Ok(returned);
@@ -184,10 +214,30 @@ impl<T: Serialize + DeserializeOwned> Values<'_, T> {
         self.update(name, replace).await
     }
 
+    /// For each name, old value and new value, this replaces the value if it is still the old one, and says whether it
+    /// did. They go in one write, and each is atomic by itself. Values are compared as their text.
+    pub async fn replace_all(&self, changes: Vec<(String, Option<T>, Option<T>)>) -> Result<Vec<bool>> {
+        let put = |(name, old, new): (String, Option<T>, Option<T>)| {
+            let key = self.key(&name);
+            let old = old.as_ref().map(encode).transpose()?.map(|body| Entry { key: key.clone(), body });
+            Ok(Put { key, body: new.as_ref().map(encode).transpose()?, expected: Expected::Unchanged(old) })
+        };
+        let puts: Vec<Put> = changes.into_iter().map(put).collect::<Result<_>>()?;
+        self.store.put_all(puts).await
+    }
+
     /// Creates or replaces a value, whatever was there.
     pub async fn put(&self, name: &str, value: &T) -> Result<()> {
-        let body = serde_json::to_string(value).map_err(Error::invalid)?;
-        self.store.put(&self.key(name), Some(body), Expected::Anything).await.map(drop)
+        self.store.put(&self.key(name), Some(encode(value)?), Expected::Anything).await.map(drop)
+    }
+
+    /// Like [`put`](Self::put) for each value, in one write.
+    pub async fn put_all(&self, values: impl IntoIterator<Item = (String, T)>) -> Result<()> {
+        let put = |(name, value): (String, T)| {
+            Ok(Put { key: self.key(&name), body: Some(encode(&value)?), expected: Expected::Anything })
+        };
+        let puts: Vec<Put> = values.into_iter().map(put).collect::<Result<_>>()?;
+        self.store.put_all(puts).await.map(drop)
     }
 
     pub async fn remove(&self, name: &str) -> Result<()> {

@@ -23,7 +23,9 @@ pub mod retry;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-pub use contract::{Applied, Batch, ClaimTerms, Due, Listed, Position, Span, Store, no_queue};
+pub use contract::{
+    Applied, Batch, ClaimTerms, Due, Listed, Position, Span, Store, UniqueKeyIndex, no_queue,
+};
 pub use feed::{Events, Feed};
 pub use kv::{KeyValueStore, Keyspace, Values};
 pub use location::{Location, writer_id};

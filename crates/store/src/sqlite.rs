@@ -3,14 +3,17 @@
 mod busy;
 mod commits;
 mod database;
+mod derived;
 mod error;
 mod file;
 mod kv;
 mod log;
+mod migration;
 mod read;
 mod row;
 mod shrink;
 mod statement;
+mod table;
 mod write;
 mod writer;
 
@@ -22,7 +25,7 @@ use jobdeck_model::{
 };
 
 pub(crate) use self::database::{Sqlite, back_up};
-use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store};
+use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store, UniqueKeyIndex};
 
 /// Counting corrects for jobs that fell due since they were written. Past this many, they are marked as due.
 const MOST_CORRECTIONS: u64 = 1000;
@@ -74,7 +77,11 @@ impl Store for Sqlite {
     }
 
     async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>> {
-        self.write(queue, move |table, events| write::insert(table, &jobs, events)).await
+        Ok(self.insert_unless_held(queue, jobs).await?.iter().map(Option::is_none).collect())
+    }
+
+    fn unique_key_index(&self) -> Option<&dyn UniqueKeyIndex> {
+        Some(self)
     }
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
@@ -142,5 +149,17 @@ impl Store for Sqlite {
             tracing::warn!(%error, "could not mark jobs as due, which only slows counting");
         }
         Ok(counts)
+    }
+}
+
+#[async_trait]
+impl UniqueKeyIndex for Sqlite {
+    async fn insert_unless_held(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<Option<JobId>>> {
+        self.write(queue, move |table, events| write::insert(table, &jobs, events)).await
+    }
+
+    async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>> {
+        let key = key.to_owned();
+        self.read(queue, move |table| table.key_holder(&key)).await
     }
 }

@@ -138,8 +138,10 @@ fn guesses_are_limited_and_secrets_are_stored_hashed() {
     add_user(&store, "ana");
     let (token, server) = (bearer(&store, "admin"), Server::start(&store, ""));
     let cookie = sign_in(&server, "ana");
-    let ledger: String =
-        store.sql().query_row("SELECT group_concat(key || body) FROM ledger", [], |row| row.get(0)).unwrap();
+    let ledger: String = store
+        .sql()
+        .query_row("SELECT group_concat(key || body) FROM key_values", [], |row| row.get(0))
+        .unwrap();
     let secrets = [PASSWORD, token.rsplit('_').next().unwrap(), cookie.rsplit('=').next().unwrap()];
     assert!(ledger.contains("$argon2id$") && secrets.iter().all(|secret| !ledger.contains(secret)));
 

@@ -8,23 +8,27 @@
 use std::sync::Arc;
 
 use jobdeck_model::stats::Backlog;
-use jobdeck_model::{Event, EventCounts, JobEvent, JobId, QueueName, Traffic};
+use jobdeck_model::{Event, EventCounts, JobEvent, JobId, QueueName, Traffic, names};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::error::DbResult;
-use super::row::Table;
+use super::table::Table;
 use crate::feed::Feeds;
 
-/// How many commits the ring keeps. A process that falls further behind is told to resync.
+/// How many commits the ring keeps at least. A process that falls further behind is told to resync.
 const KEPT_COMMITS: i64 = 1024;
+/// Old commits are deleted this many at a time, so that most commits need not write the pages that hold them.
+const DELETED_AT_ONCE: i64 = 64;
 const MOST_NOTES: usize = 1000;
 
+/// What happened. The ids of the jobs that it happened to are stored beside the notes, as bytes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Note {
-    Job(JobEvent, JobId),
-    Removed(JobId),
+    /// The same event for this many jobs in a row.
+    Jobs(JobEvent, usize),
+    Removed,
     Paused,
     Resumed,
     Resync,
@@ -33,34 +37,54 @@ enum Note {
 }
 
 impl Note {
-    fn all_of(events: &[Event]) -> Vec<Self> {
-        if events.len() <= MOST_NOTES {
-            return events.iter().map(Self::of).collect();
+    fn all_of(events: &[Event], ids: &mut Vec<u8>) -> Vec<Self> {
+        if events.len() > MOST_NOTES {
+            let mut all = Traffic::default();
+            all.count_events(events);
+            all.backlog.follow(events);
+            return vec![Self::Many(all.counts, all.backlog)];
         }
-        let mut all = Traffic::default();
-        all.count_events(events);
-        all.backlog.follow(events);
-        vec![Self::Many(all.counts, all.backlog)]
+        let mut notes: Vec<Self> = Vec::new();
+        for event in events {
+            match event {
+                Event::Job(kind, job) => {
+                    ids.extend(names::id_bytes(&job.id));
+                    match notes.last_mut() {
+                        Some(Self::Jobs(last, jobs)) if last == kind => *jobs += 1,
+                        _ => notes.push(Self::Jobs(*kind, 1)),
+                    }
+                }
+                Event::Removed(id) => {
+                    ids.extend(names::id_bytes(id));
+                    notes.push(Self::Removed);
+                }
+                Event::Paused => notes.push(Self::Paused),
+                Event::Resumed => notes.push(Self::Resumed),
+                _ => notes.push(Self::Resync),
+            }
+        }
+        notes
     }
 
-    fn of(event: &Event) -> Self {
-        match event {
-            Event::Job(kind, job) => Self::Job(*kind, job.id),
-            Event::Removed(id) => Self::Removed(*id),
-            Event::Paused => Self::Paused,
-            Event::Resumed => Self::Resumed,
-            _ => Self::Resync,
+    fn jobs(&self) -> usize {
+        match self {
+            Self::Jobs(_, jobs) => *jobs,
+            Self::Removed => 1,
+            _ => 0,
         }
     }
 
     /// A job's event carries its state as it is now, which may already be a later one.
-    fn event(&self, table: &Table<'_>) -> DbResult<Option<Event>> {
+    fn events(&self, ids: Vec<JobId>, table: &Table<'_>) -> DbResult<Vec<Event>> {
         Ok(match *self {
-            Self::Job(kind, id) => table.get_readable(id)?.map(|row| Event::Job(kind, Arc::new(row.state))),
-            Self::Removed(id) => Some(Event::Removed(id)),
-            Self::Paused => Some(Event::Paused),
-            Self::Resumed => Some(Event::Resumed),
-            Self::Resync | Self::Many(..) => Some(Event::Resync),
+            Self::Jobs(kind, _) => {
+                let rows = ids.into_iter().filter_map(|id| table.get_readable(id).transpose());
+                rows.map(|row| Ok(Event::Job(kind, Arc::new(row?.state)))).collect::<DbResult<_>>()?
+            }
+            Self::Removed => ids.into_iter().map(Event::Removed).collect(),
+            Self::Paused => vec![Event::Paused],
+            Self::Resumed => vec![Event::Resumed],
+            Self::Resync | Self::Many(..) => vec![Event::Resync],
         })
     }
 }
@@ -82,11 +106,14 @@ impl Commits {
         if happened.is_empty() {
             return Ok(());
         }
+        let mut ids: Vec<u8> = Vec::new();
         let notes: Vec<(&QueueName, Vec<Note>)> =
-            happened.iter().map(|(queue, events)| (queue, Note::all_of(events))).collect();
-        let mut insert = db.prepare_cached("INSERT INTO commits (origin, notes) VALUES (?, ?)")?;
-        let seq = insert.insert(params![self.origin, serde_json::to_string(&notes)?])?;
-        db.prepare_cached("DELETE FROM commits WHERE seq <= ?")?.execute([seq - KEPT_COMMITS])?;
+            happened.iter().map(|(queue, events)| (queue, Note::all_of(events, &mut ids))).collect();
+        let mut insert = db.prepare_cached("INSERT INTO commits (origin, notes, ids) VALUES (?, ?, ?)")?;
+        let seq = insert.insert(params![self.origin, serde_json::to_string(&notes)?, ids])?;
+        if seq % DELETED_AT_ONCE == 0 {
+            db.prepare_cached("DELETE FROM commits WHERE seq <= ?")?.execute([seq - KEPT_COMMITS])?;
+        }
         Ok(())
     }
 
@@ -99,12 +126,13 @@ impl Commits {
 
     pub(super) fn publish_others(&mut self, db: &Connection) -> DbResult<()> {
         let mut select = db.prepare_cached(
-            "SELECT seq, iif(origin = ?, NULL, notes) FROM commits WHERE seq > ? ORDER BY seq",
+            "SELECT seq, iif(origin = ?1, NULL, notes), iif(origin = ?1, NULL, ids) FROM commits WHERE seq > ?2 ORDER BY seq",
         )?;
         let mut rows = select.query([self.origin, self.seen])?;
         while let Some(row) = rows.next()? {
-            let (seq, notes): (i64, Option<String>) = row.try_into()?;
-            let published = notes.map_or(Ok(()), |notes| self.publish_notes(db, &notes));
+            let (seq, notes, ids): (i64, Option<String>, Option<Vec<u8>>) = row.try_into()?;
+            let published =
+                notes.zip(ids).map_or(Ok(()), |(notes, ids)| self.publish_notes(db, &notes, &ids));
             if seq != self.seen + 1 || published.is_err() {
                 self.feeds.resync_all();
             }
@@ -113,19 +141,24 @@ impl Commits {
         Ok(())
     }
 
-    fn publish_notes(&self, db: &Connection, notes: &str) -> DbResult<()> {
+    fn publish_notes(&self, db: &Connection, notes: &str, ids: &[u8]) -> DbResult<()> {
+        let mut ids = ids.as_chunks().0.iter().copied().map(names::id_of);
         for (queue, notes) in serde_json::from_str::<Vec<(QueueName, Vec<Note>)>>(notes)? {
             let feed = self.feeds.of(&queue);
-            if feed.is_followed() {
-                let table = Table::find(db, &queue)?;
-                let events = notes.iter().filter_map(|note| note.event(&table).transpose());
-                feed.publish_counted(&events.collect::<DbResult<Vec<Event>>>()?);
+            let table = feed.is_followed().then(|| Table::find(db, &queue)).transpose()?;
+            let mut events: Vec<Event> = Vec::new();
+            for note in &notes {
+                let ids: Vec<JobId> = ids.by_ref().take(note.jobs()).collect();
+                events.extend(
+                    table.as_ref().map(|table| note.events(ids, table)).transpose()?.into_iter().flatten(),
+                );
             }
+            feed.publish_counted(&events);
             // The traffic is counted from the notes, because a job that has since been removed yields no event.
             let mut traffic = feed.traffic.lock();
             for note in notes {
                 match note {
-                    Note::Job(kind, _) => traffic.count([(kind, 1)]),
+                    Note::Jobs(kind, jobs) => traffic.count([(kind, jobs as u64)]),
                     Note::Many(counts, backlog) => {
                         traffic.count(counts);
                         traffic.backlog.catch_up(backlog);

@@ -9,8 +9,9 @@ use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
 use super::error::{DbError, DbResult};
+use super::table::Table;
 use super::writer::Writer;
-use super::{file, row};
+use super::{file, migration};
 use crate::feed::Feeds;
 
 const READERS: usize = 4;
@@ -37,7 +38,7 @@ impl Sqlite {
         let feeds = Feeds::default();
         let (file, published) = (path.clone(), feeds.clone());
         let writer =
-            off_thread(move || Writer::start(file::prepare(&file)?, published)).await.map_err(|error| {
+            off_thread(move || Writer::start(migration::open(&file)?, published)).await.map_err(|error| {
                 Error::new(error.kind(), format!("cannot open the store {}: {error}", path.display()))
             })?;
         Ok(Self { path, writer, feeds, idle_readers: Arc::default(), reader_slots: Semaphore::new(READERS) })
@@ -63,20 +64,23 @@ impl Sqlite {
     pub(super) async fn read<T: Send + 'static>(
         &self,
         queue: &QueueName,
-        work: impl FnOnce(&row::Table<'_>) -> DbResult<T> + Send + 'static,
+        work: impl FnOnce(&Table<'_>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let queue = queue.clone();
-        self.with_reader(move |db| work(&row::Table::find(&*db.transaction()?, &queue)?)).await
+        self.with_reader(move |db| work(&Table::find(&*db.transaction()?, &queue)?)).await
     }
 
     pub(super) async fn write<T: Send + 'static>(
         &self,
         queue: &QueueName,
-        work: impl FnOnce(&row::Table<'_>, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
+        work: impl FnOnce(&Table<'_>, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let name = queue.clone();
-        self.writer
-            .run(Some(queue.clone()), move |db, events| work(&row::Table::find(db, &name)?, events))
-            .await
+        let write = move |db: &Connection, events: &mut Vec<Event>| {
+            let table = Table::find(db, &name)?;
+            let written = work(&table, events)?;
+            table.save_counts().map(|()| written)
+        };
+        self.writer.run(Some(queue.clone()), write).await
     }
 }

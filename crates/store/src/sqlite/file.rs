@@ -1,9 +1,10 @@
-//! Opens or copies the file, and brings its schema up to date.
+//! Opens, sets up or copies the file.
 
 use std::io;
 use std::path::Path;
 
 use jobdeck_model::{Error, ErrorKind, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use tempfile::NamedTempFile;
 
@@ -14,8 +15,9 @@ use crate::contract::check_format;
 
 /// "JDCK", in the file's header.
 const APPLICATION_ID: i32 = 0x4A44_434B;
-/// Step n takes the schema from version n to n + 1. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
+/// The format that this version writes. It is the file's `user_version`.
+pub(super) const FORMAT: usize = 3;
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
 
 pub(super) fn connect(path: &Path) -> DbResult<Connection> {
     let mut db =
@@ -26,12 +28,9 @@ pub(super) fn connect(path: &Path) -> DbResult<Connection> {
     Ok(db)
 }
 
-/// Opens the writer's connection, and brings the schema up to date.
-pub(super) fn prepare(path: &Path) -> DbResult<Connection> {
-    check_folder(path, ErrorKind::Store)?;
-    let mut db = connect(path)?;
-    // The version is checked before any write, so that a file that is refused stays untouched.
-    if version(&db)? == 0 {
+/// Makes `db` the writer's connection. The file is empty or has this version's format, as its `version` says.
+pub(super) fn prepare(mut db: Connection, found: usize) -> DbResult<Connection> {
+    if found == 0 {
         use_incremental_vacuum(&db)?;
     }
     use_wal(&db)?;
@@ -40,18 +39,29 @@ pub(super) fn prepare(path: &Path) -> DbResult<Connection> {
     db.execute_batch(
         "PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000",
     )?;
-    let migration = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for step in MIGRATIONS.iter().skip(version(&migration)?) {
-        migration.execute_batch(step)?;
+    let set_up = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    match version(&set_up)? {
+        0 => set_up.execute_batch(SCHEMA)?,
+        FORMAT => {}
+        _ => return Err(Error::new(ErrorKind::Store, "an older Jobdeck has just created it").into()),
     }
-    // These are written even if nothing changed, which shows at once whether the file can be written.
-    migration.pragma_update(None, "application_id", APPLICATION_ID)?;
-    migration.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
-    migration.commit()?;
-    // The schema's checks are for changes by hand, and Jobdeck's types hold to them. The writer skips them, because the
-    // one on ids costs each insert a statement journal.
-    db.pragma_update(None, "ignore_check_constraints", true)?;
+    // This is written even if nothing changed, which shows at once whether the file can be written.
+    mark_format(&set_up)?;
+    set_up.commit()?;
+    skip_checks_and_triggers(&db)?;
     Ok(db)
+}
+
+pub(super) fn mark_format(db: &Connection) -> rusqlite::Result<()> {
+    db.pragma_update(None, "application_id", APPLICATION_ID)?;
+    db.pragma_update(None, "user_version", FORMAT as i64)
+}
+
+/// The schema's checks and triggers are for changes by hand. Jobdeck's types hold to the checks, and it does the
+/// triggers' work itself.
+pub(super) fn skip_checks_and_triggers(db: &Connection) -> rusqlite::Result<()> {
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+    db.pragma_update(None, "ignore_check_constraints", true)
 }
 
 /// Copies the store as it is at one instant, without changing its format.
@@ -83,7 +93,7 @@ pub(super) fn copy(path: &Path, to: &Path) -> DbResult<()> {
 }
 
 /// Names a missing folder, where SQLite itself would only say that it cannot open the file.
-fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
+pub(super) fn check_folder(file: &Path, kind: ErrorKind) -> Result<()> {
     let missing = file.parent().filter(|folder| *folder != "" && !folder.is_dir());
     missing.map_or(Ok(()), |folder| Err(Error::new(kind, format!("there is no folder {}", folder.display()))))
 }
@@ -103,7 +113,8 @@ fn use_wal(db: &Connection) -> rusqlite::Result<()> {
     }
 }
 
-fn version(db: &Connection) -> DbResult<usize> {
+/// The file's format, or 0 if it is empty. It only reads, so a file that is refused stays untouched.
+pub(super) fn version(db: &Connection) -> DbResult<usize> {
     let (application, version, objects): (i32, u32, i64) = db.query_row(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",
@@ -113,6 +124,6 @@ fn version(db: &Connection) -> DbResult<usize> {
     if application != APPLICATION_ID && (objects > 0 || version > 0) {
         return Err(Error::new(ErrorKind::Store, "the file is another program's database").into());
     }
-    check_format(version as usize, MIGRATIONS.len())?;
+    check_format(version as usize, FORMAT)?;
     Ok(version as usize)
 }

@@ -1,104 +1,140 @@
-//! A job's log as rows of `log`.
+//! A job's log: the rows of `log`, with the [derived](super::derived) entries in their places.
 
-use jobdeck_model::{LogEntry, json, log_limit};
-use rusqlite::{Connection, params};
+use jobdeck_model::{Job, JobState, LogEntry, json, log_limit};
+use rusqlite::{OptionalExtension, params};
 
+use super::derived::{self, Derived, Numbered};
 use super::error::DbResult;
-use super::row::{LogSize, Table};
+use super::row::{LogSummary, Row};
 use super::statement::Statement;
+use super::table::Table;
 
-const MARKER_SEQ: i64 = -1;
+pub(super) const MARKER_SEQ: i64 = -1;
 
-pub(super) struct Stored {
-    seq: i64,
-    bytes: usize,
-    pub(super) entry: LogEntry,
-}
-
-/// The entries from `first_seq` on. An entry that cannot be read is left out.
-pub(super) fn read(db: &Connection, job: i64, first_seq: i64) -> DbResult<Vec<Stored>> {
-    let mut select =
-        db.prepare_cached("SELECT seq, entry, native FROM log WHERE job = ? AND seq >= ? ORDER BY seq")?;
-    let mut rows = select.query([job, first_seq])?;
+/// Reads the columns `seq`, `entry` and `native`, with each entry's size. An entry that cannot be read is left out.
+pub(super) fn decode(mut rows: rusqlite::Rows<'_>) -> DbResult<Vec<(Numbered, usize)>> {
     let mut log = Vec::new();
     while let Some(row) = rows.next()? {
         let (seq, text, native): (i64, String, _) = row.try_into()?;
         if let Ok(mut entry) = serde_json::from_str::<LogEntry>(&text) {
             entry.data = entry.data.map(|data| json::with_native(data, native));
-            log.push(Stored { seq, bytes: text.len(), entry });
+            log.push(((seq, entry), text.len()));
         }
     }
     Ok(log)
 }
 
-pub(super) fn read_all(db: &Connection, job: i64) -> DbResult<Vec<Stored>> {
-    read(db, job, MARKER_SEQ)
+fn stored(table: &Table<'_>, job: i64, first_seq: i64) -> DbResult<Vec<(Numbered, usize)>> {
+    let mut select = table
+        .db
+        .prepare_cached("SELECT seq, entry, native FROM log WHERE job = ? AND seq >= ? ORDER BY seq")?;
+    decode(select.query([job, first_seq])?)
+}
+
+fn derived_add(table: &Table<'_>, row: &Row) -> DbResult<Option<Numbered>> {
+    if !row.log.derived.add {
+        return Ok(None);
+    }
+    let mut select = table.db.prepare_cached("SELECT writer, actor FROM payloads WHERE job = ?")?;
+    let signed = select.query_row([row.key], |row| row.try_into()).optional()?;
+    Ok(signed.map(|(writer, actor)| (0, derived::add(row.state.date_created, writer, actor))))
+}
+
+/// The entries from `first_seq` on.
+pub(super) fn read(table: &Table<'_>, row: &Row, first_seq: i64) -> DbResult<Vec<LogEntry>> {
+    let add = if first_seq <= 0 { derived_add(table, row)? } else { None };
+    let stored = stored(table, row.key, first_seq)?.into_iter().map(|(entry, _)| entry);
+    let all = add.into_iter().chain(stored).chain(row.log.derived.last_entries(&row.state));
+    Ok(all.filter(|(seq, _)| *seq >= first_seq).map(|(_, entry)| entry).collect())
 }
 
 /// Entries with their stored text, which a job's row must know the size of before they are written.
-pub(super) struct Encoded<'a>(Vec<(&'a LogEntry, String)>);
+pub(super) struct Encoded(Vec<(Numbered, String)>);
 
-impl<'a> Encoded<'a> {
-    pub(super) fn new(entries: &'a [LogEntry]) -> DbResult<Self> {
-        let encode = |entry: &'a LogEntry| Ok((entry, serde_json::to_string(entry)?));
-        entries.iter().map(encode).collect::<DbResult<_>>().map(Self)
+impl Encoded {
+    fn new(entries: Vec<Numbered>) -> DbResult<Self> {
+        let encode = |entry: Numbered| Ok(serde_json::to_string(&entry.1).map(|text| (entry, text))?);
+        entries.into_iter().map(encode).collect::<DbResult<_>>().map(Self)
     }
 
-    pub(super) fn added_to(&self, size: LogSize) -> LogSize {
-        let bytes: usize = self.0.iter().map(|(_, text)| text.len()).sum();
-        LogSize {
-            length: size.length + self.0.len() as u32,
-            bytes: size.bytes.saturating_add(bytes as u32),
-            ..size
-        }
+    fn bytes(&self) -> u32 {
+        self.0.iter().map(|(_, text)| text.len() as u32).fold(0, u32::saturating_add)
     }
 
-    /// A job's whole log, which starts with the marker if any entries were dropped.
-    pub(super) fn write_whole(&self, table: &Table<'_>, job: i64, dropped: u32) -> DbResult<()> {
-        let marker = (dropped > 0).then_some(MARKER_SEQ);
-        self.write(table, job, marker.into_iter().chain(i64::from(dropped)..))
-    }
-
-    fn write(&self, table: &Table<'_>, job: i64, seqs: impl IntoIterator<Item = i64>) -> DbResult<()> {
-        let mut insert = table.prepared(Statement::Log)?;
-        for ((entry, text), seq) in self.0.iter().zip(seqs) {
-            insert.execute(params![job, seq, text, entry.data.as_ref().and_then(json::native)])?;
+    pub(super) fn write(&self, table: &Table<'_>, job: i64) -> DbResult<()> {
+        for ((seq, entry), text) in &self.0 {
+            let native = entry.data.as_ref().and_then(json::native);
+            table.prepared(Statement::Log)?.execute(params![job, seq, text, native])?;
         }
         Ok(())
     }
 }
 
-/// Appends within the limits, and returns the log's new size.
+/// Splits the log of a job that is being inserted: what its row says, its add if that is derived, and what is stored.
+pub(super) fn of_new(job: &Job) -> DbResult<(LogSummary, Option<LogEntry>, Encoded)> {
+    let dropped = u32::try_from(log_limit::dropped(job)).unwrap_or(u32::MAX);
+    let seqs = (dropped > 0).then_some(MARKER_SEQ).into_iter().chain(i64::from(dropped)..);
+    let (length, mut log): (u32, Vec<Numbered>) =
+        (job.log.len() as u32, seqs.zip(job.log.iter().cloned()).collect());
+    let add = derived::take_add(&mut log, job);
+    // The row's revision comes from the log. An imported job may state another, which would misplace derived entries.
+    let derived = if job.revision == log_limit::revision(length.into(), dropped.into()) {
+        Derived::take_last_entries(&mut log, job, add.is_some())
+    } else {
+        Derived::from_columns(add.is_some().into(), None)
+    };
+    let stored = Encoded::new(log)?;
+    Ok((LogSummary { length, bytes: stored.bytes(), dropped, derived }, add, stored))
+}
+
+/// Appends within the limits, and returns what the row must now say. `after` is the job as the change leaves it, and
+/// `skipped` counts the entries before these that are not to be stored.
 pub(super) fn append(
     table: &Table<'_>,
-    job: i64,
-    size: LogSize,
-    entries: &[LogEntry],
+    row: &Row,
+    after: &JobState,
+    entries: impl ExactSizeIterator<Item = LogEntry>,
     skipped: u64,
     limit: usize,
-) -> DbResult<LogSize> {
-    let encoded = Encoded::new(entries)?;
-    let first_seq = log_limit::revision(size.length.into(), size.dropped.into()) + skipped;
-    encoded.write(table, job, first_seq as i64..)?;
+) -> DbResult<LogSummary> {
+    let (appended, mut last) = (entries.len(), row.log.derived.last_entries(&row.state));
+    last.extend(((row.state.revision + skipped) as i64..).zip(entries));
+    let derived = Derived::take_last_entries(&mut last, after, row.log.derived.add);
+    let stored = Encoded::new(last)?;
+    stored.write(table, row.key)?;
+    let (length, bytes) = (row.log.length + appended as u32, row.log.bytes.saturating_add(stored.bytes()));
+    let summary = LogSummary { length, bytes, dropped: row.log.dropped, derived };
     // Only the marker can account for skipped entries, so the log is trimmed even if its limit has just been raised.
-    let limit = if skipped > 0 { limit.min(entries.len()) } else { limit };
-    let size = encoded.added_to(size);
-    if entries.is_empty() || log_limit::fits(size.length as usize, size.bytes as usize, limit) {
-        return Ok(size);
+    let limit = if skipped > 0 { limit.min(appended) } else { limit };
+    if appended == 0 || log_limit::fits(length as usize, bytes as usize, limit) {
+        return Ok(summary);
     }
-    let (seqs, log): (Vec<i64>, Vec<(LogEntry, usize)>) =
-        read_all(table.db, job)?.into_iter().map(|stored| (stored.seq, (stored.entry, stored.bytes))).unzip();
-    let Some(trim) = log_limit::trim(&log, size.dropped.into(), skipped, limit) else { return Ok(size) };
+    // Trimming works on rows, so the derived entries get theirs.
+    let derived = derived_add(table, row)?.into_iter().chain(summary.derived.last_entries(after));
+    let derived = Encoded::new(derived.collect())?;
+    derived.write(table, row.key)?;
+    let whole =
+        LogSummary { bytes: bytes.saturating_add(derived.bytes()), derived: Derived::default(), ..summary };
+    trim(table, row.key, whole, skipped, limit)
+}
+
+fn trim(table: &Table<'_>, job: i64, whole: LogSummary, skipped: u64, limit: usize) -> DbResult<LogSummary> {
+    let (seqs, log): (Vec<i64>, Vec<(LogEntry, usize)>) = stored(table, job, MARKER_SEQ)?
+        .into_iter()
+        .map(|((seq, entry), bytes)| (seq, (entry, bytes)))
+        .unzip();
+    let Some(trim) = log_limit::trim(&log, whole.dropped.into(), skipped, limit) else { return Ok(whole) };
     table.db.prepare_cached("DELETE FROM log WHERE job = ? AND seq < ? AND seq IS NOT ?")?.execute(
-        params![job, seqs.get(trim.keep_from).unwrap_or(&i64::MAX), trim.pinned.map(|index| seqs[index]),],
+        params![job, seqs.get(trim.keep_from).unwrap_or(&i64::MAX), trim.pinned.map(|index| seqs[index])],
     )?;
     let kept: Vec<usize> =
         trim.pinned.into_iter().chain(trim.keep_from..log.len()).map(|at| log[at].1).collect();
-    let marker = Encoded::new(std::slice::from_ref(&trim.marker))?;
-    marker.write(table, job, [MARKER_SEQ])?;
-    Ok(marker.added_to(LogSize {
-        length: kept.len() as u32,
-        bytes: kept.iter().sum::<usize>() as u32,
+    let marker = Encoded::new(vec![(MARKER_SEQ, trim.marker)])?;
+    marker.write(table, job)?;
+    Ok(LogSummary {
+        length: kept.len() as u32 + 1,
+        bytes: kept.iter().sum::<usize>() as u32 + marker.bytes(),
         dropped: u32::try_from(trim.dropped).unwrap_or(u32::MAX),
-    }))
+        ..whole
+    })
 }

@@ -1,85 +1,54 @@
 //! A job's state as a row of `jobs`.
 
-use std::cell::{RefCell, RefMut};
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
 use jobdeck_model::{
-    Error, ErrorKind, JobId, JobState, QueueName, Repeat, RetryBackoff, Status, Time, job, log_limit,
-    priority, status, time,
+    Error, JobState, QueueName, Repeat, RetryBackoff, Status, Time, job, json, log_limit, names, priority,
+    status, time,
 };
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{CachedStatement, Connection, OptionalExtension, params, params_from_iter};
+use rusqlite::types::ValueRef;
 
-use super::error::{DbError, DbResult};
-use super::statement::Statement;
-use crate::contract::unreadable_job;
-use crate::no_queue;
+use super::derived::Derived;
+use super::error::DbResult;
 
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct LogSize {
+/// What a job's row says of its log.
+#[derive(Debug, Clone, Default)]
+pub(super) struct LogSummary {
     pub(super) length: u32,
     pub(super) bytes: u32,
     pub(super) dropped: u32,
+    pub(super) derived: Derived,
 }
 
 pub(super) struct Row {
     pub(super) key: i64,
     pub(super) state: JobState,
-    pub(super) log: LogSize,
-    is_early: bool,
+    pub(super) log: LogSummary,
+    pub(super) is_early: bool,
 }
 
-/// One queue's part of `jobs`.
-pub(super) struct Table<'a> {
-    pub(super) db: &'a Connection,
-    pub(super) key: i64,
-    pub(super) name: QueueName,
-    /// The statements are held here, since the connection's cache hashes a statement's whole text for each use.
-    statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
-}
-
-impl<'a> Table<'a> {
-    pub(super) fn find(db: &'a Connection, name: &QueueName) -> DbResult<Self> {
-        let mut select = db.prepare_cached("SELECT key FROM queues WHERE name = ?")?;
-        let key =
-            select.query_row([name.as_str()], |row| row.get(0)).optional()?.ok_or_else(|| no_queue(name))?;
-        Ok(Self { db, key, name: name.clone(), statements: RefCell::default() })
-    }
-
-    /// Borrows a prepared statement. Only one may be borrowed at a time, since they share a `RefCell`.
-    pub(super) fn prepared(&self, statement: Statement) -> DbResult<RefMut<'_, CachedStatement<'a>>> {
-        let mut held = self.statements.borrow_mut();
-        let at = held.iter().position(|(kind, _)| *kind == statement).unwrap_or(held.len());
-        if at == held.len() {
-            held.push((statement, self.db.prepare_cached(&statement.sql())?));
-        }
-        Ok(RefMut::map(held, |held| &mut held[at].1))
-    }
-
-    pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
-        let mut select = self.prepared(Statement::Get)?;
-        let mut rows = select.query(params![self.key, id.to_string()])?;
-        let row = rows.next()?.map(|row| self.decode(row)).transpose();
-        row.map_err(|DbError(cause)| unreadable_job(id, &cause).into())
-    }
-
-    pub(super) fn get_readable(&self, id: JobId) -> DbResult<Option<Row>> {
-        match self.get(id) {
-            Err(DbError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
-            found => found,
-        }
-    }
-
-    pub(super) fn decode(&self, row: &rusqlite::Row<'_>) -> DbResult<Row> {
-        let text = |at: usize| row.get_ref(at)?.as_str().map_err(rusqlite::Error::from);
+impl Row {
+    /// Reads the columns of [`select`](super::statement::select).
+    pub(super) fn decode(row: &rusqlite::Row<'_>, queue: &QueueName) -> DbResult<Self> {
+        let text = |at: usize| row.get_ref(at)?.as_str_or_null().map_err(rusqlite::Error::from);
         let date = |at: usize| row.get::<_, Option<i64>>(at).map(|ms| ms.map(time::from_ms));
         let duration = |at: usize| row.get::<_, i64>(at).map(|ms| Duration::from_millis(ms.unsigned_abs()));
-        let id: JobId = text(1)?.parse().map_err(|error: Error| error.within("id"))?;
-        let log = LogSize { length: row.get(22)?, bytes: row.get(23)?, dropped: row.get(24)? };
-        let mut state = job::new_state(id, self.name.clone(), time::from_ms(row.get(2)?), row.get(19)?);
+        let id = names::id_of(row.get(1)?);
+        let worker: Option<Arc<str>> = text(20)?.map(Arc::from);
+        let writer: Arc<str> = text(19)?.map(Arc::from).or_else(|| worker.clone()).unwrap_or_default();
+        let result = row.get::<_, Option<String>>(28)?.map(json::stored).transpose()?;
+        let log = LogSummary {
+            length: row.get(22)?,
+            bytes: row.get(23)?,
+            dropped: row.get(24)?,
+            derived: Derived::from_columns(row.get(27)?, result),
+        };
+        let mut state = job::new_state(id, queue.clone(), time::from_ms(row.get(2)?), writer);
         (state.unique_key, state.name) = (row.get(3)?, job::name_or_id(row.get(4)?, id));
-        state.status = status::from_stored(text(5)?).map_err(|error| error.within("status"))?;
+        state.status =
+            status::from_stored(text(5)?.unwrap_or_default()).map_err(|error| error.within("status"))?;
         state.priority = priority::from_number(row.get(6)?)
             .ok_or_else(|| Error::invalid("is not one of the six").within("priority"))?;
         state.date_enable = time::from_ms(row.get(7)?);
@@ -91,54 +60,28 @@ impl<'a> Table<'a> {
         };
         state.repeat_delay = duration(15)?;
         (state.process_count, state.pass_backs, state.progress) = (row.get(16)?, row.get(17)?, row.get(18)?);
-        (state.worker, state.error) = (row.get(20)?, row.get(21)?);
+        (state.worker, state.error) = (worker, row.get(21)?);
         state.revision = log_limit::revision(log.length.into(), log.dropped.into());
         state.backoff = if row.get(26)? { RetryBackoff::Exponential } else { RetryBackoff::Linear };
-        Ok(Row { key: row.get(0)?, state, log, is_early: row.get(25)? })
-    }
-
-    /// The new row's key. `None` if the id is known.
-    pub(super) fn insert(&self, job: &JobState, log: LogSize, now: Time) -> DbResult<Option<i64>> {
-        let id = job.id.to_string();
-        let identity = [
-            ValueRef::Integer(self.key),
-            id.as_str().into(),
-            ValueRef::Integer(job.date_created.timestamp_millis()),
-            job.unique_key.as_deref().into(),
-        ];
-        let values =
-            values(job, &id, log, is_early(job, now)).into_iter().chain(identity).map(ToSqlOutput::Borrowed);
-        let added = self.prepared(Statement::Insert)?.execute(params_from_iter(values))?;
-        Ok((added == 1).then(|| self.db.last_insert_rowid()))
-    }
-
-    /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
-    /// `OR FAIL` spares it a journal for the statement; an error undoes the whole commit anyway.
-    pub(super) fn update(&self, row: &Row, job: &JobState, log: LogSize, now: Time) -> DbResult<()> {
-        let (id, mut columns, mut changed) = (job.id.to_string(), 0, Vec::with_capacity(16));
-        let old = values(&row.state, &id, row.log, row.is_early);
-        let pairs = old.into_iter().zip(values(job, &id, log, is_early(job, now)));
-        for (at, (_, new)) in pairs.enumerate().filter(|(_, (old, new))| old != new) {
-            columns |= 1 << at;
-            changed.push(ToSqlOutput::Borrowed(new));
-        }
-        if !changed.is_empty() {
-            changed.push(row.key.into());
-            self.prepared(Statement::Update(columns))?.execute(params_from_iter(changed))?;
-        }
-        Ok(())
+        Ok(Self { key: row.get(0)?, state, log, is_early: row.get(25)? })
     }
 }
 
-fn is_early(job: &JobState, now: Time) -> bool {
+pub(super) fn is_early(job: &JobState, now: Time) -> bool {
     job.status == Status::Waiting && !job.is_due(now)
 }
 
-fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [ValueRef<'a>; 23] {
+/// The value of the column `failing`.
+pub(super) fn failing(job: &JobState) -> Option<i64> {
+    job::standing_error(job).map(|_| 1 + i64::from(job.repeats()))
+}
+
+/// The values of the columns that an update may set.
+pub(super) fn values<'a>(job: &'a JobState, log: &'a LogSummary, is_early: bool) -> [ValueRef<'a>; 26] {
     use ValueRef::{Integer, Null, Real};
     let date = |date: Option<Time>| date.map_or(Null, |date| Integer(date.timestamp_millis()));
     [
-        Some(job.name.as_str()).filter(|name| *name != id).into(),
+        job::given_name(job).into(),
         job.status.as_str().into(),
         Integer(job.priority as i64),
         date(Some(job.date_enable)),
@@ -157,7 +100,7 @@ fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [Val
         Integer(job.process_count.into()),
         Integer(job.pass_backs.into()),
         Real(job.progress),
-        (&*job.queue_id).into(),
+        Some(&*job.queue_id).filter(|writer| job.worker.as_deref() != Some(writer)).into(),
         job.worker.as_deref().into(),
         job.error.as_deref().into(),
         Integer(log.length.into()),
@@ -165,6 +108,9 @@ fn values<'a>(job: &'a JobState, id: &str, log: LogSize, is_early: bool) -> [Val
         Integer(log.dropped.into()),
         Integer(is_early.into()),
         Integer((job.backoff == RetryBackoff::Exponential).into()),
+        Integer(log.derived.bits()),
+        log.derived.result().into(),
+        failing(job).map_or(Null, Integer),
     ]
 }
 

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use jobdeck_model::{
-    Change, Effect, ErrorKind, Event, Job, JobEvent, Json, LogEntry, QueueName, Time, feed, job, json,
-    log_format, log_limit, text,
+    Change, Effect, ErrorKind, Event, Job, JobEvent, JobId, Json, QueueName, Status, Time, feed, job, json,
+    log_format, text,
 };
 use rusqlite::{Connection, params};
 
 use super::error::DbResult;
-use super::log::Encoded;
-use super::row::{LogSize, Table, now};
+use super::row::now;
 use super::statement::Statement;
+use super::table::{PARTS, Table};
 use super::{kv, log, read};
 use crate::kv::QUEUE_SETTINGS;
 use crate::{Applied, Batch};
@@ -25,32 +25,46 @@ pub(super) fn create_queue(db: &Connection, queue: &QueueName) -> DbResult<()> {
 
 pub(super) fn drop_queue(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<()> {
     clear(table, events)?;
-    table.db.execute("DELETE FROM counts WHERE queue = ?", [table.key])?;
     table.db.execute("DELETE FROM queues WHERE key = ?", [table.key])?;
     kv::set(table.db, &QUEUE_SETTINGS.key(&table.name), None)
 }
 
 pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<u64> {
     events.push(Event::Resync);
+    for part in PARTS {
+        let delete = format!("DELETE FROM {part} WHERE job IN (SELECT key FROM jobs WHERE queue = ?)");
+        table.db.execute(&delete, [table.key])?;
+    }
+    table.db.execute("DELETE FROM counts WHERE queue = ?", [table.key])?;
     Ok(table.db.execute("DELETE FROM jobs WHERE queue = ?", [table.key])? as u64)
 }
 
-pub(super) fn insert(table: &Table<'_>, jobs: &[Job], events: &mut Vec<Event>) -> DbResult<Vec<bool>> {
+/// For each job that is left out, this gives the job in its way.
+pub(super) fn insert(
+    table: &Table<'_>,
+    jobs: &[Job],
+    events: &mut Vec<Event>,
+) -> DbResult<Vec<Option<JobId>>> {
     let now = now();
-    let mut insert_one = |job: &Job| -> DbResult<bool> {
-        let log = Encoded::new(&job.log)?;
-        let dropped = u32::try_from(log_limit::dropped(job)).unwrap_or(u32::MAX);
-        let Some(key) = table.insert(job, log.added_to(LogSize { dropped, ..LogSize::default() }), now)?
-        else {
-            return Ok(false);
-        };
-        save_payload(table, key, &job.payload)?;
+    let mut insert_one = |job: &Job| -> DbResult<Option<JobId>> {
+        if let Some(key) = job::held_key(job)
+            && let Some(holder) = table.key_holder(key)?
+        {
+            return Ok(Some(table.get_readable(job.id)?.map_or(holder, |_| job.id)));
+        }
+        let (summary, add, entries) = log::of_new(job)?;
+        let Some(key) = table.insert(job, &summary, now)? else { return Ok(Some(job.id)) };
+        let (writer, actor) = add.map_or((None, None), |add| (Some(add.queue_id), add.by));
+        let (start, text, native) = payload_columns(&job.payload);
+        table
+            .prepared(Statement::InsertPayload)?
+            .execute(params![key, writer, actor, start, text, native])?;
         if let Some(result) = job::result_beside(job) {
             save_result(table.db, key, Some(result))?;
         }
-        log.write_whole(table, key, dropped)?;
+        entries.write(table, key)?;
         events.push(Event::Job(JobEvent::Added, Arc::new(job.state.clone())));
-        Ok(true)
+        Ok(None)
     };
     jobs.iter().map(&mut insert_one).collect()
 }
@@ -82,19 +96,32 @@ fn apply_one(
     let (Effect::Update { update, events: logged, skipped_lines }, Some(after)) =
         (&change.effect, change.applied_to(&row.state))
     else {
-        table.db.prepare_cached("DELETE FROM jobs WHERE key = ?")?.execute([row.key])?;
+        table.remove(&row)?;
         events.push(Event::Removed(change.id));
         return Ok(Some(Applied { state: Arc::new(row.state), payload: None }));
     };
+    if let (None, Some(key)) = (job::held_key(&row.state), job::held_key(&after))
+        && table.key_holder(key)?.is_some()
+    {
+        return Ok(None);
+    }
     if let Some((payload, _)) = &update.payload {
-        save_payload(table, row.key, payload)?;
+        let (start, text, native) = payload_columns(payload);
+        table
+            .db
+            .prepare_cached("UPDATE payloads SET start = ?, json = ?, native = ? WHERE job = ?")?
+            .execute(params![start, text, native, row.key])?;
     }
     if let Some(result) = &update.result_beside {
         save_result(table.db, row.key, result.as_ref())?;
     }
-    let entries: Vec<LogEntry> = logged.iter().map(log_format::render).collect();
-    let log_size = log::append(table, row.key, row.log, &entries, *skipped_lines, batch.log_limit)?;
-    table.update(&row, &after, log_size, now)?;
+    let entries = logged.iter().map(log_format::render);
+    table.update(
+        &row,
+        &after,
+        &log::append(table, &row, &after, entries, *skipped_lines, batch.log_limit)?,
+        now,
+    )?;
     // A payload that was damaged by hand fails its own attempt, not the batch.
     let payload = match batch.claim.as_ref().map(|_| read::payload(table, row.key)) {
         Some(Err(error)) if error.0.kind() == ErrorKind::Unavailable => return Err(error),
@@ -105,11 +132,10 @@ fn apply_one(
     Ok(Some(Applied { state, payload }))
 }
 
-fn save_payload(table: &Table<'_>, job: i64, payload: &Json) -> DbResult<()> {
-    let mut insert = table.prepared(Statement::SavePayload)?;
+/// The values of the columns `start`, `json` and `native`.
+fn payload_columns(payload: &Json) -> (Option<String>, &str, Option<&str>) {
     let start = (payload.as_str().len() > text::PREVIEW_BYTES).then(|| text::preview(payload.as_str()));
-    insert.execute(params![job, start, payload.as_str(), json::native(payload)])?;
-    Ok(())
+    (start, payload.as_str(), json::native(payload))
 }
 
 fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()> {
@@ -124,10 +150,12 @@ fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()>
 
 pub(super) fn mark_due(table: &Table<'_>, now: Time) -> DbResult<()> {
     // One call marks a limited number, so that workers never wait long for the writer.
-    table.db.execute(
-        "UPDATE jobs SET early = 0 WHERE key IN
-            (SELECT key FROM jobs WHERE queue = ? AND early = 1 AND date_enable <= ? LIMIT 10000)",
-        [table.key, now.timestamp_millis()],
-    )?;
+    let marked = table.db.execute(
+        "UPDATE jobs SET early = 0 WHERE key IN (SELECT key FROM jobs INDEXED BY jobs_early
+         WHERE queue = ? AND early = 1 AND date_enable <= ? AND status = ? LIMIT 10000)",
+        params![table.key, now.timestamp_millis(), Status::Waiting.as_str()],
+    )? as i64;
+    table.count(Status::Waiting, true, -marked);
+    table.count(Status::Waiting, false, marked);
     Ok(())
 }

@@ -21,7 +21,7 @@ pub async fn claim(
 ) -> Reply<Response> {
     RemoteWorkers::check(&claim)?;
     let queue = caller.client.queue(&name).await?;
-    let workers = RemoteWorkers { queue: queue.context() };
+    let workers = queue.remote_workers();
     caller.hub.follow(&name, true);
     let claimed = tokio::select! {
         claimed = workers.claim(&claim) => claimed?,
@@ -44,5 +44,5 @@ pub async fn report<R: Into<RemoteReport>>(
     TheJob(queue, id): TheJob,
     JsonBody(report): JsonBody<R>,
 ) -> Reply<Json<JobState>> {
-    Ok(Json(RemoteWorkers { queue: queue.context() }.report(id, report.into()).await?))
+    Ok(Json(queue.remote_workers().report(id, report.into()).await?))
 }

@@ -1,0 +1,99 @@
+//! The log entries that are not stored, because a job's row says all that they do: its add, and the claim and the
+//! completion that end its log. So a job that simply runs and succeeds has no row in `log`.
+//!
+//! The invariant is that nothing is lost. An entry counts as derived only if deriving it gives exactly that entry.
+//! Every change derives the last entries from the row as it was, and stores those that the new row no longer gives.
+
+use std::sync::Arc;
+
+use jobdeck_model::{
+    Actor, EventKind, JobState, Json, LogEntry, LogEvent, Status, Time, json, log_format, time,
+};
+
+/// A larger result is stored with its entry, so that the rows of `jobs` stay small.
+const MOST_RESULT_BYTES: usize = 1024;
+
+/// A log entry, with how many the job had logged before it.
+pub(super) type Numbered = (i64, LogEntry);
+
+/// Which of a job's entries are derived.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Derived {
+    pub(super) add: bool,
+    claim: bool,
+    completion: bool,
+    /// The completion's result, unless that is null.
+    result: Option<Json>,
+}
+
+impl Derived {
+    pub(super) fn from_columns(bits: i64, result: Option<Json>) -> Self {
+        Self { add: bits & 1 != 0, claim: bits & 2 != 0, completion: bits & 4 != 0, result }
+    }
+
+    pub(super) fn bits(&self) -> i64 {
+        i64::from(self.add) | i64::from(self.claim) << 1 | i64::from(self.completion) << 2
+    }
+
+    pub(super) fn result(&self) -> Option<&str> {
+        self.result.as_ref().map(Json::as_str)
+    }
+
+    /// The derived entries that end the job's log.
+    pub(super) fn last_entries(&self, job: &JobState) -> Vec<Numbered> {
+        let claim = self.claim.then(|| claim(job)).flatten();
+        let completion = self.completion.then(|| completion(job, self.result.clone())).flatten();
+        let last = job.revision as i64 - 1;
+        let claim = claim.map(|entry| (last - i64::from(self.completion), entry));
+        claim.into_iter().chain(completion.map(|entry| (last, entry))).collect()
+    }
+
+    /// Takes the entries that can be derived from `job` off the end of `log`. `add` says whether its add is derived.
+    pub(super) fn take_last_entries(log: &mut Vec<Numbered>, job: &JobState, add: bool) -> Self {
+        let (mut derived, mut last) = (Self { add, ..Self::default() }, job.revision as i64 - 1);
+        let data = log.last().and_then(|(_, entry)| entry.data.clone());
+        if let Some(result) = data.filter(|_| job.status == Status::Completed)
+            && result.as_str().len() <= MOST_RESULT_BYTES
+            && json::native(&result).is_none()
+            && take_last_if(log, last, completion(job, Some(result.clone())))
+        {
+            (derived.completion, derived.result) = (true, Some(result).filter(|result| !result.is_null()));
+            last -= 1;
+        }
+        derived.claim = take_last_if(log, last, claim(job));
+        derived
+    }
+}
+
+fn take_last_if(log: &mut Vec<Numbered>, seq: i64, entry: Option<LogEntry>) -> bool {
+    entry.and_then(|entry| log.pop_if(|last| last.0 == seq && last.1 == entry)).is_some()
+}
+
+/// The entry of a job's add.
+pub(super) fn add(date: Time, writer: Arc<str>, actor: Option<String>) -> LogEntry {
+    let actor = actor.map(|name| Arc::new(Actor { name: Some(name), ..Actor::default() }));
+    let (kind, status) = (EventKind::Added, Status::Waiting);
+    log_format::render(&LogEvent { kind, date, writer, actor, status, retry_count: 0, attempt: 0 })
+}
+
+/// Takes the add off the start of `log` if it can be derived from `job`, given its writer and its actor.
+pub(super) fn take_add(log: &mut Vec<Numbered>, job: &JobState) -> Option<LogEntry> {
+    let (seq, first) = log.first()?;
+    let is_derived = *seq == 0 && *first == add(job.date_created, first.queue_id.clone(), first.by.clone());
+    is_derived.then(|| log.remove(0).1)
+}
+
+fn of_attempt(job: &JobState, kind: EventKind, date: Time, status: Status) -> Option<LogEntry> {
+    let (writer, retry_count, attempt) = (job.worker.clone()?, job.retry_count, job.process_count);
+    Some(log_format::render(&LogEvent { kind, date, writer, actor: None, status, retry_count, attempt }))
+}
+
+fn claim(job: &JobState) -> Option<LogEntry> {
+    of_attempt(job, EventKind::Claimed, job.date_started?, Status::Active)
+}
+
+fn completion(job: &JobState, result: Option<Json>) -> Option<LogEntry> {
+    let (started, finished) = job.date_started.zip(job.date_finished)?;
+    let (result, ran_for) = (Some(result.unwrap_or_default()), time::between(started, finished));
+    of_attempt(job, EventKind::Completed { result, ran_for }, finished, Status::Completed)
+}

@@ -1,0 +1,51 @@
+//! A queue's remote workers, as one process serves them.
+
+use std::sync::Arc;
+
+use jobdeck_model::{JobId, JobState, Result, WorkerInfo};
+
+use super::long_polls::LongPoll;
+use super::presence::Presence;
+use super::report::{self, RemoteReport};
+use crate::batcher::{Batcher, Inbox};
+use crate::context::QueueContext;
+use crate::reader::Reader;
+
+/// What the calls of one queue's remote workers share.
+#[derive(Default)]
+pub(crate) struct RemoteState {
+    pub(super) long_polls: Inbox<LongPoll>,
+    pub(super) presence: Arc<Presence>,
+    reports: Batcher<(JobId, RemoteReport), JobState>,
+}
+
+/// The remote workers of one queue.
+pub struct RemoteWorkers<'a> {
+    pub(crate) queue: &'a QueueContext,
+    pub(crate) state: &'a RemoteState,
+}
+
+impl RemoteWorkers<'_> {
+    /// Applies a report to its job. It fails with a conflict if the attempt no longer holds the job.
+    pub async fn report(&self, id: JobId, report: RemoteReport) -> Result<JobState> {
+        report.check(self.queue)?;
+        let (queue, presence) = (self.queue.acting_as(None), self.state.presence.clone());
+        self.state
+            .reports
+            .run((id, report), move |reports| report::apply_all(queue.clone(), presence.clone(), reports))
+            .await
+    }
+
+    /// Fills in how many jobs each of this queue's remote workers holds. They do not report that, so it is counted from
+    /// the active jobs.
+    pub(crate) async fn count_attempts(&self, workers: &mut [WorkerInfo]) -> Result<()> {
+        let active = Reader { queue: self.queue }.active_jobs().await?;
+        for worker in
+            workers.iter_mut().filter(|worker| worker.is_remote() && worker.queue == *self.queue.name())
+        {
+            worker.running = active.iter().filter(|job| job.worker.as_ref() == Some(&worker.id)).count();
+            worker.concurrency = worker.concurrency.max(worker.running);
+        }
+        Ok(())
+    }
+}
