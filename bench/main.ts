@@ -1,19 +1,36 @@
+import { realpathSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
+import { disk } from "./parts/disk.ts";
 import { fleet } from "./parts/fleet.ts";
 import { live } from "./parts/live.ts";
+import { logLines } from "./parts/log-lines.ts";
+import { longPages } from "./parts/long-pages.ts";
+import { longPolling } from "./parts/long-polling.ts";
+import { manyQueues } from "./parts/many-queues.ts";
+import { migration } from "./parts/migration.ts";
+import { remoteWorkers } from "./parts/remote-workers.ts";
 import { rethinkdb } from "./parts/rethinkdb.ts";
 import { scale, scaleRethinkDb } from "./parts/scale.ts";
 import { sqlite } from "./parts/sqlite.ts";
+import { uniqueKeys } from "./parts/unique-keys.ts";
 import { attempt, type Plan } from "./support/compare.ts";
 
 const PARTS: Record<string, (plan: Plan) => Promise<void>> = {
   sqlite,
+  disk,
   rethinkdb,
   fleet,
   live,
+  "remote-workers": remoteWorkers,
+  "long-polling": longPolling,
+  "many-queues": manyQueues,
+  "unique-keys": uniqueKeys,
+  "long-pages": longPages,
+  "log-lines": logLines,
   scale,
   "scale-rethinkdb": scaleRethinkDb,
+  migration,
 };
 
 const USAGE = `Usage: scripts/bench [PART...] [OPTION...]
@@ -22,9 +39,10 @@ Tables go to standard output, and each round's figures to standard error.
 
 Parts (all by default): ${Object.keys(PARTS).join(", ")}
 
-  --rounds N   How often each contestant runs [default: 3]
-  --scale X    Multiplies every number of jobs; 0.01 only tries the harness [default: 1]
-  --size N     Jobs in the large store [default: 1000000 for scale, 200000 for scale-rethinkdb]`;
+  --rounds N          How often each contestant runs [default: 3]
+  --scale X           Multiplies the numbers of jobs, queues and schedules; 0.01 only tries the harness [default: 1]
+  --size N            Jobs in the large store [default: 1000000, or 200000 for scale-rethinkdb]
+  --old-binary FILE   An older jobdeck, which fills the store for migration. That part runs only with this`;
 
 function positive(option: string, text: string): number {
   const value = Number(text);
@@ -39,6 +57,7 @@ function readArguments(): { parts: string[]; plan: Plan } {
       rounds: { type: "string", default: "3" },
       scale: { type: "string", default: "1" },
       size: { type: "string" },
+      "old-binary": { type: "string" },
       help: { type: "boolean", short: "h" },
     },
   });
@@ -48,13 +67,18 @@ function readArguments(): { parts: string[]; plan: Plan } {
   }
   const unknown = positionals.find((name) => !Object.hasOwn(PARTS, name));
   if (unknown !== undefined) throw new Error(`there is no part named ${unknown}`);
+  const oldBinary = values["old-binary"] && realpathSync(values["old-binary"]);
+  const canRun = (name: string): boolean => name !== "migration" || Boolean(oldBinary);
+  if (!positionals.every(canRun)) throw new Error("migration needs --old-binary");
   const factor = positive("scale", values.scale);
   return {
-    parts: positionals.length > 0 ? positionals : Object.keys(PARTS),
+    parts: positionals.length > 0 ? positionals : Object.keys(PARTS).filter(canRun),
     plan: {
       rounds: Math.ceil(positive("rounds", values.rounds)),
       // Enough that every status has jobs to page through.
       jobs: (usual) => Math.max(200, Math.round(usual * factor)),
+      scaled: (usual) => Math.ceil(usual * factor),
+      oldBinary,
       size: values.size === undefined ? undefined : Math.ceil(positive("size", values.size)),
     },
   };

@@ -1,17 +1,16 @@
 // From a job's own timestamp to its row in the DOM, while jobs are added and run at a steady rate.
 // The timestamp is taken before the commit, so the figures include the write.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Browser, Page as Tab } from "playwright-core";
 import { openLive, startBrowser } from "../support/browser.ts";
 import { compare, type Figures, type Plan } from "../support/compare.ts";
 import { API, type Job, type Page, QUEUE_PATH, Server } from "../support/server.ts";
-import { percentile, perSecond } from "../support/statistics.ts";
+import { median, percentile, perSecond } from "../support/statistics.ts";
 import { Store, type StoreKind } from "../support/store.ts";
-import { batches } from "../support/workload.ts";
+import { batches, steadily } from "../support/workload.ts";
 import { startWorker } from "./drain.ts";
 
-const JOBS_PER_SECOND = 200;
+const JOBS_PER_SECOND: Record<StoreKind, number> = { SQLite: 200, RethinkDB: 100 };
 const JOBS_PER_REQUEST = 5;
 
 /** A list that has the latest first, and the date that puts a job there. */
@@ -41,18 +40,6 @@ function noteRows(): Sightings {
   return seen;
 }
 
-/** No request waits for an earlier one, so a slow server does not lower the rate. */
-async function addSteadily(server: Server, jobs: number): Promise<void> {
-  const requests = [...batches(jobs, JOBS_PER_REQUEST)].map(async (batch, number) => {
-    await sleep(((number * JOBS_PER_REQUEST) / JOBS_PER_SECOND) * 1000);
-    await server.text(
-      `${API}/jobs`,
-      batch.map((payload) => ({ payload })),
-    );
-  });
-  await Promise.all(requests);
-}
-
 async function latest(server: Server, list: List, count: number): Promise<Job[]> {
   const jobs: Job[] = [];
   for (let cursor = ""; jobs.length < count; ) {
@@ -65,12 +52,21 @@ async function latest(server: Server, list: List, count: number): Promise<Job[]>
 }
 
 /** A job that was pushed off the page before it was drawn counts as shown once a later one is. */
-function delays(latestFirst: Job[], list: List, seen: Sightings): number[] {
+function delays(latestFirst: Job[], since: List["date"], seen: Sightings): number[] {
   let laterSeen = Infinity;
   return latestFirst.map((job) => {
     laterSeen = Math.min(laterSeen, seen[job.id] ?? Infinity);
-    return (seen[job.id] ?? laterSeen) - Date.parse(job[list.date]);
+    return (seen[job.id] ?? laterSeen) - Date.parse(job[since]);
   });
+}
+
+/**
+ * How much longer the last quarter of the jobs took than the first, from being added to being shown.
+ * It is near 0 unless a backlog builds up.
+ */
+function backlogGrowth(latestFirst: Job[], seen: Sightings): number {
+  const [times, quarter] = [delays(latestFirst, "dateCreated", seen), Math.ceil(latestFirst.length / 4)];
+  return median(times.slice(0, quarter)) - median(times.slice(-quarter));
 }
 
 async function follow(tab: Tab, store: Store, server: Server, list: List, count: number): Promise<Figures> {
@@ -78,7 +74,8 @@ async function follow(tab: Tab, store: Store, server: Server, list: List, count:
   const sightings = await tab.evaluateHandle(noteRows);
   await using worker = startWorker(store);
   await worker.printed(/^ready$/m);
-  await addSteadily(server, count);
+  const requestsPerSecond = JOBS_PER_SECOND[store.kind] / JOBS_PER_REQUEST;
+  await steadily(batches(count, JOBS_PER_REQUEST), requestsPerSecond, (batch) => server.add(batch));
   await worker.succeeded();
   const { total, completed } = await server.counts();
   if (completed !== total) throw new Error(`the worker left ${total - completed} jobs`);
@@ -86,12 +83,13 @@ async function follow(tab: Tab, store: Store, server: Server, list: List, count:
   const jobs = await latest(server, list, count);
   await tab.locator(`[data-id="${jobs[0].id}"]`).waitFor();
   const seen = await sightings.jsonValue();
-  const times = delays(jobs, list, seen);
+  const times = delays(jobs, list.date, seen);
   const span = Date.parse(jobs[0][list.date]) - Date.parse(jobs[count - 1][list.date]);
   return {
     [`${list.change} to DOM, p95, ms`]: percentile(times, 95),
     [`${list.change} to DOM, p50, ms`]: percentile(times, 50),
     [`${list.change}, jobs/s`]: perSecond(count - JOBS_PER_REQUEST, span),
+    [`${list.change}, growth of the backlog, ms`]: backlogGrowth(jobs, seen),
     [`${list.change} and never drawn, %`]: (jobs.filter((job) => !seen[job.id]).length / count) * 100,
   };
 }
@@ -106,10 +104,10 @@ async function run(browser: Browser, kind: StoreKind, jobs: number): Promise<Fig
 }
 
 export async function changeToDom(plan: Plan): Promise<void> {
-  const jobs = plan.jobs(4 * JOBS_PER_SECOND);
+  const jobs = plan.jobs(800);
   await using browser = await startBrowser();
-  await compare(`From a change to the browser's DOM, at ${JOBS_PER_SECOND} jobs/s`, plan.rounds, {
-    SQLite: () => run(browser, "SQLite", jobs),
-    RethinkDB: () => run(browser, "RethinkDB", jobs),
+  await compare("From a change to the browser's DOM", plan.rounds, {
+    [`SQLite, ${JOBS_PER_SECOND.SQLite} jobs/s`]: () => run(browser, "SQLite", jobs),
+    [`RethinkDB, ${JOBS_PER_SECOND.RethinkDB} jobs/s`]: () => run(browser, "RethinkDB", jobs),
   });
 }

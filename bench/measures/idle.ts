@@ -3,7 +3,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { compare, type Figures, type Plan } from "../support/compare.ts";
 import { Server } from "../support/server.ts";
-import { timed } from "../support/statistics.ts";
 import { Store, type StoreKind } from "../support/store.ts";
 
 const SETTLE_MS = 1000;
@@ -15,11 +14,10 @@ async function watch(kind: StoreKind): Promise<Figures> {
   await using server = await Server.start(store, 'command = ["true"]');
   await server.text("/");
   await sleep(SETTLE_MS);
-  const before = server.cpuMs();
-  const watched = await timed(() => sleep(WATCH_MS));
+  const { serverCpuMs, ms } = await server.usage(() => sleep(WATCH_MS));
   return {
     "Memory, MB": server.megabytes("now"),
-    "CPU, % of a core": ((server.cpuMs() - before) / watched) * 100,
+    "CPU, % of a core": (serverCpuMs / ms) * 100,
   };
 }
 

@@ -5,10 +5,13 @@ import type { Report } from "../peers/peer.ts";
 import type { PeerName } from "../peers/run.ts";
 import { Child } from "../support/child.ts";
 import type { Figures } from "../support/compare.ts";
+import { newFolder } from "../support/leftovers.ts";
 import type { Service } from "../support/servers.ts";
 import { Store, type StoreKind } from "../support/store.ts";
 import { CONCURRENCY } from "../support/workload.ts";
 import { DRAIN } from "./drain.ts";
+
+const RUN_PEER = resolve(import.meta.dirname, "../peers/run.ts");
 
 const LABELS: Record<keyof Report, string> = {
   drainPerS: DRAIN,
@@ -23,21 +26,43 @@ async function figuresOf(child: Child): Promise<Figures> {
   return Object.fromEntries(reported.map(([key, label]) => [label, report[key]]));
 }
 
-export async function ofJobdeck(kind: StoreKind, jobs: number): Promise<Figures> {
+export async function ofJobdeck(kind: StoreKind, jobs: number, ...options: string[]): Promise<Figures> {
   await using store = await Store.create(kind);
-  await using child = store.start("bench", "--json", "--jobs", `${jobs}`, "--concurrency", `${CONCURRENCY}`);
+  await using child = store.start(
+    "bench",
+    "--json",
+    "--jobs",
+    `${jobs}`,
+    "--concurrency",
+    `${CONCURRENCY}`,
+    ...options,
+  );
   return await figuresOf(child);
 }
 
 export async function ofPeer(name: PeerName, starting: Promise<Service>, jobs: number): Promise<Figures> {
   await using server = await starting;
-  const script = resolve(import.meta.dirname, "../peers/run.ts");
   await using child = new Child(process.execPath, [
     ...process.execArgv,
-    script,
+    RUN_PEER,
     name,
-    `${server.port}`,
     `${jobs}`,
+    `${server.port}`,
   ]);
   return await figuresOf(child);
+}
+
+/** For a peer that has no server, and makes its file in the folder that it runs in. */
+async function ofEmbedded(command: string, args: string[]): Promise<Figures> {
+  using folder = newFolder();
+  await using child = new Child(command, args, { cwd: folder.path });
+  return await figuresOf(child);
+}
+
+export function ofBunqueue(jobs: number): Promise<Figures> {
+  return ofEmbedded("bun", [RUN_PEER, "bunqueue", `${jobs}`]);
+}
+
+export function ofHonker(jobs: number): Promise<Figures> {
+  return ofEmbedded("bench-honker", [`${jobs}`]);
 }

@@ -5,7 +5,8 @@ import { startRethinkDb } from "../support/servers.ts";
 export async function rethinkdb(plan: Plan): Promise<void> {
   const jobs = plan.jobs(2000);
   await compare(`RethinkDB, ${number(jobs)} jobs`, plan.rounds, {
-    Jobdeck: () => ofJobdeck("RethinkDB", jobs),
+    "Jobdeck, its own table": () => ofJobdeck("RethinkDB", jobs),
+    "Jobdeck, a table shared with Node": () => ofJobdeck("RethinkDB", jobs, "--node-indexes"),
     "rethinkdb-job-queue": () => ofPeer("rethinkdb-job-queue", startRethinkDb(), jobs),
     "Bare by-key loop": () => ofPeer("bare-loop", startRethinkDb(), jobs),
   });

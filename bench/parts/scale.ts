@@ -3,27 +3,9 @@
 import { DRAIN, drain, load } from "../measures/drain.ts";
 import { startReader } from "../measures/reads.ts";
 import { attempt, compare, type Figures, number, type Plan } from "../support/compare.ts";
-import { fill } from "../support/fill.ts";
-import type { Status } from "../support/specimens.ts";
+import { fillAloud, MIX } from "../support/fill.ts";
 import { Store } from "../support/store.ts";
 import { QUEUE } from "../support/workload.ts";
-
-/** 75% completed, and 5% of each other kind. */
-const MIX: Status[] = [
-  ...Array<Status>(15).fill("completed"),
-  "terminated",
-  "cancelled",
-  "failed",
-  "scheduled",
-  "ready",
-];
-
-async function fillAloud(store: Store, jobs: number, mix: Status[]): Promise<string[]> {
-  const began = performance.now();
-  const ids = await fill(store, jobs, mix);
-  console.error(`Stored ${number(jobs)} jobs in ${number((performance.now() - began) / 1000)} s`);
-  return ids;
-}
 
 async function compareReads(plan: Plan, large: Store, ids: string[]): Promise<void> {
   await using small = await Store.create("SQLite");

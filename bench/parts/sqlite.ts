@@ -1,4 +1,4 @@
-import { ofJobdeck, ofPeer } from "../measures/throughput.ts";
+import { ofBunqueue, ofHonker, ofJobdeck, ofPeer } from "../measures/throughput.ts";
 import { compare, number, type Plan } from "../support/compare.ts";
 import { startPostgres, startRedis } from "../support/servers.ts";
 
@@ -8,5 +8,7 @@ export async function sqlite(plan: Plan): Promise<void> {
     "Jobdeck on SQLite": () => ofJobdeck("SQLite", jobs),
     "graphile-worker, batched": () => ofPeer("graphile-worker", startPostgres(), jobs),
     "BullMQ, appendfsync always": () => ofPeer("bullmq", startRedis("sync every write"), jobs),
+    "honker, synchronous FULL": () => ofHonker(jobs),
+    "bunqueue, durable adds, commits not synced": () => ofBunqueue(jobs),
   });
 }

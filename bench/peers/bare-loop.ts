@@ -10,7 +10,7 @@ import { add, open } from "./rethinkdb-job-queue.ts";
 /** The driver has no types. */
 type Row = (field: string) => { eq(value: string): unknown; append(entry: object): unknown };
 
-export async function run(port: number, jobs: number): Promise<Report> {
+export async function run(jobs: number, port: number): Promise<Report> {
   const producer = await open(port);
   const { r, db, id: queueId } = producer;
   const ids: unknown[] = [];

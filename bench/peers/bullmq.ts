@@ -2,7 +2,7 @@ import { Queue, Worker } from "bullmq";
 import { CONCURRENCY, HOST, QUEUE } from "../support/workload.ts";
 import { measure, type Peer, type Report } from "./peer.ts";
 
-export async function run(port: number, jobs: number): Promise<Report> {
+export async function run(jobs: number, port: number): Promise<Report> {
   const connection = { host: HOST, port };
   const queue = new Queue(QUEUE, { connection });
   await queue.waitUntilReady();

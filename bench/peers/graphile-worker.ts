@@ -8,7 +8,7 @@ const BATCHING: GraphileConfig.Preset = {
   worker: { localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 },
 };
 
-export async function run(port: number, jobs: number): Promise<Report> {
+export async function run(jobs: number, port: number): Promise<Report> {
   // Its own logger prints a line for each job.
   const logger = new Logger(() => () => {});
   const shared = { connectionString: `postgres://postgres@${HOST}:${port}/postgres`, logger };

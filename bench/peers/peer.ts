@@ -1,4 +1,4 @@
-// The steps of `jobdeck bench`, for a library in Node.
+// The steps of `jobdeck bench`, for a library in Node or Bun.
 
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";

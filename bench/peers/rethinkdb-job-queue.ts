@@ -22,7 +22,7 @@ export function add(queue: NodeQueue, payloads: object[]): Promise<Queue.Job[]> 
   return queue.addJob(payloads.map((payload) => queue.createJob(payload)));
 }
 
-export async function run(port: number, jobs: number): Promise<Report> {
+export async function run(jobs: number, port: number): Promise<Report> {
   const producer = await open(port);
   const peer: Peer = {
     add: (payloads) => add(producer, payloads),

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { atExit } from "./leftovers.ts";
 
 /** It only turns a hang into a failure. */
-const PATIENCE_MS = 180_000;
+export const PATIENCE_MS = 180_000;
 
 /** A program that the harness starts. Leaving its scope ends it, with `killSignal` or else SIGKILL. */
 export class Child implements AsyncDisposable {
@@ -40,6 +40,19 @@ export class Child implements AsyncDisposable {
       if (match) return match[1] ?? match[0];
       if (isClosed || performance.now() > deadline) throw this.failure(`did not print ${pattern}`);
       isClosed = await Promise.race([sleep(50, false), this.closed.then(() => true)]);
+    }
+  }
+
+  hasEnded(): boolean {
+    return this.process.exitCode !== null || this.process.signalCode !== null;
+  }
+
+  /** Asks until the answer is yes. `what` completes "did not" in the error. */
+  async until(what: string, isSo: () => Promise<boolean>, patienceMs: number = PATIENCE_MS): Promise<void> {
+    const deadline = performance.now() + patienceMs;
+    while (!(await isSo())) {
+      if (this.hasEnded() || performance.now() > deadline) throw this.failure(`did not ${what}`);
+      await sleep(50);
     }
   }
 

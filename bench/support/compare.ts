@@ -6,7 +6,10 @@ export interface Plan {
   rounds: number;
   /** Applies `--scale`. */
   jobs: (usual: number) => number;
+  /** Applies `--scale` to a number of queues or schedules. */
+  scaled: (usual: number) => number;
   size?: number;
+  oldBinary?: string;
 }
 
 /** By the label of their row. */
@@ -16,7 +19,7 @@ export type Contestants = Record<string, () => Promise<Figures>>;
 export function number(value: number): string {
   return value.toLocaleString(
     "en-US",
-    value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
+    Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
   );
 }
 

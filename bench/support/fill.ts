@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { pipeline } from "node:stream/promises";
+import { number } from "./compare.ts";
 import { type Status, specimens } from "./specimens.ts";
 import type { Store } from "./store.ts";
 import { QUEUE } from "./workload.ts";
@@ -10,6 +11,16 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 /** The jobs of each status are spread evenly over this long. */
 export const SPAN_MS = DAY_MS / 2;
 const LINES_AT_ONCE = 100;
+
+/** 75% completed, and 5% of each other kind. */
+export const MIX: Status[] = [
+  ...Array<Status>(15).fill("completed"),
+  "terminated",
+  "cancelled",
+  "failed",
+  "scheduled",
+  "ready",
+];
 
 type Copier = (id: string, time: number) => string;
 
@@ -28,7 +39,7 @@ function copier(specimen: string): Copier {
 
 /** The jobs take the statuses of `mix` in turn. Gives their ids. */
 export async function fill(store: Store, jobs: number, mix: Status[]): Promise<string[]> {
-  const [made, first] = [await specimens(), Date.now() - SPAN_MS];
+  const [made, first] = [await specimens(store.binary), Date.now() - SPAN_MS];
   const copiers = mix.map((status) => copier(made[status]));
   const ids: string[] = Array.from({ length: jobs }, () => randomUUID());
   const line = (number: number): string =>
@@ -41,5 +52,12 @@ export async function fill(store: Store, jobs: number, mix: Status[]): Promise<s
   await using importer = store.start("import", QUEUE, "-");
   // If the pipe breaks, the importer says why.
   await pipeline(chunks(), importer.process.stdin).finally(() => importer.succeeded());
+  return ids;
+}
+
+export async function fillAloud(store: Store, jobs: number, mix: Status[]): Promise<string[]> {
+  const began = performance.now();
+  const ids = await fill(store, jobs, mix);
+  console.error(`Stored ${number(jobs)} jobs in ${number((performance.now() - began) / 1000)} s`);
   return ids;
 }

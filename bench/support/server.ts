@@ -1,14 +1,14 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Child } from "./child.ts";
+import { type Child, PATIENCE_MS } from "./child.ts";
+import { freePort } from "./servers.ts";
 import type { Store } from "./store.ts";
-import { HOST, QUEUE } from "./workload.ts";
+import { megabytes, type Usage, usageOf } from "./usage.ts";
+import { HOST, QUEUE, tables } from "./workload.ts";
 
 /** The queue's page, and its path below the API. */
 export const QUEUE_PATH = `/queues/${QUEUE}`;
 export const API = `/api/v1${QUEUE_PATH}`;
-/** Linux reports CPU time in these, whatever the kernel's own tick. */
-const MS_PER_TICK = 10;
 
 export interface Job {
   id: string;
@@ -24,18 +24,30 @@ export interface Page {
 /** `jobdeck serve`. */
 export class Server implements AsyncDisposable {
   private constructor(
-    private readonly child: Child,
+    private readonly store: Store,
+    readonly child: Child,
     readonly origin: string,
   ) {}
 
+  /** Does not wait for it to listen. `config` is the text of its configuration. */
+  static async launch(store: Store, config: string): Promise<Server> {
+    writeFileSync(join(store.folder.path, "serve.toml"), config);
+    const address = `${HOST}:${await freePort()}`;
+    return new Server(
+      store,
+      store.start("serve", "--listen", address, "--config", "serve.toml"),
+      `http://${address}`,
+    );
+  }
+
   /** `settings` are the queue's. Without a handler there, the server runs no jobs. */
   static async start(store: Store, settings: string = ""): Promise<Server> {
-    writeFileSync(join(store.folder.path, "serve.toml"), `[queues.${QUEUE}]\n${settings}\n`);
-    const child = store.start("serve", "--listen", `${HOST}:0`, "--config", "serve.toml");
+    const server = await Server.launch(store, tables("queues", [QUEUE], settings));
     try {
-      return new Server(child, await child.printed(/Jobdeck is at (\S+)\n/));
+      await server.answers("/readyz");
+      return server;
     } catch (error) {
-      await child[Symbol.asyncDispose]();
+      await server[Symbol.asyncDispose]();
       throw error;
     }
   }
@@ -57,22 +69,45 @@ export class Server implements AsyncDisposable {
     return (await this.json<{ counts: Record<string, number> }>(API)).counts;
   }
 
-  private proc(file: string): string {
-    return readFileSync(`/proc/${this.child.process.pid}/${file}`, "utf8");
+  async add(payloads: object[]): Promise<void> {
+    await this.text(
+      `${API}/jobs`,
+      payloads.map((payload) => ({ payload })),
+    );
   }
 
-  /** Resident memory: now, or the most since it started. */
+  /** Waits until the path gives 200. */
+  answers(path: string, patienceMs: number = PATIENCE_MS): Promise<void> {
+    const isAnswered = (): Promise<boolean> =>
+      this.text(path).then(
+        () => true,
+        () => false,
+      );
+    return this.child.until(`answer ${path}`, isAnswered, patienceMs);
+  }
+
+  /** Checks a count, which on RethinkDB follows the writes a little later. */
+  hasCounted(status: string, jobs: number): Promise<void> {
+    return this.child.until(
+      `count ${jobs} as ${status}`,
+      async () => (await this.counts())[status] === jobs,
+      30_000,
+    );
+  }
+
   megabytes(when: "now" | "peak"): number {
-    const line = when === "now" ? /VmRSS:\s*(\d+)/ : /VmHWM:\s*(\d+)/;
-    return (Number(line.exec(this.proc("status"))?.[1]) * 1024) / 1e6;
+    return megabytes(this.child, when);
   }
 
-  cpuMs(): number {
-    const [user, system] = this.proc("stat")
-      .replace(/^.*\) /, "")
-      .split(" ")
-      .slice(11, 13);
-    return (Number(user) + Number(system)) * MS_PER_TICK;
+  /** What it and its database use while `work` runs. */
+  usage(work: () => Promise<unknown>): Promise<Usage> {
+    return usageOf(this.child, this.store.rethinkdb?.child, work);
+  }
+
+  /** Stops it as a service manager would. */
+  async stop(): Promise<void> {
+    this.child.process.kill("SIGTERM");
+    await this.child.succeeded();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -10,9 +10,10 @@ import { HOST } from "./workload.ts";
 
 export interface Service extends AsyncDisposable {
   port: number;
+  child: Child;
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const listener = createServer().listen(0, HOST);
   await once(listener, "listening");
   const { port } = listener.address() as AddressInfo;
@@ -33,7 +34,7 @@ async function start(ready: RegExp, launch: (cwd: string, port: number) => Child
     await remove();
     throw error;
   }
-  return { port, [Symbol.asyncDispose]: remove };
+  return { port, child, [Symbol.asyncDispose]: remove };
 }
 
 export function startRedis(persistence: "sync every write" | "none"): Promise<Service> {

@@ -9,8 +9,8 @@ export type Specimens = Record<Status, string>;
 
 const LATER = { delay: "1 day" };
 
-async function make(): Promise<Specimens> {
-  await using store = await Store.create("SQLite");
+async function make(binary: string): Promise<Specimens> {
+  await using store = await Store.create("SQLite", binary);
   await using server = await Server.start(store);
   const add = async (fields: object = {}): Promise<string> =>
     (await server.json<Job>(`${API}/jobs`, { payload: payload(0), ...fields })).id;
@@ -37,9 +37,10 @@ async function make(): Promise<Specimens> {
   return Object.fromEntries(exported);
 }
 
-let made: Promise<Specimens> | undefined;
+const made: Record<string, Promise<Specimens>> = {};
 
-export function specimens(): Promise<Specimens> {
-  made ??= make();
-  return made;
+/** They come from the binary that will import them, since an older one may not read a newer export. */
+export function specimens(binary: string): Promise<Specimens> {
+  made[binary] ??= make(binary);
+  return made[binary];
 }
