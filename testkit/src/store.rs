@@ -90,7 +90,7 @@ impl TestStore {
     pub async fn spoil(&self, queue: &str, id: &str) {
         if self.is_sqlite() {
             assert_eq!(
-                self.sql().execute("UPDATE jobs SET status = 'gold' WHERE id = unhex(?, '-')", [id]),
+                self.sql().execute("UPDATE states SET status = 'gold' WHERE key IN (SELECT key FROM jobs WHERE id = unhex(?, '-'))", [id]),
                 Ok(1)
             );
         } else {

@@ -35,7 +35,7 @@ async fn a_claim_that_fails_uses_none_of_the_rate_limit() {
     let queue = client.queue_with("jobs", options).await.unwrap();
     queue.add_all([job(), job()]).await.unwrap();
     // A claim of both jobs breaks this.
-    let refuse = "CREATE UNIQUE INDEX refuse ON jobs (queue) WHERE status = 'active'";
+    let refuse = "CREATE UNIQUE INDEX refuse ON states (queue) WHERE status = 'active'";
     store.sql().execute_batch(refuse).unwrap();
 
     assert!(claim_remotely(&queue, 2).await.is_err());

@@ -60,7 +60,7 @@ async fn jobs_that_fall_due_in_bulk_are_counted_as_ready() {
     }
     let counts = queue.summary().await.unwrap().counts;
     assert_eq!((counts.ready, counts.scheduled), (1400, 100));
-    assert_eq!(store.sql().query_row("SELECT sum(early) FROM jobs", [], |row| row.get(0)), Ok(100));
+    assert_eq!(store.sql().query_row("SELECT count(early) FROM states", [], |row| row.get(0)), Ok(100));
 }
 
 on_rethinkdb!(

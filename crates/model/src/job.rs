@@ -138,7 +138,7 @@ pub fn new_state(id: JobId, queue: QueueName, now: Time, writer: Arc<str>) -> Jo
 }
 
 pub fn name_or_id(name: Option<String>, id: JobId) -> String {
-    name.filter(|name| !name.is_empty()).unwrap_or_else(|| id.to_string())
+    name.filter(|name| !name.is_empty()).unwrap_or_else(|| names::id_text(id))
 }
 
 /// The job's name, unless that is just its id.

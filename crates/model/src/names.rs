@@ -38,6 +38,11 @@ pub fn id_of(bytes: [u8; 16]) -> JobId {
     JobId(Uuid::from_bytes(bytes))
 }
 
+/// The id as it is displayed. It is called for each read of a job, so it skips the formatting machinery.
+pub(crate) fn id_text(id: JobId) -> String {
+    id.0.hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned()
+}
+
 /// Whether `text` is the id as it is displayed. It is called for each write of a job, so it allocates nothing.
 pub(crate) fn spells_id(text: &str, id: JobId) -> bool {
     text == id.0.hyphenated().encode_lower(&mut Uuid::encode_buffer())

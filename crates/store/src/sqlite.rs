@@ -7,13 +7,16 @@ mod derived;
 mod error;
 mod file;
 mod kv;
+mod lists;
 mod log;
 mod migration;
+mod packed;
 mod read;
 mod row;
 mod shrink;
 mod statement;
 mod table;
+mod walk;
 mod write;
 mod writer;
 
@@ -128,7 +131,7 @@ impl Store for Sqlite {
 
     async fn list(&self, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>> {
         let span = span.clone();
-        self.read(queue, move |table| read::list(table, &span, limit)).await
+        self.read(queue, move |table| walk::list(table, &span, limit)).await
     }
 
     async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>> {

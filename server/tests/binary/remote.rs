@@ -109,10 +109,7 @@ fn a_damaged_payload_reaches_no_worker() {
     let store = TestStore::sqlite();
     let server = Server::start(&store, "");
     server.add(json!({"payload": "damaged", "retryMax": 0}));
-    store
-        .sql()
-        .execute_batch("PRAGMA ignore_check_constraints = ON; UPDATE payloads SET json = '{oops'")
-        .unwrap();
+    store.sql().execute_batch("UPDATE jobs SET payload = '{oops'").unwrap();
     server.add(json!({"payload": "whole"}));
     assert_eq!(claim(&server)["payload"], "whole");
     eventually(|| (server.counts()["terminated"] == 1).then_some(()));

@@ -9,7 +9,7 @@ const ABANDONED: &str = "Abandoned add";
 pub fn add(job: NewJob, spare_id: JobId, queue: &QueueName, defaults: &Settings, stamp: &Stamp) -> Job {
     let id = job.id.unwrap_or(spare_id);
     let mut state = job::new_state(id, queue.clone(), stamp.now, stamp.writer.clone());
-    (state.name, state.unique_key) = (id.to_string(), job.unique_key);
+    (state.name, state.unique_key) = (job::name_or_id(None, id), job.unique_key);
     defaults.apply_to(&mut state, stamp.now);
     job.settings.apply_to(&mut state, stamp.now);
     let log = vec![log_format::render(&stamp.event(&state, EventKind::Added))];

@@ -1,8 +1,8 @@
-//! The log entries that are not stored, because a job's row says all that they do: its add, and the claim and the
+//! The log entries that are not stored, because a job's state says all that they do: its add, and the claim and the
 //! completion that end its log. So a job that simply runs and succeeds has no row in `log`.
 //!
 //! The invariant is that nothing is lost. An entry counts as derived only if deriving it gives exactly that entry.
-//! Every change derives the last entries from the row as it was, and stores those that the new row no longer gives.
+//! Every change derives the last entries from the state as it was, and stores those that the new state no longer gives.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use jobdeck_model::{
     Actor, EventKind, JobState, Json, LogEntry, LogEvent, Status, Time, json, log_format, time,
 };
 
-/// A larger result is stored with its entry, so that the rows of `jobs` stay small.
+/// A larger result is stored with its entry, so that the rows of `states` stay small.
 const MOST_RESULT_BYTES: usize = 1024;
 
 /// A log entry, with how many the job had logged before it.
@@ -27,12 +27,12 @@ pub(super) struct Derived {
 }
 
 impl Derived {
-    pub(super) fn from_columns(bits: i64, result: Option<Json>) -> Self {
+    pub(super) fn from_bits(bits: u8, result: Option<Json>) -> Self {
         Self { add: bits & 1 != 0, claim: bits & 2 != 0, completion: bits & 4 != 0, result }
     }
 
-    pub(super) fn bits(&self) -> i64 {
-        i64::from(self.add) | i64::from(self.claim) << 1 | i64::from(self.completion) << 2
+    pub(super) fn bits(&self) -> u8 {
+        u8::from(self.add) | u8::from(self.claim) << 1 | u8::from(self.completion) << 2
     }
 
     pub(super) fn result(&self) -> Option<&str> {

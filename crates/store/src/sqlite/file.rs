@@ -48,7 +48,7 @@ pub(super) fn prepare(mut db: Connection, found: usize) -> DbResult<Connection> 
     // This is written even if nothing changed, which shows at once whether the file can be written.
     mark_format(&set_up)?;
     set_up.commit()?;
-    skip_checks_and_triggers(&db)?;
+    turn_triggers_off(&db)?;
     Ok(db)
 }
 
@@ -57,11 +57,9 @@ pub(super) fn mark_format(db: &Connection) -> rusqlite::Result<()> {
     db.pragma_update(None, "user_version", FORMAT as i64)
 }
 
-/// The schema's checks and triggers are for changes by hand. Jobdeck's types hold to the checks, and it does the
-/// triggers' work itself.
-pub(super) fn skip_checks_and_triggers(db: &Connection) -> rusqlite::Result<()> {
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
-    db.pragma_update(None, "ignore_check_constraints", true)
+/// The schema's triggers are for changes by hand. Jobdeck does their work itself.
+pub(super) fn turn_triggers_off(db: &Connection) -> rusqlite::Result<()> {
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false).map(drop)
 }
 
 /// Copies the store as it is at one instant, without changing its format.

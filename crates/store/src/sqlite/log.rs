@@ -5,7 +5,8 @@ use rusqlite::{OptionalExtension, params};
 
 use super::derived::{self, Derived, Numbered};
 use super::error::DbResult;
-use super::row::{LogSummary, Row};
+use super::packed::LogSummary;
+use super::row::Row;
 use super::statement::Statement;
 use super::table::Table;
 
@@ -35,7 +36,7 @@ fn derived_add(table: &Table<'_>, row: &Row) -> DbResult<Option<Numbered>> {
     if !row.log.derived.add {
         return Ok(None);
     }
-    let mut select = table.db.prepare_cached("SELECT writer, actor FROM payloads WHERE job = ?")?;
+    let mut select = table.db.prepare_cached("SELECT writer, actor FROM jobs WHERE key = ?")?;
     let signed = select.query_row([row.key], |row| row.try_into()).optional()?;
     Ok(signed.map(|(writer, actor)| (0, derived::add(row.state.date_created, writer, actor))))
 }
@@ -81,7 +82,7 @@ pub(super) fn of_new(job: &Job) -> DbResult<(LogSummary, Option<LogEntry>, Encod
     let derived = if job.revision == log_limit::revision(length.into(), dropped.into()) {
         Derived::take_last_entries(&mut log, job, add.is_some())
     } else {
-        Derived::from_columns(add.is_some().into(), None)
+        Derived::from_bits(add.is_some().into(), None)
     };
     let stored = Encoded::new(log)?;
     Ok((LogSummary { length, bytes: stored.bytes(), dropped, derived }, add, stored))

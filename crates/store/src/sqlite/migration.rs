@@ -60,7 +60,7 @@ fn migrate(path: &Path) -> DbResult<()> {
     let Some((mut db, found)) = open_alone(path)? else { return Ok(()) };
     tracing::warn!(store = %path.display(), "migrating the store from format {found} to {FORMAT}");
     db.execute_batch("PRAGMA cache_size = -65536; PRAGMA temp_store = FILE")?;
-    file::skip_checks_and_triggers(&db)?;
+    file::turn_triggers_off(&db)?;
     let migration = db.transaction_with_behavior(TransactionBehavior::Exclusive)?;
     if found == 1 {
         migration.execute_batch(include_str!("migration/v2.sql"))?;

@@ -1,19 +1,22 @@
-//! One queue's part of `jobs`, and the reads and writes of single rows there.
+//! One queue's part of `jobs` and `states`, and the reads and writes of single jobs there.
 
 use std::cell::{RefCell, RefMut};
+use std::collections::BTreeMap;
 
-use jobdeck_model::{ErrorKind, JobId, JobState, QueueName, Status, Time, names};
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{CachedStatement, Connection, OptionalExtension, params, params_from_iter};
+use jobdeck_model::{ErrorKind, JobId, JobState, Json, QueueName, Result, Time, json, names};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, params};
 
 use super::error::{DbError, DbResult};
-use super::row::{self, LogSummary, Row};
+use super::lists;
+use super::packed::{LogSummary, Packed};
+use super::row::{Row, Sparse};
 use super::statement::Statement;
 use crate::contract::unreadable_job;
 use crate::no_queue;
 
-/// The tables that hold the rest of a job, each under the job's key in a column `job`.
-pub(super) const PARTS: [&str; 3] = ["payloads", "results", "log"];
+/// The tables that hold a part of each job, with the column that has its key.
+pub(super) const PARTS: [(&str, &str); 4] =
+    [("log", "job"), ("results", "job"), ("states", "key"), ("jobs", "key")];
 
 pub(super) struct Table<'a> {
     pub(super) db: &'a Connection,
@@ -21,8 +24,8 @@ pub(super) struct Table<'a> {
     pub(super) name: QueueName,
     /// The statements are held here, since the connection's cache hashes a statement's whole text for each use.
     statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
-    /// By how much the writes have changed the number of jobs of each status, with and without the mark `early`.
-    count_changes: RefCell<Vec<((Status, bool), i64)>>,
+    /// For each list, by how much the writes have changed its number of jobs, and of early ones.
+    count_changes: RefCell<BTreeMap<i64, (i64, i64)>>,
 }
 
 impl<'a> Table<'a> {
@@ -30,13 +33,11 @@ impl<'a> Table<'a> {
         let mut select = db.prepare_cached("SELECT key FROM queues WHERE name = ?")?;
         let key =
             select.query_row([name.as_str()], |row| row.get(0)).optional()?.ok_or_else(|| no_queue(name))?;
-        Ok(Self {
-            db,
-            key,
-            name: name.clone(),
-            statements: RefCell::default(),
-            count_changes: RefCell::default(),
-        })
+        Ok(Self::new(db, key, name.clone()))
+    }
+
+    pub(super) fn new(db: &'a Connection, key: i64, name: QueueName) -> Self {
+        Self { db, key, name, statements: RefCell::default(), count_changes: RefCell::default() }
     }
 
     /// Borrows a prepared statement. Only one may be borrowed at a time, since they share a `RefCell`.
@@ -49,18 +50,33 @@ impl<'a> Table<'a> {
         Ok(RefMut::map(held, |held| &mut held[at].1))
     }
 
-    pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
-        let mut select = self.prepared(Statement::Get)?;
+    /// A job's row, and what `more` reads from the rest of the statement's columns.
+    fn get_by<T>(
+        &self,
+        statement: Statement,
+        id: JobId,
+        more: impl FnOnce(&rusqlite::Row<'_>) -> T,
+    ) -> DbResult<Option<(Row, T)>> {
+        let mut select = self.prepared(statement)?;
         let mut rows = select.query(params![self.key, names::id_bytes(&id)])?;
-        let row = rows.next()?.map(|row| Row::decode(row, &self.name)).transpose();
-        row.map_err(|DbError(cause)| unreadable_job(id, &cause).into())
+        let found = rows.next()?.map(|row| Ok((Row::decode(row, &self.name)?, more(row)))).transpose();
+        found.map_err(|DbError(cause)| unreadable_job(id, &cause).into())
+    }
+
+    pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
+        Ok(self.get_by(Statement::Get, id, |_| ())?.map(|(row, ())| row))
+    }
+
+    /// The payload is an error if it was damaged by hand.
+    pub(super) fn get_with_payload(&self, id: JobId) -> DbResult<Option<(Row, Result<Json>)>> {
+        let payload = |row: &rusqlite::Row<'_>| -> DbResult<Json> {
+            Ok(json::with_native(json::stored(row.get(5)?)?, row.get(6)?))
+        };
+        self.get_by(Statement::GetWithPayload, id, |row| payload(row).map_err(|DbError(cause)| cause))
     }
 
     pub(super) fn get_readable(&self, id: JobId) -> DbResult<Option<Row>> {
-        match self.get(id) {
-            Err(DbError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
-            found => found,
-        }
+        if_readable(self.get(id))
     }
 
     /// The unfinished job that has this unique key.
@@ -69,69 +85,66 @@ impl<'a> Table<'a> {
         Ok(select.query_row(params![self.key, key], |row| row.get(0)).optional()?.map(names::id_of))
     }
 
-    /// The new row's key. `None` if the id is known.
-    pub(super) fn insert(&self, job: &JobState, log: &LogSummary, now: Time) -> DbResult<Option<i64>> {
-        let is_early = row::is_early(job, now);
-        let identity = [
-            ValueRef::Integer(self.key),
-            ValueRef::Blob(names::id_bytes(&job.id)),
-            ValueRef::Integer(job.date_created.timestamp_millis()),
-            job.unique_key.as_deref().into(),
-        ];
-        let values = row::values(job, log, is_early).into_iter().chain(identity).map(ToSqlOutput::Borrowed);
-        if self.prepared(Statement::Insert)?.execute(params_from_iter(values))? == 0 {
-            return Ok(None);
-        }
-        self.count(job.status, is_early, 1);
-        Ok(Some(self.db.last_insert_rowid()))
+    pub(super) fn insert_state(&self, key: i64, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
+        let ([list, listed, tie], state) = (lists::place(self.key, job), Packed::of(job, log).into_bytes()?);
+        let (Sparse { name, held_key, failing, early }, status) = (Sparse::of(job, now), job.status.as_str());
+        self.prepared(Statement::InsertState)?.execute(params![
+            key, self.key, status, state, list, listed, tie, name, held_key, failing, early
+        ])?;
+        self.count(list, 1, early.is_some().into());
+        Ok(())
     }
 
-    /// Names only the columns that change, since SQLite rewrites every index on a column that is named.
     pub(super) fn update(&self, row: &Row, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
-        let (is_early, mut columns, mut changed) = (row::is_early(job, now), 0, Vec::with_capacity(16));
-        let old = row::values(&row.state, &row.log, row.is_early);
-        let pairs = old.into_iter().zip(row::values(job, log, is_early));
-        for (at, (_, new)) in pairs.enumerate().filter(|(_, (old, new))| old != new) {
-            columns |= 1 << at;
-            changed.push(ToSqlOutput::Borrowed(new));
+        let ([list, listed, tie], state) = (lists::place(self.key, job), Packed::of(job, log).into_bytes()?);
+        self.prepared(Statement::UpdateState)?.execute(params![
+            job.status.as_str(),
+            state,
+            list,
+            listed,
+            tie,
+            row.key
+        ])?;
+        let sparse @ Sparse { name, held_key, failing, early } = Sparse::of(job, now);
+        if sparse != (Sparse { early: row.early, ..Sparse::of(&row.state, now) }) {
+            self.prepared(Statement::UpdateSparse)?
+                .execute(params![name, held_key, failing, early, row.key])?;
         }
-        if !changed.is_empty() {
-            changed.push(row.key.into());
-            self.prepared(Statement::Update(columns))?.execute(params_from_iter(changed))?;
-        }
-        self.count(row.state.status, row.is_early, -1);
-        self.count(job.status, is_early, 1);
+        self.count(row.list, -1, -i64::from(row.early.is_some()));
+        self.count(list, 1, early.is_some().into());
         Ok(())
     }
 
     pub(super) fn remove(&self, row: &Row) -> DbResult<()> {
-        self.prepared(Statement::Delete("jobs", "key"))?.execute([row.key])?;
-        for part in PARTS {
-            self.prepared(Statement::Delete(part, "job"))?.execute([row.key])?;
+        for (table, column) in PARTS {
+            self.prepared(Statement::Delete(table, column))?.execute([row.key])?;
         }
-        self.count(row.state.status, row.is_early, -1);
+        self.count(row.list, -1, -i64::from(row.early.is_some()));
         Ok(())
     }
 
-    pub(super) fn count(&self, status: Status, is_early: bool, jobs: i64) {
+    pub(super) fn count(&self, list: i64, jobs: i64, early: i64) {
         let mut changes = self.count_changes.borrow_mut();
-        match changes.iter_mut().find(|(kind, _)| *kind == (status, is_early)) {
-            Some((_, change)) => *change += jobs,
-            None => changes.push(((status, is_early), jobs)),
-        }
+        let change = changes.entry(list).or_default();
+        *change = (change.0 + jobs, change.1 + early);
     }
 
     /// Stores what the writes did to the counts. Every use of a table for writing ends with this.
     pub(super) fn save_counts(self) -> DbResult<()> {
-        for ((status, is_early), change) in
-            self.count_changes.take().into_iter().filter(|(_, jobs)| *jobs != 0)
-        {
-            self.db
-                .prepare_cached(
-                    "INSERT OR FAIL INTO counts VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET jobs = jobs + ?4",
-                )?
-                .execute(params![self.key, status.as_str(), is_early, change])?;
+        let mut add = self.db.prepare_cached(
+            "INSERT OR FAIL INTO counts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET jobs = jobs + ?2, early = early + ?3",
+        )?;
+        for (list, (jobs, early)) in self.count_changes.take().into_iter().filter(|(_, change)| *change != (0, 0)) {
+            add.execute([list, jobs, early])?;
         }
         Ok(())
+    }
+}
+
+/// Takes a row that is no valid job for no row.
+pub(super) fn if_readable<T>(found: DbResult<Option<T>>) -> DbResult<Option<T>> {
+    match found {
+        Err(DbError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
+        found => found,
     }
 }

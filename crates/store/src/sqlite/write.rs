@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use jobdeck_model::{
-    Change, Effect, ErrorKind, Event, Job, JobEvent, JobId, Json, QueueName, Status, Time, feed, job, json,
-    log_format, text,
+    Change, Effect, Event, Job, JobEvent, JobId, Json, QueueName, Time, feed, job, json, log_format, names,
+    text,
 };
 use rusqlite::{Connection, params};
 
 use super::error::DbResult;
 use super::row::now;
 use super::statement::Statement;
-use super::table::{PARTS, Table};
-use super::{kv, log, read};
+use super::table::{PARTS, Table, if_readable};
+use super::{kv, lists, log};
 use crate::kv::QUEUE_SETTINGS;
 use crate::{Applied, Batch};
 
@@ -31,12 +31,15 @@ pub(super) fn drop_queue(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult
 
 pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<u64> {
     events.push(Event::Resync);
-    for part in PARTS {
-        let delete = format!("DELETE FROM {part} WHERE job IN (SELECT key FROM jobs WHERE queue = ?)");
-        table.db.execute(&delete, [table.key])?;
+    table
+        .db
+        .execute("DELETE FROM counts WHERE list BETWEEN ? AND ?", lists::of_queue(table.key).into_inner())?;
+    let mut removed = 0;
+    for (part, column) in PARTS {
+        let delete = format!("DELETE FROM {part} WHERE {column} IN (SELECT key FROM jobs WHERE queue = ?)");
+        removed = table.db.execute(&delete, [table.key])?;
     }
-    table.db.execute("DELETE FROM counts WHERE queue = ?", [table.key])?;
-    Ok(table.db.execute("DELETE FROM jobs WHERE queue = ?", [table.key])? as u64)
+    Ok(removed as u64)
 }
 
 /// For each job that is left out, this gives the job in its way.
@@ -53,12 +56,15 @@ pub(super) fn insert(
             return Ok(Some(table.get_readable(job.id)?.map_or(holder, |_| job.id)));
         }
         let (summary, add, entries) = log::of_new(job)?;
-        let Some(key) = table.insert(job, &summary, now)? else { return Ok(Some(job.id)) };
         let (writer, actor) = add.map_or((None, None), |add| (Some(add.queue_id), add.by));
-        let (start, text, native) = payload_columns(&job.payload);
-        table
-            .prepared(Statement::InsertPayload)?
-            .execute(params![key, writer, actor, start, text, native])?;
+        let (id, created) = (names::id_bytes(&job.id), job.date_created.timestamp_millis());
+        let (preview, payload, native) = payload_columns(&job.payload);
+        let columns = params![table.key, id, created, writer, actor, preview, payload, native];
+        if table.prepared(Statement::InsertJob)?.execute(columns)? == 0 {
+            return Ok(Some(job.id));
+        }
+        let key = table.db.last_insert_rowid();
+        table.insert_state(key, job, &summary, now)?;
         if let Some(result) = job::result_beside(job) {
             save_result(table.db, key, Some(result))?;
         }
@@ -90,7 +96,12 @@ fn apply_one(
     now: Time,
     events: &mut Vec<Event>,
 ) -> DbResult<Option<Applied>> {
-    let Some(row) = table.get_readable(change.id)?.filter(|row| change.guard.holds(&row.state)) else {
+    // A payload that was damaged by hand fails its own attempt, not the batch.
+    let found = match batch.claim {
+        Some(_) => if_readable(table.get_with_payload(change.id))?.map(|(row, payload)| (row, payload.ok())),
+        None => table.get_readable(change.id)?.map(|row| (row, None)),
+    };
+    let Some((row, payload)) = found.filter(|(row, _)| change.guard.holds(&row.state)) else {
         return Ok(None);
     };
     let (Effect::Update { update, events: logged, skipped_lines }, Some(after)) =
@@ -106,11 +117,11 @@ fn apply_one(
         return Ok(None);
     }
     if let Some((payload, _)) = &update.payload {
-        let (start, text, native) = payload_columns(payload);
+        let (preview, text, native) = payload_columns(payload);
         table
             .db
-            .prepare_cached("UPDATE payloads SET start = ?, json = ?, native = ? WHERE job = ?")?
-            .execute(params![start, text, native, row.key])?;
+            .prepare_cached("UPDATE jobs SET preview = ?, payload = ?, native = ? WHERE key = ?")?
+            .execute(params![preview, text, native, row.key])?;
     }
     if let Some(result) = &update.result_beside {
         save_result(table.db, row.key, result.as_ref())?;
@@ -122,20 +133,15 @@ fn apply_one(
         &log::append(table, &row, &after, entries, *skipped_lines, batch.log_limit)?,
         now,
     )?;
-    // A payload that was damaged by hand fails its own attempt, not the batch.
-    let payload = match batch.claim.as_ref().map(|_| read::payload(table, row.key)) {
-        Some(Err(error)) if error.0.kind() == ErrorKind::Unavailable => return Err(error),
-        read => read.and_then(Result::ok),
-    };
     let state = Arc::new(after);
     events.push(Event::Job(feed::job_event(Some(&row.state), &state), state.clone()));
     Ok(Some(Applied { state, payload }))
 }
 
-/// The values of the columns `start`, `json` and `native`.
+/// The values of the columns `preview`, `payload` and `native`.
 fn payload_columns(payload: &Json) -> (Option<String>, &str, Option<&str>) {
-    let start = (payload.as_str().len() > text::PREVIEW_BYTES).then(|| text::preview(payload.as_str()));
-    (start, payload.as_str(), json::native(payload))
+    let preview = (payload.as_str().len() > text::PREVIEW_BYTES).then(|| text::preview(payload.as_str()));
+    (preview, payload.as_str(), json::native(payload))
 }
 
 fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()> {
@@ -150,12 +156,12 @@ fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()>
 
 pub(super) fn mark_due(table: &Table<'_>, now: Time) -> DbResult<()> {
     // One call marks a limited number, so that workers never wait long for the writer.
-    let marked = table.db.execute(
-        "UPDATE jobs SET early = 0 WHERE key IN (SELECT key FROM jobs INDEXED BY jobs_early
-         WHERE queue = ? AND early = 1 AND date_enable <= ? AND status = ? LIMIT 10000)",
-        params![table.key, now.timestamp_millis(), Status::Waiting.as_str()],
-    )? as i64;
-    table.count(Status::Waiting, true, -marked);
-    table.count(Status::Waiting, false, marked);
+    let mut mark = table.db.prepare_cached(
+        "UPDATE states SET early = NULL WHERE key IN
+         (SELECT key FROM states INDEXED BY states_early WHERE queue = ? AND early <= ? LIMIT 10000) RETURNING list",
+    )?;
+    for list in mark.query_map([table.key, now.timestamp_millis()], |row| row.get(0))? {
+        table.count(list?, 0, -1);
+    }
     Ok(())
 }

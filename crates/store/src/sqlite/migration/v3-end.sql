@@ -1,7 +1,6 @@
 -- What is left to do once the jobs are copied.
 INSERT INTO queues SELECT key, name FROM old_queues;
 INSERT INTO results SELECT job, json FROM old_results;
-INSERT INTO counts SELECT queue, status, early, count(*) FROM jobs GROUP BY queue, status, early;
 
 -- An index takes the place of the reservations of unique keys.
 INSERT INTO key_values SELECT key, body FROM ledger WHERE key NOT GLOB 'unique/*';
