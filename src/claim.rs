@@ -104,7 +104,7 @@ async fn write_claims(
     claims: Vec<Change>,
     pause: Option<Pause>,
 ) -> Result<Vec<Option<Claimed>>> {
-    let batch = queue.batch(claims, Some(ClaimTerms { pause }));
+    let batch = Arc::new(Batch { claim: Some(ClaimTerms { pause }), ..queue.batch(claims) });
     let applied = queue.write(batch.clone()).await.inspect_err(|_| {
         tokio::spawn(pass_back_unanswered(queue.acting_as(None), batch.clone()));
     })?;
@@ -138,7 +138,7 @@ pub(crate) fn end_in_background(queue: &QueueContext, ends: Vec<Change>) {
     let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| !ends.is_empty()) else {
         return;
     };
-    let (queue, batch) = (queue.clone(), queue.batch(ends, None));
+    let (queue, batch) = (queue.clone(), Arc::new(queue.batch(ends)));
     runtime.spawn(async move {
         if let Err(error) = until_answered(|| queue.write(batch.clone())).await {
             queue.report("end attempts that reached no worker", error);

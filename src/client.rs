@@ -14,6 +14,7 @@ use jobdeck_store::no_queue;
 use parking_lot::Mutex;
 
 use crate::connection::Connection;
+use crate::context::QueueContext;
 use crate::heartbeats;
 use crate::options::Options;
 use crate::producer::{Added, Producer};
@@ -106,7 +107,7 @@ impl Jobdeck {
 
     /// [Stops](crate::Worker::stop) this connection's workers, and waits for them.
     pub async fn shutdown(&self) {
-        join_all(self.open_queues().iter().map(Queue::stop)).await;
+        join_all(self.open_queues(|_| true).iter().map(Queue::stop)).await;
         self.connection.store.flush().await;
     }
 
@@ -157,8 +158,13 @@ impl Jobdeck {
         Ok(workers)
     }
 
-    pub(crate) fn open_queues(&self) -> Vec<Queue> {
-        self.open.lock().values().filter(|queue| !queue.context.is_dropped()).cloned().collect()
+    pub(crate) fn open_queues(&self, test: impl Fn(&QueueContext) -> bool) -> Vec<Queue> {
+        self.open
+            .lock()
+            .values()
+            .filter(|queue| !queue.context.is_dropped() && test(&queue.context))
+            .cloned()
+            .collect()
     }
 
     fn for_actor(&self, queue: &Queue) -> Queue {

@@ -8,7 +8,7 @@ use jobdeck_model::{
     QueueOptions, QueueSettings, Redaction, Result, Retention, Settings, Stamp, edit, lifecycle, log_entry,
     queue_options, text,
 };
-use jobdeck_store::{Applied, Batch, ClaimTerms, Events, Feed, Store, writer_id};
+use jobdeck_store::{Applied, Batch, Events, Feed, Store, writer_id};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -194,14 +194,14 @@ impl QueueContext {
     }
 
     /// Makes a batch with a token of its own, so that it applies only once even if it is sent again after an error.
-    pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
-        let log_limit = self.settings().log_limit();
-        Arc::new(Batch { queue: self.name().clone(), changes, log_limit, claim, token: uuid::Uuid::new_v4() })
+    pub(crate) fn batch(&self, changes: Vec<Change>) -> Batch {
+        let (queue, log_limit) = (self.name().clone(), self.settings().log_limit());
+        Batch { queue, changes, log_limit, claim: None, claim_follows: false, token: uuid::Uuid::new_v4() }
     }
 
     /// Writes the changes, and says what became of each. `None` for one whose guard failed.
     pub async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Option<Applied>>> {
-        if changes.is_empty() { Ok(Vec::new()) } else { self.write(self.batch(changes, None)).await }
+        if changes.is_empty() { Ok(Vec::new()) } else { self.write(Arc::new(self.batch(changes))).await }
     }
 
     /// Every change to a job goes through here. It applies and counts a batch, then removes the jobs that it finished
@@ -219,7 +219,7 @@ impl QueueContext {
             let removals: Vec<Change> =
                 finished.map(|applied| lifecycle::remove(&applied.state, &stamp)).collect();
             if !removals.is_empty()
-                && let Err(error) = self.store().apply(self.batch(removals, None)).await
+                && let Err(error) = self.store().apply(Arc::new(self.batch(removals))).await
             {
                 self.report("remove finished jobs, which the review will do", error);
             }
@@ -243,7 +243,7 @@ impl QueueContext {
             Err(_) => {
                 let mut results: Vec<Result<Option<Applied>>> = Vec::new();
                 for change in &batch.changes {
-                    let alone = write(self.batch(vec![change.clone()], None)).await;
+                    let alone = write(Arc::new(self.batch(vec![change.clone()]))).await;
                     results.push(alone.map(|mut applied| applied.pop().flatten()));
                 }
                 results

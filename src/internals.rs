@@ -25,9 +25,9 @@ pub async fn all_workers(client: &Jobdeck) -> Result<Vec<WorkerInfo>> {
     client.all_workers().await
 }
 
-/// The queues that this process has open.
-pub fn open_queues(client: &Jobdeck) -> Vec<Queue> {
-    client.open_queues()
+/// The queues that this process has open, and that pass the test.
+pub fn open_queues(client: &Jobdeck, test: impl Fn(&QueueContext) -> bool) -> Vec<Queue> {
+    client.open_queues(test)
 }
 
 /// The queue's workers whose heartbeat has not lapsed.

@@ -63,3 +63,16 @@ pub fn sign_in(assets: Assets, name: String, next: &str, refusal: Option<String>
     };
     document(assets, "Sign in · Jobdeck", None, body.into_any()).into_view().to_html()
 }
+
+/// What every page shows until the server has started. `step` says what it is doing.
+pub fn starting(assets: Assets, step: String) -> String {
+    let body = view! {
+        <main class="sign-in">
+            <Brand />
+            <h1>"Starting"</h1>
+            <p role="status">{step}</p>
+            <p class="quiet">"This page opens by itself when the server is ready."</p>
+        </main>
+    };
+    document(assets, "Starting · Jobdeck", None, body.into_any()).into_view().to_html()
+}

@@ -13,6 +13,7 @@ mod pages;
 mod problem;
 mod readiness;
 mod socket;
+mod startup;
 
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ pub use self::guard::Guard;
 pub use self::login::Login;
 use self::problem::Problem;
 use self::readiness::Readiness;
+pub use self::startup::Startup;
 use crate::live::Hub;
 
 #[derive(Clone)]

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::alerts::Alert;
 use crate::cli::{Serve, Sources};
 use crate::config::Config;
-use crate::http::{Gate, Guard, Login, Shared};
+use crate::http::{Gate, Guard, Login, Shared, Startup};
 use crate::live::Hub;
 use crate::workers::Signals;
 use crate::{demo, http, workers};
@@ -54,6 +54,11 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     let public_origin = public_url.as_ref().map(|url| url.origin().ascii_serialization());
     let alerts = Alert::all(&config, public_origin.as_ref().unwrap_or(&origin))?;
 
+    let (startup, closing) = (Startup::new(), CancellationToken::new());
+    let patience = config.connection_timeout();
+    let server =
+        tokio::spawn(http::connections::serve(listener, startup.router(), patience, closing.clone()));
+
     let client = sources.connect(&config).await?;
     let accounts = Accounts(client.clone());
     if let Some(url) = public_url.as_ref().filter(|url| url.path().trim_end_matches('/') != paths::base()) {
@@ -63,14 +68,13 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         );
     }
     let mut signals = Signals::listen()?;
-    let workers = workers::start(&client, &config, &signals).await?;
+    let workers = workers::start(&client, &config, &signals, |step| startup.is_doing(step)).await?;
     let demo =
         if options.demo { Some(demo::start(&client, &config, scratch.is_some()).await?) } else { None };
 
     let mut background = JoinSet::new();
     background.spawn(jobdeck_admin::maintenance::run(client.clone()));
     any_spawner::Executor::init_tokio()?;
-    let closing = CancellationToken::new();
     let hub = Hub::start(client.acting_as(Actor::default()), config.handled_queues().collect()).await;
     for alert in alerts {
         background.spawn(alert.watch(client.clone(), hub.clone()));
@@ -88,9 +92,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         draining: signals.draining.clone(),
         closing: closing.clone(),
     };
-    let router = http::router(shared, guard, login);
-    let patience = config.connection_timeout();
-    let server = tokio::spawn(http::connections::serve(listener, router, patience, closing.clone()));
+    startup.finish(http::router(shared, guard, login));
     tracing::info!(store = %client, %address, "serving");
     announce(&origin, options.demo);
 

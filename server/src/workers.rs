@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck::internals::Schedules;
-use jobdeck::{Jobdeck, Queue, Worker};
+use jobdeck::{Jobdeck, Queue, QueueName, Worker};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +17,8 @@ use crate::webhook::Webhook;
 
 /// After the drain, this long is allowed for commands to be killed and their jobs passed back.
 const LAST_WRITES: Duration = Duration::from_secs(15);
+/// How many queues are opened side by side. On RethinkDB each may need a table, which is mostly waiting.
+const AT_ONCE: usize = 16;
 
 /// `jobdeck work`.
 pub async fn run(sources: Sources) -> Result<()> {
@@ -24,7 +27,7 @@ pub async fn run(sources: Sources) -> Result<()> {
     ensure!(has_work, "there is nothing to run: the configuration has no command, webhook or schedule");
     let client = sources.connect(&config).await?;
     let mut signals = Signals::listen()?;
-    let workers = start(&client, &config, &signals).await?;
+    let workers = start(&client, &config, &signals, drop).await?;
     let schedules = Schedules { client: &client };
     tokio::select! {
         () = schedules.keep_running() => {}
@@ -33,41 +36,61 @@ pub async fn run(sources: Sources) -> Result<()> {
     drain(&client, &workers, &config, signals).await
 }
 
-/// Applies the configuration to the store, and starts a worker for each queue that has a handler.
-pub async fn start(client: &Jobdeck, config: &Config, signals: &Signals) -> Result<Vec<Worker>> {
-    let mut planned: Vec<(Queue, &QueueConfig)> = Vec::new();
-    for (name, settings) in &config.queues {
-        config.apply_to(client, name).await?;
-        if settings.has_handler() {
-            planned.push((client.queue(name).await?, settings));
-        }
+/// Applies the configuration to the store, and starts a worker for each queue that has a handler. `progress` is told how
+/// far that has got.
+pub async fn start(
+    client: &Jobdeck,
+    config: &Config,
+    signals: &Signals,
+    progress: impl Fn(String),
+) -> Result<Vec<Worker>> {
+    let mut opened = stream::iter(config.queues.keys())
+        .map(|name| config.apply_to(client, name))
+        .buffer_unordered(AT_ONCE);
+    for done in 0..config.queues.len() {
+        progress(format!("{done} of {} queues are ready", config.queues.len()));
+        opened.try_next().await?;
     }
     config.apply_schedules_to(client).await?;
 
-    let (host, mut workers) = (Host::new(config.folder(), client, signals.draining.clone())?, Vec::new());
-    for (queue, settings) in planned {
-        let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
-        let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
-        let started = if let Some((program, arguments)) = settings.command.clone() {
-            let command = Command::new(program, arguments, settings.terminal.unwrap_or(true), host.clone());
-            if let Err(error) = command.find() {
-                tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
-            }
-            worker.start(move |attempt| command.clone().run(attempt)).await
-        } else if let Some(address) = &settings.webhook {
-            let secret = settings.webhook_secret(config);
-            if secret.is_none() {
-                tracing::warn!(queue = %name, "there is no webhook_secret, so the webhook's requests are not signed");
-            }
-            let webhook = Webhook::new(address.0.clone(), secret)?;
-            worker.start(move |attempt| webhook.clone().run(attempt)).await
-        } else {
-            continue;
-        };
-        workers.push(started.with_context(|| format!("cannot start a worker for {name}"))?);
-        tracing::info!(queue = %name, concurrency, "working");
-    }
-    Ok(workers)
+    progress("Starting the workers".to_owned());
+    let host = Host::new(config.folder(), client, signals.draining.clone())?;
+    let start_one = async |(name, settings): (&QueueName, &QueueConfig)| {
+        let started = start_worker(&client.queue(name).await?, settings, config, &host).await;
+        started.with_context(|| format!("cannot start a worker for {name}"))
+    };
+    let started: Vec<Option<Worker>> =
+        stream::iter(&config.queues).map(start_one).buffered(AT_ONCE).try_collect().await?;
+    Ok(started.into_iter().flatten().collect())
+}
+
+/// `None` if the queue has no handler.
+async fn start_worker(
+    queue: &Queue,
+    settings: &QueueConfig,
+    config: &Config,
+    host: &Host,
+) -> Result<Option<Worker>> {
+    let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
+    let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
+    let started = if let Some((program, arguments)) = settings.command.clone() {
+        let command = Command::new(program, arguments, settings.terminal.unwrap_or(true), host.clone());
+        if let Err(error) = command.find() {
+            tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
+        }
+        worker.start(move |attempt| command.clone().run(attempt)).await?
+    } else if let Some(address) = &settings.webhook {
+        let secret = settings.webhook_secret(config);
+        if secret.is_none() {
+            tracing::warn!(queue = %name, "there is no webhook_secret, so the webhook's requests are not signed");
+        }
+        let webhook = Webhook::new(address.0.clone(), secret)?;
+        worker.start(move |attempt| webhook.clone().run(attempt)).await?
+    } else {
+        return Ok(None);
+    };
+    tracing::info!(queue = %name, concurrency, "working");
+    Ok(Some(started))
 }
 
 /// TERM and Ctrl-C.

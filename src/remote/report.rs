@@ -133,7 +133,7 @@ pub(super) async fn apply_all(
         Plan::Answer(_) => None,
     };
     let changes: Vec<Change> = plans.iter().filter_map(change_of).collect();
-    let batch = queue.batch(changes, None);
+    let batch = Arc::new(queue.batch(changes));
     let mut applied = queue.write_each(batch, |batch| queue.write(batch)).await.into_iter();
     let mut answers: Vec<Result<JobState>> = Vec::with_capacity(plans.len());
     for (id, plan) in ids.into_iter().zip(plans) {

@@ -9,10 +9,11 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::join;
-use jobdeck_model::{Change, Result};
+use jobdeck_model::Change;
+use jobdeck_store::Batch;
 use jobdeck_store::retry::until_answered;
-use jobdeck_store::{Applied, Batch};
 use tokio::sync::{mpsc, oneshot};
 
 use super::slots::Slot;
@@ -51,40 +52,40 @@ impl Completer {
             let mut waiting = Vec::new();
             while requests.recv_many(&mut waiting, MOST_PER_WRITE).await > 0 {
                 gather(&mut requests, &mut waiting).await;
-                let (changes, callers, slots): (Vec<Change>, Vec<_>, Vec<Option<Slot>>) =
-                    waiting.drain(..).map(|request| (request.change, request.caller, request.slot)).collect();
+                let slots: Vec<Slot> = waiting.iter_mut().filter_map(|request| request.slot.take()).collect();
+                let written =
+                    write(&queue, std::mem::take(&mut waiting), slots.first().is_some_and(Slot::is_wanted));
                 // `join` polls the write first, so the store has the batch before the freed slots allow another claim.
-                let (recorded, ()) = join(write(&queue, changes), async move { drop(slots) }).await;
-                for (caller, recorded) in callers.into_iter().zip(recorded) {
-                    // The caller is gone only if the runtime is shutting down.
-                    let _ = caller.send(recorded);
-                }
+                join(written, async move { drop(slots) }).await;
             }
         });
         Self { requests: sender, store_keeps_order }
     }
 
-    pub(super) async fn record(&self, change: Change) -> Recorded {
-        self.request(change, None).await
+    // These send the change at once and return a small future, so that no attempt's task needs room for a change.
+
+    pub(super) fn record(&self, change: Change) -> impl Future<Output = Recorded> + use<> {
+        self.request(change, None)
     }
 
     /// Writes an outcome and frees its slot. If the store keeps the order of writes, the slot is freed early, so that
     /// the next claim shares the commit. A job that will run again keeps its slot until the write returns, because it
     /// may be the next in claim order.
-    pub(super) async fn record_outcome(&self, outcome: Change, slot: Slot) -> Recorded {
-        if self.store_keeps_order && outcome.finishes_job() {
-            self.request(outcome, Some(slot)).await
-        } else {
-            self.record(outcome).await
-        }
+    pub(super) fn record_outcome(
+        &self,
+        outcome: Change,
+        slot: Slot,
+    ) -> impl Future<Output = Recorded> + use<> {
+        let mut slot = Some(slot);
+        let freed_early = slot.take_if(|_| self.store_keeps_order && outcome.finishes_job());
+        self.request(outcome, freed_early).inspect(|_| drop(slot))
     }
 
-    async fn request(&self, change: Change, slot: Option<Slot>) -> Recorded {
+    fn request(&self, change: Change, slot: Option<Slot>) -> impl Future<Output = Recorded> + use<> {
         let (caller, answer) = oneshot::channel();
-        if self.requests.send(Request { change, caller, slot }).is_err() {
-            return Recorded::Failed;
-        }
-        answer.await.unwrap_or(Recorded::Failed)
+        // If the completer has gone, the request is dropped, which the answer shows.
+        let _ = self.requests.send(Request { change, caller, slot });
+        answer.map(|recorded| recorded.unwrap_or(Recorded::Failed))
     }
 }
 
@@ -99,14 +100,20 @@ async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, waiting: &mut V
     }
 }
 
-async fn write(queue: &QueueContext, changes: Vec<Change>) -> Vec<Recorded> {
+async fn write(queue: &QueueContext, requests: Vec<Request>, claim_follows: bool) {
+    let (changes, callers): (Vec<Change>, Vec<oneshot::Sender<Recorded>>) =
+        requests.into_iter().map(|request| (request.change, request.caller)).unzip();
+    let batch = Arc::new(Batch { claim_follows, ..queue.batch(changes) });
     let patiently = |batch: Arc<Batch>| until_answered(move || queue.write(batch.clone()));
-    let recorded = |written: Result<Option<Applied>>| match written {
-        Ok(applied) => applied.map_or(Recorded::Refused, |_| Recorded::Yes),
-        Err(error) => {
-            queue.report("record what an attempt did", error);
-            Recorded::Failed
-        }
-    };
-    queue.write_each(queue.batch(changes, None), patiently).await.into_iter().map(recorded).collect()
+    for (caller, written) in callers.into_iter().zip(queue.write_each(batch, patiently).await) {
+        let recorded = match written {
+            Ok(applied) => applied.map_or(Recorded::Refused, |_| Recorded::Yes),
+            Err(error) => {
+                queue.report("record what an attempt did", error);
+                Recorded::Failed
+            }
+        };
+        // The caller is gone only if the runtime is shutting down.
+        let _ = caller.send(recorded);
+    }
 }

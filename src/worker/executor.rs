@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use jobdeck_model::{BoxError, Edit, Fault, Json, Outcome, Result, lifecycle, time};
+use jobdeck_model::{BoxError, Change, Edit, Fault, Json, Outcome, Result, lifecycle, time};
 use tokio::task::{JoinError, JoinHandle};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::Instrument;
@@ -35,24 +35,38 @@ impl Executor {
         let keep_lease = running.over.run_until_cancelled(self.keep_lease(running));
         let (outcome, ..) =
             tokio::join!(self.watch_handler(running, &payload), self.write_reports(running), keep_lease);
-        let Some(outcome) = outcome else { return };
+        let Some(recorded) =
+            outcome.map(|outcome| self.completer.record_outcome(self.end(running, &payload, outcome), slot))
+        else {
+            return;
+        };
+        match recorded.await {
+            Recorded::Yes => {}
+            Recorded::Refused => {
+                tracing::debug!(job = %running.job.id, "the attempt had lost its job before its outcome")
+            }
+            Recorded::Failed => {
+                _ = self
+                    .completer
+                    .record(self.failure(running, "The store refused the attempt's outcome"))
+                    .await
+            }
+        }
+    }
+
+    /// The change that ends the attempt with this outcome, or fails it if the outcome cannot be stored.
+    fn end(&self, running: &Running, payload: &Json, outcome: Outcome) -> Change {
         let job = &running.job;
         if let Outcome::Failed(fault) = &outcome {
             tracing::debug!(queue = %job.queue, job = %job.id, error = fault.message, "an attempt failed");
         }
-        let fail = |message: String| lifecycle::fail(job, &Fault::new(message), &self.worker.stamp());
-        let end = (self.worker.queue.check_outcome(&outcome))
-            .and_then(|()| lifecycle::end(job, Some(&payload), outcome, &self.worker.stamp()))
-            .unwrap_or_else(|error| fail(error.to_string()));
-        match self.completer.record_outcome(end, slot).await {
-            Recorded::Yes => {}
-            Recorded::Refused => {
-                tracing::debug!(job = %job.id, "the attempt had lost its job before its outcome")
-            }
-            Recorded::Failed => {
-                _ = self.completer.record(fail("The store refused the attempt's outcome".into())).await
-            }
-        }
+        (self.worker.queue.check_outcome(&outcome))
+            .and_then(|()| lifecycle::end(job, Some(payload), outcome, &self.worker.stamp()))
+            .unwrap_or_else(|error| self.failure(running, error))
+    }
+
+    fn failure(&self, running: &Running, cause: impl ToString) -> Change {
+        lifecycle::fail(&running.job, &Fault::new(cause), &self.worker.stamp())
     }
 
     /// Returns once the handler has gone. `None` if the attempt lost its job.
@@ -66,7 +80,7 @@ impl Executor {
                 biased;
                 returned = &mut task => break Some(returned),
                 () = running.stop.cancelled() => {
-                    self.stop_handler(running, task).await;
+                    Box::pin(self.stop_handler(running, task)).await;
                     break None;
                 }
                 () = sleep_until(running.deadline()) => {

@@ -19,6 +19,8 @@ use crate::dispatch::{Dispatch, Entry, Rank, WINDOW};
 
 const WIDEST_SPREAD: usize = 16;
 const FEWEST_LOADED: usize = 100;
+/// A smaller claim is answered sooner than the read beside it, and its jobs would wait for that.
+const FEWEST_READ_AHEAD_FOR: usize = 20;
 
 pub(super) struct Fetcher {
     queue: QueueContext,
@@ -138,8 +140,23 @@ impl Fetcher {
         self.load(count, now).await
     }
 
+    /// Loads the dispatch while `taken` are being claimed, if it holds too few for another such claim. The worker then
+    /// need not wait for the read.
+    pub(super) async fn read_ahead(&mut self, taken: &[Entry]) {
+        if self.horizon.is_none() || taken.len() < FEWEST_READ_AHEAD_FOR || self.offered.len() >= taken.len()
+        {
+            return;
+        }
+        // After an error, the next `take` reads again and reports it.
+        if let Ok(mut entries) = self.read(taken.len(), self.queue.store().now()).await {
+            let taken: HashSet<JobId> = taken.iter().map(Entry::id).collect();
+            entries.retain(|entry| !taken.contains(&entry.id()));
+            self.refill(entries).await;
+        }
+    }
+
     /// Whether the store has no due job that was not handed out. False when someone has emptied the dispatch.
-    fn is_exhausted(&self) -> bool {
+    pub(super) fn is_exhausted(&self) -> bool {
         !self.must_load && self.horizon.is_none() && self.offered.is_empty()
     }
 
@@ -192,15 +209,25 @@ impl Fetcher {
     /// Refills the dispatch from the store. The first `count` jobs go straight to the caller, so work goes on even if
     /// the dispatch is broken.
     async fn load(&mut self, count: usize, now: Time) -> Result<Vec<Entry>> {
+        let mut entries = self.read(count, now).await?;
+        self.refill(entries.split_off(count.min(entries.len()))).await;
+        Ok(entries)
+    }
+
+    /// Reads the due jobs for a claim of `count` and for a few more.
+    async fn read(&mut self, count: usize, now: Time) -> Result<Vec<Entry>> {
         self.reload_next();
         let limit = count + (4 * count).clamp(FEWEST_LOADED, WINDOW);
         let due = self.queue.store().due(self.queue.name(), now, limit).await?;
-        let mut entries: Vec<Entry> = due.jobs.into_iter().map(|job| Entry(Arc::new(job))).collect();
+        let entries: Vec<Entry> = due.jobs.into_iter().map(|job| Entry(Arc::new(job))).collect();
         self.horizon = entries.get(limit - 1).map(Entry::rank);
         self.upcoming = Upcoming::new(due.upcoming, due.unread_from);
         self.next_rescan =
             self.queue.connection().options.rescan_every.map(|period| time::after(now, period));
-        let rest = entries.split_off(count.min(entries.len()));
+        Ok(entries)
+    }
+
+    async fn refill(&mut self, rest: Vec<Entry>) {
         self.offered = rest.iter().map(Entry::id).collect();
         self.withdrawn.clear();
         self.must_load = false;
@@ -212,6 +239,5 @@ impl Fetcher {
         if let Err(error) = refilled {
             tracing::debug!(queue = %self.queue.name(), %error, "the dispatch could not be loaded");
         }
-        Ok(entries)
     }
 }

@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join;
 use jobdeck_model::{
     AttemptId, ErrorKind, Event, JobEvent, JobId, JobState, QueueSettings, Result, Time, WorkerEvent, time,
 };
@@ -117,6 +118,7 @@ impl MainLoop {
             while let Some(finished) = self.tasks.try_join_next() {
                 self.on_finished(finished.ok());
             }
+            self.count_running();
             let drain_until = controls.borrow_and_update().drain_until;
             if drain_until.is_some() && self.tasks.is_empty() {
                 return;
@@ -202,7 +204,6 @@ impl MainLoop {
         {
             self.attempts.remove(&finished.job.id);
         }
-        self.count_running();
     }
 
     /// Publishes the number of running jobs. It never exceeds the slots, and is 0 only once every outcome is recorded.
@@ -218,7 +219,11 @@ impl MainLoop {
         // The copy ends the borrow. A second borrow during it would deadlock with a thread that changes the controls.
         let controls = *worker.controls.borrow();
         let free = worker.slots().saturating_sub(self.slots.in_use());
-        if free == 0 || controls.paused || controls.drain_until.is_some() {
+        if free == 0 {
+            return Ok(None);
+        }
+        self.slots.set_wanted(false);
+        if controls.paused || controls.drain_until.is_some() {
             return Ok(None);
         }
         let settings = match self.settings.clone() {
@@ -251,11 +256,14 @@ impl MainLoop {
 
     async fn claim(&mut self, mut entries: Vec<Entry>, settings: &QueueSettings) -> Result<()> {
         let due: Vec<Arc<JobState>> = entries.iter().map(|entry| entry.0.clone()).collect();
-        let offer = Offer { worker: &self.worker.id, jobs: &due };
-        let mut claims = claim::claim(&self.worker.queue, &[offer], settings.pause.clone(), None).await?;
+        let offers = [Offer { worker: &self.worker.id, jobs: &due }];
+        self.slots.set_wanted(!self.fetcher.is_exhausted());
+        let claim = claim::claim(&self.worker.queue, &offers, settings.pause.clone(), None);
+        let mut claims = join(claim, self.fetcher.read_ahead(&entries)).await.0?;
         let claimed: Vec<Claimed> = claims.won.pop().unwrap_or_default();
         let (won, tried) = (claimed.len(), claims.tried);
         claimed.into_iter().for_each(|claimed| self.execute(claimed));
+        self.count_running();
         if let Some(until) = claims.limited_until {
             self.limited_until = Some(until.min(time::after(self.now(), LIMIT_LOOKED_AT_EVERY)));
             self.fetcher.give_back(entries.split_off(tried)).await;
@@ -285,7 +293,6 @@ impl MainLoop {
             executor.run(&running, claimed.payload, slot).await;
             running
         });
-        self.count_running();
         self.is_idle = false;
     }
 

@@ -1,7 +1,7 @@
 //! How many of a worker's slots are in use.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use tokio::sync::Notify;
 
@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 pub(super) struct Slots {
     in_use: AtomicUsize,
     freed: Notify,
+    are_wanted: AtomicBool,
 }
 
 /// Room for one attempt, which counts as in use until it is dropped.
@@ -24,9 +25,20 @@ impl Slots {
         self.in_use.load(Ordering::SeqCst)
     }
 
+    /// Notes whether the worker would claim again as soon as a slot is free.
+    pub(super) fn set_wanted(&self, are_wanted: bool) {
+        self.are_wanted.store(are_wanted, Ordering::Relaxed);
+    }
+
     /// Returns once a slot has been freed since it last returned.
     pub(super) async fn freed(&self) {
         self.freed.notified().await;
+    }
+}
+
+impl Slot {
+    pub(super) fn is_wanted(&self) -> bool {
+        self.0.are_wanted.load(Ordering::Relaxed)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Stores that an older or a newer Jobdeck wrote.
 
-use jobdeck::{Jobdeck, RetryBackoff, Status};
+use jobdeck::{Attempt, ErrorKind, Jobdeck, ListQuery, RetryBackoff, Status, StatusFilter};
 use jobdeck_testkit::{TestStore, on_rethinkdb};
 
 use crate::support::*;
@@ -44,6 +44,64 @@ async fn a_file_of_the_first_format_opens_whole() {
     let _worker = queue.worker().start(succeed).await.unwrap();
     assert_eq!(until_status(&queue, id, Status::Completed).await.log.len(), 3);
     assert_eq!(queue.summary().await.unwrap().counts.completed, 1);
+}
+
+#[tokio::test]
+async fn a_file_is_not_migrated_while_someone_has_it_open() {
+    let store = file_of_the_first_format();
+    let older_process = store.sql();
+    older_process.execute_batch("PRAGMA journal_mode = WAL; SELECT count(*) FROM jobs").unwrap();
+    let error = Jobdeck::connect(&store.url).await.unwrap_err().to_string();
+    assert!(error.contains("another process has it open"), "{error}");
+    assert_eq!(older_process.query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(1));
+
+    drop(older_process);
+    for queue in futures::future::join_all((0..4).map(|_| open(&store))).await {
+        assert_eq!(queue.job(ID.parse().unwrap()).await.unwrap().name, "Welcome");
+    }
+    assert!(!store.folder().join("jobs.db.migrating").exists());
+}
+
+#[tokio::test]
+async fn rows_that_were_changed_by_hand_survive_the_migration() {
+    let (odd, damaged) = (file_of_the_first_format(), file_of_the_first_format());
+    odd.sql().execute_batch("UPDATE jobs SET status = 'gold'").unwrap();
+    damaged.sql().execute_batch("UPDATE payloads SET json = '{oops'").unwrap();
+
+    let queue = open(&odd).await;
+    let listed = queue.list(&ListQuery::new(StatusFilter::Unreadable)).await.unwrap().unreadable;
+    assert!(listed[0].id == ID && listed[0].cause.contains("gold"), "{listed:?}");
+    let counts = queue.summary().await.unwrap().counts;
+    assert_eq!((counts.unreadable, counts.total), (1, 0));
+
+    let error = open(&damaged).await.job(ID.parse().unwrap()).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unreadable);
+    assert_eq!(
+        damaged.sql().query_row("SELECT payload FROM jobs", [], |row| row.get(0)),
+        Ok("{oops".to_owned())
+    );
+}
+
+#[tokio::test]
+async fn a_job_that_simply_succeeds_has_a_whole_log_and_no_row_in_it() {
+    let store = TestStore::sqlite();
+    let (queue, log_rows) =
+        (open(&store).await, || store.sql().query_row("SELECT count(*) FROM log", [], |row| row.get(0)));
+    let worker = queue.worker().start(async |_: Attempt<()>| Ok("sent")).await.unwrap();
+    let completed = until_status(&queue, add(&queue, job()).await, Status::Completed).await;
+    worker.stop().await;
+    assert_eq!(messages(&completed), ["Job added to the queue", "Job retrieved and active", "completed"]);
+    assert_eq!((completed.result.as_ref().unwrap().as_str(), log_rows()), ("\"sent\"", Ok(0)));
+
+    queue.retry(completed.id, None).await.unwrap();
+    let retried = queue.job(completed.id).await.unwrap();
+    assert_eq!(
+        (&retried.log[..3], &retried.result, log_rows()),
+        (&completed.log[..], &completed.result, Ok(3))
+    );
+
+    store.sql().execute_batch("DELETE FROM jobs").unwrap();
+    assert_eq!((queue.summary().await.unwrap().counts.total, log_rows()), (0, Ok(0)));
 }
 
 on_rethinkdb!(a_newer_database_is_refused_untouched);

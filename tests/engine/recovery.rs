@@ -9,6 +9,7 @@ use jobdeck_testkit::{TestStore, on_both_stores};
 use crate::support::*;
 
 on_both_stores!(
+    a_queue_that_has_been_idle_is_reviewed_again_when_something_happens,
     a_frozen_workers_late_outcome_is_rejected,
     a_dead_workers_job_is_retried_long_before_its_lease_ends,
     a_draining_job_is_not_reclaimed,
@@ -93,4 +94,26 @@ async fn a_job_that_outlasts_the_drain_is_passed_back(store: TestStore) {
     let job = queue.job(id).await.unwrap();
     assert_eq!((job.status, job.retry_count, job.pass_backs), (Status::Waiting, 0, 1));
     assert!(job.is_due(client.now()) && client.workers().await.unwrap().is_empty());
+}
+
+async fn a_queue_that_has_been_idle_is_reviewed_again_when_something_happens(store: TestStore) {
+    let options = unaided().review_every(Some(ms(20))).heartbeat_limit(ms(200));
+    let (reviewer, other) = (open_with(&store, options).await, open(&store).await);
+    let mut events = reviewer.events().await;
+    // This gives the reviewer time to find the queue idle.
+    tokio::time::sleep(ms(300)).await;
+    let id = add(&other, job()).await;
+    other.cancel(id, None).await.unwrap();
+    tokio::time::sleep(ms(300)).await;
+
+    let client = jobdeck::Jobdeck::connect_with(&store.url, unaided()).await.unwrap();
+    let keep_none = jobdeck::QueueOptions::new().remove_finished_jobs(jobdeck::Retention::AT_ONCE);
+    client.queue_with("jobs", keep_none).await.unwrap();
+    while !matches!(events.next().await.unwrap(), jobdeck::Event::Removed(removed) if removed == id) {}
+
+    let dying = open_with(&store, unaided().heartbeat_limit(ms(200))).await;
+    let id = add(&dying, job()).await;
+    let request = jobdeck_model::api::ClaimRequest { worker: "w".into(), count: None, wait: None };
+    dying.remote_workers().claim(&request).await.unwrap().delivered();
+    until_status(&reviewer, id, Status::Failed).await;
 }

@@ -1,5 +1,10 @@
 //! The claim protocol, through remote workers, whose claims a test can make one at a time.
 
+use std::collections::HashSet;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
 use jobdeck::internals::Delivery;
 use jobdeck::{ErrorKind, Jobdeck, Queue, QueueOptions, Status};
 use jobdeck_model::api::ClaimRequest;
@@ -7,7 +12,10 @@ use jobdeck_testkit::{Lose, TestStore, on_both_stores, on_rethinkdb};
 
 use crate::support::*;
 
-on_both_stores!(a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals);
+on_both_stores!(
+    a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals,
+    concurrent_claims_share_out_the_jobs_and_the_rest_wait,
+);
 on_rethinkdb!(
     a_remote_claim_whose_answer_is_lost_is_still_delivered,
     a_claim_that_stays_in_doubt_is_passed_back
@@ -77,4 +85,29 @@ async fn a_claim_that_stays_in_doubt_is_passed_back(store: TestStore) {
     assert_eq!(claimed.err().map(|error| error.kind()), Some(ErrorKind::Unavailable));
     let back = until_status(&direct, before.id, Status::Waiting).await;
     assert_eq!((back.pass_backs, back.retry_count, back.date_enable), (1, 0, before.date_enable));
+}
+
+async fn concurrent_claims_share_out_the_jobs_and_the_rest_wait(store: TestStore) {
+    let queue = open(&store).await;
+    queue.add_all((0..20).map(|_| job())).await.unwrap();
+    let claim = async |worker: usize, wait| {
+        let request = ClaimRequest { worker: format!("w{worker}"), count: Some(2), wait };
+        let delivery = queue.remote_workers().claim(&request).await.unwrap();
+        let jobs: Vec<_> = delivery.jobs().iter().map(|job| job.state.clone()).collect();
+        assert!(jobs.iter().all(|job| job.worker.as_ref().unwrap().starts_with(&format!("w{worker}:"))));
+        delivery.delivered();
+        jobs.iter().map(|job| job.id).collect::<Vec<_>>()
+    };
+    let shares = join_all((0..12).map(|worker| claim(worker, None))).await;
+    assert_eq!(shares.iter().filter(|share| share.len() == 2).count(), 10);
+    assert_eq!(shares.iter().flatten().collect::<HashSet<_>>().len(), 20);
+
+    let mut waiting: FuturesUnordered<_> = (0..12).map(|worker| claim(worker, Some(ms(200_000)))).collect();
+    for _ in 0..3 {
+        let (share, added) = tokio::join!(waiting.next(), add(&queue, job()));
+        assert_eq!(share, Some(vec![added]));
+    }
+    drop(waiting);
+    let left = add(&queue, job()).await;
+    assert_eq!(claim(99, Some(ms(200_000))).await, [left], "a claim that has gone away keeps no job");
 }

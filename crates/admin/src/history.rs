@@ -18,15 +18,20 @@ pub async fn read(queue: &Queue, period: Period) -> Result<History> {
     Ok(History { step: step.unsigned_abs() * 1000, points: samples.iter().zip(first..).map(point).collect() })
 }
 
-/// Counts the queue's ready jobs for the history, if a periodic count `is_due` or the backlog may have changed.
-pub(crate) async fn count_backlog(queue: &QueueContext, is_due: bool) -> Result<()> {
+/// Whether the queue's backlog may have changed since it was counted. With `by_time` that includes jobs falling due.
+pub(crate) fn needs_count(queue: &QueueContext, by_time: bool) -> bool {
+    let (version, traffic) = (queue.feed().version(), queue.feed().traffic.lock());
+    traffic.may_have_changed || (by_time && version.is_none_or(|version| traffic.drained_at != Some(version)))
+}
+
+/// Counts the queue's ready jobs for the history.
+pub(crate) async fn count_backlog(queue: &QueueContext) -> Result<()> {
     let (feed, now) = (queue.feed(), queue.store().now());
-    let may_have_changed = std::mem::take(&mut feed.traffic.lock().may_have_changed);
-    if may_have_changed || is_due {
-        let ready = queue.store().counts(queue.name(), now).await?.ready;
-        let peak = feed.traffic.lock().backlog.take_peak(ready);
-        feed.observed.lock().count_backlog(peak, now);
-    }
+    feed.traffic.lock().may_have_changed = false;
+    let (version, counts) = (feed.version(), queue.store().counts(queue.name(), now).await?);
+    let mut traffic = feed.traffic.lock();
+    traffic.drained_at = version.filter(|_| counts.waiting == 0);
+    feed.observed.lock().count_backlog(traffic.backlog.take_peak(counts.ready), now);
     Ok(())
 }
 

@@ -28,9 +28,9 @@ pub async fn run(client: Jobdeck) {
     );
 }
 
-async fn count_backlogs(client: &Jobdeck, of_all: bool) -> Result<()> {
+async fn count_backlogs(client: &Jobdeck, by_time: bool) -> Result<()> {
     // One queue that cannot be counted must not cost the others their figures.
-    let queues = open_queues(client);
-    let counts = queues.iter().map(|queue| history::count_backlog(queue.context(), of_all));
+    let queues = open_queues(client, |queue| history::needs_count(queue, by_time));
+    let counts = queues.iter().map(|queue| history::count_backlog(queue.context()));
     futures::future::join_all(counts).await.into_iter().collect()
 }

@@ -20,7 +20,8 @@ pub struct Json {
 impl Json {
     /// Serializes `value`, and checks it against the [`limits`].
     pub fn new<T: Serialize + ?Sized>(value: &T) -> Result<Self> {
-        Self::parse(&serde_json::to_string(value).map_err(Error::invalid)?)
+        // What serde_json writes is valid, so it needs no parsing before it is compacted.
+        stored(compact(&serde_json::to_string(value).map_err(Error::invalid)?)?)
     }
 
     /// Reads JSON text, and checks it against the [`limits`]. A syntax error names its line and column.

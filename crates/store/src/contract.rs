@@ -133,6 +133,9 @@ pub struct Batch {
     pub changes: Vec<Change>,
     pub log_limit: usize,
     pub claim: Option<ClaimTerms>,
+    /// Whether these changes free slots that a claim is about to fill. A store that
+    /// [keeps the order of writes](Store::keeps_write_order) may wait a moment for it, so that the two share a commit.
+    pub claim_follows: bool,
     /// Lets a store recognise its own earlier write when the batch is sent again.
     pub token: uuid::Uuid,
 }

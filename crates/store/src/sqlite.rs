@@ -6,6 +6,7 @@ mod database;
 mod derived;
 mod error;
 mod file;
+mod hints;
 mod kv;
 mod lists;
 mod log;
@@ -28,6 +29,7 @@ use jobdeck_model::{
 };
 
 pub(crate) use self::database::{Sqlite, back_up};
+use self::writer::Role;
 use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store, UniqueKeyIndex};
 
 /// Counting corrects for jobs that fell due since they were written. Past this many, they are marked as due.
@@ -47,9 +49,9 @@ impl Store for Sqlite {
         self.queue_names().await.map(drop)
     }
 
-    /// Moves the write-ahead log into the main file, so that a copy of that file alone is whole.
+    /// Moves the write-ahead log into the main file, so that a copy of that file alone is whole, and empties it.
     async fn flush(&self) {
-        let checkpoint = self.with_reader(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?));
+        let checkpoint = self.with_reader(|db| Ok(busy::without_waiting(db, shrink::truncate)?));
         if let Err(error) = checkpoint.await {
             tracing::warn!(%error, "could not checkpoint the store");
         }
@@ -68,11 +70,11 @@ impl Store for Sqlite {
 
     async fn create_queue(&self, queue: &QueueName) -> Result<()> {
         let queue = queue.clone();
-        self.writer.run(None, move |db, _| write::create_queue(db, &queue)).await
+        self.writer.run(None, Role::Alone, move |db, _| write::create_queue(db, &queue)).await
     }
 
     async fn drop_queue(&self, queue: &QueueName) -> Result<()> {
-        self.write(queue, write::drop_queue).await
+        self.write(queue, Role::Alone, write::drop_queue).await
     }
 
     fn feed(&self, queue: &QueueName) -> Feed {
@@ -88,7 +90,16 @@ impl Store for Sqlite {
     }
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
-        self.write(&batch.queue.clone(), move |table, events| write::apply(table, &batch, events)).await
+        let hints = self.hints.clone();
+        let role = match batch.claim {
+            Some(_) => Role::Claim,
+            None if batch.claim_follows => Role::BeforeClaim,
+            None => Role::Alone,
+        };
+        self.write(&batch.queue.clone(), role, move |table, events| {
+            write::apply(table, &hints, &batch, events)
+        })
+        .await
     }
 
     fn keeps_write_order(&self) -> bool {
@@ -96,7 +107,7 @@ impl Store for Sqlite {
     }
 
     async fn clear(&self, queue: &QueueName) -> Result<u64> {
-        self.write(queue, write::clear).await
+        self.write(queue, Role::Alone, write::clear).await
     }
 
     async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>> {
@@ -126,7 +137,8 @@ impl Store for Sqlite {
     }
 
     async fn due(&self, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {
-        self.read(queue, move |table| read::due(table, now, limit)).await
+        let hints = self.hints.clone();
+        self.read(queue, move |table| read::due(table, &hints, now, limit)).await
     }
 
     async fn list(&self, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>> {
@@ -147,7 +159,8 @@ impl Store for Sqlite {
     async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts> {
         let (counts, corrections) = self.read(queue, move |table| read::counts(table, now)).await?;
         if corrections > MOST_CORRECTIONS
-            && let Err(error) = self.write(queue, move |table, _| write::mark_due(table, now)).await
+            && let Err(error) =
+                self.write(queue, Role::Alone, move |table, _| write::mark_due(table, now)).await
         {
             tracing::warn!(%error, "could not mark jobs as due, which only slows counting");
         }
@@ -158,7 +171,7 @@ impl Store for Sqlite {
 #[async_trait]
 impl UniqueKeyIndex for Sqlite {
     async fn insert_unless_held(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<Option<JobId>>> {
-        self.write(queue, move |table, events| write::insert(table, &jobs, events)).await
+        self.write(queue, Role::Alone, move |table, events| write::insert(table, &jobs, events)).await
     }
 
     async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>> {

@@ -2,6 +2,7 @@
 //! `scripts/fault-run` runs it at full size.
 
 mod checker;
+mod kills;
 
 use std::collections::HashSet;
 use std::fs;

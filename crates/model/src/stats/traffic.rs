@@ -54,6 +54,8 @@ pub struct Traffic {
     pub backlog: Backlog,
     /// Whether the backlog may have changed since it was last counted.
     pub may_have_changed: bool,
+    /// The feed's version when the queue was last counted, if it then had no waiting job.
+    pub drained_at: Option<u64>,
     /// Whether the counts begin only when someone follows the feed, and so lack a new queue's first jobs.
     pub starts_late: bool,
 }

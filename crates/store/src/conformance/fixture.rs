@@ -51,7 +51,14 @@ impl Fixture {
 
     pub(crate) fn batch(&self, changes: Vec<Change>, claim: Option<ClaimTerms>) -> Arc<Batch> {
         let token = uuid::Uuid::new_v4();
-        Arc::new(Batch { queue: self.queue.clone(), changes, log_limit: self.log_limit, claim, token })
+        Arc::new(Batch {
+            queue: self.queue.clone(),
+            changes,
+            log_limit: self.log_limit,
+            claim,
+            claim_follows: false,
+            token,
+        })
     }
 
     pub(crate) async fn apply_all(&self, changes: Vec<Change>) -> Vec<Option<Applied>> {

@@ -9,8 +9,9 @@ use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
 use super::error::{DbError, DbResult};
+use super::hints::KeyHints;
 use super::table::Table;
-use super::writer::Writer;
+use super::writer::{Role, Writer};
 use super::{file, migration};
 use crate::feed::Feeds;
 
@@ -20,6 +21,7 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     pub(super) writer: Writer,
     pub(super) feeds: Feeds,
+    pub(super) hints: KeyHints,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     reader_slots: Semaphore,
 }
@@ -41,7 +43,14 @@ impl Sqlite {
             off_thread(move || Writer::start(migration::open(&file)?, published)).await.map_err(|error| {
                 Error::new(error.kind(), format!("cannot open the store {}: {error}", path.display()))
             })?;
-        Ok(Self { path, writer, feeds, idle_readers: Arc::default(), reader_slots: Semaphore::new(READERS) })
+        Ok(Self {
+            path,
+            writer,
+            feeds,
+            hints: KeyHints::new(),
+            idle_readers: Arc::default(),
+            reader_slots: Semaphore::new(READERS),
+        })
     }
 
     pub(super) async fn with_reader<T: Send + 'static>(
@@ -73,6 +82,7 @@ impl Sqlite {
     pub(super) async fn write<T: Send + 'static>(
         &self,
         queue: &QueueName,
+        role: Role,
         work: impl FnOnce(&Table<'_>, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let name = queue.clone();
@@ -81,6 +91,6 @@ impl Sqlite {
             let written = work(&table, events)?;
             table.save_counts().map(|()| written)
         };
-        self.writer.run(Some(queue.clone()), write).await
+        self.writer.run(Some(queue.clone()), role, write).await
     }
 }

@@ -23,6 +23,8 @@ pub(super) fn connect(path: &Path) -> DbResult<Connection> {
     let mut db =
         Connection::open_with_flags(path, OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI))?;
     db.busy_handler(Some(wait_while_busy))?;
+    // Without this, SQLite plans some statements anew for each value that is bound to them.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.set_prepared_statement_cache_capacity(64);
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
     Ok(db)

@@ -7,6 +7,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::database::Sqlite;
 use super::error::DbResult;
 use super::table::Table;
+use super::writer::Role;
 use crate::KeyValueStore;
 use crate::kv::{Entry, Put, QUEUE_SETTINGS};
 
@@ -74,7 +75,7 @@ impl KeyValueStore for Sqlite {
             events.extend(pause_event.filter(|_| stored[0]));
             Ok(stored)
         };
-        self.writer.run(queue, put_all).await
+        self.writer.run(queue, Role::Alone, put_all).await
     }
 
     async fn remove_entries(&self, after: &str, before: &str) -> Result<()> {
@@ -82,6 +83,6 @@ impl KeyValueStore for Sqlite {
         let remove = move |db: &Connection, _: &mut Vec<Event>| {
             Ok(db.execute("DELETE FROM key_values WHERE key > ? AND key < ?", range).map(drop)?)
         };
-        self.writer.run(None, remove).await
+        self.writer.run(None, Role::Alone, remove).await
     }
 }

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::derived::Derived;
 
+const SPARE_BYTES: usize = 10;
+
 /// What a job's state says of its log.
 #[derive(Debug, Clone, Default)]
 pub(super) struct LogSummary {
@@ -140,8 +142,14 @@ impl<'a> Packed<'a> {
         Ok(packed)
     }
 
+    /// A job that has not run gets spare bytes, which reading ignores. Its row would otherwise grow by the dates of its
+    /// attempt, and split the full page that it is on.
     pub(super) fn into_bytes(self) -> Result<Vec<u8>> {
-        postcard::to_extend(&Layout::First(self), Vec::with_capacity(256)).map_err(damaged)
+        let spare = if self.date_started.is_none() { SPARE_BYTES } else { 0 };
+        let mut bytes: Vec<u8> =
+            postcard::to_extend(&Layout::First(self), Vec::with_capacity(256)).map_err(damaged)?;
+        bytes.resize(bytes.len() + spare, 0);
+        Ok(bytes)
     }
 }
 

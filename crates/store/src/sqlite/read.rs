@@ -8,6 +8,7 @@ use jobdeck_model::{
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::error::{DbError, DbResult};
+use super::hints::KeyHints;
 use super::row::{COLUMNS, Row};
 use super::table::Table;
 use super::{lists, log, walk};
@@ -21,7 +22,7 @@ pub(super) fn queue_names(db: &Connection) -> DbResult<Vec<QueueName>> {
 }
 
 pub(super) fn job(table: &Table<'_>, id: JobId) -> DbResult<Option<Job>> {
-    let Some((row, payload)) = table.get_with_payload(id)? else { return Ok(None) };
+    let Some((row, Some(payload))) = table.get_with(id, true)? else { return Ok(None) };
     let payload = payload.map_err(|cause| unreadable_job(id, &cause.within("payload")))?;
     let mut select = table.db.prepare_cached("SELECT json FROM results WHERE job = ?")?;
     let beside = select.query_row([row.key], |row| row.get(0)).optional()?.map(json::stored).transpose()?;
@@ -36,7 +37,7 @@ pub(super) fn log_since(table: &Table<'_>, id: JobId, revision: u64) -> DbResult
     Ok(Some(job::log_tail(row.state, entries)))
 }
 
-pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> DbResult<Due> {
+pub(super) fn due(table: &Table<'_>, hints: &KeyHints, now: Time, limit: usize) -> DbResult<Due> {
     // Each priority has its own walk, so that jobs which are not due never have to be stepped over.
     let mut select = table.db.prepare_cached(&walk::merged("", ["list = ?1", "list = ?2"].into_iter()))?;
     let mut due = Due::default();
@@ -45,11 +46,12 @@ pub(super) fn due(table: &Table<'_>, now: Time, limit: usize) -> DbResult<Due> {
         while due.jobs.len() < limit
             && let Some(row) = rows.next()?
         {
-            let Ok(Row { state, .. }) = Row::decode(row, &table.name) else { continue };
+            let Ok(Row { key, state, .. }) = Row::decode(row, &table.name) else { continue };
             if !state.is_due(now) {
                 due.stop_reading_at(state.date_enable);
                 break;
             }
+            hints.note(state.id, key);
             due.jobs.push(state);
         }
     }

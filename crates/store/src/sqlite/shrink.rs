@@ -46,7 +46,7 @@ pub(super) fn use_incremental_vacuum(db: &Connection) -> Result<()> {
 }
 
 /// Moves the write-ahead log into the file and empties it. Returns false if a reader or a writer was in the way.
-fn truncate(db: &Connection) -> Result<bool> {
+pub(super) fn truncate(db: &Connection) -> Result<bool> {
     db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map(|is_blocked: bool| !is_blocked)
 }
 

@@ -4,8 +4,11 @@ use super::row::COLUMNS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Statement {
-    Get,
-    GetWithPayload,
+    /// Finds a job by its queue and id, or with `by_key` by its queue and key.
+    Get {
+        by_key: bool,
+        with_payload: bool,
+    },
     KeyHolder,
     InsertJob,
     InsertState,
@@ -20,10 +23,15 @@ pub(super) enum Statement {
 impl Statement {
     /// `OR FAIL` spares SQLite a journal for the statement. An error undoes the whole commit anyway.
     pub(super) fn sql(self) -> String {
-        let by_id = "FROM jobs JOIN states USING (key) WHERE jobs.queue = ? AND id = ?";
         match self {
-            Self::Get => format!("SELECT {COLUMNS} {by_id}"),
-            Self::GetWithPayload => format!("SELECT {COLUMNS}, payload, native {by_id}"),
+            Self::Get { by_key: true, with_payload: false } => {
+                format!("SELECT {COLUMNS} FROM states WHERE queue = ? AND key = ?")
+            }
+            Self::Get { by_key, with_payload } => format!(
+                "SELECT {COLUMNS}{} FROM jobs JOIN states USING (key) WHERE jobs.queue = ? AND {} = ?",
+                if with_payload { ", payload, native" } else { "" },
+                if by_key { "key" } else { "id" }
+            ),
             Self::KeyHolder => "SELECT id FROM states INDEXED BY states_by_held_key JOIN jobs USING (key)
                  WHERE states.queue = ? AND held_key = ?".to_owned(),
             Self::InsertJob => {

@@ -7,6 +7,7 @@ use jobdeck_model::{ErrorKind, JobId, JobState, Json, QueueName, Result, Time, j
 use rusqlite::{CachedStatement, Connection, OptionalExtension, params};
 
 use super::error::{DbError, DbResult};
+use super::hints::KeyHints;
 use super::lists;
 use super::packed::{LogSummary, Packed};
 use super::row::{Row, Sparse};
@@ -50,29 +51,43 @@ impl<'a> Table<'a> {
         Ok(RefMut::map(held, |held| &mut held[at].1))
     }
 
-    /// A job's row, and what `more` reads from the rest of the statement's columns.
-    fn get_by<T>(
+    /// A job's row, and its payload if that is asked for. The payload is an error if it was damaged by hand.
+    pub(super) fn get_with(
         &self,
-        statement: Statement,
         id: JobId,
-        more: impl FnOnce(&rusqlite::Row<'_>) -> T,
-    ) -> DbResult<Option<(Row, T)>> {
-        let mut select = self.prepared(statement)?;
+        with_payload: bool,
+    ) -> DbResult<Option<(Row, Option<Result<Json>>)>> {
+        let mut select = self.prepared(Statement::Get { by_key: false, with_payload })?;
         let mut rows = select.query(params![self.key, names::id_bytes(&id)])?;
-        let found = rows.next()?.map(|row| Ok((Row::decode(row, &self.name)?, more(row)))).transpose();
+        let found = rows.next()?.map(|row| self.decode(row, with_payload)).transpose();
         found.map_err(|DbError(cause)| unreadable_job(id, &cause).into())
     }
 
-    pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
-        Ok(self.get_by(Statement::Get, id, |_| ())?.map(|(row, ())| row))
+    /// Like [`get_with`](Self::get_with) for a readable job, but tries the hinted key first.
+    pub(super) fn get_hinted(
+        &self,
+        hints: &KeyHints,
+        id: JobId,
+        with_payload: bool,
+    ) -> DbResult<Option<(Row, Option<Result<Json>>)>> {
+        let hinted = self
+            .prepared(Statement::Get { by_key: true, with_payload })?
+            .query([self.key, hints.guess(id)])?
+            .next()?
+            .and_then(|row| self.decode(row, with_payload).ok());
+        if let Some(found) = hinted.filter(|(row, _)| row.state.id == id) {
+            return Ok(Some(found));
+        }
+        Ok(if_readable(self.get_with(id, with_payload))?.inspect(|(row, _)| hints.note(id, row.key)))
     }
 
-    /// The payload is an error if it was damaged by hand.
-    pub(super) fn get_with_payload(&self, id: JobId) -> DbResult<Option<(Row, Result<Json>)>> {
-        let payload = |row: &rusqlite::Row<'_>| -> DbResult<Json> {
-            Ok(json::with_native(json::stored(row.get(5)?)?, row.get(6)?))
-        };
-        self.get_by(Statement::GetWithPayload, id, |row| payload(row).map_err(|DbError(cause)| cause))
+    fn decode(&self, row: &rusqlite::Row<'_>, with_payload: bool) -> DbResult<(Row, Option<Result<Json>>)> {
+        let payload = || -> DbResult<Json> { Ok(json::with_native(json::stored(row.get(5)?)?, row.get(6)?)) };
+        Ok((Row::decode(row, &self.name)?, with_payload.then(|| payload().map_err(|DbError(cause)| cause))))
+    }
+
+    pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
+        Ok(self.get_with(id, false)?.map(|(row, _)| row))
     }
 
     pub(super) fn get_readable(&self, id: JobId) -> DbResult<Option<Row>> {
@@ -134,7 +149,9 @@ impl<'a> Table<'a> {
         let mut add = self.db.prepare_cached(
             "INSERT OR FAIL INTO counts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET jobs = jobs + ?2, early = early + ?3",
         )?;
-        for (list, (jobs, early)) in self.count_changes.take().into_iter().filter(|(_, change)| *change != (0, 0)) {
+        for (list, (jobs, early)) in
+            self.count_changes.take().into_iter().filter(|(_, change)| *change != (0, 0))
+        {
             add.execute([list, jobs, early])?;
         }
         Ok(())
@@ -142,7 +159,7 @@ impl<'a> Table<'a> {
 }
 
 /// Takes a row that is no valid job for no row.
-pub(super) fn if_readable<T>(found: DbResult<Option<T>>) -> DbResult<Option<T>> {
+fn if_readable<T>(found: DbResult<Option<T>>) -> DbResult<Option<T>> {
     match found {
         Err(DbError(error)) if error.kind() == ErrorKind::Unreadable => Ok(None),
         found => found,

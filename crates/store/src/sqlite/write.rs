@@ -9,9 +9,10 @@ use jobdeck_model::{
 use rusqlite::{Connection, params};
 
 use super::error::DbResult;
+use super::hints::KeyHints;
 use super::row::now;
 use super::statement::Statement;
-use super::table::{PARTS, Table, if_readable};
+use super::table::{PARTS, Table};
 use super::{kv, lists, log};
 use crate::kv::QUEUE_SETTINGS;
 use crate::{Applied, Batch};
@@ -77,6 +78,7 @@ pub(super) fn insert(
 
 pub(super) fn apply(
     table: &Table<'_>,
+    hints: &KeyHints,
     batch: &Batch,
     events: &mut Vec<Event>,
 ) -> DbResult<Vec<Option<Applied>>> {
@@ -86,21 +88,18 @@ pub(super) fn apply(
         return Ok(vec![None; batch.changes.len()]);
     }
     let now = now();
-    batch.changes.iter().map(|change| apply_one(table, batch, change, now, events)).collect()
+    batch.changes.iter().map(|change| apply_one(table, hints, batch, change, now, events)).collect()
 }
 
 fn apply_one(
     table: &Table<'_>,
+    hints: &KeyHints,
     batch: &Batch,
     change: &Change,
     now: Time,
     events: &mut Vec<Event>,
 ) -> DbResult<Option<Applied>> {
-    // A payload that was damaged by hand fails its own attempt, not the batch.
-    let found = match batch.claim {
-        Some(_) => if_readable(table.get_with_payload(change.id))?.map(|(row, payload)| (row, payload.ok())),
-        None => table.get_readable(change.id)?.map(|row| (row, None)),
-    };
+    let found = table.get_hinted(hints, change.id, batch.claim.is_some())?;
     let Some((row, payload)) = found.filter(|(row, _)| change.guard.holds(&row.state)) else {
         return Ok(None);
     };
@@ -135,7 +134,8 @@ fn apply_one(
     )?;
     let state = Arc::new(after);
     events.push(Event::Job(feed::job_event(Some(&row.state), &state), state.clone()));
-    Ok(Some(Applied { state, payload }))
+    // A payload that was damaged by hand fails its own attempt, not the batch.
+    Ok(Some(Applied { state, payload: payload.and_then(Result::ok) }))
 }
 
 /// The values of the columns `preview`, `payload` and `native`.

@@ -4,6 +4,9 @@
 //! sync serves many. A write that fails undoes its whole commit: savepoints would spare the others, but slow every
 //! large batch.
 //!
+//! A worker with a backlog sends its outcomes and, a moment later, the claim for the slots that they free. The commit
+//! waits for that claim, though never for longer than a commit of its own would take.
+//!
 //! The invariant is that writes are made in the order in which they arrive, and that nobody hears of one before it is
 //! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
 //! overtake them.
@@ -22,6 +25,7 @@ use crate::feed::Feeds;
 
 /// How often to look for other processes' commits. SQLite has no way to be told.
 const LOOK_AROUND: Duration = Duration::from_millis(20);
+const LONGEST_WAIT_FOR_CLAIM: Duration = Duration::from_millis(2);
 const MOST_PER_COMMIT: usize = 1000;
 
 trait Write: Send {
@@ -56,8 +60,20 @@ where
     }
 }
 
-/// A write, and the queue that its events belong to.
-type Request = (Option<QueueName>, Box<dyn Write>);
+/// What a write means for the end of its commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Alone,
+    BeforeClaim,
+    Claim,
+}
+
+struct Request {
+    /// The queue that the write's events belong to.
+    queue: Option<QueueName>,
+    role: Role,
+    write: Box<dyn Write>,
+}
 
 pub(super) struct Writer(mpsc::Sender<Request>);
 
@@ -79,27 +95,36 @@ impl Writer {
     pub(super) async fn run<T: Send + 'static>(
         &self,
         queue: Option<QueueName>,
+        role: Role,
         work: impl FnOnce(&Connection, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let (caller, answer) = oneshot::channel();
-        self.0
-            .send((queue, Box::new(Pending { work: Some(work), result: None, caller })))
-            .map_err(|_| stopped())?;
+        let write = Box::new(Pending { work: Some(work), result: None, caller });
+        self.0.send(Request { queue, role, write }).map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
     }
 }
 
 fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Request>) {
     let (mut looked, mut shrinker) = (Instant::now(), Shrinker::new());
+    let mut last_sync = Duration::ZERO;
     loop {
         match requests.recv_timeout(LOOK_AROUND.saturating_sub(looked.elapsed())) {
             Ok(first) => {
                 let mut group: Vec<Request> = vec![first];
                 group.extend(requests.try_iter().take(MOST_PER_COMMIT - 1));
-                let committed =
-                    commit(&mut db, &mut commits, &mut group, requests).map_err(|DbError(error)| error);
-                for (_, write) in group {
-                    write.reply(committed.clone());
+                let synced = commit(
+                    &mut db,
+                    &mut commits,
+                    &mut group,
+                    requests,
+                    last_sync.min(LONGEST_WAIT_FOR_CLAIM),
+                );
+                let committed = synced.map(|took| last_sync = took).map_err(|DbError(error)| error);
+                // Claims hear first, since their jobs can start while the others' callers tidy up.
+                group.sort_by_key(|request| request.role != Role::Claim);
+                for request in group {
+                    request.write.reply(committed.clone());
                 }
             }
             Err(RecvTimeoutError::Timeout) => shrinker.take_a_step(&mut db),
@@ -114,21 +139,26 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
     }
 }
 
+/// Returns how long the sync took.
 fn commit(
     db: &mut Connection,
     commits: &mut Commits,
     group: &mut Vec<Request>,
     requests: &mpsc::Receiver<Request>,
-) -> DbResult<()> {
+    patience: Duration,
+) -> DbResult<Duration> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Other processes' commits are published first, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
     let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
+    let mut claim_expected_by: Option<Instant> = None;
     for at in 0..MOST_PER_COMMIT {
         if at == group.len() {
-            group.extend(requests.try_recv());
+            let wait =
+                claim_expected_by.map_or(Duration::ZERO, |by| by.saturating_duration_since(Instant::now()));
+            group.extend(requests.recv_timeout(wait));
         }
-        let Some((queue, write)) = group.get_mut(at) else { break };
+        let Some(Request { queue, role, write }) = group.get_mut(at) else { break };
         let mut events = Vec::new();
         match write.work(&transaction, &mut events) {
             // A missing queue is found before its write changes anything, so that error need not undo the commit.
@@ -141,9 +171,16 @@ fn commit(
             }
             _ => happened.extend(queue.take().filter(|_| !events.is_empty()).map(|queue| (queue, events))),
         }
+        match role {
+            Role::BeforeClaim => _ = claim_expected_by.get_or_insert(Instant::now() + patience),
+            Role::Claim => claim_expected_by = None,
+            Role::Alone => {}
+        }
     }
     commits.note(&transaction, &happened)?;
+    let began = Instant::now();
     transaction.commit()?;
+    let took = began.elapsed();
     commits.publish_own(&happened);
-    Ok(())
+    Ok(took)
 }

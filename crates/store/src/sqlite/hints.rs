@@ -1,0 +1,34 @@
+//! Remembers the keys of the jobs that are about to be claimed or completed.
+//!
+//! Ids are random, so finding a job by its id reads another page of the index each time, while the rows themselves lie
+//! side by side. A hint may be out of date or another job's, so whoever follows one checks the row that it leads to.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use jobdeck_model::{JobId, names};
+
+const SLOTS: usize = 1 << 14;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub(super) struct KeyHints(Arc<[AtomicI64]>);
+
+impl KeyHints {
+    pub(super) fn new() -> Self {
+        Self((0..SLOTS).map(|_| AtomicI64::new(0)).collect())
+    }
+
+    fn slot(&self, id: JobId) -> &AtomicI64 {
+        let [first, second, .., next_to_last, last] = *names::id_bytes(&id);
+        &self.0[usize::from(u16::from_le_bytes([first ^ last, second ^ next_to_last])) % SLOTS]
+    }
+
+    pub(super) fn note(&self, id: JobId, key: i64) {
+        self.slot(id).store(key, Ordering::Relaxed);
+    }
+
+    pub(super) fn guess(&self, id: JobId) -> i64 {
+        self.slot(id).load(Ordering::Relaxed)
+    }
+}
