@@ -155,15 +155,18 @@ impl QueueContext {
     }
 
     pub(crate) async fn configure(&self, options: &QueueOptions) -> Result<()> {
-        let (defaults, _fence) = queue_options::unshared(options);
+        let unshared = queue_options::unshared(options);
         #[cfg(feature = "rethinkdb")]
-        if let Some((is_on, node)) =
-            _fence.zip(jobdeck_store::rethinkdb::NodeLibrary::of(self.store(), self.name()))
-        {
-            node.set_fence(is_on).await?;
+        if let Some(node) = jobdeck_store::rethinkdb::NodeLibrary::of(self.store(), self.name()) {
+            if let Some(is_on) = unshared.fence_node_workers {
+                node.set_fence(is_on).await?;
+            }
+            if let Some(are_wanted) = unshared.node_indexes {
+                node.set_indexes(are_wanted).await?;
+            }
         }
         self.update_settings(|settings| queue_options::apply(options, settings)).await?;
-        self.shared.defaults.lock().clone_from(defaults);
+        self.shared.defaults.lock().clone_from(unshared.defaults);
         Ok(())
     }
 

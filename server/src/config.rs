@@ -78,6 +78,8 @@ pub struct QueueConfig {
     remove_finished_jobs: Option<Retention>,
     #[serde(deserialize_with = "flag")]
     pub fence_node_workers: Option<bool>,
+    #[serde(deserialize_with = "flag")]
+    node_indexes: Option<bool>,
 }
 
 impl Config {
@@ -180,6 +182,7 @@ impl QueueConfig {
 
     pub fn options(&self) -> QueueOptions {
         let options = set(QueueOptions::new(), self.fence_node_workers, QueueOptions::fence_node_workers);
+        let options = set(options, self.node_indexes, QueueOptions::node_indexes);
         let options = set(options, self.priority, QueueOptions::priority);
         let options = set(options, self.timeout, QueueOptions::timeout);
         let options = set(options, self.retry_max, QueueOptions::retry_max);
@@ -207,13 +210,14 @@ mod tests {
     #[test]
     fn a_file_saved_on_windows_reads_like_any_other() {
         let text = "\u{feff}[queues.Email]\r\n\r\npriority = \"HIGH\"\r\ntimeout = 90000\r\nrepeat = 2\r\n\
-            remove_finished_jobs = \"2 Days\"\r\ncommand = [\"python3\", \"send.py\"]\r\n";
+            remove_finished_jobs = \"2 Days\"\r\nnode_indexes = false\r\ncommand = [\"python3\", \"send.py\"]\r\n";
         let config = Config::parse(text).unwrap();
         let queue = &config.queues[&"Email".parse().unwrap()];
         let expected = QueueOptions::new()
             .priority(Priority::High)
             .timeout(Duration::from_secs(90))
             .repeat(Repeat::Times(2))
+            .node_indexes(false)
             .remove_finished_jobs(Retention::For(Duration::from_secs(2 * 86_400)));
         assert_eq!(queue.options(), expected);
         assert_eq!(queue.command, Some(("python3".into(), vec!["send.py".into()])));

@@ -15,6 +15,7 @@ mod recovery;
 mod released_api;
 #[cfg(feature = "internals")]
 mod remote;
+mod sharing;
 mod stores;
 #[allow(dead_code, reason = "the admin crate's tests use the rest")]
 mod support;

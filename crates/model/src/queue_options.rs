@@ -15,6 +15,7 @@ pub struct QueueOptions {
     limit_job_logs: Option<usize>,
     remove_finished_jobs: Option<Retention>,
     fence_node_workers: Option<bool>,
+    node_indexes: Option<bool>,
     rate_limit: Option<Option<RateLimit>>,
     redact: Option<Vec<String>>,
 }
@@ -46,6 +47,13 @@ impl QueueOptions {
         Self { fence_node_workers: Some(is_on), ..self }
     }
 
+    /// Gives the RethinkDB table rethinkdb-job-queue's five indexes, or drops them. Jobdeck reads none of them, and
+    /// they slow every write. That library needs them, and makes them when it connects. By default they stay as they are.
+    #[must_use]
+    pub fn node_indexes(self, are_wanted: bool) -> Self {
+        Self { node_indexes: Some(are_wanted), ..self }
+    }
+
     /// How fast attempts may start, in all processes together. `None` lifts a limit.
     #[must_use]
     pub fn rate_limit(self, limit: Option<RateLimit>) -> Self {
@@ -74,9 +82,17 @@ impl QueueOptions {
     }
 }
 
-/// The defaults for new jobs, and the value of `fence_node_workers`. Neither is among the [`QueueSettings`].
-pub fn unshared(options: &QueueOptions) -> (&Settings, Option<bool>) {
-    (&options.settings, options.fence_node_workers)
+/// The options that are not among the [`QueueSettings`].
+pub struct Unshared<'a> {
+    /// The defaults for new jobs.
+    pub defaults: &'a Settings,
+    pub fence_node_workers: Option<bool>,
+    pub node_indexes: Option<bool>,
+}
+
+pub fn unshared(options: &QueueOptions) -> Unshared<'_> {
+    let QueueOptions { settings: ref defaults, fence_node_workers, node_indexes, .. } = *options;
+    Unshared { defaults, fence_node_workers, node_indexes }
 }
 
 /// Copies the options that are set into the queue settings. The others stay, so that a process which says nothing about

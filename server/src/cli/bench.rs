@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use clap::Args;
-use jobdeck::{Attempt, BoxError, JobId, Jobdeck, Json, NewJob, Queue, QueueName, Worker};
+use jobdeck::{Attempt, BoxError, JobId, Jobdeck, Json, NewJob, Queue, QueueName, QueueOptions, Worker};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -32,6 +32,9 @@ pub struct Bench {
     /// First fill the queue with this many jobs that are due tomorrow
     #[arg(long, default_value_t = 0, value_name = "JOBS")]
     scheduled: u32,
+    /// On RethinkDB, give the table the indexes of one that is shared with rethinkdb-job-queue
+    #[arg(long)]
+    node_indexes: bool,
     /// Only drain this queue, beside other processes that do, and say when the first and last job started
     #[arg(long, hide = true)]
     join: Option<QueueName>,
@@ -57,7 +60,12 @@ pub async fn run(mut sources: Sources, options: Bench, output: Output) -> Result
     if let Some(name) = &options.join {
         return join(&client, &client.existing_queue(name).await?, options.concurrency).await;
     }
-    let queue = client.queue(format!("bench-{}", JobId::random())).await?;
+    let queue = client
+        .queue_with(
+            format!("bench-{}", JobId::random()),
+            QueueOptions::new().node_indexes(options.node_indexes),
+        )
+        .await?;
     let measured = tokio::select! {
         measured = measure(&client, &queue, &options) => measured,
         _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),

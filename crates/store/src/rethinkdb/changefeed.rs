@@ -56,10 +56,9 @@ async fn read<F: Follower>(
     follower: &mut F,
     was_ready: &mut bool,
 ) -> Result<()> {
-    // A feed never ends, so it has a session of its own.
-    let mut session = pool.connect().await?;
+    let mut cursor = pool.cursor().await?;
     let query = pool.jobs(queue).map(func(|row| projection::head(&row))).changes(F::FROM_THE_START);
-    let mut next = session.start(&query).await;
+    let mut next = cursor.start(&query).await;
     loop {
         let Items { items, has_more } = next.map_err(|failure| pool.explain(&failure))?;
         // The server says so when it has dropped changes that were not read in time.
@@ -81,6 +80,6 @@ async fn read<F: Follower>(
         if !has_more {
             return Ok(());
         }
-        next = session.more().await;
+        next = cursor.more().await;
     }
 }

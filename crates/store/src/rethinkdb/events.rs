@@ -1,4 +1,5 @@
-//! Turns a queue's changefeed into events, and passes what it shows to the waker and the state row.
+//! Turns a queue's changefeed into events, and passes what it shows to the waker, the state row and the writes
+//! that wait for their echoes.
 //!
 //! The invariant is that a reader learns of every change, either by its event or by a resync. Changes made while the
 //! changefeed is down are lost, so the resync is published only once the new one is ready. Any earlier, a reader could
@@ -12,6 +13,7 @@ use tokio::sync::watch;
 
 use super::changefeed::Follower;
 use super::document::OWN;
+use super::echoes::Echoes;
 use super::pool::Pool;
 use super::sightings::Sightings;
 use super::waker::Waker;
@@ -25,6 +27,7 @@ pub(super) struct Publisher {
     /// Set once the first try at a feed has worked or failed.
     pub(super) tried: watch::Sender<bool>,
     pub(super) waker: Waker,
+    pub(super) echoes: Echoes,
     pub(super) paused: Option<bool>,
     pub(super) sightings: Sightings,
 }
@@ -81,6 +84,7 @@ impl Follower for Publisher {
         if self.waker.catch_up().await.is_err() {
             self.waker.wake_at(self.pool.clock.now());
         }
+        self.echoes.feed_is_ready();
         if self.tried.send_replace(true) {
             self.feed.publish(&[Event::Resync]);
         }
@@ -88,6 +92,7 @@ impl Follower for Publisher {
     }
 
     async fn changed(&mut self, items: &[Value]) -> Result<()> {
+        self.echoes.hear(items);
         let (broadcasts, rows): (Vec<&Value>, Vec<&Value>) = items.iter().partition(|item| {
             decode::is_state_row(&item["new_val"]) || decode::is_state_row(&item["old_val"])
         });
@@ -109,6 +114,7 @@ impl Follower for Publisher {
 
     fn broke(&mut self, error: Error) {
         tracing::debug!(queue = %self.queue, %error, "the changefeed broke");
+        self.echoes.feed_broke();
         self.tried.send_replace(true);
         self.feed.publish(&[Event::Error(error)]);
     }

@@ -1,4 +1,4 @@
-//! What the rest of Jobdeck may ask about rethinkdb-job-queue: its one configuration key, and its notices.
+//! What the rest of Jobdeck may ask about rethinkdb-job-queue: its configuration keys, and its notices.
 
 use std::any::Any;
 
@@ -8,7 +8,7 @@ use super::fence::Fence;
 use super::pool::Pool;
 use super::sightings::{SIGHTINGS, latest_of_each};
 use super::store::RethinkDb;
-use super::{fence, read};
+use super::{fence, read, tables};
 use crate::{Span, Store};
 
 /// How many of the latest jobs of a status are looked at for signs of Node workers.
@@ -45,6 +45,11 @@ impl<'a> NodeLibrary<'a> {
             set_hook.await?;
         }
         Ok(())
+    }
+
+    /// Carries out `node_indexes`. Nothing is saved, since the table's own indexes say whether it is shared.
+    pub async fn set_indexes(&self, are_wanted: bool) -> Result<()> {
+        tables::set_node_indexes(&self.store.pool, self.queue, are_wanted).await
     }
 
     /// The Node workers that have been seen to take a job, the latest first.

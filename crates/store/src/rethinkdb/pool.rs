@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
+use super::multiplexer::{Cursor, Multiplexer};
 use super::session::{Failure, Session};
 use super::term::{Term, op};
 use super::term_type::TermType;
@@ -24,7 +25,8 @@ use crate::retry;
 /// Jobdeck's own tables, without their prefix. The key-value store is in these three.
 pub(super) const QUEUES: &str = "queues";
 pub(super) const LEDGER: &str = "ledger";
-pub(super) const OWN_TABLES: [&str; 3] = [QUEUES, "workers", LEDGER];
+pub(super) const WORKERS: &str = "workers";
+pub(super) const OWN_TABLES: [&str; 3] = [QUEUES, WORKERS, LEDGER];
 
 const SESSIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,6 +43,9 @@ pub(super) struct Pool {
     /// A session is here only between queries that ran to their end.
     idle: Mutex<Vec<Session>>,
     slots: Semaphore,
+    /// Turns to create a queue. Each holds a session for seconds, so some sessions must be left for other work.
+    pub(super) creations: Semaphore,
+    feeds: Multiplexer,
     preferred_host: AtomicUsize,
     /// Counts the times that the server stopped answering. Whatever waits on it starts afresh.
     pub(super) outages: watch::Sender<u64>,
@@ -53,6 +58,8 @@ impl Pool {
             clock: Clock::default(),
             idle: Mutex::default(),
             slots: Semaphore::new(SESSIONS),
+            creations: Semaphore::new(SESSIONS / 2),
+            feeds: Multiplexer::default(),
             preferred_host: AtomicUsize::new(0),
             outages: watch::Sender::new(0),
         }
@@ -76,8 +83,13 @@ impl Pool {
         self.db().committed_table(&own_table(place))
     }
 
+    /// A place for a changefeed, which never ends and so takes none of the pool's sessions.
+    pub(super) async fn cursor(&self) -> Result<Cursor> {
+        self.feeds.cursor(self.connect(), self.outages.subscribe()).await
+    }
+
     /// A new session with the first host that answers.
-    pub(super) async fn connect(&self) -> Result<Session> {
+    async fn connect(&self) -> Result<Session> {
         let hosts = &self.address.hosts;
         let first = self.preferred_host.load(Ordering::Relaxed);
         let mut failure = self.away("no host is given");

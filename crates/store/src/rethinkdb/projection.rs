@@ -41,19 +41,26 @@ pub(super) fn revision_of(own: &Term, log: &Term) -> Term {
     log.count().add(branch(own.has("logDropped"), dropped, 0))
 }
 
+/// `[status, processCount, dateStarted]`, which every guard checks.
+pub(super) fn attempt(row: &Term) -> Term {
+    array([row.usual_field("status"), row.at("processCount").or_default(0), row.usual_field("dateStarted")])
+}
+
+/// The size of a value's JSON.
+pub(super) fn byte_count(value: &Term) -> Term {
+    text_bytes(&value.json_text())
+}
+
+fn text_bytes(text: &Term) -> Term {
+    text.coerce_to("binary").count()
+}
+
 /// All that a [`JobState`](jobdeck_model::JobState) needs, once it is [opened](open). A small row comes whole, as text,
 /// which costs the server a fraction of picking it apart.
 pub(super) fn head(row: &Term) -> Term {
-    let is_short =
-        row.usual_field("log").bind(|log| all([log.is_a("ARRAY"), log.count().le(WHOLE_LOG_ENTRIES)]));
-    let text = branch(is_short, row.json_text(), "");
-    text.bind(|text| {
-        branch(
-            text.equals("").or(text.coerce_to("binary").count().le(WHOLE_ROW_BYTES).not()),
-            slim_head(row),
-            text,
-        )
-    })
+    let is_short = all([row.usual_field("log").is_a("ARRAY"), row.at("log").count().le(WHOLE_LOG_ENTRIES)]);
+    let if_small = row.json_text().bind(|text| branch(text_bytes(&text).le(WHOLE_ROW_BYTES), &text, null()));
+    branch(is_short, if_small, null()).or(slim_head(row))
 }
 
 /// Turns a [`head`] that came as text into its row.
@@ -63,6 +70,11 @@ pub(super) fn open(head: &mut Value) {
     }
 }
 
+/// Whether an [opened](open) head is the whole row.
+pub(super) fn is_whole(head: &Value) -> bool {
+    head["log"].is_array()
+}
+
 /// Gives `part`, or null if `head` is the whole row and so holds that part already.
 pub(super) fn unless_whole(head: &Term, part: Term) -> Term {
     branch(head.is_a("STRING"), null(), part)
@@ -70,7 +82,6 @@ pub(super) fn unless_whole(head: &Term, part: Term) -> Term {
 
 /// The head of a large row, without its log, payload and result. The state row stays as it is.
 fn slim_head(row: &Term) -> Term {
-    // The head is built field by field, which the server does much faster than `pluck` and `merge`.
     let head = log(row).bind(|log| {
         let length = branch(log.is_a("ARRAY"), log.count(), null());
         let own = row.field(OWN).bind(|own| {
@@ -78,7 +89,7 @@ fn slim_head(row: &Term) -> Term {
             branch(own.is_a("OBJECT"), branch(has_bulk, own.without(json!(["kept", "result"])), &own), null())
         });
         let more = [("logLength", length), ("lastStep", last_step(row, &log)), (OWN, own)];
-        object(STATE_KEYS.map(|key| (key, row.field(key))).into_iter().chain(more))
+        row.pluck(json!(STATE_KEYS)).merge(object(more))
     });
     branch(row.at("id").equals(RESERVED_ID), row, head)
 }

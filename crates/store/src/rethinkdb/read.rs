@@ -3,10 +3,11 @@
 use jobdeck_model::{JobId, JobState, Priority, QueueName, Result, Time, list, text, time};
 use serde_json::{Value, json};
 
+use super::indexes::{BY_AGE, BY_NAME, BY_STATUS, DUE, KEYS, key_ms, key_time};
 use super::pool::Pool;
-use super::term::{Term, array, branch, data, func, op};
+use super::term::{Term, array, branch, data, func, json_text, op};
 use super::term_type::TermType;
-use super::{decode, indexes, projection};
+use super::{answer, decode, indexes, projection};
 use crate::contract::unreadable_job;
 use crate::{Due, Listed, Position, Span};
 
@@ -55,24 +56,35 @@ fn past(prefix: impl IntoIterator<Item = Term>) -> Term {
     array(prefix.into_iter().chain([op(TermType::Maxval, [])]))
 }
 
+/// The rows whose keys in Jobdeck's index lie strictly between the two, in order.
+fn walk(pool: &Pool, queue: &QueueName, after: Term, before: Term) -> Term {
+    pool.jobs(queue).walk(KEYS, after, before)
+}
+
+/// A key that came as JSON text, and the term that gives it back. As text its fractions keep every bit.
+fn read_key(text: &Value) -> (Value, Term) {
+    let text = text.as_str().unwrap_or_default();
+    (answer::parse(text).unwrap_or_default(), json_text(text))
+}
+
 pub(super) async fn due(pool: &Pool, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {
     let mut due = Due::default();
-    let mut after = op(TermType::Minval, []);
+    let mut after = array([DUE.into()]);
     while due.jobs.len() < limit {
-        let walk = pool.jobs(queue).walk(indexes::DUE, after, op(TermType::Maxval, []));
-        let read = func(|row| array([indexes::due_key(&row), projection::head(&row)]));
+        let walk = walk(pool, queue, after, past([DUE.into()]));
+        let read = func(|row| array([indexes::due_key_of(&row).json_text(), projection::head(&row)]));
         let mut rows = pool.rows(walk.limit(limit).map(read)).await?;
         for job in rows.iter_mut().filter_map(|row| state_of(&mut row[1], queue).ok()) {
             if job.is_due(now) { due.jobs.push(job) } else { due.upcoming.push(job) }
         }
-        let Some(last) = rows.get(limit - 1).map(|row| &row[0]) else { break };
-        let date = time::from_ms(last[1].as_f64().unwrap_or_default() as i64);
+        let Some((last, last_exactly)) = rows.get(limit - 1).map(|row| read_key(&row[0])) else { break };
+        let date = time::from_ms(key_ms(&last[2]));
         after = if date > now {
             due.stop_reading_at(date);
             // The other jobs of this priority are due later still, so the walk skips to the next priority.
-            past([last[0].clone().into()])
+            past([DUE.into(), last_exactly.at(1)])
         } else {
-            last.clone().into()
+            last_exactly
         };
     }
     due.jobs.truncate(limit);
@@ -80,20 +92,21 @@ pub(super) async fn due(pool: &Pool, queue: &QueueName, now: Time, limit: usize)
 }
 
 pub(super) async fn first_pending(pool: &Pool, queue: &QueueName) -> Result<Option<JobState>> {
-    let walk = pool.jobs(queue).walk(indexes::DUE, op(TermType::Minval, []), op(TermType::Maxval, []));
-    Ok(heads(pool, queue, walk.limit(1)).await?.pop())
+    let pending = walk(pool, queue, array([DUE.into()]), past([DUE.into()]));
+    Ok(heads(pool, queue, pending.limit(1)).await?.pop())
 }
 
 pub(super) async fn ahead(pool: &Pool, job: &JobState, now: Time, most: usize) -> Result<u64> {
     let count = |priority: &Priority| {
         let number = *priority as i64;
         let before = if *priority == job.priority {
-            json!([number, job.date_enable.timestamp_millis(), job.date_created.timestamp_millis(), job.id])
-                .into()
+            let [due, created] =
+                [job.date_enable, job.date_created].map(|date| key_time(date.timestamp_millis()));
+            array([DUE.into(), number.into(), due, created, job.id.to_string().into()])
         } else {
-            past([number.into(), now.timestamp_millis().into()])
+            past([DUE.into(), number.into(), key_time(now.timestamp_millis())])
         };
-        pool.jobs(&job.queue).walk(indexes::DUE, json!([number]).into(), before).limit(most).count()
+        walk(pool, &job.queue, json!([DUE, number]).into(), before).limit(most).count()
     };
     let counts =
         pool.value(array(Priority::ALL.iter().filter(|other| **other <= job.priority).map(count))).await?;
@@ -103,20 +116,23 @@ pub(super) async fn ahead(pool: &Pool, job: &JobState, now: Time, most: usize) -
 /// The first time after `after` at which a job falls due.
 pub(super) async fn next_due(pool: &Pool, queue: &QueueName, after: Time) -> Result<Option<Time>> {
     let first = |priority: &Priority| {
-        let from = past([(*priority as i64).into(), after.timestamp_millis().into()]);
-        let later = pool.jobs(queue).walk(indexes::DUE, from, past([(*priority as i64).into()]));
-        later.limit(1).map(func(|row| indexes::due_key(&row).at(1))).coerce_to("array")
+        let from = past([DUE.into(), (*priority as i64).into(), key_time(after.timestamp_millis())]);
+        let later = walk(pool, queue, from, past([DUE.into(), (*priority as i64).into()]));
+        later.limit(1).map(func(|row| indexes::due_key_of(&row).at(2))).coerce_to("array")
     };
     let firsts = pool.value(array(Priority::ALL.iter().map(first))).await?;
-    Ok(firsts.as_array().into_iter().flatten().filter_map(|first| first[0].as_i64()).min().map(time::from_ms))
+    Ok(firsts
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|first| first.get(0).map(key_ms))
+        .min()
+        .map(time::from_ms))
 }
 
 pub(super) async fn list(pool: &Pool, queue: &QueueName, span: &Span, limit: usize) -> Result<Vec<Listed>> {
-    let (index, key_of): (&str, fn(&Term) -> Term) = match span.status {
-        Some(_) => (indexes::BY_STATUS, indexes::status_key),
-        None => (indexes::BY_AGE, indexes::age_key),
-    };
-    let prefix = |key: i64| span.status.map(|status| status.as_str().into()).into_iter().chain([key.into()]);
+    let list: Vec<&str> = span.status.map_or(vec![BY_AGE], |status| vec![BY_STATUS, status.as_str()]);
+    let prefix = |key: i64| list.iter().map(|part| Term::from(*part)).chain([key_time(key)]);
     let mut after = match span.after.as_ref().filter(|after| after.key >= *span.keys.start()) {
         Some(after) => array(prefix(after.key).chain([after.tie.as_str().into()])),
         None => past(prefix(span.keys.start() - 1)),
@@ -129,15 +145,16 @@ pub(super) async fn list(pool: &Pool, queue: &QueueName, span: &Span, limit: usi
                     0 => "".into(),
                     bytes => projection::unless_whole(&head, projection::preview(&row, bytes)),
                 };
-                array([key_of(&row), head, preview])
+                array([indexes::list_key_of(&row, span.status).json_text(), head, preview])
             })
         });
-        let walk = pool.jobs(queue).walk(index, after.clone(), past(prefix(*span.keys.end())));
+        let walk = walk(pool, queue, after.clone(), past(prefix(*span.keys.end())));
         let mut rows = pool.rows(walk.limit(limit).map(read)).await?;
         for row in &mut rows {
-            after = row[0].clone().into();
+            let (key, exactly) = read_key(&row[0]);
+            after = exactly;
             let Ok(state) = state_of(&mut row[1], queue) else { continue };
-            let key = row[0][usize::from(span.status.is_some())].as_f64().unwrap_or_default() as i64;
+            let key = key_ms(&key[list.len()]);
             let payload = if row[2].is_null() { &row[1] } else { &row[2] };
             let text = payload.as_str().map_or_else(|| decode::payload(payload).to_string(), str::to_owned);
             let position = Position { key, tie: state.id.to_string() };
@@ -152,13 +169,16 @@ pub(super) async fn list(pool: &Pool, queue: &QueueName, span: &Span, limit: usi
 }
 
 pub(super) async fn named(pool: &Pool, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>> {
-    let rows = pool.jobs(queue).matching(indexes::NAME, name.into());
+    let fields: Term = json!(["id", "dateCreated"]).into();
+    let rows = pool.jobs(queue).matching(KEYS, json!([BY_NAME, name]).into());
     // Ordering without an index stops at 100,000 rows, so one match is looked for without it.
-    let rows = if limit == 1 {
-        rows.limit(1).coerce_to("array")
-    } else {
-        rows.pluck(json!(["id", "dateCreated"])).order_by("dateCreated")
-    };
-    let ids = pool.value(rows.at("id")).await?;
+    let mut rows = if limit == 1 { rows.limit(1) } else { rows }.pluck(&fields).coerce_to("array");
+    // The index leaves out a job that is named by its id.
+    if name.parse::<JobId>().is_ok() {
+        let by_id = pool.jobs(queue).get_all(json!([name]).into());
+        let by_id = by_id.filter(func(|row| row.at("name").or_default(name).equals(name)));
+        rows = rows.add(by_id.pluck(&fields).coerce_to("array"));
+    }
+    let ids = pool.value(rows.order_by("dateCreated").at("id")).await?;
     Ok(ids.as_array().into_iter().flatten().filter_map(|id| id.as_str()?.parse().ok()).take(limit).collect())
 }

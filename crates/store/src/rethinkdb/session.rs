@@ -4,14 +4,14 @@
 //! can store such a string. Every job that shared a claim, a list or a feed with it would be held up.
 //!
 //! A session runs one query at a time. If a query is dropped before its end, its answer is still on the way, so the
-//! session must be dropped with it.
+//! session must be dropped with it. Changefeeds share a connection through the [`multiplexer`](super::multiplexer).
 
 use std::io;
 
 use jobdeck_model::Result;
 use scram::ScramClient;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use super::answer;
@@ -21,6 +21,7 @@ use super::term::Term;
 const PROTOCOL_1_0: u32 = 0x34c2_bdc3;
 const START: u8 = 1;
 const CONTINUE: u8 = 2;
+const STOP: u8 = 3;
 const SUCCESS_ATOM: u64 = 1;
 const SUCCESS_SEQUENCE: u64 = 2;
 const SUCCESS_PARTIAL: u64 = 3;
@@ -98,44 +99,71 @@ impl Session {
 
     /// Runs a query to its end.
     pub(super) async fn run(&mut self, query: &Term) -> Result<Vec<Value>, Failure> {
-        let Items { mut items, mut has_more } = self.start(query).await?;
+        self.token += 1;
+        let Items { mut items, mut has_more } = self.exchange(Request::Start(query.clone())).await?;
         while has_more {
-            let next = self.more().await?;
+            let next = self.exchange(Request::Continue).await?;
             items.extend(next.items);
             has_more = next.has_more;
         }
         Ok(items)
     }
 
-    /// Sends a query, and returns its first items. It asks for hard durability, so that writes are synced before they
-    /// are acknowledged even in a table whose own durability is soft.
-    pub(super) async fn start(&mut self, query: &Term) -> Result<Items, Failure> {
-        self.token += 1;
-        self.exchange(&format!(r#"[{START},{query},{{"durability":"hard"}}]"#)).await
+    async fn exchange(&mut self, request: Request) -> Result<Items, Failure> {
+        request.send(self.token, &mut self.stream).await?;
+        let (token, response) = receive(&mut self.stream).await?;
+        if token == self.token { Items::read(&response) } else { Err(not_rethinkdb()) }
     }
 
-    pub(super) async fn more(&mut self) -> Result<Items, Failure> {
-        self.exchange(&format!("[{CONTINUE}]")).await
+    /// The connection's two directions, for a caller that runs several queries at once.
+    pub(super) fn split(self) -> (impl AsyncRead + Unpin, impl AsyncWrite + Unpin) {
+        tokio::io::split(self.stream)
     }
+}
 
-    async fn exchange(&mut self, message: &str) -> Result<Items, Failure> {
+pub(super) enum Request {
+    /// Asks for a query's first items, with hard durability, so that writes are synced before they are acknowledged
+    /// even in a table whose own durability is soft.
+    Start(Term),
+    Continue,
+    Stop,
+}
+
+impl Request {
+    pub(super) async fn send(
+        &self,
+        token: u64,
+        stream: &mut (impl AsyncWrite + Unpin),
+    ) -> Result<(), Failure> {
+        let message = match self {
+            Self::Start(query) => format!(r#"[{START},{query},{{"durability":"hard"}}]"#),
+            Self::Continue => format!("[{CONTINUE}]"),
+            Self::Stop => format!("[{STOP}]"),
+        };
         let length = u32::try_from(message.len()).map_err(|error| Failure::Refused(error.to_string()))?;
-        let frame = [&self.token.to_le_bytes()[..], &length.to_le_bytes(), message.as_bytes()].concat();
-        self.stream.write_all(&frame).await?;
-        if self.stream.read_u64_le().await? != self.token {
-            return Err(not_rethinkdb());
-        }
-        let mut bytes = vec![0_u8; self.stream.read_u32_le().await? as usize];
-        self.stream.read_exact(&mut bytes).await?;
+        let frame = [&token.to_le_bytes()[..], &length.to_le_bytes(), message.as_bytes()].concat();
+        Ok(stream.write_all(&frame).await?)
+    }
+}
 
-        let mut response = answer::parse(&String::from_utf8_lossy(&bytes)).ok_or_else(not_rethinkdb)?;
+/// The next response, and the token of the request that it answers.
+pub(super) async fn receive(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<(u64, Vec<u8>)> {
+    let token = stream.read_u64_le().await?;
+    let mut response = vec![0_u8; stream.read_u32_le().await? as usize];
+    stream.read_exact(&mut response).await?;
+    Ok((token, response))
+}
+
+impl Items {
+    pub(super) fn read(response: &[u8]) -> Result<Self, Failure> {
+        let mut response = answer::parse(&String::from_utf8_lossy(response)).ok_or_else(not_rethinkdb)?;
         let Some(Value::Array(items)) = response.get_mut("r").map(Value::take) else {
             return Err(not_rethinkdb());
         };
         let cause = || items.first().and_then(Value::as_str).unwrap_or_default().to_owned();
         match (response["t"].as_u64(), response["e"].as_u64()) {
-            (Some(SUCCESS_ATOM | SUCCESS_SEQUENCE), _) => Ok(Items { items, has_more: false }),
-            (Some(SUCCESS_PARTIAL), _) => Ok(Items { items, has_more: true }),
+            (Some(SUCCESS_ATOM | SUCCESS_SEQUENCE), _) => Ok(Self { items, has_more: false }),
+            (Some(SUCCESS_PARTIAL), _) => Ok(Self { items, has_more: true }),
             (_, Some(OP_FAILED)) => Err(Failure::NotDone(cause())),
             (_, Some(OP_INDETERMINATE)) => Err(Failure::Indeterminate(cause())),
             _ => Err(Failure::Refused(cause())),

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::counter::Counter;
+use super::echoes::Echoes;
 use super::events::Publisher;
 use super::pool::{LONG_TIMEOUT, Pool};
 use super::sightings::{SIGHTINGS, Sightings};
@@ -43,7 +44,8 @@ struct Followed {
     events_tried: OnceLock<watch::Receiver<bool>>,
     counter: OnceLock<Counter>,
     waker: OnceLock<Waker>,
-    /// Set once its indexes have been seen ready.
+    echoes: Echoes,
+    /// Set once its index has been seen ready.
     is_indexed: AtomicBool,
     tasks: Mutex<JoinSet<()>>,
 }
@@ -66,6 +68,16 @@ impl RethinkDb {
 
     fn followed(&self, queue: &QueueName) -> Arc<Followed> {
         self.followed.lock().entry(queue.clone()).or_default().clone()
+    }
+
+    async fn prepare_index(&self, queue: &QueueName) -> Result<()> {
+        if !tables::prepare_index(&self.pool, queue).await? {
+            self.followed(queue)
+                .tasks
+                .lock()
+                .spawn(tables::log_index_progress(self.pool.clone(), queue.clone()));
+        }
+        Ok(())
     }
 
     fn counter(&self, queue: &QueueName) -> Counter {
@@ -147,13 +159,14 @@ impl Store for RethinkDb {
         if !tables::is_queue(&self.pool, queue).await? {
             return Ok(false);
         }
-        tables::prepare_indexes(&self.pool, queue).await?;
+        self.prepare_index(queue).await?;
         state_row::reconcile(&self.pool, queue).await.map(|_| true)
     }
 
     async fn create_queue(&self, queue: &QueueName) -> Result<()> {
+        let _turn = self.pool.creations.acquire().await;
         tables::create_table(&self.pool, queue).await?;
-        tables::prepare_indexes(&self.pool, queue).await
+        self.prepare_index(queue).await
     }
 
     async fn index_progress(&self, queue: &QueueName) -> Result<Option<f64>> {
@@ -190,6 +203,7 @@ impl Store for RethinkDb {
                 feed: self.feed(&queue),
                 tried,
                 waker: self.waker(&queue),
+                echoes: followed.echoes.clone(),
                 paused: None,
                 sightings: Sightings::default(),
             };
@@ -212,10 +226,11 @@ impl Store for RethinkDb {
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
         let ids = batch.changes.iter().map(|change| change.id).collect();
-        let applied =
-            self.counted(&batch.queue, ids, write::apply(&self.pool, &batch), Option::is_some).await?;
+        let followed = self.followed(&batch.queue);
+        let write = write::apply(&self.pool, &batch, &followed.echoes);
+        let applied = self.counted(&batch.queue, ids, write, Option::is_some).await?;
         // A process that follows the queue wakes Node when its feed shows the change. Any other must do so here.
-        if self.followed(&batch.queue).events_tried.get().is_none()
+        if followed.events_tried.get().is_none()
             && applied.iter().flatten().any(|job| job.state.is_due(self.now()))
         {
             self.waker(&batch.queue).wake_now().await;

@@ -1,6 +1,7 @@
 //! Finds and sets up the database, tables and indexes.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -8,18 +9,16 @@ use jobdeck_model::{Error, ErrorKind, QueueName, Result};
 use serde_json::{Value, json};
 
 use super::creation::patiently;
+use super::indexes::KEYS;
 use super::pool::{LEDGER, OWN_TABLES, Pool, own_table};
 use super::term::{Term, func, op};
 use super::term_type::TermType;
-use super::{creation, decode, indexes};
-use crate::KeyValueStore;
-use crate::contract::check_format;
+use super::{creation, decode, format, indexes};
 use crate::kv::update_settings;
 
-/// The format that this version writes. A later one must put its number in `jobdeck_ledger`, under `format`.
-const FORMAT: usize = 1;
-/// How long opening a queue waits for its indexes. Those of a large table go on building in the background.
+/// How long opening a queue waits for its index. That of a large table goes on building in the background.
 const INDEX_WAIT: Duration = Duration::from_secs(3);
+const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
 async fn names(pool: &Pool, list: Term) -> Result<HashSet<String>> {
     Ok(pool.value(list).await?.as_array().into_iter().flatten().map(decode::text).collect())
@@ -33,7 +32,9 @@ pub(super) async fn prepare_database(pool: &Pool) -> Result<()> {
         Ok(())
     })
     .await?;
-    patiently(pool, || check_stored_format(pool)).await?;
+    let is_new = !patiently(pool, || names(pool, pool.db().table_list())).await?.contains(&own_table(LEDGER));
+    // A newer format is refused before any table is made, so that the database stays untouched.
+    let is_current = !is_new && patiently(pool, || format::is_current(pool)).await?;
     let prepare = |place: &'static str| {
         patiently(pool, move || async move {
             if !names(pool, pool.db().table_list()).await?.contains(&own_table(place)) {
@@ -42,19 +43,8 @@ pub(super) async fn prepare_database(pool: &Pool) -> Result<()> {
             pool.value(pool.committed_records(place).get("")).await
         })
     };
-    try_join_all(OWN_TABLES.map(prepare)).await.map(drop)
-}
-
-/// Refuses a newer format. It runs before any table is made, so that a refused database stays untouched.
-async fn check_stored_format(pool: &Pool) -> Result<()> {
-    if !names(pool, pool.db().table_list()).await?.contains(&own_table(LEDGER)) {
-        return Ok(());
-    }
-    let entry = pool.entry("format").await?;
-    let found = entry.map_or(FORMAT, |entry| entry.body.parse().unwrap_or(usize::MAX));
-    check_format(found, FORMAT).map_err(|error| {
-        Error::new(error.kind(), format!("cannot open the database {}: {error}", pool.address.database))
-    })
+    try_join_all(OWN_TABLES.map(prepare)).await?;
+    if is_current { Ok(()) } else { patiently(pool, || format::migrate(pool, is_new)).await }
 }
 
 pub(super) async fn table_names(pool: &Pool) -> Result<Vec<QueueName>> {
@@ -63,7 +53,7 @@ pub(super) async fn table_names(pool: &Pool) -> Result<Vec<QueueName>> {
 
 pub(super) async fn is_queue(pool: &Pool, queue: &QueueName) -> Result<bool> {
     match names(pool, pool.jobs(queue).index_list()).await {
-        Ok(present) => Ok(indexes::NODE_SIGNATURE.iter().any(|index| present.contains(*index))),
+        Ok(present) => Ok(present.iter().any(|index| indexes::marks_a_queue(index))),
         // Two processes have each created this table, and one will withdraw. That must not hide the other queues.
         Err(error) if error.kind() == ErrorKind::NotFound || error.reason().contains("ambiguous") => {
             Ok(false)
@@ -97,30 +87,77 @@ pub(super) async fn create_table(pool: &Pool, queue: &QueueName) -> Result<()> {
     ))
 }
 
-pub(super) async fn prepare_indexes(pool: &Pool, queue: &QueueName) -> Result<()> {
+/// Gives the table Jobdeck's index, in the place of those of format 1. False if it is still being built.
+pub(super) async fn prepare_index(pool: &Pool, queue: &QueueName) -> Result<bool> {
     let table = &pool.jobs(queue);
     patiently(pool, || async {
         let present = names(pool, table.index_list()).await?;
-        let missing = indexes::all().into_iter().filter(|(name, _)| !present.contains(*name));
-        try_join_all(
-            missing
-                .map(|(name, function)| creation::unless_it_exists(pool, table.index_create(name, function))),
-        )
-        .await?;
+        if !present.contains(KEYS) {
+            creation::unless_it_exists(pool, table.multi_index_create(KEYS, indexes::keys())).await?;
+        }
+        for old in indexes::OF_FORMAT_1.into_iter().filter(|old| present.contains(*old)) {
+            tracing::info!(%queue, "migrating to format 2: replacing the index {old}");
+            drop_index(pool, queue, old).await?;
+        }
         pool.value(table.get("")).await
     })
     .await?;
-    // An empty table is always waited for, however busy the server.
-    let wait = if pool.value(table.is_empty()).await? == true { INDEX_WAIT * 10 } else { INDEX_WAIT };
-    if pool.value_within(wait, table.index_wait().count()).await.is_err() {
-        tracing::info!(%queue, "building indexes; the queue's lists and workers wait for them");
-    }
-    Ok(())
+    wait_for_index(pool, queue, KEYS).await
 }
 
-/// From 0 to 1. `None` once every index is ready.
+/// Waits a little for an index, and says whether it is ready.
+async fn wait_for_index(pool: &Pool, queue: &QueueName, index: &str) -> Result<bool> {
+    let table = pool.jobs(queue);
+    // An empty table is always waited for, however busy the server.
+    let wait = if pool.value(table.is_empty()).await? == true { INDEX_WAIT * 10 } else { INDEX_WAIT };
+    Ok(pool.value_within(wait, table.index_wait(index).count()).await.is_ok())
+}
+
+async fn drop_index(pool: &Pool, queue: &QueueName, index: &str) -> Result<()> {
+    match pool.value(pool.jobs(queue).index_drop(index)).await {
+        // Another process has dropped it.
+        Err(error) if error.reason().contains(&format!("Index `{index}` does not exist")) => Ok(()),
+        dropped => dropped.map(drop),
+    }
+}
+
+/// Gives the table Node's indexes, or drops them.
+pub(super) async fn set_node_indexes(pool: &Pool, queue: &QueueName, are_wanted: bool) -> Result<()> {
+    let table = &pool.jobs(queue);
+    patiently(pool, || async {
+        let present = names(pool, table.index_list()).await?;
+        let wrong = indexes::of_node().into_iter().filter(|(name, _)| present.contains(*name) != are_wanted);
+        let mend = async |(name, function): (&str, Term)| {
+            if !are_wanted {
+                return drop_index(pool, queue, name).await;
+            }
+            creation::unless_it_exists(pool, table.index_create(name, function)).await?;
+            wait_for_index(pool, queue, name).await.map(drop)
+        };
+        try_join_all(wrong.map(mend)).await.map(drop)
+    })
+    .await
+}
+
+/// From 0 to 1. `None` once Jobdeck's index is ready.
 pub(super) async fn index_progress(pool: &Pool, queue: &QueueName) -> Result<Option<f64>> {
-    let statuses = pool.value(pool.jobs(queue).index_status().pluck(json!(["ready", "progress"]))).await?;
-    let building = statuses.as_array().into_iter().flatten().filter(|status| status["ready"] == false);
-    Ok(building.map(|status| status["progress"].as_f64().unwrap_or(0.0)).reduce(f64::min))
+    let status =
+        pool.value(pool.jobs(queue).index_status(KEYS).at(0).pluck(json!(["ready", "progress"]))).await?;
+    Ok((status["ready"] == false).then(|| status["progress"].as_f64().unwrap_or(0.0)))
+}
+
+/// Logs how far Jobdeck's index is built, until it is ready.
+pub(super) async fn log_index_progress(pool: Arc<Pool>, queue: QueueName) {
+    loop {
+        match index_progress(&pool, &queue).await {
+            Ok(Some(progress)) => {
+                let percent = (progress * 100.0).floor();
+                tracing::info!(%queue, "building the index, {percent}% done; lists and workers wait for it");
+            }
+            Ok(None) => return tracing::info!(%queue, "the index is built"),
+            Err(error) if error.kind() == ErrorKind::Unavailable => {}
+            Err(error) => return tracing::debug!(%queue, %error, "could not follow the index's progress"),
+        }
+        tokio::time::sleep(LOG_PROGRESS_EVERY).await;
+    }
 }

@@ -131,6 +131,7 @@ macro_rules! operations {
 impl Term {
     operations! {
         add(other) => 24,
+        append(item) => 29,
         at(key) => 170,
         coerce_to(kind) => 51,
         count() => 43,
@@ -142,23 +143,27 @@ impl Term {
         get_write_hook() => 190,
         has(field) => 32,
         index_create(name, function) => 75,
+        index_drop(name) => 76,
         index_list() => 77,
-        index_status() => 139,
-        index_wait() => 140,
+        index_status(name) => 139,
+        index_wait(name) => 140,
         info() => 79,
         is_empty() => 86,
         json_text() => 172,
+        keys() => 94,
         le(other) => 20,
         limit(count) => 71,
         lt(other) => 19,
         map(function) => 38,
         max() => 148,
         merge(other) => 35,
+        merge_both(first, second) => 35,
         mul(other) => 26,
         not() => 23,
         or(other) => 66,
         or_default(fallback) => 92,
         order_by(field) => 41,
+        parse_json() => 98,
         pluck(fields) => 33,
         round() => 185,
         set_write_hook(function) => 189,
@@ -206,6 +211,11 @@ impl Term {
         op_with(TermType::TableCreate as u8, [self.clone(), name.into()], &options)
     }
 
+    /// Creates an index whose function gives an array of keys.
+    pub(super) fn multi_index_create(&self, name: &str, function: Term) -> Term {
+        op_with(TermType::IndexCreate as u8, [self.clone(), name.into(), function], &json!({"multi": true}))
+    }
+
     /// A table whose reads see only what a majority of its replicas has, and all of that.
     pub(super) fn committed_table(&self, name: &str) -> Term {
         op_with(TermType::Table as u8, [self.clone(), name.into()], &json!({"read_mode": "majority"}))
@@ -229,6 +239,11 @@ impl Term {
     /// Atomically replaces each row with what `function` makes of it. The result lists every row.
     pub(super) fn replace(&self, function: impl FnOnce(Term) -> Term) -> Term {
         op_with(TermType::Replace as u8, [self.clone(), func(function)], &json!({"return_changes": "always"}))
+    }
+
+    /// Like [`replace`](Self::replace), with a result that only counts the rows.
+    pub(super) fn replace_quietly(&self, function: impl FnOnce(Term) -> Term) -> Term {
+        op(TermType::Replace, [self.clone(), func(function)])
     }
 
     pub(super) fn insert(&self, rows: Term, conflict: Conflict) -> Term {

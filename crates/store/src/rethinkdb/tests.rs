@@ -1,16 +1,24 @@
 //! Rows as rethinkdb-job-queue writes them.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use jobdeck_model::{Edit, Job, JobId, Json, Priority, Status, lifecycle};
+use jobdeck_model::{Edit, Job, JobId, Json, NewJob, Priority, Status, lifecycle};
 use jobdeck_testkit::{TestStore, node_written_rows, on_both_stores, on_rethinkdb};
 use serde_json::{Value, json};
 
-use super::{decode, document};
-use crate::conformance::fixture::{Fixture, at, stamp};
+use super::echoes::Echoes;
+use super::{RethinkDb, decode, document, write};
+use crate::ClaimTerms;
+use crate::conformance::fixture::{Fixture, at, job, stamp};
 
 on_both_stores!(every_row_is_written_back_without_loss);
-on_rethinkdb!(a_write_changes_only_its_own_fields, odd_rows_run_or_are_listed_as_unreadable);
+on_rethinkdb!(
+    a_write_changes_only_its_own_fields,
+    odd_rows_run_or_are_listed_as_unreadable,
+    claims_are_answered_with_or_without_their_echoes,
+    keys_hold_every_millisecond
+);
 
 fn job_rows() -> Vec<Value> {
     node_written_rows().into_iter().filter(|row| !decode::is_state_row(row)).collect()
@@ -128,13 +136,67 @@ async fn odd_rows_run_or_are_listed_as_unreadable(place: TestStore) {
     }
     assert_eq!(f.list_with_previews(99).await.len(), runnable.len());
     // One at a time, so that the walk has to step over the unreadable ones.
-    for _ in &runnable {
+    for left in (0..runnable.len()).rev() {
         let due = f.store.due(&f.queue, at(0), 1).await.unwrap().jobs.remove(0);
         let active = f.claim(&due, 0).await;
         let done = f.apply(lifecycle::complete(&active, Json::default(), &stamp(1))).await.unwrap();
         assert_eq!(done.status, Status::Completed);
+        // The later rows are answered through the feed.
+        if left == runnable.len() / 2 {
+            f.store.follow(&f.queue).await;
+        }
     }
     assert_eq!(f.get(id_of(&rows[0])).await.payload.as_str(), r#"{"jobdeck":5,"n":1}"#);
     assert_eq!(f.get(id_of(&rows[1])).await.priority, Priority::Normal);
     assert_eq!(place.row("jobs", rows[4]["id"].as_str().unwrap()).await["name"], json!({"first": "Ana"}));
+}
+
+async fn claims_are_answered_with_or_without_their_echoes(place: TestStore) {
+    let f = Fixture::open(&place).await;
+    f.store.follow(&f.queue).await;
+    let pool = &(&*f.store as &dyn Any).downcast_ref::<RethinkDb>().unwrap().pool;
+    let large = Json::new(&"x".repeat(10_000)).unwrap();
+    for is_feed_silent in [false, true] {
+        let jobs =
+            [f.add(job(), 0).await, f.add(NewJob::new(&large).unwrap(), 0).await, f.add(job(), 0).await];
+        // The same worker has taken the third job a moment before.
+        f.claim(&jobs[2], 1).await;
+        let claims = jobs.iter().filter_map(|job| lifecycle::claim(job, &stamp(2))).collect();
+        let batch = f.batch(claims, Some(ClaimTerms { pause: None }));
+        let applied = if is_feed_silent {
+            let silent = Echoes::default();
+            silent.feed_is_ready();
+            let applied = write::apply(pool, &batch, &silent).await;
+            assert!(silent.listen(batch.token).is_none(), "the next write would wait too");
+            applied
+        } else {
+            f.store.apply(batch).await
+        };
+        let [Some(small), Some(big), None] = &applied.unwrap()[..] else {
+            panic!("two of three are claimed")
+        };
+        assert_eq!(
+            (&*small.state, &*big.state),
+            (&f.get(jobs[0].id).await.state, &f.get(jobs[1].id).await.state)
+        );
+        assert_eq!(
+            (small.payload.as_ref().unwrap().as_str(), big.payload.as_ref()),
+            (r#"{"n":1}"#, Some(&large))
+        );
+    }
+}
+
+async fn keys_hold_every_millisecond(place: TestStore) {
+    let f = Fixture::open(&place).await;
+    let jobs: Vec<Job> = (0..40).map(|n| f.fresh(job(), n / 2 * 37)).collect();
+    f.store.insert(&f.queue, Arc::new(jobs)).await.unwrap();
+    for status in [None, Some(Status::Waiting)] {
+        let whole = f.store.list(&f.queue, &crate::Span::whole(status), 99).await.unwrap();
+        assert_eq!(whole.len(), 40);
+        for pair in whole.chunks(2) {
+            let (after, key) = (Some(pair[0].0.clone()), pair[0].0.key);
+            let span = crate::Span { keys: key..=key, after, ..crate::Span::whole(status) };
+            assert_eq!(f.store.list(&f.queue, &span, 9).await.unwrap(), pair[1..]);
+        }
+    }
 }

@@ -25,6 +25,15 @@ fn epoch_ms(value: &Value) -> Option<i64> {
         .map(|s| (s * 1000.0).round() as i64)
 }
 
+/// What makes `merge` put this value in the place of the old one, or for null remove the key.
+pub(super) fn literal(value: Value) -> Value {
+    let mut literal = json!({TYPE_KEY: "LITERAL"});
+    if !value.is_null() {
+        literal["value"] = value;
+    }
+    literal
+}
+
 /// `None` for any other value, and for a time outside the years that Jobdeck works with.
 pub(super) fn to_time(value: &Value) -> Option<Time> {
     epoch_ms(value).filter(|ms| (0..=time::LATEST_MS).contains(ms)).map(time::from_ms)
