@@ -76,6 +76,9 @@ fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
     (options.main_module, options.link_name) = ("./app.js", "./bundles.js");
     wasm_split_cli_support::transform(options)
         .map_err(|error| anyhow!("cannot split the wasm: {error:?}"))?;
+    if is_optimised()? {
+        fs::read_dir(assets)?.try_for_each(|file| shrink_bundle(&file?.path()))?;
+    }
     // The bundles use the linker's exports.
     Bindgen::new()
         .input_path(main)
@@ -85,6 +88,20 @@ fn split_and_bind(wasm: &Path, out: &Path, assets: &Path) -> Result<()> {
         .remove_name_section(true)
         .out_name("app")
         .generate(assets)
+}
+
+/// The splitter leaves in a bundle the names of its functions, and the padding that relocation needs. They are about
+/// half of its size, and writing it anew drops both. wasm-bindgen does the same for the main part.
+fn shrink_bundle(file: &Path) -> Result<()> {
+    if file.extension().is_none_or(|extension| extension != "wasm") {
+        return Ok(());
+    }
+    let mut config = walrus::ModuleConfig::new();
+    config
+        .generate_name_section(false)
+        .generate_producers_section(false)
+        .parse_file(file)?
+        .emit_wasm_file(file)
 }
 
 /// The forms in which a file is embedded, the smallest first. Unoptimised wasm is too large to compress quickly.
