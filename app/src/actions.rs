@@ -16,7 +16,7 @@ use leptos::task::spawn_local;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, MouseEvent};
 
-pub(crate) use self::buttons::{ConcurrencyButton, JobButtons, PauseButton};
+pub(crate) use self::buttons::{ConcurrencyButton, PauseButton, job_buttons, pressed_key};
 pub(crate) use self::prompts::Prompts;
 use crate::components::Toasts;
 use crate::live::Live;
@@ -52,7 +52,8 @@ pub(crate) enum Prompt {
     /// Asks before retrying a job that has succeeded.
     Rerun(JobState),
     Pause(QueueName),
-    Concurrency(QueueName),
+    /// With what is set so far.
+    Concurrency(QueueName, Option<usize>),
     /// Choosing and counting the jobs is the dialog's first step.
     Bulk(QueueName, Selection),
     /// Asks before carrying on an operation that stopped or halted.
@@ -100,6 +101,14 @@ impl Actions {
         });
     }
 
+    pub(crate) fn ask_for_concurrency(self, queue: QueueName) {
+        self.without_asking(async move {
+            let set = server_fns::load_concurrency(queue.clone()).await?;
+            self.ask_unless_asking(Prompt::Concurrency(queue, set));
+            Ok(())
+        });
+    }
+
     /// Runs something whose failure has no form to be shown in. The button that started it is busy meanwhile.
     pub(crate) fn without_asking(self, action: impl Future<Output = Result<()>> + 'static) {
         let button = clicked_button().filter(|button| button.set_attribute("aria-busy", "true").is_ok());
@@ -135,6 +144,11 @@ impl Actions {
     /// Calls `react` each time an operation or a schedule has been changed from here.
     pub(crate) fn on_operated(self, react: impl Fn() + 'static) {
         Effect::watch(move || self.operated.track(), move |(), _, _| react(), false);
+    }
+
+    /// Has the calling effect run again each time an operation or a schedule has been changed from here.
+    pub(crate) fn track_operated(self) {
+        self.operated.track();
     }
 
     pub(crate) fn control_schedule(self, name: String, action: ScheduleAction) {

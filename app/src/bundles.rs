@@ -1,4 +1,7 @@
-//! The code of every page but the overview is in a bundle, which the browser fetches when it first needs it.
+//! The code of each page is in a bundle, which the browser fetches when it first needs it.
+//!
+//! Code that some bundles share becomes a file for that set of bundles, so each further bundle about doubles the number
+//! of files. That is why the smaller pages share one.
 
 use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
@@ -10,67 +13,62 @@ use crate::components::ErrorPage;
 use crate::live::{Link, Live};
 use crate::pages;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Bundled {
-    Queue,
-    Job,
-    Add,
-    Errors,
-    Operations,
-    Operation,
-    Workers,
-    Schedules,
-    Audit,
-}
-
 type Fetched = Result<fn() -> AnyView, SplitLoaderError>;
 
-#[wasm_split(queue, fallible)]
-fn queue_bundle() -> Fetched {
-    Ok(pages::QueuePage)
-}
-
-#[wasm_split(job, fallible)]
-fn job_bundle() -> Fetched {
-    Ok(pages::JobPage)
-}
-
-#[wasm_split(others, fallible)]
-fn other_bundle(page: Bundled) -> Fetched {
-    Ok(match page {
-        Bundled::Add => pages::AddPage,
-        Bundled::Errors => pages::ErrorsPage,
-        Bundled::Operations => pages::OperationsPage,
-        Bundled::Operation => pages::OperationPage,
-        Bundled::Workers => pages::WorkersPage,
-        Bundled::Schedules => pages::SchedulesPage,
-        _ => pages::AuditPage,
-    })
-}
-
-impl Bundled {
-    /// Ready at once on the server, and for a bundle that has been fetched.
-    async fn fetch(self) -> Fetched {
-        match self {
-            Self::Queue => queue_bundle().await,
-            Self::Job => job_bundle().await,
-            other => other_bundle(other).await,
+/// Each line has a page's name, the steps of its path, its component, and the function and bundle that give it.
+macro_rules! bundles {
+    ($($name:ident: $steps:pat => $page:ident, $fetch:ident in $bundle:ident;)*) => {
+        #[derive(Clone, Copy)]
+        pub(crate) enum Bundled {
+            $($name),*
         }
-    }
+
+        $(
+            #[wasm_split($bundle, fallible)]
+            fn $fetch() -> Fetched {
+                Ok(pages::$page)
+            }
+        )*
+
+        impl Bundled {
+            /// Ready at once on the server, and for a bundle that has been fetched.
+            async fn fetch(self) -> Fetched {
+                match self {
+                    $(Self::$name => $fetch().await),*
+                }
+            }
+
+            #[cfg(feature = "hydrate")]
+            fn at(path: &str) -> Option<Self> {
+                match crate::paths::steps(path)[..] {
+                    $($steps => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+bundles! {
+    Overview: [] => OverviewPage, overview_page in overview;
+    Queue: ["queues", _] => QueuePage, queue_page in queue;
+    Job: ["queues", _, "jobs", _] => JobPage, job_page in job;
+    Add: ["add"] => AddPage, add_page in forms;
+    Errors: ["errors"] => ErrorsPage, errors_page in others;
+    Operations: ["operations"] => OperationsPage, operations_page in others;
+    Operation: ["operations", _] => OperationPage, operation_page in others;
+    Workers: ["workers"] => WorkersPage, workers_page in others;
+    Schedules: ["schedules"] => SchedulesPage, schedules_page in others;
+    Audit: ["audit"] => AuditPage, audit_page in others;
 }
 
 /// Hydration cannot wait for a bundle, so the first page's comes before it. Says whether it came.
 #[cfg(feature = "hydrate")]
 pub(crate) async fn fetch_first() -> bool {
-    let path = location().pathname().unwrap_or_default();
-    let below_base = path.strip_prefix(crate::paths::base()).unwrap_or_default();
-    let page = match below_base.split('/').filter(|step| !step.is_empty()).collect::<Vec<&str>>()[..] {
-        [] => return true,
-        ["queues", _] => Bundled::Queue,
-        ["queues", ..] => Bundled::Job,
-        _ => Bundled::Add,
-    };
-    page.fetch().await.is_ok()
+    match Bundled::at(&location().pathname().unwrap_or_default()) {
+        Some(page) => page.fetch().await.is_ok(),
+        None => true,
+    }
 }
 
 impl ChooseView for Bundled {

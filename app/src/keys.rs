@@ -61,11 +61,14 @@ fn find_all(within: &Element, selector: &str) -> Vec<HtmlElement> {
     (0..found.length()).filter_map(|index| found.get(index)?.dyn_into().ok()).collect()
 }
 
+fn has(selector: &str) -> bool {
+    document().query_selector(selector).is_ok_and(|found| found.is_some())
+}
+
 fn is_typing(focused: &Element) -> bool {
     // A dialog that has just closed keeps the focus until the next frame.
     let field = ":is(input:not([type=checkbox]), textarea, select):not(dialog:not([open]) *)";
-    focused.matches(field).unwrap_or(false)
-        || document().query_selector("dialog[open]").is_ok_and(|open| open.is_some())
+    focused.matches(field).unwrap_or(false) || has("dialog[open]")
 }
 
 fn move_focus(key: &str, row: Option<Element>, page: &Element) -> Option<()> {
@@ -122,7 +125,9 @@ pub(crate) fn Keys() -> impl IntoView {
     let on_key = move |event: KeyboardEvent| {
         let (key, focused) = (event.key(), event_target::<Element>(&event));
         let is_plain = !(event.ctrl_key() || event.meta_key() || event.alt_key());
-        if !is_plain || key.len() != 1 || is_typing(&focused) {
+        // What is typed ahead of a dialog that is still being fetched is meant for that.
+        let awaits_dialog = actions.prompt.read_untracked().is_some() && !has("dialog");
+        if !is_plain || key.len() != 1 || awaits_dialog || is_typing(&focused) {
             return;
         }
         let was_going = std::mem::take(&mut *is_going.write_value());

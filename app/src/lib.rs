@@ -4,8 +4,11 @@
 #![recursion_limit = "256"]
 
 mod actions;
+#[cfg(feature = "ssr")]
+mod boards;
 mod bundles;
 mod components;
+mod concerns;
 #[cfg(feature = "ssr")]
 mod documents;
 mod job_settings;

@@ -1,4 +1,4 @@
-//! What keeps a page current: the board, the clock, and the changes to the jobs that it shows.
+//! What keeps a page current: the clock, the queues' figures, and the topics that it follows.
 
 mod local_time;
 mod refresher;
@@ -9,12 +9,15 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::channel::mpsc;
-use jobdeck_model::{JobState, Overview, QueueName, QueueOverview, Watch};
+use jobdeck_model::{QueueName, QueueOverview};
 use leptos::prelude::*;
+use leptos_router::hooks::use_location;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 pub(crate) use self::local_time::{from_local_input, local_clock, local_date, local_tick, local_zone};
 pub(crate) use self::refresher::Refresher;
-use crate::protocol::{Frame, Opening, Rights};
+use crate::protocol::{Attention, Board, Frame, Listing, Opening, Rights, Scope, StoreStatus, Topic};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Link {
@@ -25,18 +28,23 @@ pub(crate) enum Link {
     Reconnecting,
 }
 
-/// Whether `job` should replace `shown`. Frames and loads can arrive out of order. Progress alone raises no
-/// revision, but it renews the lease.
-pub(crate) fn is_newer(job: &JobState, shown: &JobState) -> bool {
-    let age = |job: &JobState| (job.date_created, job.process_count, job.revision, job.date_enable);
-    job != shown && age(job) >= age(shown)
-}
+/// Takes the JSON text of what is new about a topic, and says whether it could read it.
+type Listener = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
-type Listener = Arc<dyn Fn(&Frame) + Send + Sync>;
+#[derive(Default)]
+struct Subscriptions {
+    last_number: u32,
+    open: Vec<(u32, Topic, Listener)>,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Live {
-    pub(crate) board: RwSignal<Overview>,
+    pub(crate) store: RwSignal<StoreStatus>,
+    /// Those of earlier pages are kept, so that a page has something to show until its own arrive.
+    cards: RwSignal<Vec<QueueOverview>>,
+    /// `None` until the overview is first opened.
+    pub(crate) listing: RwSignal<Option<Listing>>,
+    pub(crate) attention: RwSignal<Attention>,
     pub(crate) link: RwSignal<Link>,
     /// The store's time. It ticks.
     pub(crate) now: RwSignal<DateTime<Utc>>,
@@ -46,25 +54,28 @@ pub(crate) struct Live {
     pub(crate) rights: StoredValue<Rights>,
     /// The store's time less the browser's.
     clock_offset: StoredValue<TimeDelta>,
-    /// What the page that is showing watches, and its listener.
-    following: StoredValue<Option<(Watch, Listener)>>,
-    watch_changed: StoredValue<Option<mpsc::UnboundedSender<()>>>,
+    subscriptions: StoredValue<Subscriptions>,
+    topics_changed: StoredValue<Option<mpsc::UnboundedSender<()>>>,
 }
 
 impl Live {
     pub(crate) fn provide() -> Self {
         let opening: Opening = SharedValue::new(|| use_context::<Opening>().unwrap_or_default()).into_inner();
         let live = Self {
-            board: RwSignal::new(opening.board),
+            store: RwSignal::default(),
+            cards: RwSignal::default(),
+            listing: RwSignal::default(),
+            attention: RwSignal::default(),
             link: RwSignal::new(Link::Connecting),
             now: RwSignal::new(opening.now),
             in_browser: RwSignal::new(false),
             origin: StoredValue::new(opening.origin),
             rights: StoredValue::new(opening.rights),
             clock_offset: StoredValue::new(TimeDelta::zero()),
-            following: StoredValue::new(None),
-            watch_changed: StoredValue::new(None),
+            subscriptions: StoredValue::default(),
+            topics_changed: StoredValue::new(None),
         };
+        live.update_board(opening.board);
         provide_context(live);
         Effect::new(move || live.start(opening.now));
         live
@@ -79,7 +90,7 @@ impl Live {
         self.in_browser.set(true);
         set_interval(move || self.tick(), Duration::from_secs(1));
         let (sender, changes) = mpsc::unbounded();
-        self.watch_changed.set_value(Some(sender));
+        self.topics_changed.set_value(Some(sender));
         leptos::task::spawn_local(socket::stay_connected(self, changes));
     }
 
@@ -103,7 +114,9 @@ impl Live {
         self.now.set(self.exact_now());
     }
 
-    fn receive(self, mut frame: Frame) {
+    /// Returns `None` if the frame cannot be read.
+    fn receive(self, text: &str) -> Option<()> {
+        let frame: Frame<&RawValue> = serde_json::from_str(text).ok()?;
         // A frame is a little old when it arrives, so the latest reading wins unless it is far off.
         let offset = frame.now - local_time::browser_now();
         self.clock_offset.update_value(|known| {
@@ -111,41 +124,77 @@ impl Live {
                 *known = offset;
             }
         });
-        if let Some(board) = frame.board.take() {
-            let is_back = board.outage.is_none() && self.board.read_untracked().outage.is_some();
-            frame.resync |= is_back;
-            self.board.set(board);
-        }
-        if let Some((_, listener)) = self.following.get_value() {
-            listener(&frame);
-        }
+        let Some((number, news)) = frame.news else { return Some(()) };
+        let listener = self.subscriptions.with_value(|all| {
+            all.open.iter().find(|(own, ..)| *own == number).map(|(.., listener)| listener.clone())
+        });
+        listener.is_none_or(|listener| listener(news.get())).then_some(())
     }
 
-    fn watch(self) -> Watch {
-        self.following.read_value().as_ref().map(|(watch, _)| watch.clone()).unwrap_or_default()
+    /// The message that tells the server what to send.
+    fn topics(self) -> Option<String> {
+        let all = self.subscriptions.read_value();
+        let topics: Vec<(u32, &Topic)> = all.open.iter().map(|(number, topic, _)| (*number, topic)).collect();
+        serde_json::to_string(&topics).ok()
     }
 
-    /// Calls `listener` with each frame about these jobs, for as long as the calling component lives.
-    pub(crate) fn follow(self, watch: Watch, listener: impl Fn(&Frame) + Send + Sync + 'static) {
-        let listener: Listener = Arc::new(listener);
-        let replace = move |following: Option<(Watch, Listener)>| {
-            self.following.set_value(following);
-            // Until the socket has started there is nobody to tell, and then it asks.
-            let _ = self.watch_changed.read_value().as_ref().map(|sender| sender.unbounded_send(()));
-        };
+    /// Calls `listener` with how `topic` stands and then with what changes, for as long as the calling component lives.
+    /// It starts anew whenever a signal changes that `topic` has read.
+    pub(crate) fn follow<T: DeserializeOwned>(
+        self,
+        topic: impl Fn() -> Option<Topic> + 'static,
+        listener: impl Fn(T) + Send + Sync + 'static,
+    ) {
+        self.subscribe(
+            Box::new(topic),
+            Arc::new(move |news| serde_json::from_str(news).map(&listener).is_ok()),
+        );
+    }
+
+    fn subscribe(self, topic: Box<dyn Fn() -> Option<Topic>>, listener: Listener) {
+        // Until the socket has started there is nobody to tell, and then it asks.
+        let tell =
+            move || _ = self.topics_changed.read_value().as_ref().map(|sender| sender.unbounded_send(()));
         Effect::new(move || {
-            replace(Some((watch.clone(), listener.clone())));
-            let own = listener.clone();
-            // The next page may have taken over before this one is cleaned up.
+            let Some(topic) = topic() else { return };
+            let mut all = self.subscriptions.write_value();
+            all.last_number += 1;
+            let number = all.last_number;
+            all.open.push((number, topic, listener.clone()));
+            tell();
             on_cleanup(move || {
-                if self.following.get_value().is_some_and(|(_, current)| Arc::ptr_eq(&current, &own)) {
-                    replace(None);
-                }
+                self.subscriptions.write_value().open.retain(|(own, ..)| *own != number);
+                tell();
             });
         });
     }
 
+    /// Keeps the figures current that the page at the router's address shows.
+    pub(crate) fn follow_board(self) {
+        let here = use_location();
+        let scope = Memo::new(move |_| Scope::of(&here.pathname.read(), &here.search.read()));
+        self.follow(move || Some(Topic::Board(scope.get())), move |board| self.update_board(board));
+    }
+
+    fn update_board(self, board: Board) {
+        let Board { store, cards, missing, listing, attention } = board;
+        self.cards.update(|known| {
+            let is_replaced = |name: &QueueName| cards.iter().any(|card| card.summary.name == *name);
+            known
+                .retain(|old| !is_replaced(&old.summary.name) && missing.as_ref() != Some(&old.summary.name));
+            known.extend(cards);
+        });
+        store.into_iter().for_each(|store| self.store.set(store));
+        listing.into_iter().for_each(|listing| self.listing.set(Some(listing)));
+        attention.into_iter().for_each(|attention| self.attention.set(attention));
+    }
+
+    /// The figures of a queue that the page's [`Scope`] covers.
     pub(crate) fn card(self, name: QueueName) -> Memo<Option<QueueOverview>> {
-        Memo::new(move |_| self.board.read().queues.iter().find(|card| card.summary.name == name).cloned())
+        Memo::new(move |_| self.cards.read().iter().find(|card| card.summary.name == name).cloned())
+    }
+
+    pub(crate) fn has_card(self, name: &QueueName) -> bool {
+        self.cards.read().iter().any(|card| card.summary.name == *name)
     }
 }

@@ -58,10 +58,37 @@ fn with_query(mut path: String, parts: &[(&str, &str)]) -> String {
     path
 }
 
-/// The search in a query string. The router's own map decodes twice, which would turn a typed `%23` into `#`.
+/// The steps of a path, after the base path.
+pub(crate) fn steps(path: &str) -> Vec<&str> {
+    path.strip_prefix(base()).unwrap_or_default().split('/').filter(|step| !step.is_empty()).collect()
+}
+
+/// A value in a query string. The router's own map decodes twice, which would turn a typed `%23` into `#`.
+pub(crate) fn parameter(query: &str, key: &str) -> String {
+    let escaped = query.split('&').filter_map(|part| part.strip_prefix(key)?.strip_prefix('=')).next_back();
+    Url::unescape(&escaped.unwrap_or_default().replace('+', " "))
+}
+
 pub(crate) fn search_in(query: &str) -> String {
-    let escaped = query.split('&').filter_map(|part| part.strip_prefix("search=")).next_back();
-    Url::unescape(&escaped.unwrap_or_default().replace('+', " ")).trim().to_owned()
+    parameter(query, "search").trim().to_owned()
+}
+
+/// The page number in a query string.
+pub(crate) fn page_in(query: &str) -> usize {
+    parameter(query, "page").parse().unwrap_or(1)
+}
+
+fn numbered(path: String, page: usize) -> String {
+    if page > 1 { with_query(path, &[("page", &page.to_string())]) } else { path }
+}
+
+pub(crate) fn overview(filter: &str, page: usize, all_concerns: bool) -> String {
+    let attention = if all_concerns { "all" } else { "" };
+    numbered(with_query(to(OVERVIEW), &[("filter", filter), ("attention", attention)]), page)
+}
+
+pub(crate) fn schedules(page: usize) -> String {
+    numbered(to(SCHEDULES), page)
 }
 
 fn filtered(path: String, filter: StatusFilter, search: &str) -> String {

@@ -1,10 +1,17 @@
 //! What passes between the server and its pages.
 
+mod board;
+mod lists;
+mod topics;
+
 use chrono::{DateTime, Utc};
-use jobdeck_model::{
-    Circumstances, ErrorKind, JobId, JobState, JobSummary, Level, Operation, Overview, QueueName,
-};
+use jobdeck_model::{Circumstances, ErrorKind, JobId, JobState, Level, Operation, QueueName};
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::board::{Attention, Listing, StoreStatus};
+pub use self::board::{Board, OverviewQuery, Scope};
+pub use self::lists::{JobPage, ListExtras, ListedJob, Paging};
+pub use self::topics::{Frame, JobChanges, KEEP_ALIVE, RowChanges, ScheduleChanges, Topic};
 
 /// Returns the status with which pages and the API answer an error of this kind.
 pub fn http_status(kind: ErrorKind) -> u16 {
@@ -28,7 +35,7 @@ pub struct Opening {
     pub now: DateTime<Utc>,
     /// The server's address, for snippets.
     pub origin: String,
-    pub board: Overview,
+    pub board: Board,
     pub rights: Rights,
 }
 
@@ -41,20 +48,11 @@ pub struct Rights {
     pub can_administer: bool,
 }
 
-/// Sent to a page when something changed, and every [`Frame::KEEP_ALIVE`] when nothing did.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Frame {
-    pub now: DateTime<Utc>,
-    pub board: Option<Overview>,
-    /// The latest state of each watched job that changed.
-    pub changed: Vec<JobState>,
-    pub removed: Vec<JobId>,
-    /// Changes were left out, so the page must load its jobs again.
-    pub resync: bool,
-}
-
-impl Frame {
-    pub const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_millis(1500);
+/// Whether `job` should replace `shown`. Events and reads can arrive out of order. Progress alone raises no
+/// revision, but it renews the lease.
+pub fn is_newer(job: &JobState, shown: &JobState) -> bool {
+    let age = |job: &JobState| (job.date_created, job.process_count, job.revision, job.date_enable);
+    job != shown && age(job) >= age(shown)
 }
 
 /// A job for its page, or the part that is new since a revision.
@@ -146,7 +144,7 @@ pub struct DiffLine {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OperationReport {
     pub(crate) operation: Operation,
-    pub(crate) first_jobs: Vec<JobSummary>,
+    pub(crate) first_jobs: Vec<ListedJob>,
 }
 
 /// A row of the Workers page.

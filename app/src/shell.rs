@@ -1,6 +1,6 @@
 //! What surrounds every page.
 
-use jobdeck_model::{Error, ErrorKind, OperationState};
+use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
 use leptos_router::components::{Route, Router, Routes};
 use leptos_router::hooks::use_location;
@@ -11,7 +11,7 @@ use crate::bundles::Bundled;
 use crate::components::{ErrorPage, Toaster, Toasts};
 use crate::keys::Keys;
 use crate::live::{Link, Live};
-use crate::pages::{ChartView, OverviewPage};
+use crate::pages::ChartView;
 use crate::paths;
 use crate::protocol::Rights;
 
@@ -28,7 +28,7 @@ pub(crate) fn App() -> AnyView {
             <TopBar />
             <main id="main">
                 <Routes fallback=no_page>
-                    <Route path=path!("/") view=OverviewPage />
+                    <Route path=path!("/") view=Bundled::Overview />
                     <Route path=path!("/add") view=Bundled::Add />
                     <Route path=path!("/queues/:queue") view=Bundled::Queue />
                     <Route path=path!("/queues/:queue/jobs/:id") view=Bundled::Job />
@@ -86,7 +86,8 @@ fn Account() -> AnyView {
 #[component]
 fn TopBar() -> AnyView {
     let (live, actions) = (Live::get(), Actions::get());
-    let outage = Memo::new(move |_| live.board.read().outage.clone());
+    live.follow_board();
+    let outage = Memo::new(move |_| live.store.read().outage.clone());
     let badge = Memo::new(move |_| match (live.link.get(), outage.read().is_some()) {
         (Link::Reconnecting, _) => ("failed", "Reconnecting"),
         (Link::Stalled, _) => ("failed", "Not answering"),
@@ -99,7 +100,7 @@ fn TopBar() -> AnyView {
             <a class="skip" href="#main">"Skip to content"</a>
             <Brand />
             <Sections />
-            <span class="store">{move || live.board.read().store.clone()}</span>
+            <span class="store">{move || live.store.read().url.clone()}</span>
             <Account />
             <a class="button small keys-button" href=paths::to(paths::API_DOCS) rel="external">"API"</a>
             <button class="small keys-button" data-key="?" aria-label="Keyboard shortcuts" on:click=move |_| actions.ask(Prompt::Shortcuts)>"?"</button>
@@ -122,10 +123,7 @@ fn TopBar() -> AnyView {
 #[component]
 fn Sections() -> AnyView {
     let (live, here) = (Live::get(), use_location().pathname);
-    let running = Memo::new(move |_| {
-        let board = live.board.read();
-        board.operations.iter().filter(|operation| operation.state == OperationState::Running).count()
-    });
+    let running = Memo::new(move |_| live.store.read().running_operations);
     let link = |(label, key, path): (&'static str, &'static str, &'static str)| {
         let is_current = move || match (path, here.read().strip_prefix(paths::base()).unwrap_or_default()) {
             (paths::OVERVIEW, here) => here.len() <= 1 || here.starts_with("/queues/"),

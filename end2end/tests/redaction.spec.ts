@@ -33,6 +33,9 @@ test("redacted values never reach the browser, and an edit leaves them as they w
   await expect(page.getByText("No job matches")).toBeVisible();
   await visit(page, `${server.origin}/queues/payments`);
   await expect(row(page, "Charge")).toContainText('"password":"[redacted]"');
+  const pushed = await server.add("payments", { name: "Pushed", payload: PAYLOAD, delay: "1d" });
+  await expect(row(page, "Pushed")).toContainText('"password":"[redacted]"');
+  await server.api("DELETE", pushed.path);
   const exported = await page.request.get(
     server.origin + (await page.getByRole("link", { name: "Export" }).getAttribute("href")),
   );

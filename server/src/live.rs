@@ -3,10 +3,11 @@
 mod board;
 mod budget;
 mod metrics;
+mod topics;
 mod viewer;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use axum::body::Bytes;
@@ -14,14 +15,17 @@ use jobdeck::internals::keep_alive;
 use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, StatusFilter, limits};
 use jobdeck_admin::history;
 use jobdeck_admin::overview::Trends;
+use jobdeck_app::protocol::Scope;
 use jobdeck_model::{Overview, QueueOverview};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use self::budget::Budget;
 pub use self::metrics::Labels;
 use self::metrics::RunSeconds;
+pub use self::topics::Subscription;
 pub use self::viewer::{News, Viewer};
 
 /// Queues that other processes create or drop, and the store's health, are noticed this often.
@@ -53,6 +57,8 @@ struct Followed {
     /// How far its indexes are, while it has no card.
     indexed: Option<f64>,
     has_changed: bool,
+    /// When its card was last read.
+    read_at: Instant,
 }
 
 pub struct Hub {
@@ -63,6 +69,8 @@ pub struct Hub {
     batches: broadcast::Sender<Arc<Batch>>,
     board: watch::Sender<Overview>,
     board_is_stale: Notify,
+    /// What the open pages show. The board is kept current only as far as these need it.
+    scopes: Mutex<Vec<Weak<Scope>>>,
     pub run_seconds: RunSeconds,
     pub stream_budget: Budget,
 }
@@ -76,6 +84,7 @@ impl Hub {
             queues: Mutex::default(),
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
+            scopes: Mutex::default(),
             run_seconds: metrics::run_seconds(),
             stream_budget: Budget::default(),
         });
@@ -88,13 +97,6 @@ impl Hub {
 
     pub fn viewer(&self) -> Viewer {
         Viewer::new(self.batches.subscribe())
-    }
-
-    /// The board is kept current only while someone holds one of these.
-    pub fn boards(&self) -> watch::Receiver<Overview> {
-        let boards = self.board.subscribe();
-        self.board_is_stale.notify_one();
-        boards
     }
 
     /// Returns once every known queue's feed is open, or has failed to.
@@ -149,7 +151,15 @@ impl Hub {
             let task = task.abort_handle();
             queues.insert(
                 name.clone(),
-                Followed { queue: None, task, trends: None, card: None, indexed: None, has_changed: true },
+                Followed {
+                    queue: None,
+                    task,
+                    trends: None,
+                    card: None,
+                    indexed: None,
+                    has_changed: true,
+                    read_at: Instant::now(),
+                },
             );
         }
     }

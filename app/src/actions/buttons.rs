@@ -1,42 +1,51 @@
+use chrono::{DateTime, Utc};
 use jobdeck_model::{JobState, QueueName, Status};
 use leptos::prelude::*;
+use web_sys::{Element, MouseEvent};
 
 use super::{Actions, Prompt, is_viewer};
 use crate::live::Live;
 use crate::protocol::{Action, QueueAction};
 
 /// The buttons that move a job along, as far as its status allows. Each keeps its place when the others go.
-#[component]
-pub(crate) fn JobButtons(#[prop(into)] job: Signal<JobState>, #[prop(optional)] in_row: bool) -> AnyView {
-    if is_viewer() {
-        return ().into_any();
-    }
-    let class = if in_row { "small" } else { "" };
-    let (live, actions) = (Live::get(), Actions::get());
-    let standing = Memo::new(move |_| {
-        let job = job.read();
-        (job.status, job.status.is_pending() && !job.is_due(live.ticking_now()))
-    });
-    let perform = move |action: Action| actions.without_asking(actions.perform(job.get_untracked(), action));
-    let ask = move |prompt: fn(JobState) -> Prompt| actions.ask(prompt(job.get_untracked()));
-    // One effect for them all, since a busy list makes hundreds of rows a second.
-    let buttons = move || {
-        let (status, is_early) = standing.get();
-        // In a row it shares a place with Delay, and not with "Run now", where a second click could land on it.
-        // Where both apply, only its key is left.
-        let retry_class =
-            if in_row && status.is_pending() { "key-only".to_owned() } else { format!("{class} delay") };
-        let retry =
-            move |_| if status == Status::Completed { ask(Prompt::Rerun) } else { perform(Action::Retry) };
-        (
-            is_early.then(|| view! { <button class=format!("{class} start") data-key="n" on:click=move |_| perform(Action::RunNow)>"Run now"</button> }),
-            status.can_retry().then(|| view! { <button class=retry_class data-key="r" on:click=retry>"Retry"</button> }),
-            status.is_pending().then(|| view! { <button class=format!("{class} delay") data-key="d" on:click=move |_| ask(Prompt::Delay)>"Delay"</button> }),
-            status.can_cancel().then(|| view! { <button class=format!("{class} cancel") data-key="c" on:click=move |_| ask(Prompt::Cancel)>"Cancel"</button> }),
-            (in_row && status.can_edit()).then(|| view! { <button class="key-only" data-key="e" on:click=move |_| actions.ask_to_edit(&job.read_untracked())></button> }),
-        )
+/// They have no listeners, since a busy list makes hundreds of rows a second: their parent calls [`Actions::press`].
+pub(crate) fn job_buttons(job: &JobState, now: DateTime<Utc>, in_row: bool) -> AnyView {
+    let (status, may_act) = (job.status, !is_viewer());
+    // In a row Retry shares a place with Delay, and not with "Run now", where a second click could land on it.
+    // Where both apply, only its key is left.
+    let retry_class = if status.is_pending() { "key-only" } else { "small delay" };
+    let buttons = [
+        ("n", "Run now", "small start", status.is_pending() && !job.is_due(now)),
+        ("r", "Retry", retry_class, status.can_retry()),
+        ("d", "Delay", "small delay", status.is_pending()),
+        ("c", "Cancel", "small cancel", status.can_cancel()),
+        ("e", "", "key-only", in_row && status.can_edit()),
+    ];
+    let button = |(key, label, row_class, applies): (&'static str, &'static str, &'static str, bool)| {
+        let class = if in_row { row_class } else { "" };
+        (applies && may_act).then(|| view! { <button class=class data-key=key>{label}</button> })
     };
-    buttons.into_any()
+    buttons.map(button).into_any()
+}
+
+/// The shortcut of the control that was clicked.
+pub(crate) fn pressed_key(click: &MouseEvent) -> Option<String> {
+    event_target::<Element>(click).get_attribute("data-key")
+}
+
+impl Actions {
+    /// Does what the click asks for, if it was on one of the [`job_buttons`].
+    pub(crate) fn press(self, click: &MouseEvent, job: JobState) {
+        match pressed_key(click).as_deref() {
+            Some("n") => self.without_asking(self.perform(job, Action::RunNow)),
+            Some("r") if job.status == Status::Completed => self.ask(Prompt::Rerun(job)),
+            Some("r") => self.without_asking(self.perform(job, Action::Retry)),
+            Some("d") => self.ask(Prompt::Delay(job)),
+            Some("c") => self.ask(Prompt::Cancel(job)),
+            Some("e") => self.ask_to_edit(&job),
+            _ => {}
+        }
+    }
 }
 
 #[component]
@@ -56,6 +65,6 @@ pub(crate) fn PauseButton(queue: QueueName, #[prop(optional)] class: &'static st
 #[component]
 pub(crate) fn ConcurrencyButton(queue: QueueName, #[prop(optional)] class: &'static str) -> AnyView {
     let actions = Actions::get();
-    view! { <button class=class hidden=is_viewer() on:click=move |_| actions.ask(Prompt::Concurrency(queue.clone()))>"Concurrency"</button> }
+    view! { <button class=class hidden=is_viewer() on:click=move |_| actions.ask_for_concurrency(queue.clone())>"Concurrency"</button> }
         .into_any()
 }

@@ -3,6 +3,7 @@
 use jobdeck_model::{JobState, Result, Status};
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
+use wasm_split_helpers::{SplitLoaderError, wasm_split};
 
 use super::question::{Question, Sender, sender};
 use super::{Actions, Prompt, bulk, edit, queue, schedule};
@@ -17,7 +18,36 @@ pub(crate) fn Prompts() -> AnyView {
     let actions = Actions::get();
     let page = use_location().pathname;
     Effect::watch(move || page.get(), move |_, _, _| actions.prompt.set(None), false);
-    (move || actions.prompt.get().map(|prompt| untrack(|| dialog(actions, prompt)))).into_any()
+    let dialogs = RwSignal::new(None::<Dialogs>);
+    let fetch = move || async move {
+        match dialog_bundle().await {
+            Ok(fetched) => dialogs.set(Some(fetched)),
+            Err(_) => {
+                actions.prompt.set(None);
+                actions
+                    .toasts
+                    .complain("the dialog could not be loaded; if the server is up, reload this page");
+            }
+        }
+    };
+    Effect::new(move || {
+        if actions.prompt.read().is_some() && dialogs.read_untracked().is_none() {
+            leptos::task::spawn_local(fetch());
+        }
+    });
+    let shown = move || {
+        let (dialog, prompt) = (dialogs.get()?, actions.prompt.get()?);
+        Some(untrack(|| dialog(actions, prompt)))
+    };
+    shown.into_any()
+}
+
+type Dialogs = fn(Actions, Prompt) -> AnyView;
+
+/// The dialogs' code is fetched when the first one is opened. It shares its fields with the page for adding.
+#[wasm_split(forms, fallible)]
+fn dialog_bundle() -> Result<Dialogs, SplitLoaderError> {
+    Ok(dialog)
 }
 
 fn dialog(actions: Actions, prompt: Prompt) -> AnyView {
@@ -28,7 +58,7 @@ fn dialog(actions: Actions, prompt: Prompt) -> AnyView {
         Prompt::Edit(job) => edit::ask(actions, &job),
         Prompt::Rerun(job) => rerun(actions, job),
         Prompt::Pause(name) => queue::pause(actions, name),
-        Prompt::Concurrency(name) => queue::concurrency(actions, name),
+        Prompt::Concurrency(name, set) => queue::concurrency(actions, name, set),
         Prompt::Bulk(name, selection) => bulk::choose(actions, name, selection),
         Prompt::Resume(operation) => bulk::resume(actions, operation),
         Prompt::Schedule(like) => schedule::edit(actions, like),

@@ -32,8 +32,7 @@ pub(super) fn pause(actions: Actions, queue: QueueName) -> AnyView {
     .into_any()
 }
 
-pub(super) fn concurrency(actions: Actions, queue: QueueName) -> AnyView {
-    let set = actions.live.card(queue.clone()).get_untracked().and_then(|card| card.summary.concurrency);
+pub(super) fn concurrency(actions: Actions, queue: QueueName, set: Option<usize>) -> AnyView {
     let (jobs, errors) =
         (RwSignal::new(set.map(|jobs| jobs.to_string()).unwrap_or_default()), FormErrors::new());
     let title = format!("Concurrency of {queue}");

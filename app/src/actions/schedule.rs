@@ -7,7 +7,9 @@ use leptos::prelude::*;
 
 use super::Actions;
 use super::question::{Question, sender};
-use crate::components::{ChoiceField, FormErrors, JsonEditor, PriorityField, TextField, typed_payload};
+use crate::components::{
+    ChoiceField, FormErrors, JsonEditor, PriorityField, TextField, queue_options, typed_payload,
+};
 use crate::live::{Refresher, local_date, local_zone};
 use crate::{server_fns, words};
 
@@ -42,8 +44,11 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
         let saving = server_fns::save_schedule(name, request, like.clone());
         Ok(async move { saving.await.map(|()| actions.announce(done)).map_err(with_advice) })
     });
-    let queues =
-        actions.live.board.get_untracked().queues.into_iter().map(|card| card.summary.name.to_string());
+    let queues = RwSignal::new(Vec::new());
+    // They are only suggestions, so the form does not wait for them.
+    leptos::task::spawn_local(async move {
+        _ = queues.try_set(server_fns::load_queue_names().await.unwrap_or_default())
+    });
     let choices =
         |choices: [(&'static str, &str); 2]| choices.map(|(value, label)| (value, label.to_owned())).to_vec();
     let if_missed = choices([("once", "Add one job late"), ("skip", "Leave them out")]);
@@ -54,7 +59,7 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
                 {is_new.then(|| view! { <TextField name="name" label="Name" hint="such as nightly" value=name errors /> })}
                 <TextField name="queue" label="Queue" list="schedule-queues" value=queue errors />
             </div>
-            <datalist id="schedule-queues">{queues.map(|name| view! { <option value=name></option> }).collect_view()}</datalist>
+            <datalist id="schedule-queues">{move || queue_options(&queues.read())}</datalist>
             <div>
                 <div class="field-row">
                     <TextField name="cron" label="Cron expression" hint="such as 30 2 * * MON-FRI" value=cron errors />

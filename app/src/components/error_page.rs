@@ -1,12 +1,12 @@
 //! A page whose data may not be there.
 
-use jobdeck_model::{Error, ErrorKind, Watch};
+use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Title;
-use crate::live::Live;
+use crate::live::{Link, Live};
 use crate::protocol::http_status;
 use crate::{paths, words};
 
@@ -37,13 +37,13 @@ fn Retry<T>(data: Resource<jobdeck_model::Result<T>>) -> impl IntoView
 where
     T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static,
 {
-    let (live, is_first) = (Live::get(), StoredValue::new(true));
-    // The first frame only answers the watch. Trying again on that would never pause.
-    live.follow(Watch::default(), move |_| {
-        if !std::mem::take(&mut *is_first.write_value()) && live.board.read_untracked().outage.is_none() {
+    let live = Live::get();
+    let try_again = move |(): &(), _: Option<&()>, _: Option<()>| {
+        if live.link.get_untracked() == Link::Live && live.store.read_untracked().outage.is_none() {
             data.refetch();
         }
-    });
+    };
+    Effect::watch(move || live.now.track(), try_again, false);
 }
 
 #[component]

@@ -106,3 +106,8 @@ pub(crate) fn ChoiceField(
     }
     .into_any()
 }
+
+/// The contents of a `<datalist>` of queues.
+pub(crate) fn queue_options(names: &[jobdeck_model::QueueName]) -> AnyView {
+    names.iter().map(|name| view! { <option value=name.to_string()></option> }).collect_view().into_any()
+}

@@ -1,49 +1,61 @@
+//! A job in a list. A busy list makes hundreds of these a second, so each has one signal, one effect and one listener.
+
 use chrono::{DateTime, Utc};
-use jobdeck_model::{JobId, JobState, JobSummary, Priority, Status};
+use jobdeck_model::{JobId, JobState, Priority, Status};
 use leptos::prelude::*;
 
-use super::{Moment, ProgressBar, StatusMark};
-use crate::actions::JobButtons;
-use crate::live::{Live, is_newer};
+use super::marks::{moment, progress_bar, status_mark};
+use crate::actions::{Actions, job_buttons, pressed_key};
+use crate::live::Live;
+use crate::protocol::{ListedJob, is_newer};
 use crate::{paths, words};
+
+struct Shown {
+    job: ListedJob,
+    is_deleted: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct Row {
     pub(crate) id: JobId,
-    state: ArcRwSignal<JobState>,
-    preview: ArcRwSignal<String>,
-    pub(crate) is_deleted: ArcRwSignal<bool>,
+    shown: ArcRwSignal<Shown>,
 }
 
 impl Row {
-    pub(crate) fn new(job: &JobSummary) -> Self {
-        Self {
-            id: job.id,
-            state: ArcRwSignal::new(job.state.clone()),
-            preview: ArcRwSignal::new(job.preview.clone()),
-            is_deleted: ArcRwSignal::new(false),
-        }
+    pub(crate) fn new(job: ListedJob) -> Self {
+        Self { id: job.state.id, shown: ArcRwSignal::new(Shown { job, is_deleted: false }) }
     }
 
-    pub(crate) fn update(&self, job: &JobState) {
-        if is_newer(job, &self.state.read_untracked()) {
-            self.state.set(job.clone());
-        }
+    pub(crate) fn update(&self, job: ListedJob) {
+        self.set_state(job.state);
+        job.preview.into_iter().for_each(|preview| self.set_preview(preview));
     }
 
-    pub(crate) fn refresh(&self, job: &JobSummary) {
-        self.update(job);
-        if *self.preview.read_untracked() != job.preview {
-            self.preview.set(job.preview.clone());
-        }
-        if self.is_deleted.get_untracked() {
-            self.is_deleted.set(false);
-        }
+    pub(crate) fn set_state(&self, state: JobState) {
+        self.shown.maybe_update(|shown| {
+            let is_news = is_newer(&state, &shown.job.state);
+            if is_news {
+                shown.job.state = state;
+            }
+            std::mem::take(&mut shown.is_deleted) || is_news
+        });
+    }
+
+    pub(crate) fn set_preview(&self, preview: String) {
+        self.shown.maybe_update(|shown| shown.job.preview.replace(preview) != shown.job.preview);
+    }
+
+    pub(crate) fn has_preview(&self) -> bool {
+        self.shown.read_untracked().job.preview.is_some()
+    }
+
+    pub(crate) fn mark_deleted(&self) {
+        self.shown.write().is_deleted = true;
     }
 }
 
 /// The time that matters most in the job's status, and a word for it.
-fn moment(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>) {
+fn key_time(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>) {
     match job.status {
         Status::Failed if !job.is_due(now) => ("retries ", job.date_enable),
         Status::Waiting if !job.is_due(now) => ("runs ", job.date_enable),
@@ -52,68 +64,47 @@ fn moment(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>) {
     }
 }
 
-#[component]
-pub(crate) fn JobRow(row: Row, #[prop(optional_no_strip)] selected: Option<RwSignal<Vec<JobId>>>) -> AnyView {
-    let live = Live::get();
-    let (job, preview, is_deleted): (Signal<JobState>, Signal<String>, Signal<bool>) =
-        (row.state.into(), row.preview.into(), row.is_deleted.into());
-    let status = Memo::new(move |_| job.read().listed_under(live.ticking_now()));
-    let is_active = Memo::new(move |_| job.read().status == Status::Active);
-    let moment = Memo::new(move |_| moment(&job.read(), live.ticking_now()));
-    // One effect for all that depends on the job alone, since a busy list makes hundreds of rows a second.
-    let about = move || {
-        let job = job.read();
-        let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
-        let tags = priority.into_iter().chain(job.repeats().then_some("repeats"));
-        let tags = tags.map(|tag| view! { <span class="tag">{tag}</span> }).collect_view();
-        let (name, href, is_unnamed) =
-            (job.name.clone(), paths::job(&job.queue, row.id), job.name == row.id.to_string());
-        let (has_error, second, tries) =
-            (job.error.is_some(), job.error.clone().unwrap_or_else(|| preview.get()), words::tries(&job));
-        view! {
-            <div class="what">
-                <span class="first"><a class="name" class:mono=is_unnamed href=href>{name}</a>{tags}</span>
-                <span class="second" class:error=has_error>{second}</span>
-            </div>
-            <span class="tries" title="The current or last try, of how many there may be">{tries}</span>
-        }
-    };
-    let timing = move || {
-        if is_active.get() {
-            view! { <ProgressBar percent=Signal::derive(move || job.read().progress) /> }.into_any()
-        } else {
-            view! { {move || moment.get().0} <Moment time=Signal::derive(move || moment.get().1) /> }
-                .into_any()
-        }
-    };
-    let tick = selected.map(|selected| {
-        let toggle = move |_| {
-            selected.update(|ids| {
-                if ids.contains(&row.id) { ids.retain(|id| *id != row.id) } else { ids.push(row.id) }
-            })
-        };
-        view! {
-            <input
-                type="checkbox"
-                data-key="x"
-                aria-label=move || format!("Select {}", job.read().name)
-                prop:checked=move || selected.read().contains(&row.id)
-                on:change=toggle
-            />
-        }
+/// `is_ticked` is `None` in a list whose rows cannot be selected.
+fn cells(live: Live, Shown { job, is_deleted }: &Shown, is_ticked: Option<bool>) -> AnyView {
+    let (preview, job, now) = (&job.preview, &job.state, live.ticking_now());
+    let tick = is_ticked.map(|is_ticked| {
+        view! { <input type="checkbox" data-key="x" aria-label=format!("Select {}", job.name) prop:checked=is_ticked /> }
     });
+    let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
+    let tags = [priority, job.repeats().then_some("repeats")];
+    let tags = tags.map(|tag| tag.map(|tag| view! { <span class="tag">{tag}</span> }));
+    let name_class = if job.name == job.id.to_string() { "name mono" } else { "name" };
+    let second_class = if job.error.is_some() { "second error" } else { "second" };
+    let second = job.error.as_ref().or(preview.as_ref()).cloned().unwrap_or_default();
+    let (word, timing) = match key_time(job, now) {
+        _ if job.status == Status::Active => (None, progress_bar(job.progress, "active")),
+        (word, time) => (Some(word), moment(live, time)),
+    };
+    let buttons = match is_deleted {
+        true => view! { <span class="quiet">"Deleted"</span> }.into_any(),
+        false => job_buttons(job, now, true),
+    };
     view! {
-        <li class="job-row" class:deleted=is_deleted data-id=row.id.to_string()>
-            {tick}
-            <StatusMark status />
-            {about}
-            <span class="timing">{timing}</span>
-            <div class="row-buttons">
-                <Show when=move || !is_deleted.get() fallback=|| view! { <span class="quiet">"Deleted"</span> }>
-                    <JobButtons job in_row=true />
-                </Show>
-            </div>
-        </li>
+        {tick}
+        {status_mark(job.listed_under(now))}
+        <div class=if *is_deleted { "what deleted" } else { "what" }>
+            <span class="first"><a class=name_class href=paths::job(&job.queue, job.id)>{job.name.clone()}</a>{tags}</span>
+            <span class=second_class>{second}</span>
+        </div>
+        <span class="tries" title="The current or last try, of how many there may be">{words::tries(job)}</span>
+        <span class="timing">{word}{timing}</span>
+        <div class="row-buttons">{buttons}</div>
     }
     .into_any()
+}
+
+pub(crate) fn job_row(Row { id, shown }: Row, selected: Option<RwSignal<Vec<JobId>>>) -> AnyView {
+    let (live, actions, clicked) = (Live::get(), Actions::get(), shown.clone());
+    let on_click = move |click| match selected.filter(|_| pressed_key(&click).as_deref() == Some("x")) {
+        Some(selected) => selected
+            .update(|ids| if ids.contains(&id) { ids.retain(|other| *other != id) } else { ids.push(id) }),
+        None => actions.press(&click, clicked.with_untracked(|shown| shown.job.state.clone())),
+    };
+    let cells = move || cells(live, &shown.read(), selected.map(|ids| ids.read().contains(&id)));
+    view! { <li class="job-row" data-id=id.to_string() on:click=on_click>{cells}</li> }.into_any()
 }

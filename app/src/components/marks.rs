@@ -8,25 +8,38 @@ use crate::live::{Live, local_date};
 use crate::words;
 
 /// A status in its colour, always with its word.
+pub(super) fn status_mark(status: StatusFilter) -> AnyView {
+    view! { <span class="status" data-status=status.as_str()><i class="dot"></i>{words::status(status)}</span> }
+        .into_any()
+}
+
 #[component]
 pub(crate) fn StatusMark(#[prop(into)] status: Signal<StatusFilter>) -> AnyView {
-    view! {
-        <span class="status" data-status=move || status.get().as_str()>
-            <i class="dot"></i>
-            {move || words::status(status.get())}
-        </span>
-    }
-    .into_any()
+    (move || status_mark(status.get())).into_any()
 }
 
 /// A time relative to now, with the exact local time on hover.
+pub(super) fn moment(live: Live, time: DateTime<Utc>) -> AnyView {
+    let text = words::relative(time, live.ticking_now());
+    view! { <time datetime=time.to_rfc3339() title=local_date(live, time)>{text}</time> }.into_any()
+}
+
 #[component]
 pub(crate) fn Moment(#[prop(into)] time: Signal<DateTime<Utc>>) -> AnyView {
     let live = Live::get();
+    (move || moment(live, time.get())).into_any()
+}
+
+/// `colour` is the status whose colour it has.
+pub(super) fn progress_bar(percent: f64, colour: &'static str) -> AnyView {
+    let whole = percent as u32;
     view! {
-        <time datetime=move || time.get().to_rfc3339() title=move || local_date(live, time.get())>
-            {move || words::relative(time.get(), live.ticking_now())}
-        </time>
+        <span class="progress" data-status=colour role="progressbar" aria-label="Progress" aria-valuenow=whole.to_string()>
+            <span class="track">
+                <span class="fill" style:width=format!("{percent:.1}%")></span>
+            </span>
+            <span class="figure">{format!("{whole}%")}</span>
+        </span>
     }
     .into_any()
 }
@@ -34,18 +47,7 @@ pub(crate) fn Moment(#[prop(into)] time: Signal<DateTime<Utc>>) -> AnyView {
 #[component]
 pub(crate) fn ProgressBar(
     #[prop(into)] percent: Signal<f64>,
-    /// The status whose colour it has.
-    #[prop(default = Signal::stored("active"))]
-    colour: Signal<&'static str>,
+    #[prop(default = Signal::stored("active"))] colour: Signal<&'static str>,
 ) -> AnyView {
-    let whole = move || format!("{:.0}", percent.get().floor());
-    view! {
-        <span class="progress" data-status=move || colour.get() role="progressbar" aria-label="Progress" aria-valuenow=whole>
-            <span class="track">
-                <span class="fill" style:width=move || format!("{:.1}%", percent.get())></span>
-            </span>
-            <span class="figure">{move || format!("{}%", whole())}</span>
-        </span>
-    }
-    .into_any()
+    (move || progress_bar(percent.get(), colour.get())).into_any()
 }

@@ -8,20 +8,20 @@ use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
 
 use super::{Link, Live};
-use crate::protocol::Frame;
+use crate::protocol::KEEP_ALIVE;
 use crate::{paths, server_fns};
 
 const FIRST_WAIT_MS: u32 = 250;
 const LONGEST_WAIT_MS: u32 = 3000;
 /// After two lost keep-alives and a little more, the page says that the server is not answering.
-const STALLED_AFTER_MS: u32 = 2 * Frame::KEEP_ALIVE.as_millis() as u32 + 1000;
+const STALLED_AFTER_MS: u32 = 2 * KEEP_ALIVE.as_millis() as u32 + 1000;
 /// After this much more it starts again, since a connection can die without a word, as when a laptop sleeps.
 const DEAD_AFTER_MS: u32 = 12_000;
 
-pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedReceiver<()>) {
+pub(super) async fn stay_connected(live: Live, mut topic_changes: UnboundedReceiver<()>) {
     let mut wait_ms = FIRST_WAIT_MS;
     loop {
-        converse(live, &mut watch_changes).await;
+        converse(live, &mut topic_changes).await;
         wait_ms = if matches!(live.link.get_untracked(), Link::Live | Link::Stalled) {
             FIRST_WAIT_MS
         } else {
@@ -37,17 +37,17 @@ pub(super) async fn stay_connected(live: Live, mut watch_changes: UnboundedRecei
 }
 
 /// Returns when the connection is lost.
-async fn converse(live: Live, watch_changes: &mut UnboundedReceiver<()>) -> Option<()> {
+async fn converse(live: Live, topic_changes: &mut UnboundedReceiver<()>) -> Option<()> {
     let origin = location().origin().ok()?;
     let mut socket =
         WebSocket::open(&format!("{}{}", origin.replacen("http", "ws", 1), paths::to(paths::SOCKET))).ok()?;
-    let mut watched = None;
+    let mut server_knows_topics = false;
     loop {
         let is_live = live.link.get_untracked() == Link::Live;
         let message = select! {
             message = socket.next().fuse() => Some(message?.ok()?),
-            _ = watch_changes.next() => {
-                watched = None;
+            _ = topic_changes.next() => {
+                server_knows_topics = false;
                 None
             }
             () = TimeoutFuture::new(if is_live { STALLED_AFTER_MS } else { DEAD_AFTER_MS }).fuse() => {
@@ -59,15 +59,15 @@ async fn converse(live: Live, watch_changes: &mut UnboundedReceiver<()>) -> Opti
             }
         };
         if let Some(Message::Text(text)) = message {
-            live.receive(serde_json::from_str(&text).ok()?);
+            live.receive(&text)?;
             if live.link.get_untracked() != Link::Live {
                 live.link.set(Link::Live);
             }
         }
         // The server speaks first, so by then the socket is open.
-        if watched.is_none() && live.link.get_untracked() == Link::Live {
-            let watch = watched.insert(live.watch());
-            socket.send(Message::Text(serde_json::to_string(watch).ok()?)).await.ok()?;
+        if !server_knows_topics && live.link.get_untracked() == Link::Live {
+            server_knows_topics = true;
+            socket.send(Message::Text(live.topics()?)).await.ok()?;
         }
     }
 }

@@ -1,11 +1,13 @@
-use jobdeck_model::{Error, ErrorKind};
+use jobdeck_model::{Error, ErrorKind, QueueName};
 use leptos::prelude::*;
 use leptos::task::spawn_local_scoped_with_cancellation;
 use leptos_router::hooks::{use_navigate, use_query_map};
 use uuid::Uuid;
 
 use crate::actions::is_viewer;
-use crate::components::{ErrorPage, FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, When};
+use crate::components::{
+    ErrorPage, FormError, JobFields, JobForm, Loaded, TextField, Title, Toasts, When, queue_options,
+};
 use crate::live::Live;
 use crate::protocol::WholeJob;
 use crate::{paths, server_fns};
@@ -20,13 +22,15 @@ pub(crate) fn AddPage() -> AnyView {
     let data = Resource::new(
         move || (query.read().get("queue").unwrap_or_default(), query.read().get("from")),
         |(queue, from)| async move {
-            match from {
-                Some(id) => Ok((queue.clone(), Some(server_fns::load_whole_job(queue, id).await?))),
-                None => Ok((queue, None)),
-            }
+            let like = match from {
+                Some(id) => Some(server_fns::load_whole_job(queue.clone(), id).await?),
+                None => None,
+            };
+            Ok((queue, like, server_fns::load_queue_names().await?))
         },
     );
-    view! { <Loaded data page=|(queue, like)| view! { <AddForm queue like /> }.into_any() /> }.into_any()
+    view! { <Loaded data page=|(queue, like, names)| view! { <AddForm queue like names /> }.into_any() /> }
+        .into_any()
 }
 
 /// Browsers make UUIDs of their own only on HTTPS and loopback.
@@ -36,12 +40,10 @@ fn random_id() -> Uuid {
 }
 
 #[component]
-fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
+fn AddForm(queue: String, like: Option<WholeJob>, names: Vec<QueueName>) -> AnyView {
     let (live, toasts, navigate, owner) =
         (Live::get(), Toasts::get(), use_navigate(), Owner::current().unwrap_or_default());
-    let names = Memo::new(move |_| {
-        live.board.read().queues.iter().map(|card| card.summary.name.to_string()).collect::<Vec<_>>()
-    });
+    let (options, names) = (queue_options(&names), StoredValue::new(names));
     let back = queue.parse().map_or_else(|_| paths::to(paths::OVERVIEW), |name| paths::queue(&name));
     let (queue, busy) = (RwSignal::new(queue), RwSignal::new(false));
     let form = JobForm::new(like.as_ref(), Some(When::now()));
@@ -69,7 +71,9 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
         owner.with(|| spawn_local_scoped_with_cancellation(add));
     };
     let is_new_queue = move || {
-        queue.with(|name| !name.trim().is_empty() && !names.read().iter().any(|known| known == name.trim()))
+        queue.with(|name| {
+            !name.trim().is_empty() && !names.read_value().iter().any(|known| known.as_str() == name.trim())
+        })
     };
     view! {
         <Title text="Add job" />
@@ -85,9 +89,7 @@ fn AddForm(queue: String, like: Option<WholeJob>) -> AnyView {
                         <TextField name="queue" label="Queue" hint="Choose one, or name a new one" list="queue-names" value=queue errors=form.errors />
                         <Show when=is_new_queue><p class="outlook">"There is no such queue yet. Adding the job creates it."</p></Show>
                     </div>
-                    <datalist id="queue-names">
-                        <For each=move || names.get() key=Clone::clone let:name><option value=name></option></For>
-                    </datalist>
+                    <datalist id="queue-names">{options}</datalist>
                     <JobFields form />
                     <FormError errors=form.errors />
                     <div class="form-buttons">

@@ -9,7 +9,7 @@ mod why;
 
 use std::sync::Arc;
 
-use jobdeck_model::{ErrorKind, JobState, Status, Watch};
+use jobdeck_model::{ErrorKind, JobState, Status};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
@@ -18,10 +18,10 @@ use self::contents::{ContentPanel, Part};
 use self::settings::Settings;
 use self::timeline::Timeline;
 use self::why::Why;
-use crate::actions::{Actions, JobButtons, Prompt, is_viewer};
+use crate::actions::{Actions, Prompt, is_viewer, job_buttons};
 use crate::components::{Loaded, ProgressBar, StatusMark, Title};
-use crate::live::{Live, Refresher, is_newer};
-use crate::protocol::{Contents, JobUpdate, Line, OpenedJob};
+use crate::live::{Live, Refresher};
+use crate::protocol::{Contents, JobChanges, JobUpdate, Line, OpenedJob, Topic, is_newer};
 use crate::{paths, server_fns};
 
 /// Past this the page starts again from the stored log, which is bounded.
@@ -108,15 +108,17 @@ fn job_view(first: OpenedJob) -> AnyView {
     let (live, queue, id) = (Live::get(), first.state.queue.clone(), first.state.id);
     let shown = Shown::new(first);
     let (job, refresher) = (shown.job, Refresher::new(move || shown.catch_up()));
-    live.follow(Watch { queue: Some(queue.clone()), job: Some(id) }, move |frame| {
-        let mut changed = frame.changed.iter().filter(|job| job.id == id);
-        changed.clone().for_each(|job| shown.hear(job));
-        let has_news =
-            changed.any(|job| job.revision != shown.logged.get_value() || shown.is_deleted.get_untracked());
-        if has_news || frame.resync || frame.removed.contains(&id) {
-            refresher.request();
-        }
-    });
+    let topic = Topic::Jobs { queue: queue.clone(), ids: vec![id], previews: Vec::new() };
+    live.follow(
+        move || Some(topic.clone()),
+        move |JobChanges { states, removed, .. }| {
+            states.iter().for_each(|job| shown.hear(job));
+            let has_logged = states.iter().any(|job| job.revision != shown.logged.get_value());
+            if has_logged || shown.is_deleted.get_untracked() || !removed.is_empty() {
+                refresher.request();
+            }
+        },
+    );
     let show_earlier = Callback::new(move |()| {
         shown.wants_whole_log.set_value(true);
         refresher.request();
@@ -159,12 +161,12 @@ fn job_view(first: OpenedJob) -> AnyView {
 
 #[component]
 fn Buttons(job: RwSignal<JobState>) -> AnyView {
-    let actions = Actions::get();
+    let (live, actions) = (Live::get(), Actions::get());
     let can_edit = Memo::new(move |_| job.read().status.can_edit());
     view! {
-        <div class="page-buttons" hidden=is_viewer()>
-            <JobButtons job />
-            <button data-key="e" disabled=move || !can_edit.get() on:click=move |_| actions.ask_to_edit(&job.read_untracked())>"Edit"</button>
+        <div class="page-buttons" hidden=is_viewer() on:click=move |event| actions.press(&event, job.get_untracked())>
+            {move || job_buttons(&job.read(), live.ticking_now(), false)}
+            <button data-key="e" disabled=move || !can_edit.get()>"Edit"</button>
             <a class="button" href=job.with_untracked(|job| paths::clone(&job.queue, job.id))>"Clone"</a>
             <a class="key-only" data-key="a" href=job.with_untracked(|job| paths::add_to(&job.queue))></a>
             <button on:click=move |_| actions.ask(Prompt::Delete(job.get_untracked()))>"Delete"</button>

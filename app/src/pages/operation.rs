@@ -1,14 +1,14 @@
 //! One bulk operation: how far it is, and how its first jobs fared.
 
-use jobdeck_model::{BulkAction, JobSummary, Operation, OperationState, Selection, StatusFilter, Watch};
+use jobdeck_model::{BulkAction, Operation, OperationState, Selection, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
 use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, title, totals};
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::{JobRow, Loaded, Row, Title};
+use crate::components::{Loaded, Row, Title, job_row};
 use crate::live::{Live, Refresher, local_date};
-use crate::protocol::OperationReport;
+use crate::protocol::{JobChanges, ListedJob, OperationReport, Topic};
 use crate::{paths, server_fns, words};
 
 #[component]
@@ -64,10 +64,10 @@ fn facts(operation: &Operation, live: Live) -> Vec<(&'static str, String)> {
 }
 
 /// Counts the jobs by status, as in "9 completed, 1 gave up".
-fn fates(jobs: &[JobSummary], live: Live) -> String {
+fn fates(jobs: &[ListedJob], live: Live) -> String {
     let now = live.ticking_now();
     let part = |list: StatusFilter| {
-        let count = jobs.iter().filter(|job| job.listed_under(now) == list).count();
+        let count = jobs.iter().filter(|job| job.state.listed_under(now) == list).count();
         (count > 0).then(|| format!("{count} {}", words::status(list).to_lowercase()))
     };
     words::LISTS.into_iter().rev().filter_map(part).collect::<Vec<String>>().join(", ")
@@ -81,24 +81,19 @@ fn operation_view(first: OperationReport) -> AnyView {
     follow_operations(refresher);
     let operation = Memo::new(move |_| report.read().operation.clone());
     let jobs = Memo::new(move |_| report.read().first_jobs.clone());
-    live.follow(Watch { queue: Some(queue.clone()), job: None }, move |frame| {
-        let (known, changed) =
-            (operation.read_untracked(), |id| frame.changed.iter().any(|job| job.id == id));
-        let is_starting = known.state == OperationState::Running && known.first_jobs.is_empty();
-        if frame.resync
-            || known.first_jobs.iter().copied().any(changed)
-            || (is_starting && !frame.changed.is_empty())
-        {
-            refresher.request();
-        }
-    });
-    let row = move |first: JobSummary| {
-        let row = Row::new(&first);
+    let (ids, own_queue) = (Memo::new(move |_| operation.read().first_jobs.clone()), queue.clone());
+    let topic = move || Some(Topic::Jobs { queue: own_queue.clone(), ids: ids.get(), previews: Vec::new() });
+    live.follow(topic, move |_: JobChanges| refresher.request());
+    let row = move |first: ListedJob| {
+        let row = Row::new(first);
         let followed = row.clone();
         Effect::new(move || {
-            jobs.read().iter().filter(|job| job.id == first.id).for_each(|job| followed.refresh(job))
+            jobs.get()
+                .into_iter()
+                .filter(|job| job.state.id == followed.id)
+                .for_each(|job| followed.update(job))
         });
-        view! { <JobRow row /> }
+        job_row(row, None)
     };
     let fact = |(label, text): (&'static str, String)| view! { <div><dt>{label}</dt><dd>{text}</dd></div> };
     view! {
@@ -124,7 +119,7 @@ fn operation_view(first: OperationReport) -> AnyView {
                         <h2>{move || format!("The first {}", jobs.read().len())}</h2>
                         <span class="quiet">{move || fates(&jobs.read(), live)}</span>
                     </header>
-                    <ol><For each=move || jobs.get() key=|job| job.id children=row /></ol>
+                    <ol><For each=move || jobs.get() key=|job| job.state.id children=row /></ol>
                 </section>
             </Show>
             <section class="panel" aria-label="Details">

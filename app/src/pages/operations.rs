@@ -36,7 +36,7 @@ fn operations_view(first: Vec<Operation>) -> AnyView {
 
 pub(super) fn follow_operations(refresher: Refresher) {
     let (live, actions) = (Live::get(), Actions::get());
-    refresher.when(Memo::new(move |_| Some(live.board.read().operations.clone())));
+    refresher.when(Memo::new(move |_| Some(live.store.read().operations_digest)));
     actions.on_operated(move || refresher.request());
 }
 

@@ -5,25 +5,32 @@ mod sparkline;
 
 use jobdeck_model::{QueueName, QueueOverview, StatusFilter};
 use leptos::prelude::*;
+use leptos_router::NavigateOptions;
+use leptos_router::hooks::{use_location, use_navigate};
 
 use self::attention::Attention;
 use self::sparkline::Sparkline;
 use crate::actions::is_viewer;
-use crate::components::{ProgressBar, Snippet, Title};
+use crate::components::{Pager, ProgressBar, Snippet, Title};
 use crate::live::{Live, local_date};
+use crate::protocol::{Listing, OverviewQuery};
 use crate::{paths, words};
 
 #[component]
 pub(crate) fn OverviewPage() -> AnyView {
-    let live = Live::get();
-    let names = Memo::new(move |_| {
-        live.board.read().queues.iter().map(|card| card.summary.name.clone()).collect::<Vec<_>>()
-    });
-    let typed = RwSignal::new(String::new());
-    let shown = Memo::new(move |_| {
-        let part = typed.read().trim().to_lowercase();
-        let has_part = |name: &&QueueName| name.as_str().to_lowercase().contains(&part);
-        names.read().iter().filter(has_part).cloned().collect::<Vec<QueueName>>()
+    let (live, address, navigate) = (Live::get(), use_location().search, use_navigate());
+    let query = Memo::new(move |_| OverviewQuery::of(&address.read()));
+    let listing = Memo::new(move |_| live.listing.get().unwrap_or_default());
+    let (has_queues, paging) =
+        (move || listing.read().has_queues, Signal::derive(move || listing.read().paging));
+    let is_new_store =
+        move || live.listing.read().as_ref().is_some_and(|all| !all.has_queues && all.preparing.is_empty());
+    let filter_by = move |part: String| {
+        let path = paths::overview(&part, 1, query.read_untracked().all_concerns);
+        navigate(&path, NavigateOptions { replace: true, scroll: false, ..paths::as_given() });
+    };
+    let path = Callback::new(move |page| {
+        query.with(|query| paths::overview(&query.filter, page, query.all_concerns))
     });
     let heading = |filter: StatusFilter| {
         view! { <th scope="col" class="count" data-status=filter.as_str()><i class="dot"></i>{words::status(filter)}</th> }
@@ -39,16 +46,18 @@ pub(crate) fn OverviewPage() -> AnyView {
                     data-key="/"
                     aria-label="Filter the queues"
                     placeholder="Filter"
-                    hidden=move || names.read().is_empty()
-                    on:input:target=move |event| typed.set(event.target().value())
+                    hidden=move || !has_queues()
+                    value=query.get_untracked().filter
+                    prop:value=move || query.get().filter
+                    on:input:target=move |event| filter_by(event.target().value())
                 />
                 <a class="button primary" data-key="a" hidden=is_viewer() href=paths::to(paths::ADD)>"Add job"</a>
             </div>
         </div>
-        <Preparing />
-        <Show when=move || names.read().is_empty() && live.board.read().preparing.is_empty()><FirstSteps /></Show>
-        <Show when=move || !names.read().is_empty()>
-            <Attention />
+        <Preparing listing />
+        <Show when=is_new_store><FirstSteps /></Show>
+        <Show when=has_queues>
+            <Attention query />
             <section class="panel" aria-label="Queues">
                 <table class="queues">
                     <thead>
@@ -61,12 +70,13 @@ pub(crate) fn OverviewPage() -> AnyView {
                         </tr>
                     </thead>
                     <tbody>
-                        <For each=move || shown.get() key=Clone::clone let:name>
+                        <For each=move || listing.get().queues key=Clone::clone let:name>
                             <QueueRow name />
                         </For>
                     </tbody>
                 </table>
-                <Show when=move || shown.read().is_empty()><p class="empty">"No queue has that in its name."</p></Show>
+                <Show when=move || listing.read().queues.is_empty()><p class="empty">"No queue has that in its name."</p></Show>
+                <Pager paging path />
             </section>
         </Show>
     }
@@ -75,9 +85,8 @@ pub(crate) fn OverviewPage() -> AnyView {
 
 /// Large tables, while they are indexed and counted for the first time.
 #[component]
-fn Preparing() -> AnyView {
-    let live = Live::get();
-    let queues = Memo::new(move |_| live.board.read().preparing.clone());
+fn Preparing(listing: Memo<Listing>) -> AnyView {
+    let queues = Memo::new(move |_| listing.read().preparing.clone());
     let item = |(name, indexed): (QueueName, Option<f64>)| {
         let doing = if indexed.is_some() {
             "Building indexes. Its list and Jobdeck's workers wait for them"

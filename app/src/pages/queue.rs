@@ -4,9 +4,10 @@ mod bulk_buttons;
 mod charts;
 mod list;
 mod plot;
+mod rows;
 mod search_box;
 
-use jobdeck_model::{ListQuery, Page, QueueName, StatusFilter};
+use jobdeck_model::{ListQuery, QueueName, StatusFilter};
 use leptos::prelude::*;
 use leptos_router::hooks::{use_location, use_params_map, use_query_map};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,7 @@ use self::search_box::SearchBox;
 use crate::actions::{ConcurrencyButton, PauseButton, is_viewer};
 use crate::components::{Loaded, Title};
 use crate::live::Live;
+use crate::protocol::JobPage;
 use crate::{paths, server_fns, words};
 
 /// Which page of which list is showing. All of it is in the URL.
@@ -34,9 +36,8 @@ struct Place {
 struct TypedSearch(RwSignal<String>);
 
 impl Place {
-    async fn load(&self) -> jobdeck_model::Result<Page> {
-        let query = ListQuery::new(self.filter).search(&self.search).after(self.cursor.clone());
-        server_fns::list_jobs(self.queue.clone(), query).await
+    fn query(&self) -> ListQuery {
+        ListQuery::new(self.filter).search(&self.search).after(self.cursor.clone())
     }
 
     fn path(&self, cursor: Option<&str>) -> String {
@@ -60,7 +61,7 @@ pub(crate) fn QueuePage() -> AnyView {
         |place| async move {
             let place = place?;
             // A bad search is no trouble with the page, which stays for it to be mended.
-            match place.load().await {
+            match server_fns::list_jobs(place.queue.clone(), place.query()).await {
                 Err(error) if error.field() != Some("search") => Err(error),
                 page => Ok((place, page)),
             }
@@ -70,7 +71,7 @@ pub(crate) fn QueuePage() -> AnyView {
     // The head and the rail are built apart from the list, so that they keep the focus while it is replaced.
     let known = Memo::new(move |_| {
         let name = place.get().ok()?.queue;
-        live.board.read().queues.iter().any(|card| card.summary.name == name).then_some(name)
+        live.has_card(&name).then_some(name)
     });
     let filter = Signal::derive(move || place.get().map(|place| place.filter).unwrap_or_default());
     let search = Memo::new(move |_| place.get().map(|place| place.search).unwrap_or_default());
@@ -88,7 +89,7 @@ pub(crate) fn QueuePage() -> AnyView {
     .into_any()
 }
 
-fn list_or_objection((place, page): (Place, jobdeck_model::Result<Page>)) -> AnyView {
+fn list_or_objection((place, page): (Place, jobdeck_model::Result<JobPage>)) -> AnyView {
     match page {
         Ok(page) => view! { <JobList place page /> }.into_any(),
         Err(error) => view! { <p class="panel field-error" id="search-error" role="alert">{error.reason().to_owned()}</p> }.into_any(),

@@ -2,11 +2,12 @@
 
 use jobdeck_model::{Missed, Overlap, QueueName, Run, RunKind, ScheduleReport, Status, StatusFilter};
 use leptos::prelude::*;
+use leptos_router::hooks::use_location;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::{Loaded, Moment, Snippet, StableList, Title};
-use crate::live::{Live, Refresher, local_date};
-use crate::protocol::ScheduleAction;
+use crate::components::{Loaded, Moment, Pager, Snippet, StableList, Title};
+use crate::live::{Live, local_date};
+use crate::protocol::{Paging, ScheduleAction, ScheduleChanges, Topic};
 use crate::{paths, server_fns, words};
 
 const EXAMPLE: &str =
@@ -14,14 +15,34 @@ const EXAMPLE: &str =
 
 #[component]
 pub(crate) fn SchedulesPage() -> AnyView {
-    let data = Resource::new(|| (), |()| server_fns::load_schedules());
+    let address = use_location().search;
+    let page = Memo::new(move |_| paths::page_in(&address.read()));
+    let data = Resource::new(move || page.get(), server_fns::load_schedules);
     view! { <Loaded data page=schedules_view /> }.into_any()
 }
 
-fn schedules_view(first: Vec<ScheduleReport>) -> AnyView {
-    let (schedules, actions) = (RwSignal::new(first), Actions::get());
-    let refresher = Refresher::of(schedules, server_fns::load_schedules).every(1);
-    actions.on_operated(move || refresher.request());
+fn schedules_view((first, paging): (Vec<ScheduleReport>, Paging)) -> AnyView {
+    let (schedules, actions, page) = (RwSignal::new(first), Actions::get(), paging.page);
+    let paging = RwSignal::new(paging);
+    // Following the page anew has the server read it at once, so that someone's own change shows without delay.
+    let topic = move || {
+        actions.track_operated();
+        Some(Topic::Schedules(page))
+    };
+    Live::get().follow(topic, move |ScheduleChanges { listed, reports }| {
+        let mut shown = schedules.write();
+        let names = match listed {
+            Some((names, latest)) => {
+                paging.set(latest);
+                names
+            }
+            None => shown.iter().map(|report| report.schedule.name.clone()).collect(),
+        };
+        let latest = |name: &String| {
+            reports.iter().chain(&*shown).find(|report| report.schedule.name == *name).cloned()
+        };
+        *shown = names.iter().filter_map(latest).collect();
+    });
     let is_admin = Live::get().rights.read_value().can_administer;
     view! {
         <Title text="Schedules" />
@@ -43,6 +64,7 @@ fn schedules_view(first: Vec<ScheduleReport>) -> AnyView {
                     <Snippet text=EXAMPLE.to_owned() />
                 </div>
             </Show>
+            <Pager paging path=Callback::new(paths::schedules) />
         </section>
     }
     .into_any()

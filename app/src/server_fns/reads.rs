@@ -3,18 +3,30 @@
 #[cfg(feature = "ssr")]
 use jobdeck_admin::{audit_trail, error_groups, explain, history, inspect, operations::Operations};
 use jobdeck_model::{
-    AuditPage, Circumstances, ErrorGroup, History, JobId, ListQuery, Operation, Page, Period, QueueName,
-    Result,
+    AuditPage, Circumstances, ErrorGroup, History, JobId, ListQuery, Operation, Period, QueueName, Result,
 };
 
 #[cfg(feature = "ssr")]
 use super::{Backend, Jobdeck, diff, job_update, refusal, workers};
-use crate::protocol::{DiffLine, JobUpdate, OpenedJob, OperationReport, Rights, WholeJob, WorkerReport};
+use crate::protocol::{
+    DiffLine, JobPage, JobUpdate, OpenedJob, OperationReport, Rights, WholeJob, WorkerReport,
+};
 
 server_fns!(
     #[call("read-list", needs = Read)]
-    async fn list_jobs(client: Jobdeck, queue: QueueName, query: ListQuery) -> Result<Page> {
-        client.existing_queue(queue).await?.list(&query).await
+    async fn list_jobs(client: Jobdeck, queue: QueueName, query: ListQuery) -> Result<JobPage> {
+        Ok(client.existing_queue(queue).await?.list(&query).await?.into())
+    }
+
+    #[call("read-queue-names", needs = Read)]
+    async fn load_queue_names(client: Jobdeck) -> Result<Vec<QueueName>> {
+        client.queue_names().await
+    }
+
+    /// What was set for all of the queue's workers.
+    #[call("read-concurrency", needs = Read)]
+    async fn load_concurrency(client: Jobdeck, queue: QueueName) -> Result<Option<usize>> {
+        Ok(client.existing_queue(queue).await?.summary().await?.concurrency)
     }
 
     #[call("read-job", needs = Read)]
@@ -106,7 +118,9 @@ server_fns!(
         // The queue may have been deleted since.
         if let Ok(queue) = client.existing_queue(&operation.queue).await {
             let summaries = operation.first_jobs.iter().map(|id| inspect::summary_of(&queue, *id));
-            first_jobs.extend(futures::future::try_join_all(summaries).await?.into_iter().flatten());
+            first_jobs.extend(
+                futures::future::try_join_all(summaries).await?.into_iter().flatten().map(Into::into),
+            );
         }
         Ok(OperationReport { operation, first_jobs })
     }

@@ -9,12 +9,12 @@ use jobdeck_model::{Result, Schedule, ScheduleReport};
 
 #[cfg(feature = "ssr")]
 use super::{Backend, Jobdeck};
-use crate::protocol::ScheduleAction;
+use crate::protocol::{Paging, ScheduleAction};
 
 server_fns!(
     #[call("read-schedules", needs = Read)]
-    async fn load_schedules(client: Jobdeck) -> Result<Vec<ScheduleReport>> {
-        Schedules { client: &client }.all().await
+    async fn load_schedules(client: Jobdeck, page: usize) -> Result<(Vec<ScheduleReport>, Paging)> {
+        Ok(Paging::cut(Schedules { client: &client }.all().await?, page))
     }
 
     /// The expression in words, and its next times.

@@ -52,6 +52,12 @@ pub enum Reading {
     Indexing(f64),
 }
 
+/// How many of `workers` serve the queue, and how many slots those have.
+pub fn capacity(queue: &QueueName, workers: &[WorkerInfo]) -> (usize, usize) {
+    let own = workers.iter().filter(|worker| worker.queue == *queue);
+    (own.clone().count(), own.map(|worker| worker.concurrency).sum())
+}
+
 /// Reads a queue's figures. `trends` come from the previous reading, and are reused while they are fresh.
 pub async fn read(
     queue: &Queue,
@@ -72,8 +78,7 @@ pub async fn read(
             .first()
             .map(|job| job.date_enable),
     };
-    let own = workers.iter().filter(|worker| worker.queue == summary.name);
-    let (workers, slots) = (own.clone().count(), own.map(|worker| worker.concurrency).sum());
+    let (workers, slots) = capacity(&summary.name, workers);
     let is_stuck = oldest_ready.is_some() && workers == 0 && summary.counts.active == 0;
     let blocker = if is_stuck { node_notices::blocker(queue.context()).await? } else { None };
     let trends = match trends.filter(|trends| trends.read_at.elapsed() < TRENDS_EVERY) {

@@ -8,7 +8,7 @@ use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use jobdeck_app::paths;
-use jobdeck_app::protocol::Opening;
+use jobdeck_app::protocol::{Opening, Scope};
 use jobdeck_app::server_fns::Backend;
 use leptos::nonce::use_nonce;
 use leptos::prelude::{provide_context, use_context};
@@ -37,8 +37,9 @@ pub async fn render(
     if let Ok(whole) = paths::to(request.uri().path_and_query().map_or("/", |path| path.as_str())).parse() {
         *request.uri_mut() = whole;
     }
+    let scope = Scope::of(request.uri().path(), request.uri().query().unwrap_or_default());
     let opening = Opening {
-        board: caller.hub.fresh_board().await,
+        board: caller.hub.opening_board(&scope).await,
         now: caller.client.now(),
         origin,
         rights: caller.rights(),

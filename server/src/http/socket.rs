@@ -5,20 +5,22 @@ use std::time::Duration;
 
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
-use jobdeck::{Event, JobId, JobState};
-use jobdeck_app::protocol::Frame;
+use jobdeck_app::protocol::{Frame, KEEP_ALIVE, Topic};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Caller;
-use crate::live::News;
+use crate::live::Subscription;
 
-/// A page shows fewer rows than this, so loading them again is cheaper than being told of every change.
-const MOST_JOBS_PER_FRAME: usize = 200;
-const LONGEST_MESSAGE: usize = 1024;
+/// Room for a search, and the ids of a page of rows twice over.
+const LONGEST_MESSAGE: usize = 16 * 1024;
+/// A page follows three at most, and as many again for a moment while it gives way to the next.
+const MOST_TOPICS: usize = 8;
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 
 pub async fn open(caller: Caller, upgrade: WebSocketUpgrade) -> Response {
-    let upgrade = upgrade.max_message_size(LONGEST_MESSAGE).read_buffer_size(LONGEST_MESSAGE);
+    let upgrade = upgrade.max_message_size(LONGEST_MESSAGE).read_buffer_size(1024);
     upgrade.on_upgrade(async move |socket| {
         tokio::select! {
             _ = converse(socket, &caller) => {}
@@ -29,43 +31,27 @@ pub async fn open(caller: Caller, upgrade: WebSocketUpgrade) -> Response {
 
 /// Returns when the page has gone.
 async fn converse(mut socket: WebSocket, caller: &Caller) -> Option<()> {
-    let (mut viewer, mut boards) = (caller.hub.viewer(), caller.hub.boards());
-    let mut frame = Frame { board: Some(caller.hub.fresh_board().await), ..Frame::default() };
+    let (sender, mut frames) = mpsc::channel::<String>(1);
+    let mut tasks: HashMap<u32, AbortOnDropHandle<Option<()>>> = HashMap::new();
+    let subscribe = |number: u32, topic: Topic| {
+        let (client, hub, frames) = (caller.client.clone(), caller.hub.clone(), sender.clone());
+        AbortOnDropHandle::new(tokio::spawn(Subscription { number, client, hub, frames }.serve(topic)))
+    };
+    let sign_of_life = || serde_json::to_string(&Frame::<()> { now: caller.client.now(), news: None }).ok();
+    let mut frame = sign_of_life()?;
     loop {
-        frame.now = caller.client.now();
-        let message = Message::text(serde_json::to_string(&frame).ok()?);
-        timeout(STUCK_AFTER, socket.send(message)).await.ok()?.ok()?;
+        timeout(STUCK_AFTER, socket.send(Message::text(frame))).await.ok()?.ok()?;
         frame = tokio::select! {
-            message = socket.recv() => match message?.ok()? {
-                Message::Text(text) => {
-                    viewer.watch = serde_json::from_str(&text).ok()?;
-                    Frame { resync: true, ..Frame::default() }
+            message = socket.recv() => {
+                if let Message::Text(text) = message?.ok()? {
+                    let topics: Vec<(u32, Topic)> = serde_json::from_str(&text).ok()?;
+                    let task = |(number, topic)| (number, tasks.remove(&number).unwrap_or_else(|| subscribe(number, topic)));
+                    tasks = topics.into_iter().take(MOST_TOPICS).map(task).collect();
                 }
-                _ => Frame::default(),
-            },
-            news = viewer.next(), if viewer.watch.queue.is_some() => coalesced(news),
-            _ = boards.changed() => Frame { board: Some(boards.borrow_and_update().clone()), ..Frame::default() },
-            () = sleep(Frame::KEEP_ALIVE) => Frame::default(),
+                sign_of_life()?
+            }
+            frame = frames.recv() => frame?,
+            () = sleep(KEEP_ALIVE) => sign_of_life()?,
         };
-    }
-}
-
-fn coalesced(news: News) -> Frame {
-    let mut latest: HashMap<JobId, Option<&JobState>> = HashMap::new();
-    for (_, event) in &news.events {
-        match event {
-            Event::Job(_, job) => latest.insert(job.id, Some(job)),
-            Event::Removed(id) => latest.insert(*id, None),
-            _ => None,
-        };
-        if latest.len() > MOST_JOBS_PER_FRAME {
-            return Frame { resync: true, ..Frame::default() };
-        }
-    }
-    Frame {
-        changed: latest.values().flatten().map(|job| (*job).clone()).collect(),
-        removed: latest.iter().filter(|(_, job)| job.is_none()).map(|(id, _)| *id).collect(),
-        resync: news.missed_some,
-        ..Frame::default()
     }
 }

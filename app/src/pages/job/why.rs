@@ -81,7 +81,7 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
             Remedy::RunBlocker => on(blocker, Action::RunNow),
             Remedy::LowerBlocker => on(blocker, Action::SetPriority(Priority::Lowest)),
             Remedy::CancelAgain => actions.ask(Prompt::Cancel(job.get_untracked())),
-            Remedy::MoreSlots => actions.ask(Prompt::Concurrency(queue.get_value())),
+            Remedy::MoreSlots => actions.ask_for_concurrency(queue.get_value()),
             Remedy::Resume => actions.without_asking(actions.control(queue.get_value(), QueueAction::Resume)),
             Remedy::StartWorker => {}
         }

@@ -23,7 +23,11 @@ pub(super) fn Sparkline(counts: Memo<Vec<u64>>) -> AnyView {
         let point = |(at, count): (usize, &f64)| {
             format!("{:.1},{:.1} ", at as f64 * step, HEIGHT - 1.0 - count / highest * (HEIGHT - 4.0))
         };
-        counts.iter().enumerate().map(point).collect::<String>()
+        // A level stretch needs only its ends, and most queues are idle.
+        let is_corner = |(at, count): &(usize, &f64)| {
+            *at == 0 || counts.get(at - 1) != Some(count) || counts.get(at + 1) != Some(count)
+        };
+        counts.iter().enumerate().filter(is_corner).map(point).collect::<String>()
     });
     let per_minute = move || {
         let last_minute = counts.read().iter().rev().take(STRETCHES_PER_MINUTE).sum::<u64>();

@@ -1,0 +1,92 @@
+//! The part of the hub's figures that one page shows.
+
+use jobdeck_model::{JobId, QueueName, QueueOverview};
+use serde::{Deserialize, Serialize};
+
+use super::Paging;
+use crate::concerns::Concern;
+use crate::paths;
+
+/// Which queues' figures a page needs. It follows from the page's address.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    NoQueue,
+    Queue(QueueName),
+    Overview(OverviewQuery),
+}
+
+impl Scope {
+    /// `path` includes the base path.
+    pub fn of(path: &str, query: &str) -> Self {
+        match paths::steps(path)[..] {
+            [] => Self::Overview(OverviewQuery::of(query)),
+            ["queues", name, ..] => name.parse().map_or(Self::NoQueue, Self::Queue),
+            _ => Self::NoQueue,
+        }
+    }
+}
+
+/// What the overview's address asks for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OverviewQuery {
+    /// A part of the queues' names.
+    pub(crate) filter: String,
+    pub(crate) page: usize,
+    pub(crate) all_concerns: bool,
+}
+
+impl OverviewQuery {
+    pub(crate) fn of(query: &str) -> Self {
+        Self {
+            filter: paths::parameter(query, "filter")
+                .chars()
+                .take(jobdeck_model::limits::SEARCH_BYTES)
+                .collect(),
+            page: paths::page_in(query),
+            all_concerns: paths::parameter(query, "attention") == "all",
+        }
+    }
+}
+
+/// A page's figures, or those of them that have changed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Board {
+    pub(crate) store: Option<StoreStatus>,
+    pub(crate) cards: Vec<QueueOverview>,
+    /// The page's queue, if it has no card.
+    pub(crate) missing: Option<QueueName>,
+    pub(crate) listing: Option<Listing>,
+    pub(crate) attention: Option<Attention>,
+}
+
+/// What every page shows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoreStatus {
+    pub(crate) url: String,
+    /// Why the store cannot be reached.
+    pub(crate) outage: Option<String>,
+    pub(crate) running_operations: usize,
+    /// Changes whenever an operation does that is running or has halted lately.
+    pub(crate) operations_digest: u64,
+}
+
+/// The overview's table.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(crate) queues: Vec<QueueName>,
+    pub(crate) paging: Paging,
+    /// Whether any queue has a card, whatever the filter.
+    pub(crate) has_queues: bool,
+    /// Queues that have no card yet, and how far their indexes are.
+    pub(crate) preparing: Vec<(QueueName, Option<f64>)>,
+}
+
+/// What the overview says needs someone to look at it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Attention {
+    /// Operations, each with its queue and why it halted.
+    pub(crate) halted: Vec<(JobId, QueueName, String)>,
+    /// The worst first.
+    pub(crate) concerns: Vec<(Concern, QueueName)>,
+    pub(crate) left_out: usize,
+}
