@@ -1,7 +1,7 @@
 //! The code of each page is in a bundle, which the browser fetches when it first needs it.
 //!
 //! Code that some bundles share becomes a file for that set of bundles, so each further bundle about doubles the number
-//! of files. That is why the smaller pages share one.
+//! of files. That is why the smaller pages share bundles, in a way that keeps those about equal in size.
 
 use jobdeck_model::{Error, ErrorKind};
 use leptos::prelude::*;
@@ -54,10 +54,10 @@ bundles! {
     Queue: ["queues", _] => QueuePage, queue_page in queue;
     Job: ["queues", _, "jobs", _] => JobPage, job_page in job;
     Add: ["add"] => AddPage, add_page in forms;
-    Errors: ["errors"] => ErrorsPage, errors_page in others;
+    Errors: ["errors"] => ErrorsPage, errors_page in overview;
     Operations: ["operations"] => OperationsPage, operations_page in others;
     Operation: ["operations", _] => OperationPage, operation_page in others;
-    Workers: ["workers"] => WorkersPage, workers_page in others;
+    Workers: ["workers"] => WorkersPage, workers_page in overview;
     Schedules: ["schedules"] => SchedulesPage, schedules_page in others;
     Audit: ["audit"] => AuditPage, audit_page in others;
 }

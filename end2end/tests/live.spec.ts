@@ -146,11 +146,11 @@ test("a page that is first opened while the server is away opens when it is back
   const address = new URL(server.origin).host;
   await server.stop();
   await expect(badge(page)).toHaveText("Reconnecting");
-  await page.getByRole("link", { name: "Workers", exact: true }).click();
+  await page.getByRole("link", { name: "Schedules", exact: true }).click();
   await expect(page.getByText("This page will open when the server answers again.")).toBeVisible();
 
   await server.start(address);
-  await expect(page.getByRole("heading", { name: "Workers", level: 1 })).toBeVisible();
+  await expect(page.getByRole("heading", { name: "Schedules", level: 1 })).toBeVisible();
   await expect(badge(page)).toHaveText("Live");
 });
 

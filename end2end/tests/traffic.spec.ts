@@ -53,6 +53,24 @@ test("rows are pushed with their previews, and held rows that have left the page
   await expect(page.getByRole("link", { name: "Next page" })).toBeVisible();
 });
 
+test("rows that stay are not touched when others come", async ({ page, server }) => {
+  await server.api("POST", "/queues/idle/jobs", Array(3).fill({ payload: 1, delay: "2d 30m" }));
+  await visit(page, `${server.origin}/queues/idle`);
+  const touched = await page.locator(".list ol").evaluateHandle((list) => {
+    const [old, changes] = [[...list.children], [] as string[]];
+    new MutationObserver((records) => {
+      const nodes = records.flatMap((record) => [record.target, ...record.removedNodes]);
+      changes.push(
+        ...nodes.filter((node) => old.some((row) => row.contains(node))).map((node) => node.nodeName),
+      );
+    }).observe(list, { subtree: true, childList: true, attributes: true });
+    return changes;
+  });
+  await server.api("POST", "/queues/idle/jobs", Array(4).fill({ payload: "fresh" }));
+  await expect(page.locator(".job-row", { hasText: "fresh" })).toHaveCount(4);
+  expect(await touched.jsonValue()).toEqual([]);
+});
+
 test("a search and a later page gain and lose rows", async ({ page, server }) => {
   const later = numbered("Job", 52).map((name, n) => ({ name, payload: n, delay: `${n + 1}h` }));
   await server.api("POST", "/queues/idle/jobs", later);

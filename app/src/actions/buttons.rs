@@ -4,12 +4,13 @@ use leptos::prelude::*;
 use web_sys::{Element, MouseEvent};
 
 use super::{Actions, Prompt, is_viewer};
+use crate::components::Part;
 use crate::live::Live;
 use crate::protocol::{Action, QueueAction};
 
 /// The buttons that move a job along, as far as its status allows. Each keeps its place when the others go.
 /// They have no listeners, since a busy list makes hundreds of rows a second: their parent calls [`Actions::press`].
-pub(crate) fn job_buttons(job: &JobState, now: DateTime<Utc>, in_row: bool) -> AnyView {
+pub(crate) fn job_buttons(job: &JobState, now: DateTime<Utc>, in_row: bool) -> Vec<Part> {
     let (status, may_act) = (job.status, !is_viewer());
     // In a row Retry shares a place with Delay, and not with "Run now", where a second click could land on it.
     // Where both apply, only its key is left.
@@ -21,11 +22,13 @@ pub(crate) fn job_buttons(job: &JobState, now: DateTime<Utc>, in_row: bool) -> A
         ("c", "Cancel", "small cancel", status.can_cancel()),
         ("e", "", "key-only", in_row && status.can_edit()),
     ];
-    let button = |(key, label, row_class, applies): (&'static str, &'static str, &'static str, bool)| {
+    let button = |(key, label, row_class, _): (&'static str, &'static str, &'static str, bool)| {
         let class = if in_row { row_class } else { "" };
-        (applies && may_act).then(|| view! { <button class=class data-key=key>{label}</button> })
+        Part::new(key, class, move |class| {
+            view! { <button class=class data-key=key>{label}</button> }.into_any()
+        })
     };
-    buttons.map(button).into_any()
+    buttons.into_iter().filter(|(.., applies)| *applies && may_act).map(button).collect()
 }
 
 /// The shortcut of the control that was clicked.

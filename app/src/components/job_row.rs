@@ -5,6 +5,7 @@ use jobdeck_model::{JobId, JobState, Priority, Status};
 use leptos::prelude::*;
 
 use super::marks::{moment, progress_bar, status_mark};
+use super::{Part, Parts, following};
 use crate::actions::{Actions, job_buttons, pressed_key};
 use crate::live::Live;
 use crate::protocol::{ListedJob, is_newer};
@@ -64,38 +65,66 @@ fn key_time(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>)
     }
 }
 
-/// `is_ticked` is `None` in a list whose rows cannot be selected.
-fn cells(live: Live, Shown { job, is_deleted }: &Shown, is_ticked: Option<bool>) -> AnyView {
-    let (preview, job, now) = (&job.preview, &job.state, live.ticking_now());
-    let tick = is_ticked.map(|is_ticked| {
-        view! { <input type="checkbox" data-key="x" aria-label=format!("Select {}", job.name) prop:checked=is_ticked /> }
-    });
+/// A cell whose content is parts of its own. It is drawn again only if one of those is.
+fn cell(class: &'static str, parts: Vec<Part>) -> Part {
+    Part::new(class, Parts(parts), move |parts| view! { <div class=class>{parts}</div> }.into_any())
+}
+
+fn text(class: &'static str, text: String) -> Part {
+    Part::new(class, text, move |text| view! { <span class=class>{text}</span> }.into_any())
+}
+
+fn tick(job: &JobState, is_ticked: bool) -> Part {
+    Part::new("tick", (format!("Select {}", job.name), is_ticked), |(label, is_ticked)| {
+        view! { <input type="checkbox" data-key="x" aria-label=label prop:checked=is_ticked /> }.into_any()
+    })
+}
+
+fn name(job: &JobState, is_deleted: bool) -> Part {
     let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
-    let tags = [priority, job.repeats().then_some("repeats")];
-    let tags = tags.map(|tag| tag.map(|tag| view! { <span class="tag">{tag}</span> }));
-    let name_class = if job.name == job.id.to_string() { "name mono" } else { "name" };
-    let second_class = if job.error.is_some() { "second error" } else { "second" };
-    let second = job.error.as_ref().or(preview.as_ref()).cloned().unwrap_or_default();
-    let (word, timing) = match key_time(job, now) {
-        _ if job.status == Status::Active => (None, progress_bar(job.progress, "active")),
-        (word, time) => (Some(word), moment(live, time)),
+    let tags: Vec<&'static str> = priority.into_iter().chain(job.repeats().then_some("repeats")).collect();
+    let (queue, id) = (job.queue.clone(), job.id);
+    Part::new("name", (job.name.clone(), tags, is_deleted), move |(name, tags, is_deleted)| {
+        let class = if name == id.to_string() { "name mono" } else { "name" };
+        let tags = tags.into_iter().map(|tag| view! { <span class="tag">{tag}</span> }).collect_view();
+        view! {
+            <span class=if is_deleted { "first deleted" } else { "first" }>
+                <a class=class href=paths::job(&queue, id)>{name}</a>{tags}
+            </span>
+        }
+        .into_any()
+    })
+}
+
+fn tries(job: &JobState) -> Part {
+    Part::new("tries", words::tries(job), |tries| {
+        view! { <span class="tries" title="The current or last try, of how many there may be">{tries}</span> }
+            .into_any()
+    })
+}
+
+/// `is_ticked` is `None` in a list whose rows cannot be selected.
+fn cells(live: Live, Shown { job, is_deleted }: &Shown, is_ticked: Option<bool>) -> Parts {
+    let (preview, job, now) = (&job.preview, &job.state, live.ticking_now());
+    let second = match &job.error {
+        Some(error) => text("second error", error.clone()),
+        None => text("second", preview.clone().unwrap_or_default()),
     };
-    let buttons = match is_deleted {
-        true => view! { <span class="quiet">"Deleted"</span> }.into_any(),
-        false => job_buttons(job, now, true),
+    let timing = match key_time(job, now) {
+        _ if job.status == Status::Active => vec![progress_bar(job.progress, "active")],
+        ("", time) => vec![moment(live, time)],
+        (word, time) => vec![Part::new("word", word, IntoAny::into_any), moment(live, time)],
     };
-    view! {
-        {tick}
-        {status_mark(job.listed_under(now))}
-        <div class=if *is_deleted { "what deleted" } else { "what" }>
-            <span class="first"><a class=name_class href=paths::job(&job.queue, job.id)>{job.name.clone()}</a>{tags}</span>
-            <span class=second_class>{second}</span>
-        </div>
-        <span class="tries" title="The current or last try, of how many there may be">{words::tries(job)}</span>
-        <span class="timing">{word}{timing}</span>
-        <div class="row-buttons">{buttons}</div>
-    }
-    .into_any()
+    let buttons =
+        if *is_deleted { vec![text("quiet", "Deleted".to_owned())] } else { job_buttons(job, now, true) };
+    let cells = [
+        status_mark(job.listed_under(now)),
+        cell("what", vec![name(job, *is_deleted), second]),
+        tries(job),
+        cell("timing", timing),
+        cell("row-buttons", buttons),
+    ];
+    Parts(is_ticked.map(|is_ticked| tick(job, is_ticked)).into_iter().chain(cells).collect())
 }
 
 pub(crate) fn job_row(Row { id, shown }: Row, selected: Option<RwSignal<Vec<JobId>>>) -> AnyView {
@@ -106,5 +135,6 @@ pub(crate) fn job_row(Row { id, shown }: Row, selected: Option<RwSignal<Vec<JobI
         None => actions.press(&click, clicked.with_untracked(|shown| shown.job.state.clone())),
     };
     let cells = move || cells(live, &shown.read(), selected.map(|ids| ids.read().contains(&id)));
-    view! { <li class="job-row" data-id=id.to_string() on:click=on_click>{cells}</li> }.into_any()
+    view! { <li class="job-row" data-id=id.to_string() on:click=on_click>{following(Box::new(cells))}</li> }
+        .into_any()
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use leptos::html::Ol;
 use leptos::prelude::*;
 
+use super::Each;
 use crate::actions::Actions;
 use crate::live::Live;
 
@@ -56,7 +57,7 @@ where
         <Show when=move || held_back.read().is_some()>
             <button class="small primary new-rows" on:click=move |_| show()>{move || held_back.get()}</button>
         </Show>
-        <ol class="rows" node_ref=element><For each=move || shown.get() key=key children=follow /></ol>
+        <ol class="rows" node_ref=element><Each each=move || shown.get() key=key children=follow /></ol>
     }
     .into_any()
 }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 
+use super::Each;
 use crate::words;
 
 const SHOWN_FOR: Duration = Duration::from_secs(5);
@@ -58,12 +59,12 @@ pub(crate) fn Toaster() -> AnyView {
     let toasts = Toasts::get();
     view! {
         <div class="toasts" aria-live="polite">
-            <For each=move || toasts.shown.get() key=|toast| toast.id let:toast>
+            <Each each=move || toasts.shown.get() key=|toast| toast.id let:toast>
                 <p class="toast" data-status=if toast.is_error { "terminated" } else { "completed" }>
                     <i class="dot"></i>
                     <span>{toast.text}</span>
                 </p>
-            </For>
+            </Each>
         </div>
     }
     .into_any()

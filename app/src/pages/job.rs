@@ -19,7 +19,7 @@ use self::settings::Settings;
 use self::timeline::Timeline;
 use self::why::Why;
 use crate::actions::{Actions, Prompt, is_viewer, job_buttons};
-use crate::components::{Loaded, ProgressBar, StatusMark, Title};
+use crate::components::{Loaded, Parts, ProgressBar, StatusMark, Title, following};
 use crate::live::{Live, Refresher};
 use crate::protocol::{Contents, JobChanges, JobUpdate, Line, OpenedJob, Topic, is_newer};
 use crate::{paths, server_fns};
@@ -165,7 +165,7 @@ fn Buttons(job: RwSignal<JobState>) -> AnyView {
     let can_edit = Memo::new(move |_| job.read().status.can_edit());
     view! {
         <div class="page-buttons" hidden=is_viewer() on:click=move |event| actions.press(&event, job.get_untracked())>
-            {move || job_buttons(&job.read(), live.ticking_now(), false)}
+            {following(Box::new(move || Parts(job_buttons(&job.read(), live.ticking_now(), false))))}
             <button data-key="e" disabled=move || !can_edit.get()>"Edit"</button>
             <a class="button" href=job.with_untracked(|job| paths::clone(&job.queue, job.id))>"Clone"</a>
             <a class="key-only" data-key="a" href=job.with_untracked(|job| paths::add_to(&job.queue))></a>

@@ -6,7 +6,7 @@ use leptos_router::hooks::use_params_map;
 
 use super::operations::{Controls, Progress, State, follow_operations, outcomes, scope, title, totals};
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::{Loaded, Row, Title, job_row};
+use crate::components::{Each, Loaded, Row, Title, job_row};
 use crate::live::{Live, Refresher, local_date};
 use crate::protocol::{JobChanges, ListedJob, OperationReport, Topic};
 use crate::{paths, server_fns, words};
@@ -119,7 +119,7 @@ fn operation_view(first: OperationReport) -> AnyView {
                         <h2>{move || format!("The first {}", jobs.read().len())}</h2>
                         <span class="quiet">{move || fates(&jobs.read(), live)}</span>
                     </header>
-                    <ol><For each=move || jobs.get() key=|job| job.state.id children=row /></ol>
+                    <ol><Each each=move || jobs.get() key=|job| job.state.id children=row /></ol>
                 </section>
             </Show>
             <section class="panel" aria-label="Details">

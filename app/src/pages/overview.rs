@@ -11,7 +11,7 @@ use leptos_router::hooks::{use_location, use_navigate};
 use self::attention::Attention;
 use self::sparkline::Sparkline;
 use crate::actions::is_viewer;
-use crate::components::{Pager, ProgressBar, Snippet, Title};
+use crate::components::{Each, Pager, ProgressBar, Snippet, Title};
 use crate::live::{Live, local_date};
 use crate::protocol::{Listing, OverviewQuery};
 use crate::{paths, words};
@@ -70,9 +70,9 @@ pub(crate) fn OverviewPage() -> AnyView {
                         </tr>
                     </thead>
                     <tbody>
-                        <For each=move || listing.get().queues key=Clone::clone let:name>
+                        <Each each=move || listing.get().queues key=Clone::clone let:name>
                             <QueueRow name />
-                        </For>
+                        </Each>
                     </tbody>
                 </table>
                 <Show when=move || listing.read().queues.is_empty()><p class="empty">"No queue has that in its name."</p></Show>

@@ -4,7 +4,7 @@ use jobdeck_model::JobId;
 use leptos::prelude::*;
 
 use crate::actions::ConcurrencyButton;
-use crate::components::{Loaded, Moment, Snippet, StableList, Title};
+use crate::components::{Each, Loaded, Moment, Snippet, StableList, Title};
 use crate::live::Refresher;
 use crate::protocol::WorkerReport;
 use crate::{paths, server_fns, words};
@@ -87,7 +87,7 @@ fn WorkerRow(worker: Memo<WorkerReport>) -> AnyView {
                 <span class="slots">{slots}</span>
             </span>
             <p class="current">
-                <For each=move || worker.get().jobs key=|job| job.0 children=job />
+                <Each each=move || worker.get().jobs key=|job| job.0 children=job />
                 <span class="quiet">{more}</span>
             </p>
             <span class="beat" data-status=move || beat.get().0>

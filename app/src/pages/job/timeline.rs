@@ -7,7 +7,7 @@ use jobdeck_model::Level;
 use leptos::prelude::*;
 
 use super::history::{self, Section};
-use crate::components::Moment;
+use crate::components::{Each, Moment};
 use crate::live::{Live, local_clock, local_date};
 use crate::protocol::{Line, LineKind, Outcome};
 use crate::words;
@@ -53,7 +53,7 @@ pub(super) fn Timeline(
                             {move || format!("Load {}", words::counted(earlier.get() as u64, "earlier line"))}
                         </button>
                     </Show>
-                    <For each=heads key=|head| *head children=block />
+                    <Each each=heads key=|head| *head children=block />
                 </div>
             </div>
         </section>
@@ -79,9 +79,9 @@ fn Fold(log: Log, keys: Memo<Vec<Key>>) -> AnyView {
                 </span>
                 <span class="quiet">"The latest follows"</span>
             </summary>
-            <For each=move || if is_open.get() { keys.get() } else { Vec::new() } key=|key| *key let:key>
+            <Each each=move || if is_open.get() { keys.get() } else { Vec::new() } key=|key| *key let:key>
                 <SectionView log key />
-            </For>
+            </Each>
         </details>
     }
     .into_any()
@@ -111,7 +111,7 @@ fn SectionView(log: Log, key: Key) -> AnyView {
     view! {
         <section class:attempt=key.0.is_some() data-status=move || key.0.map(|_| look.get().0)>
             {heading}
-            <ol><For each=lines key=|line| (line.seq, line.text.clone()) let:line><LineView line /></For></ol>
+            <ol><Each each=lines key=|line| (line.seq, line.text.clone()) let:line><LineView line /></Each></ol>
         </section>
     }
     .into_any()

@@ -4,7 +4,7 @@ use jobdeck_model::{Circumstances, Explanation, JobState, Priority, Reason, Stat
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::Snippet;
+use crate::components::{Each, Snippet};
 use crate::live::{Link, Live, Refresher, local_date};
 use crate::protocol::{Action, QueueAction};
 use crate::server_fns;
@@ -118,7 +118,7 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
     };
     view! {
         <p class="why">{message}</p>
-        <For each=move || offered.get() key=|remedy| *remedy children=show />
+        <Each each=move || offered.get() key=|remedy| *remedy children=show />
         {move || why.get().notes.into_iter().map(|note| view! { <p class="note warning">{note}</p> }).collect_view()}
     }
     .into_any()

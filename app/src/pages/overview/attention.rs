@@ -4,6 +4,7 @@ use jobdeck_model::{JobId, QueueName};
 use leptos::prelude::*;
 
 use crate::actions::PauseButton;
+use crate::components::Each;
 use crate::concerns::Concern;
 use crate::live::Live;
 use crate::protocol::OverviewQuery;
@@ -17,10 +18,10 @@ pub(super) fn Attention(query: Memo<OverviewQuery>) -> AnyView {
     view! {
         <section class="panel attention" aria-label="Needs attention">
             <ul>
-                <For each=move || attention.get().halted key=|(id, ..)| *id children=halted />
-                <For each=move || attention.get().concerns key=Clone::clone let:item>
+                <Each each=move || attention.get().halted key=|(id, ..)| *id children=halted />
+                <Each each=move || attention.get().concerns key=Clone::clone let:item>
                     <Item concern=item.0 queue=item.1 />
-                </For>
+                </Each>
                 <Show when=move || { attention.read().left_out > 0 }>
                     <li class="more">
                         <span class="quiet">{move || format!("And {} more", words::number(attention.read().left_out as u64))}</span>

@@ -7,7 +7,7 @@ use super::Place;
 use super::bulk_buttons::BulkButtons;
 use super::rows::Rows;
 use crate::actions::{Actions, is_viewer};
-use crate::components::{Snippet, job_row};
+use crate::components::{Each, Snippet, job_row};
 use crate::live::Live;
 use crate::protocol::JobPage;
 use crate::{paths, words};
@@ -67,10 +67,10 @@ pub(super) fn JobList(place: Place, page: JobPage) -> AnyView {
                 </nav>
             </header>
             <ol node_ref=list.element on:mouseleave=move |_| list.show_unless_in_use()>
-                <For each=move || list.extras.get().unreadable key=|row| (row.id.clone(), row.cause.clone()) let:row>
+                <Each each=move || list.extras.get().unreadable key=|row| (row.id.clone(), row.cause.clone()) let:row>
                     <UnreadableRow row />
-                </For>
-                <For each=move || list.shown.get() key=|row| row.id children=move |row| job_row(row, selected) />
+                </Each>
+                <Each each=move || list.shown.get() key=|row| row.id children=move |row| job_row(row, selected) />
             </ol>
             {move || list.extras.read().searched.map(stopped_short)}
             <Show when=move || is_empty() && list.extras.read().searched.is_none()><NoJobs place=place.get_value() /></Show>
