@@ -22,7 +22,7 @@ mod shell;
 mod words;
 
 #[cfg(feature = "ssr")]
-pub use documents::{Assets, dashboard, sign_in};
+pub use documents::{Assets, dashboard, sign_in, starting};
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use jobdeck_model::{Error, ErrorKind, Result};
 use serde_json::{Value, json};
 
-use super::pool::{LEDGER, Pool, QUEUES};
+use super::pool::{LEDGER, Pool, QUEUES, WORKERS};
 use super::state_row;
 use super::term::{Conflict, Term, branch, data, null, object};
 use crate::KeyValueStore;
@@ -22,7 +22,7 @@ const KNOWN_KEY: &str = "Duplicate primary key";
 
 /// The table that a key is in, the start of the key that is left out there, and the row's id.
 fn locate(key: &str) -> (&'static str, &'static str, &str) {
-    let tables = [(QUEUES, QUEUE_SETTINGS.prefix), ("workers", HEARTBEATS.prefix)];
+    let tables = [(QUEUES, QUEUE_SETTINGS.prefix), (WORKERS, HEARTBEATS.prefix)];
     let own = tables.into_iter().find_map(|(table, prefix)| Some((table, prefix, key.strip_prefix(prefix)?)));
     own.unwrap_or((LEDGER, "", key))
 }
