@@ -33,52 +33,55 @@ pub(crate) struct Claimed {
     pub(crate) due_since: Time,
 }
 
-/// Due jobs that one worker is to try for.
-pub(crate) struct Offer<'a> {
+/// A worker, and how many jobs it has room for.
+pub(crate) struct Claimant<'a> {
     pub(crate) worker: &'a Arc<str>,
-    pub(crate) jobs: &'a [Arc<JobState>],
+    pub(crate) count: usize,
 }
 
-/// What came of some offers.
+/// What came of asking for some jobs.
 pub(crate) struct Claims {
-    /// For each offer the claimed jobs, in claim order. Any other job that was tried was lost to another worker or to a
-    /// pause.
+    /// The claimed jobs of each claimant for whom any was tried, in claim order. Any other job that was tried was lost
+    /// to another worker or to a pause.
     pub(crate) won: Vec<Vec<Claimed>>,
-    /// How many of the first jobs it tried for. The rate limit held back the rest.
-    pub(crate) tried: usize,
+    /// How many of the first jobs the rate limit allowed.
+    pub(crate) allowed: usize,
     /// When the rate limit will allow more, if it held any back.
     pub(crate) limited_until: Option<Time>,
 }
 
-/// Starts an attempt on each offered job that is still as it was read. The offers share their writes.
+/// Deals the `due` jobs out in order, and starts an attempt on each that is still as it was read. The claimants share
+/// their writes.
 /// `pause` is the one in the queue's settings as they were last read: none, or one that has run out.
 /// With `enough_bytes`, it stops claiming for a worker once that one's payloads come to so much.
 pub(crate) async fn claim(
     queue: &QueueContext,
-    offers: &[Offer<'_>],
+    claimants: &[Claimant<'_>],
+    due: &[Arc<JobState>],
     pause: Option<Pause>,
     enough_bytes: Option<usize>,
 ) -> Result<Claims> {
     if !queue.settings().may_rescue() {
         queue.update_settings(|settings| settings.claimed = true).await?;
     }
-    let allowance = Allowance::take(queue, offers.iter().map(|offer| offer.jobs.len()).sum()).await?;
-    let mut allowed = allowance.jobs;
-    let mut untried: Vec<std::slice::Iter<'_, Arc<JobState>>> = Vec::new();
-    for offer in offers {
-        let jobs = &offer.jobs[..offer.jobs.len().min(allowed)];
-        allowed -= jobs.len();
-        untried.push(jobs.iter());
-    }
-    let mut won: Vec<Vec<Claimed>> = offers.iter().map(|_| Vec::new()).collect();
+    let allowance = Allowance::take(queue, due.len()).await?;
+    let mut untried = due[..allowance.jobs].iter();
+    let mut rooms: Vec<usize> = claimants.iter().map(|claimant| claimant.count).collect();
+    let mut won: Vec<Vec<Claimed>> = claimants.iter().map(|_| Vec::new()).collect();
     let written: Result<()> = loop {
         let mut step: Vec<(usize, Change)> = Vec::new();
-        for (at, (offer, untried)) in offers.iter().zip(&mut untried).enumerate() {
+        for (at, (claimant, room)) in claimants.iter().zip(&mut rooms).enumerate() {
             let bytes: usize = won[at].iter().map(|job| job.payload.as_str().len()).sum();
-            let count =
+            let most =
                 enough_bytes.map_or(usize::MAX, |enough| if bytes < enough { JOBS_PER_STEP } else { 0 });
-            let stamp = Stamp::new(offer.worker.clone(), queue.store().now());
-            step.extend(untried.filter_map(|job| Some((at, lifecycle::claim(job, &stamp)?))).take(count));
+            let (count, stamp) = (
+                most.min(*room).min(untried.len()),
+                Stamp::new(claimant.worker.clone(), queue.store().now()),
+            );
+            step.extend(
+                untried.by_ref().take(count).filter_map(|job| Some((at, lifecycle::claim(job, &stamp)?))),
+            );
+            *room -= count;
         }
         let (owners, claims): (Vec<usize>, Vec<Change>) = step.into_iter().unzip();
         if claims.is_empty() {
@@ -95,7 +98,8 @@ pub(crate) async fn claim(
     if started == 0 {
         written?;
     }
-    Ok(Claims { won, tried: allowance.jobs, limited_until: allowance.more_at })
+    won.truncate(claimants.iter().zip(rooms).take_while(|(claimant, room)| *room < claimant.count).count());
+    Ok(Claims { won, allowed: allowance.jobs, limited_until: allowance.more_at })
 }
 
 /// Gives for each claim the job, if it was won and can be run.

@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     feed: Feed,
     /// The default settings for the jobs that this process adds.
     pub(crate) defaults: Mutex<Settings>,
-    /// The queue settings as last read. The review reads them again every few seconds.
+    /// The queue settings as last read. The review looks for a change every few seconds.
     settings: watch::Sender<Arc<QueueSettings>>,
     /// The attempts that this process has written, for the charts.
     pub(crate) meter: Mutex<Meter>,

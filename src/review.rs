@@ -100,7 +100,7 @@ impl Reviewer {
 
     async fn is_still_idle(&self, queue: &QueueContext) -> Result<bool> {
         let Some(Idle { feed_version, settings, until }) = &self.idle else { return Ok(false) };
-        let is_silent = queue.feed().version() == Some(*feed_version);
+        let is_silent = queue.feed().version() == Some(*feed_version) && queue.settings() == *settings;
         if !is_silent || Instant::now() >= *until || has_run_out(settings, queue.store().now()) {
             return Ok(false);
         }

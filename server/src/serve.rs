@@ -36,12 +36,6 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         sources.store = Some(format!("sqlite://{}", folder.path().join("demo.db").display()));
     }
     let wanted = resolve(&options.listen).await?;
-    let may_be_open = wanted.ip().is_loopback() || options.no_auth;
-    ensure!(
-        may_be_open || has_users(&sources).await?,
-        "{wanted} is reachable from other machines, and there is no user to sign in as. Run `jobdeck user add NAME`, \
-         or add --no-auth if everyone who can reach it may see and change every job"
-    );
     let listener = TcpListener::bind(wanted)
         .await
         .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
@@ -59,6 +53,13 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     let server =
         tokio::spawn(http::connections::serve(listener, startup.router(), patience, closing.clone()));
 
+    // Looking for users may migrate the store, so it comes once the probes are answered.
+    let may_be_open = wanted.ip().is_loopback() || options.no_auth;
+    ensure!(
+        may_be_open || has_users(&sources).await?,
+        "{wanted} is reachable from other machines, and there is no user to sign in as. Run `jobdeck user add NAME`, \
+         or add --no-auth if everyone who can reach it may see and change every job"
+    );
     let client = sources.connect(&config).await?;
     let accounts = Accounts(client.clone());
     if let Some(url) = public_url.as_ref().filter(|url| url.path().trim_end_matches('/') != paths::base()) {

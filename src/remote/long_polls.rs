@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use super::delivery::Delivery;
 use super::presence::beat_period;
 use crate::batcher::next_or_close;
-use crate::claim::{self, Claimed, Offer};
+use crate::claim::{self, Claimant, Claimed};
 use crate::context::QueueContext;
 
 const ENOUGH_BYTES: usize = 4 * 1024 * 1024;
@@ -74,17 +74,15 @@ async fn claim_due(queue: &QueueContext, polls: &[LongPoll]) -> Result<Round> {
     }
     let next_due = due.next();
     let due: Vec<Arc<JobState>> = due.jobs.into_iter().map(Arc::new).collect();
-    let (mut offers, mut rest): (Vec<Offer<'_>>, &[Arc<JobState>]) = (Vec::new(), &due);
-    for poll in polls {
-        let Some(jobs) = rest.split_off(..poll.count.min(rest.len())).filter(|jobs| !jobs.is_empty()) else {
-            break;
-        };
-        offers.push(Offer { worker: &poll.worker, jobs });
-    }
-    if offers.is_empty() {
+    if due.is_empty() {
         return Ok(Round { again_at: next_due, ..Round::default() });
     }
-    let claims = claim::claim(queue, &offers, settings.pause.clone(), Some(ENOUGH_BYTES)).await?;
+    let claimants: Vec<Claimant<'_>> = polls
+        .iter()
+        .take(due.len())
+        .map(|poll| Claimant { worker: &poll.worker, count: poll.count })
+        .collect();
+    let claims = claim::claim(queue, &claimants, &due, settings.pause.clone(), Some(ENOUGH_BYTES)).await?;
     let is_all_taken =
         claims.won.iter().map(Vec::len).sum::<usize>() == due.len() && due.len() < MOST_PER_ROUND;
     let has_more = !is_all_taken && claims.limited_until.is_none();

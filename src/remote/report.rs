@@ -99,11 +99,13 @@ enum Plan {
     /// A report that comes after the timeout fails the attempt, even if the rescuer has not yet done so.
     TimeOut(Change),
     Answer(Result<JobState>),
+    /// The attempt does not hold the job.
+    Refuse,
 }
 
-fn plan(id: JobId, report: RemoteReport, job: Option<&JobState>, queue: &QueueContext) -> Plan {
+fn plan(report: RemoteReport, job: Option<&JobState>, queue: &QueueContext) -> Plan {
     let Some((job, worker)) = job.and_then(|job| Some((job, report.holder(job)?))) else {
-        return Plan::Answer(Err(lost(id, job)));
+        return Plan::Refuse;
     };
     let stamp = Stamp::new(worker.clone(), queue.store().now());
     match (lifecycle::time_out(job, &stamp), report.news.change(job, &stamp)) {
@@ -127,17 +129,17 @@ pub(super) async fn apply_all(
     try_join_all(workers.into_iter().map(|worker| presence.note_alive(&queue, worker, 1))).await?;
 
     let plans: Vec<Plan> =
-        reports.into_iter().map(|(id, report)| plan(id, report, jobs.get(&id), &queue)).collect();
+        reports.into_iter().map(|(id, report)| plan(report, jobs.get(&id), &queue)).collect();
     let change_of = |plan: &Plan| match plan {
         Plan::Write(change) | Plan::TimeOut(change) => Some(change.clone()),
-        Plan::Answer(_) => None,
+        Plan::Answer(_) | Plan::Refuse => None,
     };
     let changes: Vec<Change> = plans.iter().filter_map(change_of).collect();
     let batch = Arc::new(queue.batch(changes));
     let mut applied = queue.write_each(batch, |batch| queue.write(batch)).await.into_iter();
     let mut answers: Vec<Result<JobState>> = Vec::with_capacity(plans.len());
     for (id, plan) in ids.into_iter().zip(plans) {
-        let written = if matches!(plan, Plan::Answer(_)) { None } else { applied.next() };
+        let written = if matches!(plan, Plan::Answer(_) | Plan::Refuse) { None } else { applied.next() };
         answers.push(match (plan, written) {
             (Plan::Answer(answer), _) => answer,
             (_, Some(Err(error))) => Err(error),

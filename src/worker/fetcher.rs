@@ -12,6 +12,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use jobdeck_model::{BoxError, JobId, JobState, Result, Time, time};
+use jobdeck_store::Due;
+use tokio::task::JoinHandle;
 
 use super::upcoming::Upcoming;
 use crate::context::QueueContext;
@@ -19,8 +21,21 @@ use crate::dispatch::{Dispatch, Entry, Rank, WINDOW};
 
 const WIDEST_SPREAD: usize = 16;
 const FEWEST_LOADED: usize = 100;
-/// A smaller claim is answered sooner than the read beside it, and its jobs would wait for that.
+/// A smaller claim is answered sooner than the read beside it, so reading ahead would gain nothing.
 const FEWEST_READ_AHEAD_FOR: usize = 20;
+
+/// The first due jobs at one moment.
+pub(super) struct Read {
+    due: Due,
+    limit: usize,
+    now: Time,
+}
+
+/// Reads the due jobs for a claim of `count` and for a few more.
+async fn read(queue: QueueContext, count: usize) -> Result<Read> {
+    let (limit, now) = (count + (4 * count).clamp(FEWEST_LOADED, WINDOW), queue.store().now());
+    Ok(Read { due: queue.store().due(queue.name(), now, limit).await?, limit, now })
+}
 
 pub(super) struct Fetcher {
     queue: QueueContext,
@@ -137,22 +152,22 @@ impl Fetcher {
                 Err(error) => tracing::debug!(queue = %self.queue.name(), %error, "the dispatch failed"),
             }
         }
-        self.load(count, now).await
+        self.load(count).await
     }
 
-    /// Loads the dispatch while `taken` are being claimed, if it holds too few for another such claim. The worker then
-    /// need not wait for the read.
-    pub(super) async fn read_ahead(&mut self, taken: &[Entry]) {
-        if self.horizon.is_none() || taken.len() < FEWEST_READ_AHEAD_FOR || self.offered.len() >= taken.len()
-        {
-            return;
-        }
-        // After an error, the next `take` reads again and reports it.
-        if let Ok(mut entries) = self.read(taken.len(), self.queue.store().now()).await {
-            let taken: HashSet<JobId> = taken.iter().map(Entry::id).collect();
-            entries.retain(|entry| !taken.contains(&entry.id()));
-            self.refill(entries).await;
-        }
+    /// Starts to read the store if the dispatch holds too few jobs for another claim of `count`. The read then runs
+    /// beside the present claim, and the worker need not wait for it.
+    pub(super) fn read_ahead(&self, count: usize) -> Option<JoinHandle<Result<Read>>> {
+        let is_low = self.horizon.is_some() && self.offered.len() < count;
+        (is_low && count >= FEWEST_READ_AHEAD_FOR).then(|| tokio::spawn(read(self.queue.clone(), count)))
+    }
+
+    /// Loads the dispatch with what was read ahead, but for the jobs that were being claimed meanwhile.
+    pub(super) async fn load_except(&mut self, read: Read, taken: &[Entry]) {
+        let (taken, mut entries): (HashSet<JobId>, Vec<Entry>) =
+            (taken.iter().map(Entry::id).collect(), self.learn(read));
+        entries.retain(|entry| !taken.contains(&entry.id()));
+        self.refill(entries).await;
     }
 
     /// Whether the store has no due job that was not handed out. False when someone has emptied the dispatch.
@@ -208,23 +223,23 @@ impl Fetcher {
 
     /// Refills the dispatch from the store. The first `count` jobs go straight to the caller, so work goes on even if
     /// the dispatch is broken.
-    async fn load(&mut self, count: usize, now: Time) -> Result<Vec<Entry>> {
-        let mut entries = self.read(count, now).await?;
+    async fn load(&mut self, count: usize) -> Result<Vec<Entry>> {
+        self.reload_next();
+        let read = read(self.queue.clone(), count).await?;
+        let mut entries = self.learn(read);
         self.refill(entries.split_off(count.min(entries.len()))).await;
         Ok(entries)
     }
 
-    /// Reads the due jobs for a claim of `count` and for a few more.
-    async fn read(&mut self, count: usize, now: Time) -> Result<Vec<Entry>> {
-        self.reload_next();
-        let limit = count + (4 * count).clamp(FEWEST_LOADED, WINDOW);
-        let due = self.queue.store().due(self.queue.name(), now, limit).await?;
+    /// Starts afresh from a read, and returns its due jobs.
+    fn learn(&mut self, Read { due, limit, now }: Read) -> Vec<Entry> {
+        self.arrivals.clear();
         let entries: Vec<Entry> = due.jobs.into_iter().map(|job| Entry(Arc::new(job))).collect();
         self.horizon = entries.get(limit - 1).map(Entry::rank);
         self.upcoming = Upcoming::new(due.upcoming, due.unread_from);
         self.next_rescan =
             self.queue.connection().options.rescan_every.map(|period| time::after(now, period));
-        Ok(entries)
+        entries
     }
 
     async fn refill(&mut self, rest: Vec<Entry>) {

@@ -11,7 +11,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join;
 use jobdeck_model::{
     AttemptId, ErrorKind, Event, JobEvent, JobId, JobState, QueueSettings, Result, Time, WorkerEvent, time,
 };
@@ -29,7 +28,7 @@ use super::handler::Handler;
 use super::heartbeat;
 use super::slots::Slots;
 use super::state::WorkerState;
-use crate::claim::{self, Claimed, Offer};
+use crate::claim::{self, Claimant, Claimed};
 use crate::context::QueueContext;
 use crate::dispatch::Entry;
 
@@ -256,14 +255,21 @@ impl MainLoop {
 
     async fn claim(&mut self, mut entries: Vec<Entry>, settings: &QueueSettings) -> Result<()> {
         let due: Vec<Arc<JobState>> = entries.iter().map(|entry| entry.0.clone()).collect();
-        let offers = [Offer { worker: &self.worker.id, jobs: &due }];
+        let claimants = [Claimant { worker: &self.worker.id, count: due.len() }];
         self.slots.set_wanted(!self.fetcher.is_exhausted());
-        let claim = claim::claim(&self.worker.queue, &offers, settings.pause.clone(), None);
-        let mut claims = join(claim, self.fetcher.read_ahead(&entries)).await.0?;
+        let reading = self.fetcher.read_ahead(due.len());
+        let mut claims =
+            claim::claim(&self.worker.queue, &claimants, &due, settings.pause.clone(), None).await?;
         let claimed: Vec<Claimed> = claims.won.pop().unwrap_or_default();
-        let (won, tried) = (claimed.len(), claims.tried);
+        let (won, tried) = (claimed.len(), claims.allowed);
         claimed.into_iter().for_each(|claimed| self.execute(claimed));
         self.count_running();
+        // After an error, the next `take` reads again and reports it.
+        if let Some(reading) = reading
+            && let Ok(Ok(read)) = reading.await
+        {
+            self.fetcher.load_except(read, &entries).await;
+        }
         if let Some(until) = claims.limited_until {
             self.limited_until = Some(until.min(time::after(self.now(), LIMIT_LOOKED_AT_EVERY)));
             self.fetcher.give_back(entries.split_off(tried)).await;

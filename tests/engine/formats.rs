@@ -65,7 +65,9 @@ async fn a_file_is_not_migrated_while_someone_has_it_open() {
 #[tokio::test]
 async fn rows_that_were_changed_by_hand_survive_the_migration() {
     let (odd, damaged) = (file_of_the_first_format(), file_of_the_first_format());
-    odd.sql().execute_batch("UPDATE jobs SET status = 'gold'").unwrap();
+    odd.sql()
+        .execute_batch("UPDATE jobs SET status = 'gold'; CREATE VIEW mine AS SELECT * FROM counts")
+        .unwrap();
     damaged.sql().execute_batch("UPDATE payloads SET json = '{oops'").unwrap();
 
     let queue = open(&odd).await;

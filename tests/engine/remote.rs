@@ -111,3 +111,15 @@ async fn concurrent_claims_share_out_the_jobs_and_the_rest_wait(store: TestStore
     let left = add(&queue, job()).await;
     assert_eq!(claim(99, Some(ms(200_000))).await, [left], "a claim that has gone away keeps no job");
 }
+
+#[tokio::test]
+async fn a_claim_that_has_enough_bytes_leaves_the_next_jobs_to_the_next_claim() {
+    let store = TestStore::sqlite();
+    let queue = open(&store).await;
+    let large = || jobdeck::NewJob::new(&"x".repeat(300_000)).unwrap();
+    let added = queue.add_all((0..30).map(|_| large())).await.unwrap();
+    let (many, one) = tokio::join!(claim_remotely(&queue, 25), claim_remotely(&queue, 1));
+    let claimed = [many.unwrap(), one.unwrap()];
+    let ids: HashSet<_> = claimed.iter().flat_map(Delivery::jobs).map(|job| job.state.id).collect();
+    assert_eq!(ids, added[..17].iter().map(|job| job.id).collect());
+}

@@ -63,6 +63,9 @@ async fn answer(State(mut stages): State<watch::Receiver<Stage>>, request: Reque
     let stage = stages.borrow().clone();
     let router = match stage {
         Stage::Serving(router) => router,
+        Stage::Starting(_) if patience == Duration::MAX => {
+            return Problem::new(503, "the server could not start").into_response();
+        }
         Stage::Starting(step) => progress(step),
     };
     router.oneshot(request).await.into_response()

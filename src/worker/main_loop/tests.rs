@@ -78,8 +78,8 @@ async fn a_job_that_another_worker_got_first_is_passed_over() {
     let (mut main_loop, queue, jobs) = loop_with(&store, 4).await;
     queue.set_concurrency(Some(1)).await.unwrap();
     main_loop.turn().await.unwrap();
-    let offer = Offer { worker: &"rival".into(), jobs: &[Arc::new(jobs[1].clone())] };
-    claim::claim(&queue.context, &[offer], None, None).await.unwrap();
+    let rival = Claimant { worker: &"rival".into(), count: 1 };
+    claim::claim(&queue.context, &[rival], &[Arc::new(jobs[1].clone())], None, None).await.unwrap();
     queue.set_concurrency(None).await.unwrap();
     for _ in 0..2 {
         main_loop.turn().await.unwrap();

@@ -43,12 +43,13 @@ pub(super) fn pending(queue: i64, priority: Priority) -> [i64; 2] {
 }
 
 /// The job's values for the columns `list`, `listed` and `tie`. New entries go at a list's end, where an index takes
-/// them most cheaply, so the lists that show the latest first are read backwards.
-pub(super) fn place(queue: i64, job: &JobState) -> [i64; 3] {
+/// them most cheaply, so the lists that show the latest first are read backwards. Their ties are negated keys, so that
+/// jobs of one date still come in the order of adding.
+pub(super) fn place(queue: i64, key: i64, job: &JobState) -> [i64; 3] {
     let (listed, tie) = match job.status {
         status if status.is_pending() => (job.date_enable, job.date_created.timestamp_millis()),
-        Status::Active => (job.date_started.unwrap_or(job.date_created), 0),
-        _ => (job.date_finished.unwrap_or(job.date_created), 0),
+        Status::Active => (job.date_started.unwrap_or(job.date_created), -key),
+        _ => (job.date_finished.unwrap_or(job.date_created), -key),
     };
     [list(queue, job.status, job.priority), listed.timestamp_millis(), tie]
 }

@@ -29,7 +29,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// Opens the writer's connection. It creates or migrates the file if need be.
 pub(super) fn open(path: &Path) -> DbResult<Connection> {
     file::check_folder(path, ErrorKind::Store)?;
-    let turn_path: PathBuf = path.with_added_extension("migrating");
+    // Every process must lock the same file, by whichever link it reaches the store.
+    let turn_path: PathBuf = path.canonicalize().as_deref().unwrap_or(path).with_added_extension("migrating");
     if !turn_path.exists() {
         let db = file::connect(path)?;
         match file::version(&db) {
@@ -41,7 +42,8 @@ pub(super) fn open(path: &Path) -> DbResult<Connection> {
     }
     let failed =
         |error| Error::new(ErrorKind::Store, format!("cannot lock {}: {error}", turn_path.display()));
-    let turn = File::create(&turn_path).map_err(failed)?;
+    // A killed process of another user may have left the file, and locking it takes no right to write.
+    let turn = File::open(&turn_path).or_else(|_| File::create(&turn_path)).map_err(failed)?;
     if turn.try_lock().is_err() {
         tracing::warn!(store = %path.display(), "waiting for another process to migrate the store");
         turn.lock().map_err(failed)?;

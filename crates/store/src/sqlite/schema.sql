@@ -29,7 +29,7 @@ CREATE TABLE states (
     state BLOB NOT NULL,                    -- all the rest, packed. The columns below are worked out from these two
     list INTEGER NOT NULL,                  -- 256 times the queue, plus a number for its status and any priority
     listed INTEGER NOT NULL,                -- its date there
-    tie INTEGER NOT NULL,                   -- when it was added, if it is pending
+    tie INTEGER NOT NULL,                   -- when it was added if it is pending, else its negated key
     name TEXT,                              -- unless that is the id
     held_key TEXT,                          -- its unique key, while it is unfinished
     failing INTEGER,                        -- if it has a standing error: 1, or 2 if it also repeats

@@ -101,7 +101,8 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn insert_state(&self, key: i64, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
-        let ([list, listed, tie], state) = (lists::place(self.key, job), Packed::of(job, log).into_bytes()?);
+        let ([list, listed, tie], state) =
+            (lists::place(self.key, key, job), Packed::of(job, log).into_bytes()?);
         let (Sparse { name, held_key, failing, early }, status) = (Sparse::of(job, now), job.status.as_str());
         self.prepared(Statement::InsertState)?.execute(params![
             key, self.key, status, state, list, listed, tie, name, held_key, failing, early
@@ -111,7 +112,8 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn update(&self, row: &Row, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
-        let ([list, listed, tie], state) = (lists::place(self.key, job), Packed::of(job, log).into_bytes()?);
+        let ([list, listed, tie], state) =
+            (lists::place(self.key, row.key, job), Packed::of(job, log).into_bytes()?);
         self.prepared(Statement::UpdateState)?.execute(params![
             job.status.as_str(),
             state,

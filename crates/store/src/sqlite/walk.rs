@@ -8,7 +8,7 @@ use super::row::{COLUMNS, Row};
 use super::table::Table;
 use crate::{Listed, Position, Span};
 
-/// A position's tie is one number: the column `tie` times this, plus the job's key.
+/// A position's tie is one number: the job's key, plus this times the column `tie` if the job is pending.
 const KEYS_PER_TIE: i128 = 10_i128.pow(19);
 
 /// A query that walks several pending lists side by side, and merges them in order without sorting. Each of `walks` is
@@ -30,19 +30,19 @@ fn query(span: &Span) -> String {
             text::PREVIEW_BYTES
         ),
     };
-    let backwards = |from: &str, date: &str| {
+    let backwards = |from: &str, date: &str, tie: &str, last_tie: &str| {
         format!(
-            "SELECT {COLUMNS}, {preview} -{date} AS listed, 0 AS tie FROM {from} = ?1
-             AND {date} BETWEEN -?2 AND -?3 AND ({date} < -?3 OR key < ?5) ORDER BY {date} DESC,"
+            "SELECT {COLUMNS}, {preview} -{date}, 0 FROM {from} = ?1 AND {date} BETWEEN -?2 AND -?3
+             AND ({date} < -?3 OR {tie} < {last_tie}) ORDER BY {date} DESC, {tie} DESC"
         )
     };
     match span.status {
-        None => {
-            backwards(
-                "jobs INDEXED BY jobs_by_age CROSS JOIN states USING (key) WHERE jobs.queue",
-                "date_created",
-            ) + " key DESC"
-        }
+        None => backwards(
+            "jobs INDEXED BY jobs_by_age CROSS JOIN states USING (key) WHERE jobs.queue",
+            "date_created",
+            "key",
+            "?5",
+        ),
         Some(status) if status.is_pending() => {
             let after_first = |priority: &Priority| lists::list(0, status, *priority) - first_list(0, status);
             let walk = |offset: i64| {
@@ -50,10 +50,7 @@ fn query(span: &Span) -> String {
             };
             merged(&preview, Priority::ALL.iter().map(after_first).map(walk))
         }
-        Some(_) => {
-            backwards("states INDEXED BY states_by_list WHERE list", "states.listed")
-                + " states.tie DESC, key DESC"
-        }
+        Some(_) => backwards("states INDEXED BY states_by_list WHERE list", "listed", "tie", "-?5"),
     }
 }
 
@@ -62,13 +59,14 @@ fn first_list(queue: i64, status: Status) -> i64 {
 }
 
 pub(super) fn list(table: &Table<'_>, span: &Span, limit: usize) -> DbResult<Vec<Listed>> {
-    let is_pending = span.status.is_some_and(Status::is_pending);
     let (after, tie): (i64, i128) = match span.after.as_ref().filter(|after| after.key >= *span.keys.start())
     {
-        // The cursors of an earlier release may have a minus here.
+        // The released cursors of the list of all jobs have a minus here.
         Some(after) => (after.key, after.tie.trim_start_matches('-').parse().unwrap_or(0)),
-        // This is past every job that has the key before the first.
-        None => (span.keys.start() - 1, if is_pending { i128::from(Span::FAR) * KEYS_PER_TIE } else { 0 }),
+        // This is past every job that has the key before the first. The list of all jobs has its ties in reverse.
+        None => {
+            (span.keys.start() - 1, span.status.map_or(0, |_| i128::from(Span::FAR) * (KEYS_PER_TIE + 1)))
+        }
     };
     let walked = span.status.map_or(table.key, |status| first_list(table.key, status));
     let mut select = table.db.prepare_cached(&query(span))?;

@@ -1,7 +1,7 @@
 //! The one thread that writes, with group commit.
 //!
-//! A commit takes in whatever arrives until it is ready to sync. So a lone write waits for nothing, and under load one
-//! sync serves many. A write that fails undoes its whole commit: savepoints would spare the others, but slow every
+//! A commit takes in whatever arrives until it is ready to sync. So under load one sync serves many, and a lone write
+//! need not wait. A write that fails undoes its whole commit: savepoints would spare the others, but slow every
 //! large batch.
 //!
 //! A worker with a backlog sends its outcomes and, a moment later, the claim for the slots that they free. The commit

@@ -1,4 +1,6 @@
 -- Sets the tables of format 2 aside, so that those of format 3 can take their names.
+-- In legacy mode a rename neither checks nor rewrites the views that someone else may have made.
+PRAGMA legacy_alter_table = ON;
 DROP TRIGGER job_added;
 DROP TRIGGER job_moved;
 DROP TRIGGER job_removed;
