@@ -11,7 +11,7 @@ use crate::protocol::{Attention, Board, Listing, OverviewQuery, Paging, Scope, S
 use crate::words;
 
 /// The others are behind a link.
-const MOST_CONCERNS: usize = 12;
+const MOST_CONCERNS: usize = 8;
 
 impl Board {
     pub fn of(all: &Overview, scope: &Scope, now: DateTime<Utc>) -> Self {

@@ -99,7 +99,7 @@ test("the overview is paged and filtered, and is sent only the queues that it sh
   const queues = page.locator(".queues tbody .name");
   await visit(page, server.origin);
   await expect(queues).toHaveText(["idle", ...names.slice(0, 49)]);
-  await expect(rowsOf(page, "Needs attention").last()).toContainText("And 48 more");
+  await expect(rowsOf(page, "Needs attention").last()).toContainText("And 52 more");
   const html = await (await page.request.get(server.origin)).text();
   expect(mentioned([html], /many\d\d/g)).toEqual(names.slice(0, 49));
 

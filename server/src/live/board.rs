@@ -15,7 +15,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{Followed, Hub, update};
 
-const GAP: Duration = Duration::from_millis(80);
+const SHORTEST_GAP: Duration = Duration::from_millis(80);
+/// A store that is slow is read that much less often, which leaves it to the workers.
+const GAPS_PER_READ: u32 = 4;
 /// Jobs fall due and heartbeats lapse with no event to say so.
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// For a queue on the overview with nothing scheduled. It is the step of its throughput.
@@ -28,7 +30,8 @@ pub(super) async fn keep_current(hub: Arc<Hub>) {
     let (mut workers, mut next_poll) = (Vec::new(), Instant::now());
     loop {
         let scopes: Vec<Arc<Scope>> = hub.scopes.lock().iter().filter_map(Weak::upgrade).collect();
-        let is_poll = next_poll <= Instant::now();
+        let began = Instant::now();
+        let is_poll = next_poll <= began;
         if !scopes.is_empty() && hub.outage().is_none() {
             if is_poll {
                 workers = hub.read_beside_queues().await.unwrap_or(workers);
@@ -43,7 +46,7 @@ pub(super) async fn keep_current(hub: Arc<Hub>) {
         if is_poll {
             next_poll = Instant::now() + POLL_EVERY;
         }
-        sleep(GAP).await;
+        sleep((began.elapsed() * GAPS_PER_READ).clamp(SHORTEST_GAP, POLL_EVERY)).await;
         let _ = timeout_at(next_poll, hub.board_is_stale.notified()).await;
     }
 }
