@@ -94,8 +94,8 @@ impl Window {
             }
             None if !self.can_place => self.needs_read |= belongs,
             None if belongs && may_enter => {
-                // Of equal times the later job comes first, but last among pending jobs.
-                let comes_last = filter != StatusFilter::All && job.status.is_pending();
+                // Of equal times the later job comes last, but first in the list of all jobs.
+                let comes_last = filter != StatusFilter::All;
                 let own = rank(job, filter) + i64::from(comes_last);
                 let follows =
                     |row: &ListedJob| row.state.is_under(filter, now) && rank(&row.state, filter) >= own;
