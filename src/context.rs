@@ -14,6 +14,7 @@ use tokio::sync::watch;
 
 use crate::audit;
 use crate::connection::Connection;
+use crate::handover::Handover;
 
 /// An open queue, and on whose behalf it is used. Cheap to clone.
 #[derive(Clone)]
@@ -34,6 +35,7 @@ pub(crate) struct Shared {
     settings: watch::Sender<Arc<QueueSettings>>,
     /// The attempts that this process has written, for the charts.
     pub(crate) meter: Mutex<Meter>,
+    pub(crate) handover: Handover,
     is_dropped: AtomicBool,
 }
 
@@ -58,6 +60,7 @@ impl QueueContext {
             defaults: Mutex::default(),
             settings: watch::Sender::new(Arc::new(connection.store.settings(&name).await?)),
             meter: Mutex::default(),
+            handover: Handover::default(),
             is_dropped: AtomicBool::new(false),
             connection,
             name,

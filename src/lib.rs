@@ -57,6 +57,7 @@ mod runtime {
     pub(crate) mod connection;
     pub(crate) mod context;
     pub(crate) mod cursor;
+    pub(crate) mod handover;
     pub(crate) mod heartbeats;
     pub(crate) mod lister;
     pub(crate) mod options;

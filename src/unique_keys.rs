@@ -5,11 +5,15 @@
 
 use std::sync::Arc;
 
+use futures::future::join;
 use jobdeck_model::text::quoted;
 use jobdeck_model::{Change, Error, ErrorKind, Job, JobId, JobState, Result, job};
 
 use crate::context::QueueContext;
 use crate::reservations::Reservations;
+
+/// A larger batch takes so long to insert that a second commit hardly matters.
+const MOST_HANDED_OVER: usize = 100;
 
 /// The writes by which a job comes to hold a unique key.
 pub struct UniqueKeys<'a> {
@@ -26,8 +30,21 @@ impl UniqueKeys<'_> {
             return Reservations { queue }.insert(jobs, chose_id).await;
         };
         let jobs = Arc::new(jobs);
-        let in_the_way =
-            queue.creating_if_gone(|| index.insert_unless_held(queue.name(), jobs.clone())).await?;
+        // A job with a key or an id of its own may turn out to be a known one.
+        let is_for_now = |(job, chose_id): (&Job, &bool)| {
+            !chose_id && job.unique_key.is_none() && job.is_due(job.date_created)
+        };
+        let can_hand_over =
+            (1..=MOST_HANDED_OVER).contains(&jobs.len()) && jobs.iter().zip(chose_id).all(is_for_now);
+        let worker = can_hand_over.then(|| queue.shared.handover.idle_worker()).flatten();
+        let claim_follows = worker.is_some();
+        let insert =
+            queue.creating_if_gone(|| index.insert_unless_held(queue.name(), jobs.clone(), claim_follows));
+        let hand_over = async {
+            worker.map(|worker| worker.send(jobs.iter().map(|job| Arc::new(job.state.clone())).collect()))
+        };
+        // `join` polls the insert first, so the store has it before the claim.
+        let in_the_way = join(insert, hand_over).await.0?;
         let outcome = |(mut job, other): (Job, Option<JobId>)| {
             job.state.id = other.unwrap_or(job.id);
             (job, other.is_none())

@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use jobdeck_model::{
     AttemptId, ErrorKind, Event, JobEvent, JobId, JobState, QueueSettings, Result, Time, WorkerEvent, time,
 };
@@ -79,6 +80,8 @@ struct MainLoop {
     /// Whether another worker has been seen to claim from the queue.
     has_rivals: bool,
     is_idle: bool,
+    /// Whether the last turn had a free slot and found no job for it.
+    has_room: bool,
 }
 
 impl MainLoop {
@@ -97,6 +100,7 @@ impl MainLoop {
             limited_until: None,
             has_rivals: false,
             is_idle: true,
+            has_room: false,
         }
     }
 
@@ -145,7 +149,10 @@ impl MainLoop {
             if wake_at.is_some_and(|at| at <= Instant::now()) {
                 continue;
             }
+            let handed_over =
+                OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait()));
             tokio::select! {
+                Some(Ok(jobs)) = handed_over => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_created)),
                 Some(event) = events.next() => self.on_event(event),
                 Some(finished) = self.tasks.join_next() => self.on_finished(finished.ok()),
                 () = self.slots.freed() => {}
@@ -212,6 +219,7 @@ impl MainLoop {
 
     /// Stops lost attempts and claims for the free slots. Returns when to take the next turn if the feed stays silent.
     async fn turn(&mut self) -> Result<Option<Time>> {
+        self.has_room = false;
         self.stop_lost_attempts().await?;
         let worker = self.worker.clone();
         let _claiming = worker.claiming.lock().await;
@@ -238,6 +246,7 @@ impl MainLoop {
         }
         let entries = self.fetcher.take(free.min(MOST_PER_CLAIM)).await?;
         if entries.is_empty() {
+            self.has_room = worker.queue.store().keeps_write_order();
             if self.tasks.is_empty() && !std::mem::replace(&mut self.is_idle, true) {
                 worker.announce(WorkerEvent::Idle);
             }

@@ -174,3 +174,18 @@ async fn writes_are_synced_in_a_table_with_soft_durability(_: TestStore) {
     server.wait_for_tables("soft").await;
     assert_eq!(open().await.summary().await.unwrap().counts.total, 20);
 }
+
+#[tokio::test]
+async fn a_job_for_an_idle_worker_is_claimed_in_the_commit_that_adds_it() {
+    let store = TestStore::sqlite();
+    let queue = open(&store).await;
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    let shared_commits = "SELECT count(*) FROM commits WHERE notes LIKE '%added%active%'";
+    // The commit waits only a moment for the claim, so on a busy machine it can take several tries.
+    while store.sql().query_row(shared_commits, [], |row| row.get(0)) == Ok(0) {
+        let done = until_status(&queue, add(&queue, job()).await, Status::Completed).await;
+        assert_eq!(messages(&done), ["Job added to the queue", "Job retrieved and active", "completed"]);
+        tokio::time::sleep(ms(5)).await;
+    }
+    assert!(store.sql().query_row(shared_commits, [], |row| row.get::<_, i64>(0)).unwrap() > 0);
+}

@@ -102,7 +102,13 @@ pub trait Store: Any + Send + Sync {
 #[async_trait]
 pub trait UniqueKeyIndex: Send + Sync {
     /// Like [`Store::insert`]. For each job that is left out, it gives the job that has its id, or else its key.
-    async fn insert_unless_held(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<Option<JobId>>>;
+    /// `claim_follows` is as for a [`Batch`].
+    async fn insert_unless_held(
+        &self,
+        queue: &QueueName,
+        jobs: Arc<Vec<Job>>,
+        claim_follows: bool,
+    ) -> Result<Vec<Option<JobId>>>;
     /// The unfinished job that has this key.
     async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>>;
 }

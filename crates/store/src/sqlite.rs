@@ -82,7 +82,7 @@ impl Store for Sqlite {
     }
 
     async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>> {
-        Ok(self.insert_unless_held(queue, jobs).await?.iter().map(Option::is_none).collect())
+        Ok(self.insert_unless_held(queue, jobs, false).await?.iter().map(Option::is_none).collect())
     }
 
     fn unique_key_index(&self) -> Option<&dyn UniqueKeyIndex> {
@@ -170,8 +170,14 @@ impl Store for Sqlite {
 
 #[async_trait]
 impl UniqueKeyIndex for Sqlite {
-    async fn insert_unless_held(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<Option<JobId>>> {
-        self.write(queue, Role::Alone, move |table, events| write::insert(table, &jobs, events)).await
+    async fn insert_unless_held(
+        &self,
+        queue: &QueueName,
+        jobs: Arc<Vec<Job>>,
+        claim_follows: bool,
+    ) -> Result<Vec<Option<JobId>>> {
+        let role = if claim_follows { Role::BeforeClaim } else { Role::Alone };
+        self.write(queue, role, move |table, events| write::insert(table, &jobs, events)).await
     }
 
     async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>> {

@@ -4,7 +4,7 @@
 //! need not wait. A write that fails undoes its whole commit: savepoints would spare the others, but slow every
 //! large batch.
 //!
-//! A worker with a backlog sends its outcomes and, a moment later, the claim for the slots that they free. The commit
+//! A worker with a backlog sends its outcomes and, a moment later, the claim for the slots that they free. So may an idle one follow an add. The commit
 //! waits for that claim, though never for longer than a commit of its own would take.
 //!
 //! The invariant is that writes are made in the order in which they arrive, and that nobody hears of one before it is
