@@ -21,6 +21,11 @@ export default defineConfig<object, Options>({
   },
   projects: [
     { name: "sqlite", grepInvert: /@cluster-store/, use: { storeKind: "sqlite" } },
-    { name: "rethinkdb", testIgnore: "firefox.spec.ts", use: { storeKind: "rethinkdb" } },
+    {
+      name: "rethinkdb",
+      testIgnore: "firefox.spec.ts",
+      grepInvert: /@embedded-store/,
+      use: { storeKind: "rethinkdb" },
+    },
   ],
 });

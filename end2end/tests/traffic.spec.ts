@@ -88,12 +88,11 @@ test("a search and a later page gain and lose rows", async ({ page, server }) =>
   await expect(page.getByText("No job matches")).toBeVisible();
 });
 
-test("the overview is paged and filtered, and is sent only the queues that it shows", async ({
+// So many tables would take RethinkDB long to make, and the store plays no part here.
+test("the overview is paged and filtered, and is sent only the queues that it shows @embedded-store", async ({
   page,
   server,
-  storeKind,
 }) => {
-  test.skip(storeKind === "rethinkdb", "so many tables take minutes to make");
   const [frames, names] = [framesOf(page), numbered("many", 60)];
   await Promise.all(names.map((name) => server.add(name)));
   const queues = page.locator(".queues tbody .name");
