@@ -6,7 +6,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::time::Duration;
 
-use jobdeck_model::{Edit, Fault, JobState, Json, Priority, Repeat, Report, Status, lifecycle, status};
+use jobdeck_model::{
+    Edit, Fault, JobState, Json, NewJob, Priority, Repeat, Report, Status, lifecycle, status,
+};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -19,6 +21,9 @@ const TIMEOUT: i64 = 100;
 const RETRY_DELAY: i64 = 30;
 const REPEAT_DELAY: i64 = 20;
 const LOG_LIMIT: usize = 12;
+/// One job in so many has a payload that is large enough for RethinkDB to keep its lines in a side row.
+const LARGE_EVERY: usize = 12;
+const LARGE_BYTES: usize = 256 * 1024;
 
 #[derive(Debug, Clone, Copy)]
 enum Op {
@@ -37,6 +42,7 @@ enum Op {
 #[derive(Debug, Clone, Copy)]
 enum Step {
     Progress,
+    Log,
     Complete,
     Fail,
     PassBack,
@@ -55,8 +61,9 @@ enum Action {
 fn op() -> impl Strategy<Value = Op> {
     use Action::*;
     use Step::*;
-    let step =
-        prop::sample::select(vec![Progress, Complete, Complete, Fail, Fail, Fail, PassBack, LeaseEnds]);
+    let step = prop::sample::select(vec![
+        Progress, Log, Log, Complete, Complete, Fail, Fail, Fail, PassBack, LeaseEnds,
+    ]);
     let action = prop::sample::select(vec![Cancel, Cancel, Retry, Retry, Retry, Delay, Lower, Remove]);
     prop_oneof![
         1 => (any::<bool>(), 0..40i64, 0..3u32, 0..3u32)
@@ -105,6 +112,7 @@ impl ModelJob {
                 job.progress = 50.0;
                 self.lease(now);
             }
+            Step::Log => {}
             Step::PassBack => {
                 (job.status, job.due) = (Status::Waiting, now);
                 job.logged += 1;
@@ -169,7 +177,9 @@ impl World<'_> {
         match op {
             Op::Add { high, delay, retry_max, repeat } => {
                 let priority = if high { Priority::High } else { Priority::Normal };
-                let new = job()
+                let is_large = self.jobs.len() % LARGE_EVERY == 1;
+                let new = if is_large { NewJob::new(&"x".repeat(LARGE_BYTES)).unwrap() } else { job() };
+                let new = new
                     .priority(priority)
                     .delay(ms(delay))
                     .retry_max(retry_max)
@@ -200,6 +210,7 @@ impl World<'_> {
                         Report { progress: Some(50.0), ..Report::default() },
                         &stamp(now),
                     ),
+                    Step::Log => lifecycle::log(&attempt, "line".into(), &stamp(now)),
                     Step::Complete => lifecycle::complete(&attempt, Json::default(), &stamp(now)),
                     Step::Fail => lifecycle::fail(&attempt, &Fault::new("no"), &stamp(now)),
                     Step::PassBack => lifecycle::pass_back(&attempt, None, &Edit::new(), &stamp(now)),

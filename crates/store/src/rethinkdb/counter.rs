@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::changefeed::Follower;
-use super::decode;
+use super::{decode, side_feed};
 
 /// How long a reader waits for the feed to bring this process's own writes.
 const CATCH_UP: Duration = Duration::from_millis(500);
@@ -170,6 +170,12 @@ impl Follower for Counter {
     async fn changed(&mut self, items: &[Value]) -> Result<()> {
         self.figures.send_modify(|figures| {
             for item in items {
+                if side_feed::is_of_side_row(item) {
+                    if let Some(job) = side_feed::appended(item, &self.queue) {
+                        figures.awaited.remove(&job.id);
+                    }
+                    continue;
+                }
                 figures.count(&item["old_val"], &self.queue, -1);
                 figures.count(&item["new_val"], &self.queue, 1);
             }

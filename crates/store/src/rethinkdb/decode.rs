@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::document::{OWN, is_job_key};
+use super::side_row::is_side_row;
 use super::values::{self, to_time};
 
 pub(super) fn is_state_row(row: &Value) -> bool {
@@ -165,9 +166,9 @@ pub(super) fn job(state: JobState, row: &Value) -> Job {
     job::assemble(state, payload(row), row[OWN].get("result").map(values::to_json), log)
 }
 
-/// Reads a row as `rethinkdb export` writes it. `None` for the state row.
+/// Reads a row as `rethinkdb export` writes it. `None` for the state row and for a side row.
 pub fn exported_job(row: &Value, queue: &QueueName) -> Result<Option<Job>> {
-    if is_state_row(row) {
+    if is_state_row(row) || is_side_row(row) {
         return Ok(None);
     }
     // An odd date in a log is refused here. In a table it stays in its row, but an import would lose it.

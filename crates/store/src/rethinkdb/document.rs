@@ -6,9 +6,11 @@ use serde_json::{Map, Value, json};
 
 use super::values::{self, from_time};
 
-/// Holds `claim`, `passBacks`, `backoff`, `uniqueKey`, `logDropped`, `write`, `result`, and the payload's `kept`
-/// and `wrapped`.
+/// Holds `claim`, `passBacks`, `backoff`, `uniqueKey`, `logDropped`, `write`, `writes`, [`MARK`], `result`, and the
+/// payload's `kept` and `wrapped`.
 pub(super) const OWN: &str = "jobdeck";
+/// The key in [`OWN`] of a job whose latest lines may be in a [side row](super::side_row).
+pub(super) const MARK: &str = "sideRow";
 
 /// The job's own fields, but for the log and [`OWN`].
 pub(super) const STATE_KEYS: [&str; 17] = [

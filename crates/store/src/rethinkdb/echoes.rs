@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
 use super::document::OWN;
+use super::side_feed::is_of_side_row;
 
 /// How long a write waits for its echoes. The server sends them before it syncs, so they are mostly there first.
 const WAIT: Duration = Duration::from_millis(300);
@@ -49,7 +50,7 @@ impl Echoes {
     /// Passes on the echoes among a feed's items.
     pub(super) fn hear(&self, items: &[Value]) {
         let state = self.0.lock();
-        for item in items {
+        for item in items.iter().filter(|item| !is_of_side_row(item)) {
             let (token, earlier) = (&item["new_val"][OWN]["write"], &item["old_val"][OWN]["write"]);
             if let Some((batch, _)) = token.as_str().and_then(|token| token.split_once('.'))
                 && let Some(listener) = state.listeners.get(batch).filter(|_| token != earlier)

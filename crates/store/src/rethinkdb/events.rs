@@ -15,6 +15,7 @@ use super::changefeed::Follower;
 use super::document::OWN;
 use super::echoes::Echoes;
 use super::pool::Pool;
+use super::side_feed::{SideFeed, is_of_side_row};
 use super::sightings::Sightings;
 use super::waker::Waker;
 use super::{decode, state_row};
@@ -29,15 +30,18 @@ pub(super) struct Publisher {
     pub(super) waker: Waker,
     pub(super) echoes: Echoes,
     pub(super) paused: Option<bool>,
+    pub(super) side_feed: SideFeed,
     pub(super) sightings: Sightings,
 }
 
 impl Publisher {
     fn event(&mut self, item: &Value) -> Option<Event> {
+        let lowest_revision = self.side_feed.note(&self.pool, &self.queue, item).unwrap_or(0);
         let state = |head: &Value| (!head.is_null()).then(|| decode::state(head, &self.queue));
         match (state(&item["old_val"]), state(&item["new_val"])) {
             (Some(Ok(before)), None) => Some(Event::Removed(before.id)),
-            (before, Some(Ok(after))) => {
+            (before, Some(Ok(mut after))) => {
+                after.revision = after.revision.max(lowest_revision);
                 let before = before.and_then(Result::ok);
                 let node_notices = before.is_none() && after.is_due(self.pool.clock.now());
                 if after.status.is_pending() && !node_notices {
@@ -84,6 +88,7 @@ impl Follower for Publisher {
         if self.waker.catch_up().await.is_err() {
             self.waker.wake_at(self.pool.clock.now());
         }
+        self.side_feed.start(&self.pool, &self.queue);
         self.echoes.feed_is_ready();
         if self.tried.send_replace(true) {
             self.feed.publish(&[Event::Resync]);
@@ -96,7 +101,14 @@ impl Follower for Publisher {
         let (broadcasts, rows): (Vec<&Value>, Vec<&Value>) = items.iter().partition(|item| {
             decode::is_state_row(&item["new_val"]) || decode::is_state_row(&item["old_val"])
         });
-        let events: Vec<Event> = rows.into_iter().filter_map(|item| self.event(item)).collect();
+        let mut events: Vec<Event> = Vec::new();
+        for item in rows {
+            events.extend(if is_of_side_row(item) {
+                self.side_feed.event(&self.pool, &self.queue, item).await?
+            } else {
+                self.event(item)
+            });
+        }
         self.feed.publish(&events);
         // The state row is taken from the feed, because in the table Node's review may already have replaced a pause.
         for broadcast in &broadcasts {

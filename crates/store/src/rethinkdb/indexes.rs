@@ -13,7 +13,7 @@ pub(super) const KEYS: &str = "jobdeck_keys";
 /// What format 1 had in the place of [`KEYS`].
 pub(super) const OF_FORMAT_1: [&str; 3] = ["jobdeck_due", "jobdeck_status", "jobdeck_age"];
 /// Those of Node's indexes whose names no other table is likely to use.
-const NODE_SIGNATURE: [&str; 3] =
+pub(super) const NODE_SIGNATURE: [&str; 3] =
     ["indexActiveDateEnable", "indexInactivePriorityDateCreated", "indexFinishedDateFinished"];
 
 // Each key in `KEYS` starts with its kind. Times are in seconds, and negated where the latest comes first.

@@ -9,7 +9,7 @@ use jobdeck_model::log_format::message;
 use serde_json::{Value, json};
 
 use super::answer;
-use super::document::{OWN, STATE_KEYS, job_keys};
+use super::document::{MARK, OWN, STATE_KEYS, job_keys};
 use super::term::{Term, all, array, branch, func, null, object};
 
 /// A payload up to this size travels whole for its preview, so that its times read as dates.
@@ -23,6 +23,11 @@ pub(super) fn own(row: &Term) -> Term {
         .at(OWN)
         .bind(|own| branch(own.is_a("OBJECT"), &own, object([("kept", object([(OWN, own.clone())]))])));
     branch(row.has(OWN), found, json!({}))
+}
+
+/// Whether the row, which may be null, has the mark of a [side row](super::side_row).
+pub(super) fn is_marked(row: &Term) -> Term {
+    own(row).has(MARK).or_default(false)
 }
 
 pub(super) fn log(row: &Term) -> Term {
@@ -58,7 +63,18 @@ fn text_bytes(text: &Term) -> Term {
 /// All that a [`JobState`](jobdeck_model::JobState) needs, once it is [opened](open). A small row comes whole, as text,
 /// which costs the server a fraction of picking it apart.
 pub(super) fn head(row: &Term) -> Term {
-    let is_short = all([row.usual_field("log").is_a("ARRAY"), row.at("log").count().le(WHOLE_LOG_ENTRIES)]);
+    head_if(row, None)
+}
+
+/// Like [`head`], for the queries that each log line causes. It does not turn a marked row into text to learn that it is
+/// large, at the price of a few more terms for every other row.
+pub(super) fn lean_head(row: &Term) -> Term {
+    head_if(row, Some(is_marked(row).not()))
+}
+
+fn head_if(row: &Term, may_be_small: Option<Term>) -> Term {
+    let is_short = [row.usual_field("log").is_a("ARRAY"), row.at("log").count().le(WHOLE_LOG_ENTRIES)];
+    let is_short = all(is_short.into_iter().chain(may_be_small));
     let if_small = row.json_text().bind(|text| branch(text_bytes(&text).le(WHOLE_ROW_BYTES), &text, null()));
     branch(is_short, if_small, null()).or(slim_head(row))
 }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::indexes::{BY_AGE, BY_NAME, BY_STATUS, DUE, KEYS, key_ms, key_time};
 use super::pool::Pool;
-use super::term::{Term, array, branch, data, func, json_text, op};
+use super::side_row::{self, SideRow};
+use super::term::{Term, array, branch, data, func, json_text, null, op};
 use super::term_type::TermType;
 use super::{answer, decode, indexes, projection};
 use crate::contract::unreadable_job;
@@ -16,16 +17,36 @@ pub(super) fn state_of(head: &mut Value, queue: &QueueName) -> Result<JobState> 
     decode::state(head, queue)
 }
 
+/// The state of a head's job, which is read again with its side row if it is marked. `None` if it is unreadable or gone.
+async fn current_state(pool: &Pool, queue: &QueueName, head: &mut Value) -> Result<Option<JobState>> {
+    match state_of(head, queue) {
+        Ok(job) if !side_row::mark(head).is_null() => {
+            Ok(SideRow { pool, queue, job: job.id }.view().await?.map(|view| view.state))
+        }
+        state => Ok(state.ok()),
+    }
+}
+
 /// One job's state, and whatever else `more` takes from its row.
 pub(super) async fn one(
     pool: &Pool,
     queue: &QueueName,
     id: JobId,
-    more: impl FnOnce(&Term) -> Term,
+    more: impl Fn(&Term) -> Term,
 ) -> Result<Option<(JobState, Value)>> {
-    let read = func(|row| array([projection::head(&row), more(&row)]));
-    let found =
-        pool.rows(pool.db().committed_table(queue.as_str()).get_all(json!([id]).into()).map(read)).await?;
+    let unless_marked =
+        func(|row| branch(projection::is_marked(&row), null(), array([projection::head(&row), more(&row)])));
+    let rows = pool.db().committed_table(queue.as_str()).get_all(json!([id]).into());
+    let mut found = pool.rows(rows.map(unless_marked)).await?;
+    if found.first().is_some_and(Value::is_null) {
+        found = pool
+            .rows(
+                SideRow { pool, queue, job: id }
+                    .merged_rows()
+                    .map(func(|row| array([projection::lean_head(&row), more(&row)]))),
+            )
+            .await?;
+    }
     let decoded = |mut found: Value| match state_of(&mut found[0], queue) {
         Ok(state) => Ok((state, found[1].take())),
         Err(cause) => Err(unreadable_job(id, &cause)),
@@ -41,8 +62,11 @@ pub(super) async fn states(pool: &Pool, queue: &QueueName, ids: &[JobId]) -> Res
 }
 
 async fn heads(pool: &Pool, queue: &QueueName, rows: Term) -> Result<Vec<JobState>> {
-    let mut heads = pool.rows(rows.map(func(|row| projection::head(&row)))).await?;
-    Ok(heads.iter_mut().filter_map(|head| state_of(head, queue).ok()).collect())
+    let mut states = Vec::new();
+    for mut head in pool.rows(rows.map(func(|row| projection::lean_head(&row)))).await? {
+        states.extend(current_state(pool, queue, &mut head).await?);
+    }
+    Ok(states)
 }
 
 pub(super) fn log_since(row: &Term, revision: u64) -> Term {
@@ -74,7 +98,9 @@ pub(super) async fn due(pool: &Pool, queue: &QueueName, now: Time, limit: usize)
         let walk = walk(pool, queue, after, past([DUE.into()]));
         let read = func(|row| array([indexes::due_key_of(&row).json_text(), projection::head(&row)]));
         let mut rows = pool.rows(walk.limit(limit).map(read)).await?;
-        for job in rows.iter_mut().filter_map(|row| state_of(&mut row[1], queue).ok()) {
+        for row in &mut rows {
+            let job = current_state(pool, queue, &mut row[1]).await?;
+            let Some(job) = job.filter(|job| job.status.is_pending()) else { continue };
             if job.is_due(now) { due.jobs.push(job) } else { due.upcoming.push(job) }
         }
         let Some((last, last_exactly)) = rows.get(limit - 1).map(|row| read_key(&row[0])) else { break };
@@ -153,7 +179,9 @@ pub(super) async fn list(pool: &Pool, queue: &QueueName, span: &Span, limit: usi
         for row in &mut rows {
             let (key, exactly) = read_key(&row[0]);
             after = exactly;
-            let Ok(state) = state_of(&mut row[1], queue) else { continue };
+            let state = current_state(pool, queue, &mut row[1]).await?;
+            let is_in_span = |job: &JobState| span.status.is_none_or(|status| status == job.status);
+            let Some(state) = state.filter(is_in_span) else { continue };
             let key = key_ms(&key[list.len()]);
             let payload = if row[2].is_null() { &row[1] } else { &row[2] };
             let text = payload.as_str().map_or_else(|| decode::payload(payload).to_string(), str::to_owned);

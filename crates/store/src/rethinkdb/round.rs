@@ -11,12 +11,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use jobdeck_model::{Change, JobId, Result};
+use jobdeck_model::{Change, Guard, JobId, Result};
 use serde_json::{Value, json};
 
 use super::document::OWN;
 use super::echoes::Listener;
 use super::pool::{Pool, QUEUES};
+use super::side_row::{self, Fold};
 use super::term::{Term, array, branch, data, func, null, object};
 use super::update::Trim;
 use super::{decode, projection, transition, update};
@@ -60,6 +61,8 @@ pub(super) enum Answer {
     Applied(Applied),
     /// Its guard holds, but the log is full or the row is too unusual for a transition.
     LeftOut,
+    /// The row has a mark, so the change must go by way of its [`side_row`].
+    Marked,
     Refused,
 }
 
@@ -91,6 +94,11 @@ impl<'a> Request<'a> {
             let source = if row.payload.is_null() { &row.head } else { &row.payload };
             let payload = batch.claim.as_ref().map(|_| decode::payload(source));
             Answer::Applied(Applied { state: Arc::new(state), payload })
+        } else if !side_row::mark(&row.head).is_null()
+            // A marked row does not have its job's whole revision.
+            && (Guard { revision: None, ..self.change.guard }).holds(&state)
+        {
+            Answer::Marked
         } else if self.change.guard.holds(&state) {
             Answer::LeftOut
         } else {
@@ -120,9 +128,10 @@ struct Row {
 
 impl Row {
     /// What the server sends of a row, for [`read`](Self::read).
-    fn projection(row: &Term, is_removed: Term, batch: &Batch) -> Term {
+    fn projection(row: &Term, is_removed: Term, Round { batch, form, .. }: &Round<'_>) -> Term {
         if batch.claim.is_none() {
-            return array([is_removed, projection::head(row)]);
+            let head = if *form == Form::Transition { projection::head } else { projection::lean_head };
+            return array([is_removed, head(row)]);
         }
         projection::head(row).bind(|head| {
             array([is_removed, head.clone(), projection::unless_whole(&head, projection::payload(row))])
@@ -143,6 +152,8 @@ pub(super) struct Round<'a> {
     pub(super) batch: &'a Batch,
     pub(super) form: Form,
     pub(super) requests: &'a [Request<'a>],
+    /// For a round of one change to a marked row.
+    pub(super) fold: Option<&'a Fold<'a>>,
 }
 
 impl Round<'_> {
@@ -152,21 +163,36 @@ impl Round<'_> {
         &self,
         replace: impl FnOnce(Term, &dyn Fn(Term) -> Term) -> Term,
     ) -> Result<(Option<Value>, bool)> {
-        let Self { pool, batch, form, requests } = self;
+        let Self { pool, batch, form, requests, fold } = self;
         // Each request stays text until its row is reached. The server copies all of them to each of a table's shards,
         // and text is the cheapest to copy.
         let by_id: Value = requests
             .iter()
             .map(|request| (request.change.id.to_string(), request.encoded.as_str()))
             .collect();
-        let mut query = Term::from(by_id).bind(|requests| {
-            replace(pool.jobs(&batch.queue).get_all(requests.keys()), &|row| {
-                let request = requests.at(row.at("id")).parse_json();
-                let changed = request.bind(|request| form.changed(&row, &request, batch.log_limit));
-                // A row may be deleted between being selected and being updated.
-                branch(row.equals(null()), null(), changed)
+        let has_claims = requests
+            .iter()
+            .any(|request| request.change.update().is_some_and(|update| update.claim.is_some()));
+        let query_with = |side: Option<Term>| {
+            Term::from(by_id).bind(|requests| {
+                replace(pool.jobs(&batch.queue).get_all(requests.keys()), &|row| {
+                    let request = requests.at(row.at("id")).parse_json();
+                    let change =
+                        |row: &Term| request.bind(|request| form.changed(row, &request, batch.log_limit));
+                    let changed = match fold.zip(side.as_ref()) {
+                        Some((fold, side)) => fold.changed(&row, side, change),
+                        None if has_claims => side_row::marked_if_large(&row, &change(&row)),
+                        None => change(&row),
+                    };
+                    // A row may be deleted between being selected and being updated.
+                    branch(row.equals(null()), null(), changed)
+                })
             })
-        });
+        };
+        let mut query = match fold {
+            Some(fold) => fold.side_row.read(|side| query_with(Some(side))),
+            None => query_with(None),
+        };
         if let Some(terms) = &batch.claim {
             let pause = pool.records(QUEUES).get(batch.queue.as_str()).bind(|record| record.field("pause"));
             query = branch(pause.equals(json!(terms.pause)), query, null());
@@ -186,7 +212,7 @@ impl Round<'_> {
         let report = func(|change| {
             let (new, old) = (change.at("new_val"), change.at("old_val"));
             let row = new.or(old).or(json!({"id": null}));
-            row.bind(|row| Row::projection(&row, new.equals(null()), self.batch))
+            row.bind(|row| Row::projection(&row, new.equals(null()), self))
         });
         let with_rows = |result: Term| {
             let rows = object([("rows", result.at("changes").or_default(json!([])).map(report))]);
@@ -227,9 +253,8 @@ impl Round<'_> {
             return Ok(answers);
         }
         let table = self.pool.db().committed_table(self.batch.queue.as_str());
-        let read = table
-            .get_all(data(&json!(missing)))
-            .map(func(|row| Row::projection(&row, false.into(), self.batch)));
+        let read =
+            table.get_all(data(&json!(missing))).map(func(|row| Row::projection(&row, false.into(), self)));
         for row in self.pool.rows(read).await?.into_iter().map(Row::read) {
             let may_be_made =
                 was_resent || heard.len() < made || heard.contains(&decode::text(&row.head["id"]));

@@ -18,10 +18,11 @@ use super::counter::Counter;
 use super::echoes::Echoes;
 use super::events::Publisher;
 use super::pool::{LONG_TIMEOUT, Pool};
+use super::side_feed::SideFeed;
 use super::sightings::{SIGHTINGS, Sightings};
 use super::term::func;
 use super::waker::Waker;
-use super::{changefeed, decode, insert, read, state_row, tables, values, write};
+use super::{changefeed, decode, insert, read, side_row, side_write, state_row, tables, values, write};
 use crate::background::keep_alive;
 use crate::feed::Feeds;
 use crate::kv::QUEUE_SETTINGS;
@@ -205,6 +206,7 @@ impl Store for RethinkDb {
                 waker: self.waker(&queue),
                 echoes: followed.echoes.clone(),
                 paused: None,
+                side_feed: SideFeed::default(),
                 sightings: Sightings::default(),
             };
             followed.tasks.lock().spawn(async move { changefeed::follow(&pool, &queue, publisher).await });
@@ -239,11 +241,13 @@ impl Store for RethinkDb {
     }
 
     async fn clear(&self, queue: &QueueName) -> Result<u64> {
-        let jobs = self.pool.jobs(queue).filter(func(|row| row.at("id").equals(RESERVED_ID).not()));
+        let is_job = func(|row| row.at("id").equals(RESERVED_ID).or(side_row::has_side_id(&row)).not());
+        let jobs = self.pool.jobs(queue).filter(is_job);
         let result = self.pool.value_within(LONG_TIMEOUT, jobs.delete()).await?;
         if let Some(error) = result["first_error"].as_str() {
             return Err(self.pool.write_error(error));
         }
+        side_write::log_failure(queue, side_write::tidy_all(&self.pool, queue).await);
         if let Some(counter) = self.followed(queue).counter.get() {
             counter.wait_for_none().await;
         }

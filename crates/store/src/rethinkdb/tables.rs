@@ -62,6 +62,12 @@ pub(super) async fn is_queue(pool: &Pool, queue: &QueueName) -> Result<bool> {
     }
 }
 
+/// Whether the table is shared with Node.
+pub(super) async fn is_shared(pool: &Pool, queue: &QueueName) -> Result<bool> {
+    let present = names(pool, pool.jobs(queue).index_list()).await?;
+    Ok(indexes::NODE_SIGNATURE.iter().any(|index| present.contains(*index)))
+}
+
 /// Makes the table if it is missing. Refuses one that is in use for something else.
 pub(super) async fn create_table(pool: &Pool, queue: &QueueName) -> Result<()> {
     let is_missing = || async { Ok(!table_names(pool).await?.contains(queue)) };

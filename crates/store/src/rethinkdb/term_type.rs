@@ -25,5 +25,6 @@ pub(super) enum TermType {
     Replace = 55,
     Table = 15,
     TableCreate = 60,
+    Uuid = 169,
     Var = 10,
 }

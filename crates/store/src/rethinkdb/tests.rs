@@ -1,5 +1,7 @@
 //! Rows as rethinkdb-job-queue writes them.
 
+mod side_rows;
+
 use std::any::Any;
 use std::sync::Arc;
 

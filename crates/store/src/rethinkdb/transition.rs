@@ -1,15 +1,16 @@
 //! A short guarded update for changes that give a job another status, as claims and outcomes do.
 //!
 //! Most of a busy queue's cost is the server evaluating updates, and it pays for every term and every field that it
-//! reads. So this function assumes a usual row, whose log has room and has never been trimmed. It leaves any other row
-//! as it is, or raises an error on it, and [`write`](super::write) then sends that change again in its general form.
+//! reads. So this function assumes a usual row, with no side row, whose log has room and has never been trimmed. It
+//! leaves any other row as it is, or raises an error on it, and [`write`](super::write) then sends that change again
+//! in its general form.
 //!
 //! It need not look for the change's token. A transition ends its own guard, so one that is sent twice happens once.
 
 use jobdeck_model::{Change, limits};
 use serde_json::{Map, Value, json};
 
-use super::document::{OWN, Patch};
+use super::document::{MARK, OWN, Patch};
 use super::projection::{self, byte_count};
 use super::term::{Term, all, array, branch, null, object};
 use super::update;
@@ -43,7 +44,7 @@ pub(super) fn changed(row: &Term, request: &Term, log_limit: usize) -> Term {
             projection::attempt(row).equals(attempt),
             // Without dropped entries the log's length is the revision. This is false, or an error, on a row whose own
             // key holds someone's payload.
-            branch(row.has(OWN), row.at(OWN).has("logDropped").equals(false), true),
+            branch(row.has(OWN), row.at(OWN).pluck(json!(["logDropped", MARK])).equals(json!({})), true),
             untouched
                 .equals(null())
                 .or(untouched.equals(array([row.at("dateEnable"), row.at("log").count()]))),

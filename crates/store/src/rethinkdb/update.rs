@@ -4,7 +4,7 @@
 use jobdeck_model::{Change, Guard, limits, log_format, log_limit};
 use serde_json::{Value, json};
 
-use super::document::{self, OWN, Patch};
+use super::document::{self, MARK, OWN, Patch};
 use super::projection::{self, byte_count};
 use super::term::{Term, all, array, bind_all, branch, null, object};
 use super::values::from_time;
@@ -70,7 +70,8 @@ struct Stored {
     log: Term,
 }
 
-/// [`Guard::holds`](jobdeck_model::lifecycle::Guard::holds), as the server checks it.
+/// [`Guard::holds`](jobdeck_model::lifecycle::Guard::holds), as the server checks it. It fails on a marked row, whose
+/// side row must be folded in first.
 fn guard_holds(Stored { row, own, log }: &Stored, request: &Term) -> Term {
     let unless_null = |key: &str, actual: Term| {
         request.at(key).bind(|wanted| wanted.equals(null()).or(wanted.equals(actual)))
@@ -78,6 +79,7 @@ fn guard_holds(Stored { row, own, log }: &Stored, request: &Term) -> Term {
     all([
         projection::attempt(row).equals(request.at("attempt")),
         log.is_a("ARRAY"),
+        own.has(MARK).not(),
         unless_null("dateEnable", row.usual_field("dateEnable")),
         unless_null("revision", projection::revision_of(own, log)),
         own.field("write").equals(request.at("token")).not(),

@@ -2,7 +2,7 @@
 //!
 //! A change that would take a log past its limits is left out, and sent again with the trimming worked out. That costs a read
 //! of the log, and is guarded by the log's revision. A change to a row that is too unusual for a transition goes the
-//! same way.
+//! same way, and one to a marked row goes to [`side_write`].
 
 use std::collections::HashSet;
 
@@ -15,15 +15,15 @@ use super::pool::Pool;
 use super::round::{Answer, Form, Request, Round};
 use super::term::{Term, array, branch, func, null};
 use super::update::Trim;
-use super::{decode, document, projection, read};
+use super::{decode, document, projection, read, side_write};
 use crate::{Applied, Batch};
 
 /// The server takes 128 MiB. This leaves room for one more item, and for escaping.
 const BYTES_PER_QUERY: usize = 16 * 1024 * 1024;
 /// So that a query ends well within its timeout, even on a busy server.
 const ROWS_PER_QUERY: usize = 500;
-/// Trimming starts again when someone else logs in between.
-const TRIM_TRIES: usize = 20;
+/// Trimming or folding starts again when someone else writes in between.
+const TRIES: usize = 20;
 
 /// As many of the first items as go in one query, and at least one.
 pub(super) fn fitting<T>(items: impl Iterator<Item = T>, bytes: fn(&T) -> usize) -> impl Iterator<Item = T> {
@@ -50,7 +50,7 @@ pub(super) async fn apply(pool: &Pool, batch: &Batch, echoes: &Echoes) -> Result
         let requests =
             rest.map(|(index, change)| Request::new(change, echoes::token(batch.token, index), form, None));
         let requests: Vec<Request<'_>> = fitting(requests, |request| request.encoded.len()).collect();
-        let round = Round { pool, batch, form, requests: &requests };
+        let round = Round { pool, batch, form, requests: &requests, fold: None };
         let mut answers = match (form == Form::Transition).then(|| echoes.listen(batch.token)).flatten() {
             Some(listener) => round.send_and_listen(listener).await?,
             None => round.send().await?,
@@ -67,35 +67,42 @@ pub(super) async fn apply(pool: &Pool, batch: &Batch, echoes: &Echoes) -> Result
 async fn settle(
     pool: &Pool,
     batch: &Batch,
-    mut request: Request<'_>,
+    request: Request<'_>,
     mut answer: Answer,
 ) -> Result<Option<Applied>> {
-    for _ in 0..TRIM_TRIES {
-        match answer {
+    let Request { change, token, .. } = request;
+    for _ in 0..TRIES {
+        answer = match answer {
             Answer::Applied(applied) => return Ok(Some(applied)),
             Answer::Refused => return Ok(None),
-            Answer::LeftOut => {}
-        }
-        let Some(trim) = plan_trim(pool, batch, request.change).await? else { return Ok(None) };
-        request = Request::new(request.change, request.token, Form::General, Some(&trim));
-        let mut answers =
-            Round { pool, batch, form: Form::General, requests: std::slice::from_ref(&request) }
-                .send()
-                .await?;
-        answer = answers.remove(&request.change.id).unwrap_or(Answer::Refused);
+            // The box keeps this rare and large future out of every other change's.
+            Answer::Marked => Box::pin(side_write::apply(pool, batch, change, &token)).await?,
+            Answer::LeftOut => {
+                let rows = pool.jobs(&batch.queue).get_all(json!([change.id]).into());
+                let Some(trim) = plan_trim(pool, batch, change, rows).await? else { return Ok(None) };
+                let requests = &[Request::new(change, token.clone(), Form::General, Some(&trim))];
+                let round = Round { pool, batch, form: Form::General, requests, fold: None };
+                round.send().await?.remove(&change.id).unwrap_or(Answer::Refused)
+            }
+        };
     }
-    Err(pool.away("a job's log kept changing while it was being trimmed"))
+    Err(pool.away("a job's log kept changing while it was being trimmed or folded"))
 }
 
-async fn plan_trim(pool: &Pool, batch: &Batch, change: &Change) -> Result<Option<Trim>> {
+/// Works out how the change trims the log of its job's row, which is the one item of `rows`.
+pub(super) async fn plan_trim(
+    pool: &Pool,
+    batch: &Batch,
+    change: &Change,
+    rows: Term,
+) -> Result<Option<Trim>> {
     let Effect::Update { events, skipped_lines, .. } = &change.effect else { return Ok(None) };
     let outline = |entry: Term| {
         let kept = json!(["date", "status", "retryCount", "processCount", "message"]);
         array([branch(entry.is_a("OBJECT"), entry.pluck(kept), null()), projection::byte_count(&entry)])
     };
-    let read = |row: Term| array([projection::head(&row), projection::log(&row).map(func(outline))]);
-    let mut found =
-        pool.rows(pool.jobs(&batch.queue).get_all(json!([change.id]).into()).map(func(read))).await?;
+    let read = |row: Term| array([projection::lean_head(&row), projection::log(&row).map(func(outline))]);
+    let mut found = pool.rows(rows.map(func(read))).await?;
     let Some(found) = found.first_mut() else { return Ok(None) };
     let Ok(state) = read::state_of(&mut found[0], &batch.queue) else { return Ok(None) };
     let size = |bytes: &Value| bytes.as_u64().unwrap_or(0) as usize;
