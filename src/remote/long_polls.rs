@@ -1,9 +1,11 @@
 //! Serves all the claims that wait on one queue in this process, in the order in which they came.
 //!
 //! One task reads the due jobs and claims them for everyone in one write. So the workers never race for the same jobs,
-//! their claims share commits, and a new job costs the same however many of them wait.
+//! their claims share commits, and a new job costs the same however many of them wait. Once it has found no more due
+//! jobs it relies on the feed, so a claim that joins the others or gives up costs no read.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jobdeck_model::{Event, JobState, Result, Time, time};
 use jobdeck_store::Events;
@@ -18,6 +20,8 @@ use crate::context::QueueContext;
 
 const ENOUGH_BYTES: usize = 4 * 1024 * 1024;
 const MOST_PER_ROUND: usize = 1000;
+/// The feed may lag behind the store, so a claim that waits less than this gets a read of its own.
+const FEED_LAG: Duration = Duration::from_secs(1);
 
 /// A claim that waits for jobs.
 pub(super) struct LongPoll {
@@ -32,10 +36,18 @@ pub(super) struct LongPoll {
 struct Round {
     /// The jobs for each of the first polls.
     won: Vec<Vec<Claimed>>,
-    /// Whether due jobs may be left for the polls that got none.
+    /// Whether due jobs may be left.
     has_more: bool,
-    /// When to look again if the feed stays silent.
+    /// When a job falls due, or a pause or the rate limit ends.
     again_at: Option<Time>,
+}
+
+impl Round {
+    /// How long the next look can wait if the feed stays silent.
+    fn rest(&self, queue: &QueueContext) -> Duration {
+        let until_due = self.again_at.map_or(Duration::MAX, |at| time::between(queue.store().now(), at));
+        if self.has_more { Duration::ZERO } else { until_due.min(beat_period(queue)) }
+    }
 }
 
 /// Runs until no claim waits.
@@ -44,31 +56,54 @@ pub(super) async fn serve(
     first: LongPoll,
     mut arrivals: mpsc::UnboundedReceiver<LongPoll>,
 ) {
-    let (mut events, mut polls): (Events, Vec<LongPoll>) = (queue.events().await, vec![first]);
+    let (mut events, mut polls): (Events, Vec<LongPoll>) = (queue.events().await, Vec::new());
+    let (mut arrived, mut look_at): (Option<LongPoll>, Instant) = (Some(first), Instant::now());
     loop {
-        polls.extend(std::iter::from_fn(|| arrivals.try_recv().ok()));
-        polls.retain(|poll| !poll.caller.is_closed());
-        if polls.is_empty() {
-            let Some(poll) = next_or_close(&mut arrivals).await else { return };
+        let mut must_look = false;
+        for poll in arrived.take().into_iter().chain(std::iter::from_fn(|| arrivals.try_recv().ok())) {
+            must_look |= poll.until < Instant::now() + FEED_LAG;
             polls.push(poll);
         }
-        while events.try_next().is_some() {}
-        let round = claim_due(&queue, &polls).await;
-        let Some(again_at) = answer(&queue, &mut polls, round) else { continue };
+        while let Some(event) = events.try_next() {
+            must_look |= is_news_of_work(&event);
+        }
+        polls.retain(|poll| !poll.caller.is_closed());
+        look_at = if must_look { Instant::now() } else { look_at };
+        if polls.is_empty() {
+            let Some(poll) = next_or_close(&mut arrivals).await else { return };
+            arrived = Some(poll);
+            continue;
+        }
+        let mut round = Round::default();
+        if look_at <= Instant::now() {
+            match claim_due(&queue, &polls).await {
+                Ok(claimed) => round = claimed,
+                Err(error) => {
+                    polls.drain(..).for_each(|poll| _ = poll.caller.send(Err(error.clone())));
+                    continue;
+                }
+            }
+            look_at = Instant::now() + round.rest(&queue);
+        }
+        answer(&queue, &mut polls, round);
+        let Some(first_to_end) =
+            polls.iter().map(|poll| poll.until).min().filter(|_| Instant::now() < look_at)
+        else {
+            continue;
+        };
         tokio::select! {
-            Some(poll) = arrivals.recv() => polls.push(poll),
-            () = news_of_work(&mut events) => {}
-            () = sleep_until(again_at) => {}
+            Some(poll) = arrivals.recv() => arrived = Some(poll),
+            () = news_of_work(&mut events) => look_at = Instant::now(),
+            () = sleep_until(look_at.min(first_to_end)) => {}
         }
     }
 }
 
 async fn claim_due(queue: &QueueContext, polls: &[LongPoll]) -> Result<Round> {
-    let (wanted, now) = (polls.iter().map(|poll| poll.count).sum::<usize>(), queue.store().now());
-    let (settings, due) = tokio::try_join!(
-        queue.read_settings(),
-        queue.store().due(queue.name(), now, wanted.min(MOST_PER_ROUND))
-    )?;
+    let (wanted, now) =
+        (polls.iter().map(|poll| poll.count).sum::<usize>().min(MOST_PER_ROUND), queue.store().now());
+    let (settings, due) =
+        tokio::try_join!(queue.read_settings(), queue.store().due(queue.name(), now, wanted))?;
     if let Some(pause) = settings.pause_at(now) {
         return Ok(Round { again_at: pause.until, ..Round::default() });
     }
@@ -83,39 +118,33 @@ async fn claim_due(queue: &QueueContext, polls: &[LongPoll]) -> Result<Round> {
         .map(|poll| Claimant { worker: &poll.worker, count: poll.count })
         .collect();
     let claims = claim::claim(queue, &claimants, &due, settings.pause.clone(), Some(ENOUGH_BYTES)).await?;
-    let is_all_taken =
-        claims.won.iter().map(Vec::len).sum::<usize>() == due.len() && due.len() < MOST_PER_ROUND;
+    let is_all_taken = claims.won.iter().map(Vec::len).sum::<usize>() == due.len() && due.len() < wanted;
     let has_more = !is_all_taken && claims.limited_until.is_none();
     Ok(Round { won: claims.won, has_more, again_at: claims.limited_until.or(next_due) })
 }
 
-/// Answers the polls that got jobs, and those whose wait is over. Returns when to look again, or `None` for at once.
-fn answer(queue: &QueueContext, polls: &mut Vec<LongPoll>, round: Result<Round>) -> Option<Instant> {
-    // A send fails if its caller has gone, and the delivery that is then dropped gives its jobs back.
-    let Round { won, has_more, again_at } = round
-        .inspect_err(|error| polls.drain(..).for_each(|poll| _ = poll.caller.send(Err(error.clone()))))
-        .ok()?;
-    let (mut won, now) = (won.into_iter(), Instant::now());
+/// Answers the polls that got jobs, and those whose wait is over.
+fn answer(queue: &QueueContext, polls: &mut Vec<LongPoll>, round: Round) {
+    let (mut won, now) = (round.won.into_iter(), Instant::now());
     for poll in std::mem::take(polls) {
         // A poll that does not wait is still owed a try at the jobs that are there.
-        let (had_its_try, jobs) = won.next().map_or((!has_more, Vec::new()), |jobs| (true, jobs));
+        let (had_its_try, jobs) = won.next().map_or((!round.has_more, Vec::new()), |jobs| (true, jobs));
         if !jobs.is_empty() || (had_its_try && poll.until <= now) {
+            // The send fails if its caller has gone, and the delivery that is then dropped gives its jobs back.
             let _ = poll.caller.send(Ok(Delivery::new(queue, jobs)));
         } else {
             polls.push(poll);
         }
     }
-    let nap = again_at
-        .map_or(beat_period(queue), |at| time::between(queue.store().now(), at).min(beat_period(queue)));
-    polls.iter().map(|poll| poll.until.min(now + nap)).min().filter(|_| !has_more)
+}
+
+fn is_news_of_work(event: &Event) -> bool {
+    match event {
+        Event::Job(_, job) => job.status.is_pending(),
+        other => matches!(other, Event::Resumed | Event::Resync),
+    }
 }
 
 async fn news_of_work(events: &mut Events) {
-    while let Some(event) = events.next().await {
-        match event {
-            Event::Job(_, job) if job.status.is_pending() => return,
-            Event::Resumed | Event::Resync => return,
-            _ => {}
-        }
-    }
+    while events.next().await.is_some_and(|event| !is_news_of_work(&event)) {}
 }
