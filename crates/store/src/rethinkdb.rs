@@ -37,6 +37,7 @@ mod term_type;
 #[cfg(test)]
 mod tests;
 mod transition;
+mod trim;
 mod update;
 mod values;
 mod waker;

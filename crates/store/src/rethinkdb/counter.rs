@@ -170,7 +170,7 @@ impl Follower for Counter {
     async fn changed(&mut self, items: &[Value]) -> Result<()> {
         self.figures.send_modify(|figures| {
             for item in items {
-                if side_feed::is_of_side_row(item) {
+                if decode::is_of_side_row(item) {
                     if let Some(job) = side_feed::appended(item, &self.queue) {
                         figures.awaited.remove(&job.id);
                     }

@@ -9,12 +9,20 @@ use jobdeck_model::{
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::document::{OWN, is_job_key};
-use super::side_row::is_side_row;
+use super::document::{OWN, SIDE_ID_PREFIX, is_job_key};
 use super::values::{self, to_time};
 
 pub(super) fn is_state_row(row: &Value) -> bool {
     row["id"] == RESERVED_ID
+}
+
+fn is_side_row(head: &Value) -> bool {
+    head["id"].as_str().is_some_and(|id| id.starts_with(SIDE_ID_PREFIX))
+}
+
+/// Whether a changefeed's item is about a side row.
+pub(super) fn is_of_side_row(item: &Value) -> bool {
+    is_side_row(&item["new_val"]) || is_side_row(&item["old_val"])
 }
 
 /// Any value as text, without quotes around a string.

@@ -12,6 +12,9 @@ pub(super) const OWN: &str = "jobdeck";
 /// The key in [`OWN`] of a job whose latest lines may be in a [side row](super::side_row).
 pub(super) const MARK: &str = "sideRow";
 
+/// A [side row](super::side_row)'s id is this and its job's id. It has no `status` or `queueId`, so it is in no index and Node ignores it.
+pub(super) const SIDE_ID_PREFIX: &str = "jobdeck_log:";
+
 /// The job's own fields, but for the log and [`OWN`].
 pub(super) const STATE_KEYS: [&str; 17] = [
     "id",

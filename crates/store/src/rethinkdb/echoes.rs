@@ -13,8 +13,8 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
+use super::decode::is_of_side_row;
 use super::document::OWN;
-use super::side_feed::is_of_side_row;
 
 /// How long a write waits for its echoes. The server sends them before it syncs, so they are mostly there first.
 const WAIT: Duration = Duration::from_millis(300);

@@ -15,7 +15,7 @@ use super::changefeed::Follower;
 use super::document::OWN;
 use super::echoes::Echoes;
 use super::pool::Pool;
-use super::side_feed::{SideFeed, is_of_side_row};
+use super::side_feed::SideFeed;
 use super::sightings::Sightings;
 use super::waker::Waker;
 use super::{decode, state_row};
@@ -103,7 +103,7 @@ impl Follower for Publisher {
         });
         let mut events: Vec<Event> = Vec::new();
         for item in rows {
-            events.extend(if is_of_side_row(item) {
+            events.extend(if decode::is_of_side_row(item) {
                 self.side_feed.event(&self.pool, &self.queue, item).await?
             } else {
                 self.event(item)

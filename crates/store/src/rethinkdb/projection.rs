@@ -4,13 +4,13 @@
 //! The invariant is that no projection raises an error, whatever the row holds. Other programs can write anything into
 //! a row at any time, and one error would end the changefeed or fail the read for every other job.
 
-use jobdeck_model::RESERVED_ID;
 use jobdeck_model::log_format::message;
+use jobdeck_model::{JobState, QueueName, RESERVED_ID, Result};
 use serde_json::{Value, json};
 
-use super::answer;
 use super::document::{MARK, OWN, STATE_KEYS, job_keys};
 use super::term::{Term, all, array, branch, func, null, object};
+use super::{answer, decode};
 
 /// A payload up to this size travels whole for its preview, so that its times read as dates.
 const WHOLE_PREVIEW_CHARS: usize = 4096;
@@ -89,6 +89,12 @@ pub(super) fn open(head: &mut Value) {
 /// Whether an [opened](open) head is the whole row.
 pub(super) fn is_whole(head: &Value) -> bool {
     head["log"].is_array()
+}
+
+/// Reads a [`head`].
+pub(super) fn state_of(head: &mut Value, queue: &QueueName) -> Result<JobState> {
+    open(head);
+    decode::state(head, queue)
 }
 
 /// Gives `part`, or null if `head` is the whole row and so holds that part already.

@@ -5,17 +5,13 @@ use serde_json::{Value, json};
 
 use super::indexes::{BY_AGE, BY_NAME, BY_STATUS, DUE, KEYS, key_ms, key_time};
 use super::pool::Pool;
+use super::projection::state_of;
 use super::side_row::{self, SideRow};
 use super::term::{Term, array, branch, data, func, json_text, null, op};
 use super::term_type::TermType;
 use super::{answer, decode, indexes, projection};
 use crate::contract::unreadable_job;
 use crate::{Due, Listed, Position, Span};
-
-pub(super) fn state_of(head: &mut Value, queue: &QueueName) -> Result<JobState> {
-    projection::open(head);
-    decode::state(head, queue)
-}
 
 /// The state of a head's job, which is read again with its side row if it is marked. `None` if it is unreadable or gone.
 async fn current_state(pool: &Pool, queue: &QueueName, head: &mut Value) -> Result<Option<JobState>> {

@@ -11,12 +11,8 @@ use serde_json::Value;
 
 use super::document::OWN;
 use super::pool::Pool;
-use super::side_row::{COPY, SideRow, is_side_row, mark};
+use super::side_row::{COPY, SideRow, mark};
 use super::{decode, side_write};
-
-pub(super) fn is_of_side_row(item: &Value) -> bool {
-    is_side_row(&item["new_val"]) || is_side_row(&item["old_val"])
-}
 
 /// The job as a side row's change leaves it, if that change is an append.
 pub(super) fn appended(item: &Value, queue: &QueueName) -> Option<JobState> {

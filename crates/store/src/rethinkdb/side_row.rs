@@ -21,18 +21,15 @@
 use jobdeck_model::{JobId, JobState, QueueName, Result};
 use serde_json::{Value, json};
 
-use super::document::{MARK, OWN, STATE_KEYS};
+use super::document::{MARK, OWN, SIDE_ID_PREFIX, STATE_KEYS};
 use super::pool::Pool;
-use super::projection::{self, byte_count, is_marked};
-use super::read::state_of;
+use super::projection::{self, byte_count, is_marked, state_of};
 use super::term::{Term, all, array, branch, func, null, object, op};
 use super::term_type::TermType;
 
 /// A row of this size, not counting its log, is marked. A smaller one is not worth a side row's extra queries.
 pub(super) const LARGE_BYTES: usize = 256 * 1024;
-/// A side row's id is this and its job's id. It has no `status` or `queueId`, so it is in no index and Node ignores it.
-const ID_PREFIX: &str = "jobdeck_log:";
-/// The first string that sorts after every such id.
+/// The first string that sorts after every side row's id.
 const PAST_IDS: &str = "jobdeck_log;";
 /// In a side row's own object: `mark`, `key`, `sealed`, the job's fields as `state`, and the `length` and `last` entry
 /// of the log as it was copied.
@@ -41,19 +38,15 @@ pub(super) const COPY: &str = "copy";
 const WRITES: &str = "writes";
 const WRITES_KEPT: i64 = 32;
 
-pub(super) fn is_side_row(head: &Value) -> bool {
-    head["id"].as_str().is_some_and(|id| id.starts_with(ID_PREFIX))
-}
-
-/// [`is_side_row`], as the server checks it.
+/// Whether the row is a side row, as the server checks it.
 pub(super) fn has_side_id(row: &Term) -> Term {
-    all([row.at("id").le(ID_PREFIX).not(), row.at("id").lt(PAST_IDS)])
+    all([row.at("id").le(SIDE_ID_PREFIX).not(), row.at("id").lt(PAST_IDS)])
 }
 
 /// The jobs that have a side row, whether live or not.
 pub(super) async fn owners(pool: &Pool, queue: &QueueName) -> Result<Vec<JobId>> {
-    let ids = pool.rows(pool.jobs(queue).walk("id", ID_PREFIX.into(), PAST_IDS.into()).at("id")).await?;
-    Ok(ids.iter().filter_map(|id| id.as_str()?.strip_prefix(ID_PREFIX)?.parse().ok()).collect())
+    let ids = pool.rows(pool.jobs(queue).walk("id", SIDE_ID_PREFIX.into(), PAST_IDS.into()).at("id")).await?;
+    Ok(ids.iter().filter_map(|id| id.as_str()?.strip_prefix(SIDE_ID_PREFIX)?.parse().ok()).collect())
 }
 
 /// A head's mark, or null.
@@ -148,7 +141,7 @@ pub(super) struct SideRow<'a> {
 
 impl SideRow<'_> {
     fn id(&self) -> String {
-        format!("{ID_PREFIX}{}", self.job)
+        format!("{SIDE_ID_PREFIX}{}", self.job)
     }
 
     fn committed(&self) -> Term {

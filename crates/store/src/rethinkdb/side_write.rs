@@ -9,7 +9,7 @@ use super::pool::Pool;
 use super::round::{Answer, Form, Request, Round};
 use super::side_row::{self, Fold, SideRow, View};
 use super::term::data;
-use super::write::plan_trim;
+use super::trim::plan_trim;
 use super::{decode, tables, update};
 use crate::{Applied, Batch};
 
