@@ -26,7 +26,8 @@ fn document(assets: Assets, title: &'static str, script: Option<AnyView>, body: 
                 <link rel="icon" type="image/svg+xml" href=assets.icon />
                 <link rel="stylesheet" href=assets.style />
                 {script}
-                <title>{title}</title>
+                // As a child, the text would be followed by a marker, which a title shows as it is.
+                <title inner_html=title></title>
             </head>
             <body>{body}</body>
         </html>
