@@ -33,7 +33,7 @@ impl Row {
 }
 
 /// The columns that are null for most jobs, and that most changes leave alone.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Sparse<'a> {
     pub(super) name: Option<&'a str>,
     pub(super) held_key: Option<&'a str>,

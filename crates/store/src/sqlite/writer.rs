@@ -4,8 +4,8 @@
 //! need not wait. A write that fails undoes its whole commit: savepoints would spare the others, but slow every
 //! large batch.
 //!
-//! A worker with a backlog sends its outcomes and, a moment later, the claim for the slots that they free. So may an idle one follow an add. The commit
-//! waits for that claim, though never for longer than a commit of its own would take.
+//! Two writes are followed a moment later by a claim: the outcomes of a worker that has a backlog, and an add that was
+//! handed to an idle worker. The commit waits for that claim, though never for longer than a commit of its own would take.
 //!
 //! The invariant is that writes are made in the order in which they arrive, and that nobody hears of one before it is
 //! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
