@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use jobdeck_model::{
-    Change, Edit, Error, ErrorKind, JobId, JobState, Json, LogLine, Result, Stamp, Start, edit, lifecycle,
-    log_format,
+    Change, Edit, Error, ErrorKind, JobId, JobState, Json, LogLine, Result, Stamp, Start, Status, edit,
+    lifecycle, log_format,
 };
 
 use crate::context::QueueContext;
@@ -29,23 +29,37 @@ impl Actions<'_> {
         Actions { queue: &self.queue.because(reason) }.audited("Cancelled", cancelled).await
     }
 
-    pub(crate) async fn retry(&self, id: JobId, at: Option<DateTime<Utc>>) -> Result<JobState> {
+    pub(crate) async fn retry(
+        &self,
+        id: JobId,
+        at: Option<DateTime<Utc>>,
+        keeps_checkpoint: bool,
+    ) -> Result<JobState> {
         let start = at.map_or(Start::After(Duration::ZERO), Start::At);
         start.check()?;
-        let retry =
-            self.act(id, false, |job, _, stamp| lifecycle::retry(job, start.resolve(stamp.now), stamp));
-        self.audited("Retried", retry.await?).await
+        let retry = self.act(id, false, |job, _, stamp| {
+            let dropped = lifecycle::without_checkpoint(job).filter(|_| !keeps_checkpoint);
+            Ok(lifecycle::retry(job, start.resolve(stamp.now), stamp)?.setting(dropped))
+        });
+        let retried = self.audited("Retried", retry.await?).await?;
+        if retried.status != Status::Blocked {
+            return Ok(retried);
+        }
+        // Its predecessors have been looked at since.
+        Ok(self.queue.store().state(self.queue.name(), id).await?.unwrap_or(retried))
     }
 
     pub(crate) async fn delay(&self, id: JobId, start: Start) -> Result<JobState> {
         start.check()?;
-        let delay =
-            self.act(id, false, |job, _, stamp| lifecycle::delay(job, start.resolve(stamp.now), stamp));
+        let delay = self.act(id, false, |job, _, stamp| lifecycle::reschedule(job, start, stamp));
         self.audited("Rescheduled", delay.await?).await
     }
 
     pub(crate) async fn edit(&self, id: JobId, edit: Edit) -> Result<JobState> {
         edit::check(&edit, |payload| self.queue.store().check(payload))?;
+        if edit::gives_group(&edit) {
+            self.queue.note_groups().await?;
+        }
         let edited = self.act(id, edit::payload(&edit).is_some(), |job, payload, stamp| {
             lifecycle::edit(job, payload, &self.unmasked(&edit, payload)?, stamp)
         });

@@ -2,7 +2,7 @@
 //!
 //! The invariant is that a job has at most one attempt at a time, and that every attempt either reaches a worker or is
 //! ended. A claim is a guarded change from pending to active, so of the workers that race for a job, the store lets one
-//! win. The same write checks that the queue has not been paused since the worker last looked.
+//! win. The same write checks that the queue has not been paused or limited since the worker last looked.
 //!
 //! A claim whose answer is lost may still have happened, or may yet arrive. No worker knows of such an attempt, and the
 //! job would be stuck until its lease ran out. So those jobs are looked up for a while, and passed back if need be.
@@ -11,11 +11,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{Change, Edit, Fault, JobId, JobState, Json, Pause, Result, Stamp, Time, lifecycle};
+use jobdeck_model::{Change, Edit, Fault, JobId, JobState, Json, Result, Stamp, Time, lifecycle};
 use jobdeck_store::retry::until_answered;
 use jobdeck_store::{Applied, Batch, ClaimTerms, retry};
 
 use crate::context::QueueContext;
+use crate::dependencies::Resolver;
 use crate::rate_limiter::Allowance;
 
 /// How often the jobs of an unanswered claim are looked up, at growing intervals. It comes to about a minute.
@@ -40,29 +41,40 @@ pub(crate) struct Claimant<'a> {
 }
 
 /// What came of asking for some jobs.
+#[derive(Default)]
 pub(crate) struct Claims {
     /// The claimed jobs of each claimant for whom any was tried, in claim order. Any other job that was tried was lost
     /// to another worker or to a pause.
     pub(crate) won: Vec<Vec<Claimed>>,
-    /// How many of the first jobs the rate limit allowed.
-    pub(crate) allowed: usize,
+    /// How many of the first jobs were tried.
+    pub(crate) tried: usize,
+    /// Whether an error ended the claims after some had been won.
+    pub(crate) was_cut_short: bool,
     /// When the rate limit will allow more, if it held any back.
     pub(crate) limited_until: Option<Time>,
 }
 
 /// Deals the `due` jobs out in order, and starts an attempt on each that is still as it was read. The claimants share
 /// their writes.
-/// `pause` is the one in the queue's settings as they were last read: none, or one that has run out.
+/// `terms` are from the queue's settings as they were last read.
 /// With `enough_bytes`, it stops claiming for a worker once that one's payloads come to so much.
 pub(crate) async fn claim(
     queue: &QueueContext,
     claimants: &[Claimant<'_>],
     due: &[Arc<JobState>],
-    pause: Option<Pause>,
+    terms: &ClaimTerms,
     enough_bytes: Option<usize>,
 ) -> Result<Claims> {
     if !queue.settings().may_rescue() {
         queue.update_settings(|settings| settings.claimed = true).await?;
+    }
+    // A job that failed while it had a follow-up is ended here, if whoever failed it has not yet done so.
+    if due.iter().any(|job| lifecycle::may_be_superseded(job)) {
+        let mut resolver = Resolver::new(queue);
+        due.iter()
+            .filter(|job| lifecycle::may_be_superseded(job))
+            .for_each(|job| resolver.check_dependants(job.clone()));
+        Box::pin(resolver.run()).await?;
     }
     let allowance = Allowance::take(queue, due.len()).await?;
     let mut untried = due[..allowance.jobs].iter();
@@ -87,28 +99,30 @@ pub(crate) async fn claim(
         if claims.is_empty() {
             break Ok(());
         }
-        match write_claims(queue, claims, pause.clone()).await {
+        match write_claims(queue, claims, terms.clone()).await {
             Ok(claimed) => owners.into_iter().zip(claimed).for_each(|(at, job)| won[at].extend(job)),
             Err(error) => break Err(error),
         }
     };
     let started: usize = won.iter().map(Vec::len).sum();
+    let (tried, limited_until, was_cut_short) =
+        (allowance.jobs - untried.len(), allowance.more_at, written.is_err());
     allowance.return_unused(queue, started).await;
     // After an error, the attempts of earlier steps have still started, so the workers get those.
     if started == 0 {
         written?;
     }
     won.truncate(claimants.iter().zip(rooms).take_while(|(claimant, room)| *room < claimant.count).count());
-    Ok(Claims { won, allowed: allowance.jobs, limited_until: allowance.more_at })
+    Ok(Claims { won, tried, was_cut_short, limited_until })
 }
 
 /// Gives for each claim the job, if it was won and can be run.
 async fn write_claims(
     queue: &QueueContext,
     claims: Vec<Change>,
-    pause: Option<Pause>,
+    terms: ClaimTerms,
 ) -> Result<Vec<Option<Claimed>>> {
-    let batch = Arc::new(Batch { claim: Some(ClaimTerms { pause }), ..queue.batch(claims) });
+    let batch = Arc::new(Batch { claim: Some(terms), ..queue.batch(claims) });
     let applied = queue.write(batch.clone()).await.inspect_err(|_| {
         tokio::spawn(pass_back_unanswered(queue.acting_as(None), batch.clone()));
     })?;

@@ -14,7 +14,7 @@ use jobdeck_store::no_queue;
 use parking_lot::Mutex;
 
 use crate::connection::Connection;
-use crate::context::QueueContext;
+use crate::context::{OpenQueues, QueueContext};
 use crate::heartbeats;
 use crate::options::Options;
 use crate::producer::{Added, Producer};
@@ -23,10 +23,11 @@ use crate::queue::Queue;
 /// A connection to a store. Cheap to clone.
 #[derive(Clone)]
 pub struct Jobdeck {
-    connection: Arc<Connection>,
+    pub(crate) connection: Arc<Connection>,
+    contexts: OpenQueues,
     open: Arc<Mutex<HashMap<QueueName, Queue>>>,
     /// On whose behalf it acts. A library user's connection has none.
-    actor: Option<Arc<Actor>>,
+    pub(crate) actor: Option<Arc<Actor>>,
 }
 
 impl Jobdeck {
@@ -40,6 +41,7 @@ impl Jobdeck {
     pub async fn connect_with(url: &str, options: Options) -> Result<Self> {
         Ok(Self {
             connection: Arc::new(Connection::open(url, options).await?),
+            contexts: OpenQueues::default(),
             open: Arc::default(),
             actor: None,
         })
@@ -182,10 +184,14 @@ impl Jobdeck {
     }
 
     async fn keep_open(&self, name: &QueueName) -> Result<Queue> {
-        let opened = Queue::open(self.connection.clone(), name.clone()).await?;
+        let opened = Queue::new(
+            QueueContext::open(self.connection.clone(), self.contexts.clone(), name.clone()).await?,
+        );
         let mut open = self.open.lock();
         open.retain(|_, queue| !queue.context.is_dropped());
-        Ok(self.for_actor(open.entry(name.clone()).or_insert(opened)))
+        let queue = open.entry(name.clone()).or_insert(opened);
+        self.contexts.note(&queue.context);
+        Ok(self.for_actor(queue))
     }
 }
 

@@ -16,6 +16,13 @@ use crate::options::Options;
 /// Every queue's settings by its name, or why they could not be read.
 type AllSettings = Result<HashMap<String, QueueSettings>>;
 
+/// Work for the whole store, which the review of any one queue does for all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Chore {
+    ForgetWorkers,
+    RepairStaged,
+}
+
 /// An open store, and how this process works with it.
 pub struct Connection {
     /// The store itself.
@@ -27,8 +34,8 @@ pub struct Connection {
     pub scans: Semaphore,
     /// The heartbeats of all this process's workers share writes.
     pub(crate) heartbeats: Batcher<WorkerInfo, ()>,
-    /// When a review last removed the heartbeats of long-dead workers.
-    pub(crate) forgot_workers: parking_lot::Mutex<Option<Instant>>,
+    /// When each chore was last begun.
+    chores: parking_lot::Mutex<HashMap<Chore, Instant>>,
     all_settings: Mutex<Option<(Instant, AllSettings)>>,
     opened: Instant,
 }
@@ -43,7 +50,7 @@ impl Connection {
             options,
             scans: Semaphore::new(1),
             heartbeats: Batcher::default(),
-            forgot_workers: parking_lot::Mutex::default(),
+            chores: parking_lot::Mutex::default(),
             all_settings: Mutex::default(),
             opened: Instant::now(),
         })
@@ -53,6 +60,14 @@ impl Connection {
     /// background work of all its queues and workers wakes the process once, and can share reads and writes.
     pub(crate) fn tick(&self, period: Duration) -> impl Future<Output = ()> + use<> {
         sleep(period - Duration::from_nanos_u128(self.opened.elapsed().as_nanos() % period.as_nanos()))
+    }
+
+    /// Whether the caller is to do a chore, because nobody in this process has begun it within `period`.
+    pub(crate) fn is_turn_to(&self, chore: Chore, period: Duration) -> bool {
+        let mut begun = self.chores.lock();
+        let is_due = begun.get(&chore).is_none_or(|last| last.elapsed() >= period);
+        begun.extend(is_due.then(|| (chore, Instant::now())));
+        is_due
     }
 
     /// Whether the queue had these settings at most `age` ago. One read answers for every queue.

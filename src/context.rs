@@ -1,20 +1,24 @@
-//! One open queue, as every feature of the engine sees it: its store, its settings, and the one way to write to it.
+//! One open queue, as every feature of the engine sees it: its store, its settings, and its batches of changes.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use jobdeck_model::{
     Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, LogLine, Meter, Outcome, QueueName,
-    QueueOptions, QueueSettings, Redaction, Result, Retention, Settings, Stamp, edit, lifecycle, log_entry,
-    queue_options, text,
+    QueueOptions, QueueSettings, Redaction, Result, Settings, Stamp, edit, log_entry, queue_options, text,
 };
-use jobdeck_store::{Applied, Batch, Events, Feed, Store, writer_id};
+use jobdeck_store::{Applied, Batch, Events, Feed, Store, no_queue, writer_id};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::audit;
 use crate::connection::Connection;
 use crate::handover::Handover;
+
+const MOST_PER_COMMIT: usize = 2000;
+const SETTINGS_KEEP_FOR: Duration = Duration::from_secs(3);
 
 /// An open queue, and on whose behalf it is used. Cheap to clone.
 #[derive(Clone)]
@@ -37,6 +41,19 @@ pub(crate) struct Shared {
     pub(crate) meter: Mutex<Meter>,
     pub(crate) handover: Handover,
     is_dropped: AtomicBool,
+    open_queues: OpenQueues,
+    /// Queues that only this one's work has needed, each with when its settings were read.
+    siblings: Mutex<HashMap<QueueName, (QueueContext, Instant)>>,
+}
+
+/// The queues that a program has opened through one connection.
+#[derive(Clone, Default)]
+pub(crate) struct OpenQueues(Arc<Mutex<HashMap<QueueName, WeakContext>>>);
+
+impl OpenQueues {
+    pub(crate) fn note(&self, queue: &QueueContext) {
+        self.0.lock().insert(queue.name().clone(), queue.downgrade());
+    }
 }
 
 /// A handle for background tasks, which must not keep their queue open.
@@ -53,7 +70,11 @@ impl WeakContext {
 }
 
 impl QueueContext {
-    pub(crate) async fn open(connection: Arc<Connection>, name: QueueName) -> Result<Self> {
+    pub(crate) async fn open(
+        connection: Arc<Connection>,
+        open_queues: OpenQueues,
+        name: QueueName,
+    ) -> Result<Self> {
         let shared = Shared {
             writer: writer_id(&connection.location.database(), &name),
             feed: connection.store.feed(&name),
@@ -62,6 +83,8 @@ impl QueueContext {
             meter: Mutex::default(),
             handover: Handover::default(),
             is_dropped: AtomicBool::new(false),
+            siblings: Mutex::default(),
+            open_queues,
             connection,
             name,
         };
@@ -205,56 +228,67 @@ impl QueueContext {
         Batch { queue, changes, log_limit, claim: None, claim_follows: false, token: uuid::Uuid::new_v4() }
     }
 
-    /// Writes the changes, and says what became of each. `None` for one whose guard failed.
-    pub async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Option<Applied>>> {
-        if changes.is_empty() { Ok(Vec::new()) } else { self.write(Arc::new(self.batch(changes))).await }
+    /// Applies a batch and counts it, with none of the consequences that [`write`](Self::write) sees to.
+    pub(crate) async fn commit(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        if batch.changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let applied = self.store().apply(batch.clone()).await?;
+        let (mut meter, now) = (self.shared.meter.lock(), self.store().now());
+        let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
+        made.for_each(|(change, _)| meter.count_change(change, now));
+        Ok(applied)
     }
 
-    /// Every change to a job goes through here. It applies and counts a batch, then removes the jobs that it finished
-    /// if the queue keeps none.
-    pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
-        let applied = self.store().apply(batch.clone()).await?;
-        {
-            let (mut meter, now) = (self.shared.meter.lock(), self.store().now());
-            let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
-            made.for_each(|(change, _)| meter.count_change(change, now));
-        }
-        if self.settings().retention() == Retention::AT_ONCE {
-            let stamp = self.stamp();
-            let finished = applied.iter().flatten().filter(|applied| applied.state.status.is_finished());
-            let removals: Vec<Change> =
-                finished.map(|applied| lifecycle::remove(&applied.state, &stamp)).collect();
-            if !removals.is_empty()
-                && let Err(error) = self.store().apply(Arc::new(self.batch(removals))).await
-            {
-                self.report("remove finished jobs, which the review will do", error);
-            }
+    /// Like [`commit`](Self::commit), in batches that are small enough not to hold other writers up.
+    pub(crate) async fn commit_changes(&self, mut changes: Vec<Change>) -> Result<Vec<Option<Applied>>> {
+        let mut applied: Vec<Option<Applied>> = Vec::with_capacity(changes.len());
+        while !changes.is_empty() {
+            let rest = changes.split_off(changes.len().min(MOST_PER_COMMIT));
+            applied.extend(self.commit(Arc::new(self.batch(std::mem::replace(&mut changes, rest)))).await?);
         }
         Ok(applied)
     }
 
-    /// Writes the changes of several callers by way of `write`. If the store refuses the batch, they are sent again one
-    /// by one, so that one which it will not take does not fail the others.
-    pub(crate) async fn write_each<F: Future<Output = Result<Vec<Option<Applied>>>>>(
-        &self,
-        batch: Arc<Batch>,
-        write: impl Fn(Arc<Batch>) -> F,
-    ) -> Vec<Result<Option<Applied>>> {
-        let written = if batch.changes.is_empty() { Ok(Vec::new()) } else { write(batch.clone()).await };
-        match written {
-            Ok(applied) => applied.into_iter().map(Ok).collect(),
-            Err(error) if error.kind() == ErrorKind::Unavailable || batch.changes.len() == 1 => {
-                vec![Err(error); batch.changes.len()]
-            }
-            Err(_) => {
-                let mut results: Vec<Result<Option<Applied>>> = Vec::new();
-                for change in &batch.changes {
-                    let alone = write(Arc::new(self.batch(vec![change.clone()]))).await;
-                    results.push(alone.map(|mut applied| applied.pop().flatten()));
-                }
-                results
-            }
+    /// Another queue of the same store, for work that spans queues. It is not reviewed unless the program has opened it.
+    pub(crate) async fn sibling(&self, name: &QueueName) -> Result<Self> {
+        let open = self.shared.open_queues.0.lock().get(name).and_then(WeakContext::upgrade);
+        if let Some(open) = open.or_else(|| (name == self.name()).then(|| self.clone())) {
+            return Ok(open.acting_as(self.actor.clone()));
         }
+        let known = self.shared.siblings.lock().get(name).cloned();
+        let sibling = match known {
+            Some((sibling, read_at)) if read_at.elapsed() < SETTINGS_KEEP_FOR => {
+                return Ok(sibling.acting_as(self.actor.clone()));
+            }
+            Some((sibling, _)) => sibling.read_settings().await.map(|_| sibling)?,
+            None if !self.store().open_queue(name).await? => return Err(no_queue(name)),
+            None => {
+                Self::open(self.shared.connection.clone(), self.shared.open_queues.clone(), name.clone())
+                    .await?
+            }
+        };
+        self.shared.siblings.lock().insert(name.clone(), (sibling.clone(), Instant::now()));
+        Ok(sibling.acting_as(self.actor.clone()))
+    }
+
+    /// Like [`sibling`](Self::sibling), and creates the queue if it is missing.
+    pub(crate) async fn sibling_or_new(&self, name: &QueueName) -> Result<Self> {
+        match self.sibling(name).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.store().create_queue(name).await?;
+                self.sibling(name).await
+            }
+            found => found,
+        }
+    }
+
+    /// Tells every worker that the queue has groups, if it does not know. It must come before a job gets a group.
+    pub(crate) async fn note_groups(&self) -> Result<()> {
+        if self.settings().groups.is_used {
+            return Ok(());
+        }
+        self.update_settings(|settings| settings.groups.change(|rules| rules.is_used = true)).await
     }
 
     /// Runs an insert, and once more in a new queue if another process has dropped this one since it was opened.

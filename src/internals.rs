@@ -1,7 +1,7 @@
 //! What Jobdeck's own `admin` crate and binary need beyond the library's API. It is behind the feature `internals`, and
 //! may change in any release.
 
-use jobdeck_model::{Result, WorkerInfo};
+use jobdeck_model::{GroupRules, Result, Time, WorkerInfo};
 pub use jobdeck_store::background::{every, keep_alive};
 
 pub use crate::audit::{ENTRIES as AUDIT_ENTRIES, name_at as audit_name_at};
@@ -9,6 +9,7 @@ use crate::client::Jobdeck;
 pub use crate::connection::Connection;
 pub use crate::context::QueueContext;
 pub use crate::cursor::Cursor;
+pub use crate::dependencies::{inputs, standings};
 use crate::heartbeats;
 pub use crate::heartbeats::check_writes;
 pub use crate::producer::Producer;
@@ -35,4 +36,14 @@ pub async fn living_workers(queue: &QueueContext) -> Result<Vec<WorkerInfo>> {
     let mut workers = heartbeats::all(queue.store()).await?;
     workers.retain(|worker| worker.queue == *queue.name() && worker.is_alive(queue.store().now()));
     Ok(workers)
+}
+
+/// The queue's limits and paused groups, as they are stored now.
+pub async fn group_rules(queue: &QueueContext) -> Result<GroupRules> {
+    Ok(queue.read_settings().await?.groups.clone())
+}
+
+/// When the group's rate limit next allows a start, if it allows none now.
+pub async fn group_limited_until(queue: &QueueContext, group: &str) -> Result<Option<Time>> {
+    crate::rate_limiter::group_limited_until(queue, group).await
 }

@@ -30,9 +30,12 @@
 #![cfg_attr(not(feature = "internals"), allow(dead_code, unused_imports))]
 
 pub use jobdeck_model::{
-    BoxError, Counts, Edit, Error, ErrorKind, Job, JobId, JobState, JobSummary, Json, Level, ListQuery,
-    LogEntry, LogLine, LogTail, NewJob, Page, Pause, Priority, QueueName, QueueSummary, RateLimit, Repeat,
-    Result, RetryBackoff, Searched, Status, StatusFilter, Token, Unreadable, WorkerInfo, input, limits,
+    After, BoxError, Counts, DetailFields, Details, Edit, Error, ErrorKind, Group, GroupCounts, GroupPage,
+    Input, Inputs, Job, JobId, JobRef, JobState, JobSummary, Json, Level, ListQuery, LogEntry, LogLine,
+    LogTail, Membership, NewJob, NewWorkflow, OnDuplicate, Page, Pause, Priority, QueueName, QueueSummary,
+    RateLimit, Repeat, Result, RetryBackoff, RunIf, Searched, Status, StatusFilter, Token, Unreadable,
+    WorkerInfo, Workflow, WorkflowId, WorkflowJob, WorkflowPage, WorkflowState, WorkflowSummary, input,
+    limits,
 };
 
 #[cfg(feature = "runtime")]
@@ -54,9 +57,13 @@ mod runtime {
     pub(crate) mod batcher;
     pub(crate) mod claim;
     pub(crate) mod client;
+    pub(crate) mod client_workflows;
     pub(crate) mod connection;
     pub(crate) mod context;
     pub(crate) mod cursor;
+    pub(crate) mod debounce;
+    pub(crate) mod dependencies;
+    pub(crate) mod groups;
     pub(crate) mod handover;
     pub(crate) mod heartbeats;
     pub(crate) mod lister;
@@ -71,16 +78,23 @@ mod runtime {
     pub(crate) mod scan;
     #[cfg(feature = "internals")]
     pub(crate) mod schedules;
+    pub(crate) mod staging;
     pub(crate) mod stats;
     pub(crate) mod unique_keys;
+    pub(crate) mod waiting;
     pub(crate) mod worker;
+    pub(crate) mod workflows;
+    pub(crate) mod writer;
 
     pub use jobdeck_model::{Event, JobEvent, QueueOptions, Retention, Reviewed, WorkerEvent};
     pub use jobdeck_store::Events;
 
     pub use self::client::Jobdeck;
+    pub use self::client_workflows::{AddedWorkflow, Workflows};
     pub use self::options::Options;
     pub use self::producer::Added;
     pub use self::queue::Queue;
-    pub use self::worker::{Attempt, Cancel, Failure, HandlerService, PassBack, Worker, WorkerBuilder};
+    pub use self::worker::{
+        Attempt, Cancel, Failure, GiveUp, HandlerService, PassBack, Snooze, Worker, WorkerBuilder,
+    };
 }

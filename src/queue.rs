@@ -7,14 +7,13 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use futures::future::join_all;
 use jobdeck_model::{
-    Edit, Event, Job, JobId, JobState, ListQuery, LogLine, LogTail, NewJob, Page, Pause, QueueName,
-    QueueSummary, Result, Reviewed, Start, new_job, summary, text, time, words,
+    Edit, Event, Group, GroupPage, Job, JobId, JobState, ListQuery, LogLine, LogTail, NewJob, Page, Pause,
+    QueueName, QueueSummary, Result, Reviewed, Start, new_job, summary, text, time, words,
 };
 use jobdeck_store::background::keep_alive;
 use jobdeck_store::{Events, Store};
 
 use crate::actions::Actions;
-use crate::connection::Connection;
 use crate::context::QueueContext;
 use crate::lister::Lister;
 use crate::producer::{Added, Producer};
@@ -22,7 +21,7 @@ use crate::reader::Reader;
 use crate::remote::{RemoteState, RemoteWorkers};
 use crate::stats::StatsSaver;
 use crate::worker::{WorkerBuilder, Workers};
-use crate::{review, stats, worker};
+use crate::{groups, review, stats, waiting, worker};
 
 /// A named queue of jobs. Cheap to clone.
 #[derive(Clone)]
@@ -34,14 +33,15 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub(crate) async fn open(connection: Arc<Connection>, name: QueueName) -> Result<Self> {
-        let (context, stats) = (QueueContext::open(connection, name).await?, Arc::new(StatsSaver::new()));
+    /// Starts the queue's background work.
+    pub(crate) fn new(context: QueueContext) -> Self {
+        let stats = Arc::new(StatsSaver::new());
         let (reviewed, saved, saver) = (context.downgrade(), context.downgrade(), stats.clone());
         if let Some(period) = context.connection().options.review_every {
             tokio::spawn(keep_alive("the review", move || review::keep_reviewing(reviewed.clone(), period)));
         }
         tokio::spawn(keep_alive("the saving of charts", move || saver.clone().keep_saving(saved.clone())));
-        Ok(Self { context, workers: Workers::default(), remote: Arc::default(), stats })
+        Self { context, workers: Workers::default(), remote: Arc::default(), stats }
     }
 
     pub(crate) fn with_context(&self, context: QueueContext) -> Self {
@@ -103,6 +103,22 @@ impl Queue {
         self.get(id).await?.ok_or_else(|| self.context.no_job(id))
     }
 
+    /// The job, once it has finished or the wait is over. A wait is at most 5 minutes. It gets the finished job even
+    /// if the queue keeps none.
+    pub async fn wait(&self, id: JobId, wait: Duration) -> Result<Job> {
+        waiting::check(wait)?;
+        waiting::for_job(&self.context, id, wait).await?;
+        self.job(id).await
+    }
+
+    /// Adds a job and [waits](Self::wait) for it. If the queue keeps no finished jobs, this alone is sure to see the end.
+    pub async fn add_and_wait(&self, job: NewJob, wait: Duration) -> Result<Added> {
+        waiting::check(wait)?;
+        let held = waiting::hold_for(&self.context, wait).into_iter().fold(job, new_job::kept_for);
+        let added = self.add(held).await?;
+        Ok(Added { job: self.wait(added.id, wait).await?, ..added })
+    }
+
     /// A job's state, and what it has logged since it had this [`revision`](crate::JobState::revision).
     pub async fn log_since(&self, id: JobId, revision: u64) -> Result<LogTail> {
         self.reader().log_since(id, revision).await
@@ -142,22 +158,28 @@ impl Queue {
         self.store().index_progress(self.name()).await
     }
 
-    /// Cancels a waiting, failed or active job, and stops its handler. Nothing but a retry undoes it.
+    /// Cancels a job that is not finished, and stops its handler. Nothing but a retry undoes it.
     pub async fn cancel(&self, id: JobId, reason: Option<&str>) -> Result<JobState> {
         self.actions().cancel(id, reason).await
     }
 
     /// Makes a failed or finished job wait again with all its retries, due now or `at`.
     pub async fn retry(&self, id: JobId, at: Option<DateTime<Utc>>) -> Result<JobState> {
-        self.actions().retry(id, at).await
+        self.actions().retry(id, at, true).await
     }
 
-    /// Makes a waiting or failed job due this long from now. Zero runs it now.
+    /// Like [`retry`](Self::retry), without the job's checkpoint.
+    pub async fn retry_afresh(&self, id: JobId, at: Option<DateTime<Utc>>) -> Result<JobState> {
+        self.actions().retry(id, at, false).await
+    }
+
+    /// Makes a waiting or failed job due this long from now. Zero runs it now. For a blocked job it counts from its
+    /// unblocking.
     pub async fn delay(&self, id: JobId, delay: Duration) -> Result<JobState> {
         self.actions().delay(id, Start::After(delay)).await
     }
 
-    /// Makes a waiting or failed job due at `date`.
+    /// Makes a waiting, blocked or failed job due at `date`.
     pub async fn delay_until(&self, id: JobId, date: DateTime<Utc>) -> Result<JobState> {
         self.actions().delay(id, Start::At(date)).await
     }
@@ -205,6 +227,22 @@ impl Queue {
         Ok(self.context.read_settings().await?.pause_at(self.store().now()).cloned())
     }
 
+    /// One page of the groups that have unfinished jobs or are paused, the largest backlog first. `search` is a part
+    /// of a name.
+    pub async fn groups(&self, search: &str, cursor: Option<&str>) -> Result<GroupPage> {
+        groups::list(&self.context, search, cursor).await
+    }
+
+    /// Stops every worker from starting the group's jobs. Running jobs go on.
+    pub async fn pause_group(&self, name: &str) -> Result<Group> {
+        groups::set_paused(&self.context, name, true).await
+    }
+
+    /// Ends a group's pause. Other processes follow at their next review.
+    pub async fn resume_group(&self, name: &str) -> Result<Group> {
+        groups::set_paused(&self.context, name, false).await
+    }
+
     /// Sets how many jobs each worker runs at once, in every process and whatever it was started with, until this
     /// is called with `None`. Other processes follow at their next review. Lowering it interrupts no job.
     pub async fn set_concurrency(&self, jobs: Option<usize>) -> Result<()> {
@@ -218,7 +256,7 @@ impl Queue {
     /// Reviews the queue now: fails attempts whose worker died or whose lease ran out, and applies retention.
     /// An open queue does this by itself every few seconds.
     pub async fn review(&self) -> Result<Reviewed> {
-        review::once(&self.context, &*self.context.read_settings().await?, true).await
+        review::in_full(&self.context).await
     }
 
     /// Removes every job, and says how many.

@@ -89,7 +89,11 @@ impl Reader<'_> {
     pub(crate) async fn active_jobs(&self) -> Result<Vec<JobSummary>> {
         let (mut active, mut span) = (Vec::new(), Span::whole(Some(Status::Active)));
         while let Some(page) = self.next_page(&mut span).await? {
+            let is_last = page.len() < limits::PAGE_ROWS;
             active.extend(page);
+            if is_last {
+                break;
+            }
         }
         Ok(active)
     }

@@ -43,11 +43,14 @@ struct Reservation {
     is_stored: bool,
     /// The job's revision when a retry of it began, which may yet land.
     retry_of: Option<u64>,
+    /// If the job is a follow-up, the one that it follows. That holds the key for as long as the follow-up does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    followed: Option<JobId>,
 }
 
 impl Reservation {
     fn new(job: JobId, date: Time) -> Self {
-        Self { job, date, is_stored: false, retry_of: None }
+        Self { job, date, is_stored: false, retry_of: None, followed: None }
     }
 
     fn awaits_retry_of(&self, job: &JobState) -> bool {
@@ -161,7 +164,12 @@ impl Reservations<'_> {
         // Most keys have no reservation, so one write tries for them all. Only the rest are looked at one by one.
         let (firsts, wanted): (Vec<(String, usize)>, &[Job]) = (firsts.into_iter().collect(), jobs);
         let fresh = |(key, index): &(String, usize)| {
-            (name_of(key), None, Some(Reservation::new(wanted[*index].id, date)))
+            let job = &wanted[*index];
+            (
+                name_of(key),
+                None,
+                Some(Reservation { followed: lifecycle::followed(job), ..Reservation::new(job.id, date) }),
+            )
         };
         let were_free = self.reservations().replace_all(firsts.iter().map(fresh).collect()).await?;
         let reserve = |((key, index), was_free): ((String, usize), bool)| async move {
@@ -169,7 +177,7 @@ impl Reservations<'_> {
             let reserved = if was_free {
                 (id, Verdict::Reserved)
             } else {
-                self.reserve(&key, id, chose_id[index]).await?
+                self.reserve(&key, &wanted[index], chose_id[index]).await?
             };
             Ok::<_, Error>((key, reserved))
         };
@@ -188,26 +196,25 @@ impl Reservations<'_> {
             if *verdict == Verdict::Awaited {
                 return Verdict::Awaited;
             }
-            if job.name == job.id.to_string() {
-                job.state.name = id.to_string();
-            }
-            job.state.id = *id;
+            jobdeck_model::job::set_id(&mut job.state, *id);
             std::mem::replace(verdict, Verdict::Held)
         };
         Ok(jobs.iter_mut().map(judge).collect())
     }
 
-    async fn reserve(&self, key: &str, id: JobId, chose_id: bool) -> Result<(JobId, Verdict)> {
+    async fn reserve(&self, key: &str, job: &JobState, chose_id: bool) -> Result<(JobId, Verdict)> {
+        let (id, followed) = (job.id, lifecycle::followed(job));
         let (reservations, name) = (self.reservations(), name_of(key));
         for _ in 0..TRIES {
             let old: Option<Reservation> = reservations.get(&name).await?;
             match self.holder(key, old.as_ref()).await? {
+                Holder::Unfinished(holder) if followed == Some(holder) => {}
                 Holder::Unfinished(holder) => return Ok((holder, Verdict::Held)),
                 Holder::Arriving(holder) if chose_id && holder != id => return Ok((id, Verdict::Awaited)),
                 Holder::Arriving(holder) => return Ok((holder, Verdict::Reserved)),
                 Holder::Nobody => {}
             }
-            let new = Reservation::new(id, self.queue.store().now());
+            let new = Reservation { followed, ..Reservation::new(id, self.queue.store().now()) };
             if reservations.replace(&name, old.as_ref(), Some(&new)).await? {
                 return Ok((id, Verdict::Reserved));
             }
@@ -217,6 +224,15 @@ impl Reservations<'_> {
 
     async fn holder(&self, key: &str, reservation: Option<&Reservation>) -> Result<Holder> {
         let Some(reservation) = reservation else { return Ok(Holder::Nobody) };
+        let holder = self.reserved_job(key, reservation).await?;
+        let Some(followed) = reservation.followed.filter(|_| !matches!(holder, Holder::Unfinished(_))) else {
+            return Ok(holder);
+        };
+        let followed = self.queue.store().states(self.queue.name(), &[followed]).await?.pop();
+        Ok(followed.filter(|job| held_key(job) == Some(key)).map_or(holder, |job| Holder::Unfinished(job.id)))
+    }
+
+    async fn reserved_job(&self, key: &str, reservation: &Reservation) -> Result<Holder> {
         for _ in 0..TRIES {
             match self.queue.store().states(self.queue.name(), &[reservation.job]).await?.pop() {
                 None if !reservation.is_stored => return Ok(Holder::Arriving(reservation.job)),
@@ -225,7 +241,7 @@ impl Reservations<'_> {
                 Some(job) if reservation.awaits_retry_of(&job) => {
                     let stamp = Stamp { actor: None, ..self.queue.stamp() };
                     let entry = lifecycle::log(&job, "Another job asked for its unique key".into(), &stamp);
-                    self.queue.apply(vec![entry]).await?;
+                    self.queue.commit_changes(vec![entry]).await?;
                 }
                 _ => return Ok(Holder::Nobody),
             }
@@ -243,7 +259,10 @@ impl Reservations<'_> {
             Verdict::Abandoned | Verdict::Reserved => {
                 let stored = self.queue.store().states(self.queue.name(), &[job.id]).await?.pop();
                 let Some(abandoned) = stored.filter(lifecycle::is_abandoned) else { return Ok(false) };
-                self.queue.apply(vec![lifecycle::remove(&abandoned, &self.queue.stamp())]).await.map(|_| true)
+                self.queue
+                    .commit_changes(vec![lifecycle::remove(&abandoned, &self.queue.stamp())])
+                    .await
+                    .map(|_| true)
             }
         }
     }
@@ -309,7 +328,8 @@ impl Reservations<'_> {
                 return Ok(Some(other));
             }
             let retry_of = own.and_then(|own| own.retry_of).max(Some(job.revision));
-            let new = Reservation { job: job.id, date: self.queue.store().now(), is_stored: true, retry_of };
+            let (date, followed) = (self.queue.store().now(), lifecycle::followed(job));
+            let new = Reservation { job: job.id, date, is_stored: true, retry_of, followed };
             if reservations.replace(&name, old.as_ref(), Some(&new)).await? {
                 return Ok(None);
             }
@@ -341,7 +361,10 @@ impl Reservations<'_> {
         if page.is_empty() {
             return Ok(0);
         }
-        let ids: Vec<JobId> = page.iter().map(|(_, reservation)| reservation.job).collect();
+        let ids: Vec<JobId> = page
+            .iter()
+            .flat_map(|(_, reservation)| reservation.followed.into_iter().chain([reservation.job]))
+            .collect();
         let jobs: HashMap<JobId, JobState> = self
             .queue
             .store()
@@ -350,6 +373,9 @@ impl Reservations<'_> {
             .into_iter()
             .map(|job| (job.id, job))
             .collect();
+        page.retain(|(_, reservation)| {
+            reservation.followed.and_then(|id| jobs.get(&id)).and_then(held_key).is_none()
+        });
         page.retain(|(_, reservation)| match jobs.get(&reservation.job) {
             Some(job) => job.status.is_finished() && !reservation.awaits_retry_of(job),
             None => reservation.is_stored || now - reservation.date > ABANDONED_AFTER,

@@ -1,5 +1,5 @@
-//! The review, which every process runs for each queue that it has open. It ends a pause that has run out, and runs the
-//! [`rescuer`] and the [`pruner`].
+//! The review, which every process runs for each queue that it has open. It ends a pause that has run out, runs the
+//! [`rescuer`] and the [`pruner`], and repairs what a crash left of workflows and blocked jobs.
 //!
 //! Every write is guarded, so any number of processes may review one queue. The danger is another: after an outage
 //! every heartbeat looks lapsed, because no worker could send one. So the rescuer runs only once this process has been
@@ -17,19 +17,28 @@ use std::time::Duration;
 use jobdeck_model::{ErrorKind, Event, QueueSettings, Result, Retention, Reviewed, Time, limits, time};
 use tokio::time::Instant;
 
-use self::pruner::CLEARING_TIME;
+use self::pruner::{CLEARING_TIME, Pruner};
+use crate::connection::Chore;
 use crate::context::{QueueContext, WeakContext};
-use crate::heartbeats;
+use crate::dependencies::Sweep;
 use crate::reader::Reader;
 use crate::reservations::Reservations;
+use crate::{heartbeats, rate_limiter, workflows};
 
 /// Jobs in an idle queue still grow old, so it is reviewed this often, or this many times within its retention.
 const IDLE_REVIEW_EVERY: Duration = Duration::from_secs(300);
 const IDLE_REVIEWS_PER_RETENTION: u32 = 20;
 
 pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
-    let mut reviewer =
-        Reviewer { period, in_touch_since: Instant::now(), swept_to: String::new(), idle: None };
+    let mut reviewer = Reviewer {
+        period,
+        in_touch_since: Instant::now(),
+        swept_to: String::new(),
+        rates_swept_to: String::new(),
+        blocked: Sweep::default(),
+        pruner: Pruner::default(),
+        idle: None,
+    };
     let mut is_behind = false;
     loop {
         let asleep = queue.upgrade().map(|queue| (queue.store().now(), queue.connection().tick(period)));
@@ -53,6 +62,10 @@ struct Reviewer {
     in_touch_since: Instant,
     /// How far the sweep of reservations has got.
     swept_to: String,
+    /// The same for the groups' recent starts.
+    rates_swept_to: String,
+    blocked: Sweep,
+    pruner: Pruner,
     idle: Option<Idle>,
 }
 
@@ -66,6 +79,12 @@ struct Idle {
 impl Reviewer {
     /// Returns how many jobs and reservations it removed.
     async fn review(&mut self, queue: &QueueContext, asleep_since: Time) -> Result<usize> {
+        if queue.connection().is_turn_to(Chore::RepairStaged, self.period / 2)
+            && let Err(error) = workflows::repair(queue).await
+            && error.kind() != ErrorKind::Unavailable
+        {
+            queue.report("store staged jobs", error);
+        }
         if self.is_still_idle(queue).await? {
             self.note_any_gap(queue, asleep_since);
             return Ok(0);
@@ -80,12 +99,19 @@ impl Reviewer {
         }
         self.note_any_gap(queue, asleep_since);
         let is_in_touch = self.in_touch_since.elapsed() >= queue.connection().options.heartbeat_limit;
-        let reviewed = once(queue, &settings, has_attempts && is_in_touch).await?;
+        let reviewed = once(queue, &settings, has_attempts && is_in_touch, &mut self.pruner).await?;
+        self.blocked.go_on(queue, CLEARING_TIME).await?;
+        rate_limiter::sweep_groups(queue, &mut self.rates_swept_to).await?;
         let removed =
             reviewed.removed + Reservations { queue }.sweep(&mut self.swept_to, CLEARING_TIME).await?;
         rescuer::forget_dead_workers(queue.connection()).await?;
 
-        let has_nothing_to_watch = !has_attempts && removed == 0 && self.swept_to.is_empty();
+        let has_nothing_to_watch = !has_attempts
+            && removed == 0
+            && self.swept_to.is_empty()
+            && self.rates_swept_to.is_empty()
+            && self.blocked.is_idle()
+            && !self.pruner.has_spared_any;
         let rest = match settings.retention() {
             Retention::For(age) if !age.is_zero() => IDLE_REVIEW_EVERY.min(age / IDLE_REVIEWS_PER_RETENTION),
             _ => IDLE_REVIEW_EVERY,
@@ -124,14 +150,26 @@ fn has_run_out(settings: &QueueSettings, now: Time) -> bool {
     settings.pause.is_some() && settings.pause_at(now).is_none()
 }
 
-pub(crate) async fn once(queue: &QueueContext, settings: &QueueSettings, rescues: bool) -> Result<Reviewed> {
+/// A review that someone has asked for, which waits for nothing.
+pub(crate) async fn in_full(queue: &QueueContext) -> Result<Reviewed> {
+    workflows::repair(queue).await?;
+    let reviewed = once(queue, &*queue.read_settings().await?, true, &mut Pruner::default()).await?;
+    Sweep::default().go_on(queue, Duration::MAX).await.map(|()| reviewed)
+}
+
+async fn once(
+    queue: &QueueContext,
+    settings: &QueueSettings,
+    rescues: bool,
+    pruner: &mut Pruner,
+) -> Result<Reviewed> {
     let now = queue.store().now();
     if has_run_out(settings, now) {
         end_pause(queue, now).await?;
     }
     let mut reviewed = Reviewed::default();
     reviewed.failed = if rescues { rescuer::rescue(queue).await? } else { 0 };
-    reviewed.removed = pruner::prune(queue, settings.retention()).await?;
+    reviewed.removed = pruner.prune(queue, settings.retention()).await?;
     if reviewed != Reviewed::default() {
         tracing::info!(queue = %queue.name(), failed = reviewed.failed, removed = reviewed.removed, "reviewed");
         queue.publish(Event::Reviewed(reviewed));
@@ -164,7 +202,7 @@ mod tests {
         queue.pause(None, Some(Duration::ZERO)).await.unwrap();
         let ran_out = queue.context.settings();
         let newer = queue.pause(Some("outage"), Some(Duration::from_secs(3600))).await.unwrap();
-        once(&queue.context, &ran_out, false).await.unwrap();
+        once(&queue.context, &ran_out, false, &mut Pruner::default()).await.unwrap();
         assert_eq!(queue.current_pause().await.unwrap().as_ref(), Some(&newer));
 
         let mut events = queue.events().await;

@@ -21,7 +21,7 @@
 use std::sync::Arc;
 
 use jobdeck_model::{
-    BoxError, Edit, JobId, Json, NewJob, Result, Stamp, attempt, lifecycle, log_entry, time,
+    BoxError, Edit, JobId, Json, NewJob, QueueName, Result, Stamp, attempt, lifecycle, log_entry, time,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -37,6 +37,8 @@ pub enum Outcome {
     Completed(Json),
     /// With this error.
     Failed(String),
+    /// It gave up with this error.
+    GaveUp(String),
     /// It cancelled its job for this reason.
     Cancelled(String),
     /// It passed its job back with these changes.
@@ -53,6 +55,10 @@ pub struct Trial {
     pub progress: Option<f64>,
     /// The messages that it logged.
     pub log: Vec<String>,
+    /// The last checkpoint that it saved.
+    pub checkpoint: Option<Json>,
+    /// The jobs that it added, with their queues.
+    pub added: Vec<(QueueName, NewJob)>,
 }
 
 /// Runs `handler` on the first attempt of `job`, with no timeout. Fails if the payload is no `T`.
@@ -73,6 +79,7 @@ where
     let attempt = Attempt::new(running.clone(), job.payload.to().map_err(|error| error.within("payload"))?);
     let outcome = match outcome_of(HandlerService::new(handler).oneshot(attempt).await) {
         attempt::Outcome::Completed(result) => Outcome::Completed(result),
+        attempt::Outcome::Failed(fault) if fault.is_final => Outcome::GaveUp(fault.message),
         attempt::Outcome::Failed(fault) => Outcome::Failed(fault.message),
         attempt::Outcome::Cancelled(reason) => Outcome::Cancelled(reason),
         attempt::Outcome::PassedBack(edit) => Outcome::PassedBack(edit),
@@ -81,6 +88,8 @@ where
     Ok(Trial {
         outcome,
         progress: report.progress,
+        checkpoint: report.checkpoint,
+        added: running.take_added().into_iter().filter_map(|added| Some((added.queue?, added.job))).collect(),
         log: report.lines.into_iter().map(|(_, line)| log_entry::contents(&line).0.to_owned()).collect(),
     })
 }

@@ -5,15 +5,11 @@
 
 use std::sync::Arc;
 
-use futures::future::join;
 use jobdeck_model::text::quoted;
 use jobdeck_model::{Change, Error, ErrorKind, Job, JobId, JobState, Result, job};
 
 use crate::context::QueueContext;
 use crate::reservations::Reservations;
-
-/// A larger batch takes so long to insert that a second commit hardly matters.
-const MOST_HANDED_OVER: usize = 100;
 
 /// The writes by which a job comes to hold a unique key.
 pub struct UniqueKeys<'a> {
@@ -26,6 +22,9 @@ impl UniqueKeys<'_> {
     /// job in its way. `chose_id` says of each whether it must keep its id.
     pub(crate) async fn insert(&self, jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<(Job, bool)>> {
         let queue = self.queue;
+        if jobs.iter().any(|job| job.details.group.is_some()) {
+            queue.note_groups().await?;
+        }
         let Some(index) = queue.store().unique_key_index() else {
             return Reservations { queue }.insert(jobs, chose_id).await;
         };
@@ -34,19 +33,16 @@ impl UniqueKeys<'_> {
         let is_for_now = |(job, chose_id): (&Job, &bool)| {
             !chose_id && job.unique_key.is_none() && job.is_due(job.date_created)
         };
-        let can_hand_over =
-            (1..=MOST_HANDED_OVER).contains(&jobs.len()) && jobs.iter().zip(chose_id).all(is_for_now);
-        let worker = can_hand_over.then(|| queue.shared.handover.idle_worker()).flatten();
-        let claim_follows = worker.is_some();
-        let insert =
-            queue.creating_if_gone(|| index.insert_unless_held(queue.name(), jobs.clone(), claim_follows));
-        let hand_over = async {
-            worker.map(|worker| worker.send(jobs.iter().map(|job| Arc::new(job.state.clone())).collect()))
+        let for_now = if jobs.iter().zip(chose_id).all(is_for_now) { jobs.len() } else { 0 };
+        let (jobs_ref, states) = (&jobs, || jobs.iter().map(|job| Arc::new(job.state.clone())).collect());
+        let insert = |claim_follows: bool| {
+            queue.creating_if_gone(move || {
+                index.insert_unless_held(queue.name(), jobs_ref.clone(), claim_follows)
+            })
         };
-        // `join` polls the insert first, so the store has it before the claim.
-        let in_the_way = join(insert, hand_over).await.0?;
+        let in_the_way = queue.shared.handover.around(for_now, states, insert).await?;
         let outcome = |(mut job, other): (Job, Option<JobId>)| {
-            job.state.id = other.unwrap_or(job.id);
+            other.into_iter().for_each(|id| job::set_id(&mut job.state, id));
             (job, other.is_none())
         };
         Ok(Arc::unwrap_or_clone(jobs).into_iter().zip(in_the_way).map(outcome).collect())

@@ -22,5 +22,5 @@ pub use self::builder::WorkerBuilder;
 pub use self::handle::Worker;
 pub use self::handler::HandlerService;
 pub(crate) use self::outcome::outcome_of;
-pub use self::outcome::{Cancel, Failure, PassBack};
+pub use self::outcome::{Cancel, Failure, GiveUp, PassBack, Snooze};
 pub(crate) use self::state::{Workers, check_concurrency};

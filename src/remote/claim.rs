@@ -12,9 +12,9 @@ use super::long_polls::{self, LongPoll};
 use super::presence;
 use super::workers::RemoteWorkers;
 use crate::batcher::unanswered;
+use crate::waiting;
 
 const MOST_JOBS: u32 = 1000;
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// The worker's name, how many jobs it wants, and how long it waits.
 fn terms(request: &ClaimRequest) -> Result<(&str, usize, Duration)> {
@@ -25,10 +25,8 @@ fn terms(request: &ClaimRequest) -> Result<(&str, usize, Duration)> {
         Err(Error::invalid("must name the worker").within("worker"))
     } else if !(1..=MOST_JOBS).contains(&count) {
         Err(Error::invalid(format!("must be from 1 to {MOST_JOBS}")).within("count"))
-    } else if wait > LONGEST_WAIT {
-        Err(Error::invalid("is longer than the limit of 5 minutes").within("wait"))
     } else {
-        Ok((name, count as usize, wait))
+        waiting::check(wait).map(|()| (name, count as usize, wait))
     }
 }
 
@@ -45,11 +43,13 @@ impl RemoteWorkers<'_> {
         self.state.presence.note_alive(queue, &worker, count).await?;
         let (caller, mut answer) = oneshot::channel();
         let poll = LongPoll { worker: worker.clone(), count, until, caller };
-        self.state.long_polls.send(poll, |first, more| long_polls::serve(queue.acting_as(None), first, more));
+        self.state.long_polls.send(poll, |first, more| {
+            long_polls::serve(queue.acting_as(None), self.state.turns.clone(), first, more)
+        });
         loop {
             tokio::select! {
                 biased;
-                answer = &mut answer => return answer.map_err(unanswered)?,
+                answer = &mut answer => return answer.map_err(unanswered)??.with_inputs().await,
                 () = queue.connection().tick(presence::beat_period(queue)) => {
                     self.state.presence.note_alive(queue, &worker, count).await?;
                 }

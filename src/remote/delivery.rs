@@ -6,11 +6,17 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::{AttemptId, JobState, Json, Time};
+use futures::{StreamExt, stream};
+use jobdeck_model::{
+    AttemptId, Change, ErrorKind, Fault, Inputs, JobState, Json, Result, Time, details, lifecycle,
+};
 use serde::Serialize;
 
 use crate::claim::{self, Claimed};
 use crate::context::QueueContext;
+use crate::dependencies;
+
+const READS_AT_ONCE: usize = 8;
 
 /// A job that a remote worker now holds.
 #[derive(Debug, Serialize)]
@@ -21,6 +27,12 @@ pub struct RemoteJob {
     pub state: Arc<JobState>,
     /// With nothing redacted.
     pub payload: Json,
+    /// The statuses and results of the jobs that it waited for, by their workflow keys or else their ids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Inputs>,
+    /// How far an earlier attempt said that it had got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Json>,
     /// To be sent with each report.
     pub attempt: String,
     #[serde(skip)]
@@ -37,11 +49,34 @@ impl Delivery {
     pub(super) fn new(queue: &QueueContext, claimed: Vec<Claimed>) -> Self {
         let remote = |Claimed { state, payload, due_since }: Claimed| RemoteJob {
             attempt: AttemptId::latest_of(&state).to_string(),
+            inputs: None,
+            checkpoint: details::checkpoint(&state),
             state,
             payload,
             due_since,
         };
         Self { queue: queue.clone(), jobs: claimed.into_iter().map(remote).collect() }
+    }
+
+    /// Reads the inputs of the jobs that waited for others. A job whose inputs are past their limit gives up instead.
+    pub(super) async fn with_inputs(mut self) -> Result<Self> {
+        let (queue, waited) =
+            (&self.queue, self.jobs.iter().filter(|job| !job.state.details.after.is_empty()));
+        let reads: Vec<_> = waited.map(|job| dependencies::inputs(queue, &job.state)).collect();
+        let mut inputs =
+            stream::iter(reads).buffered(READS_AT_ONCE).collect::<Vec<Result<Inputs>>>().await.into_iter();
+        let mut given_up: Vec<Change> = Vec::new();
+        for job in self.jobs.iter_mut().filter(|job| !job.state.details.after.is_empty()) {
+            match inputs.next().transpose() {
+                Err(error) if error.kind() == ErrorKind::TooLarge => {
+                    given_up.push(lifecycle::fail(&job.state, &Fault::giving_up(error), &queue.stamp()));
+                }
+                read => job.inputs = read?,
+            }
+        }
+        self.jobs.retain(|job| given_up.iter().all(|end| end.id != job.state.id));
+        claim::end_in_background(queue, given_up);
+        Ok(self)
     }
 
     /// The claimed jobs, in claim order.

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{Event, JobState, Result, Time, time};
-use jobdeck_store::Events;
-use tokio::sync::{mpsc, oneshot};
+use jobdeck_store::{ClaimTerms, Due, Events};
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
 use super::delivery::Delivery;
@@ -17,11 +17,15 @@ use super::presence::beat_period;
 use crate::batcher::next_or_close;
 use crate::claim::{self, Claimant, Claimed};
 use crate::context::QueueContext;
+use crate::groups::Turns;
 
 const ENOUGH_BYTES: usize = 4 * 1024 * 1024;
 const MOST_PER_ROUND: usize = 1000;
 /// The feed may lag behind the store, so a claim that waits less than this gets a read of its own.
 const FEED_LAG: Duration = Duration::from_secs(1);
+
+/// The groups' turns, once the queue has any. They outlast the task, which ends whenever no claim waits.
+pub(super) type SharedTurns = Arc<Mutex<Option<Turns>>>;
 
 /// A claim that waits for jobs.
 pub(super) struct LongPoll {
@@ -53,10 +57,12 @@ impl Round {
 /// Runs until no claim waits.
 pub(super) async fn serve(
     queue: QueueContext,
+    turns: SharedTurns,
     first: LongPoll,
     mut arrivals: mpsc::UnboundedReceiver<LongPoll>,
 ) {
     let (mut events, mut polls): (Events, Vec<LongPoll>) = (queue.events().await, Vec::new());
+    let mut turns = turns.lock().await;
     let (mut arrived, mut look_at): (Option<LongPoll>, Instant) = (Some(first), Instant::now());
     loop {
         let mut must_look = false;
@@ -65,7 +71,7 @@ pub(super) async fn serve(
             polls.push(poll);
         }
         while let Some(event) = events.try_next() {
-            must_look |= is_news_of_work(&event);
+            must_look |= is_news_of_work(&event, turns.is_some());
         }
         polls.retain(|poll| !poll.caller.is_closed());
         look_at = if must_look { Instant::now() } else { look_at };
@@ -76,7 +82,7 @@ pub(super) async fn serve(
         }
         let mut round = Round::default();
         if look_at <= Instant::now() {
-            match claim_due(&queue, &polls).await {
+            match claim_due(&queue, &mut turns, &polls).await {
                 Ok(claimed) => round = claimed,
                 Err(error) => {
                     polls.drain(..).for_each(|poll| _ = poll.caller.send(Err(error.clone())));
@@ -93,31 +99,43 @@ pub(super) async fn serve(
         };
         tokio::select! {
             Some(poll) = arrivals.recv() => arrived = Some(poll),
-            () = news_of_work(&mut events) => look_at = Instant::now(),
+            () = news_of_work(&mut events, turns.is_some()) => look_at = Instant::now(),
             () = sleep_until(look_at.min(first_to_end)) => {}
         }
     }
 }
 
-async fn claim_due(queue: &QueueContext, polls: &[LongPoll]) -> Result<Round> {
+async fn claim_due(queue: &QueueContext, turns: &mut Option<Turns>, polls: &[LongPoll]) -> Result<Round> {
     let (wanted, now) =
         (polls.iter().map(|poll| poll.count).sum::<usize>().min(MOST_PER_ROUND), queue.store().now());
-    let (settings, due) =
-        tokio::try_join!(queue.read_settings(), queue.store().due(queue.name(), now, wanted))?;
+    let in_claim_order = async {
+        if turns.is_some() { Ok(Due::default()) } else { queue.store().due(queue.name(), now, wanted).await }
+    };
+    let (settings, due) = tokio::try_join!(queue.read_settings(), in_claim_order)?;
     if let Some(pause) = settings.pause_at(now) {
         return Ok(Round { again_at: pause.until, ..Round::default() });
+    }
+    let claimants = |most: usize| -> Vec<Claimant<'_>> {
+        polls.iter().take(most).map(|poll| Claimant { worker: &poll.worker, count: poll.count }).collect()
+    };
+    if turns.is_none()
+        && (settings.groups.needs_turns() || due.jobs.iter().any(|job| job.details.group.is_some()))
+    {
+        *turns = Some(Turns::new(queue).await);
+    }
+    if let Some(turns) = turns {
+        let won = turns.claim(queue, &claimants(MOST_PER_ROUND), &settings, Some(ENOUGH_BYTES)).await?.won;
+        let again_at = turns.wake_at(now);
+        return Ok(Round { won, has_more: again_at == Some(now), again_at });
     }
     let next_due = due.next();
     let due: Vec<Arc<JobState>> = due.jobs.into_iter().map(Arc::new).collect();
     if due.is_empty() {
         return Ok(Round { again_at: next_due, ..Round::default() });
     }
-    let claimants: Vec<Claimant<'_>> = polls
-        .iter()
-        .take(due.len())
-        .map(|poll| Claimant { worker: &poll.worker, count: poll.count })
-        .collect();
-    let claims = claim::claim(queue, &claimants, &due, settings.pause.clone(), Some(ENOUGH_BYTES)).await?;
+    let claims =
+        claim::claim(queue, &claimants(due.len()), &due, &ClaimTerms::of(&settings), Some(ENOUGH_BYTES))
+            .await?;
     let is_all_taken = claims.won.iter().map(Vec::len).sum::<usize>() == due.len() && due.len() < wanted;
     let has_more = !is_all_taken && claims.limited_until.is_none();
     Ok(Round { won: claims.won, has_more, again_at: claims.limited_until.or(next_due) })
@@ -138,13 +156,14 @@ fn answer(queue: &QueueContext, polls: &mut Vec<LongPoll>, round: Round) {
     }
 }
 
-fn is_news_of_work(event: &Event) -> bool {
+fn is_news_of_work(event: &Event, has_turns: bool) -> bool {
     match event {
+        _ if has_turns => Turns::is_news(event),
         Event::Job(_, job) => job.status.is_pending(),
         other => matches!(other, Event::Resumed | Event::Resync),
     }
 }
 
-async fn news_of_work(events: &mut Events) {
-    while events.next().await.is_some_and(|event| !is_news_of_work(&event)) {}
+async fn news_of_work(events: &mut Events, has_turns: bool) {
+    while events.next().await.is_some_and(|event| !is_news_of_work(&event, has_turns)) {}
 }

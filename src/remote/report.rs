@@ -4,31 +4,40 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use jobdeck_model::api::{CompleteReport, FailReport, HeartbeatReport, LogReport, ProgressReport};
+use jobdeck_model::api::{
+    CheckpointReport, CompleteReport, FailReport, GiveUpReport, HeartbeatReport, LogReport, ProgressReport,
+    SnoozeReport,
+};
 use jobdeck_model::{
-    AttemptId, Change, Error, ErrorKind, Fault, JobId, JobState, LogLine, Outcome, Report, Result, Stamp,
-    Status, lifecycle, summary,
+    AttemptId, Change, Edit, Error, ErrorKind, Fault, JobId, JobRef, JobState, Json, LogLine, Outcome,
+    Report, Result, RoutedJob, Stamp, Status, attempt, lifecycle, summary,
 };
 
 use super::presence::Presence;
 use crate::context::QueueContext;
+use crate::workflows::AddedJobs;
 
 /// One report, made from the body of one of the report routes.
 pub struct RemoteReport {
     attempt: String,
     news: News,
+    /// The jobs that a completion adds.
+    pub(super) add: Vec<RoutedJob>,
+    /// The same, once they are staged.
+    pub(super) staged: Vec<JobRef>,
 }
 
 enum News {
     Alive,
     Progress(f64),
     Line(LogLine),
+    Checkpoint(Json),
     Ended(Outcome),
 }
 
 impl From<HeartbeatReport> for RemoteReport {
     fn from(report: HeartbeatReport) -> Self {
-        Self { attempt: report.attempt, news: News::Alive }
+        Self { attempt: report.attempt, news: News::Alive, add: Vec::new(), staged: Vec::new() }
     }
 }
 
@@ -46,15 +55,38 @@ impl From<LogReport> for RemoteReport {
 }
 
 impl From<CompleteReport> for RemoteReport {
-    fn from(CompleteReport { result, of }: CompleteReport) -> Self {
-        Self { news: News::Ended(Outcome::Completed(result.unwrap_or_default())), ..of.into() }
+    fn from(CompleteReport { result, add, of }: CompleteReport) -> Self {
+        Self {
+            news: News::Ended(Outcome::Completed(result.unwrap_or_default())),
+            add: add.unwrap_or_default(),
+            ..of.into()
+        }
     }
 }
 
 impl From<FailReport> for RemoteReport {
     fn from(FailReport { error, stack, retry_after, of }: FailReport) -> Self {
-        let fault = Fault { message: error.unwrap_or_default(), stack, retry_after };
+        let fault = Fault { message: error.unwrap_or_default(), stack, retry_after, is_final: false };
         Self { news: News::Ended(Outcome::Failed(fault)), ..of.into() }
+    }
+}
+
+impl From<GiveUpReport> for RemoteReport {
+    fn from(GiveUpReport { error, stack, of }: GiveUpReport) -> Self {
+        let fault = Fault { stack, ..Fault::giving_up(error.unwrap_or_default()) };
+        Self { news: News::Ended(Outcome::Failed(fault)), ..of.into() }
+    }
+}
+
+impl From<SnoozeReport> for RemoteReport {
+    fn from(SnoozeReport { delay, of }: SnoozeReport) -> Self {
+        Self { news: News::Ended(Outcome::PassedBack(Edit::new().delay(delay))), ..of.into() }
+    }
+}
+
+impl From<CheckpointReport> for RemoteReport {
+    fn from(CheckpointReport { checkpoint, of }: CheckpointReport) -> Self {
+        Self { news: News::Checkpoint(checkpoint), ..of.into() }
     }
 }
 
@@ -64,6 +96,7 @@ impl News {
             Self::Alive => return Ok(None),
             Self::Ended(outcome) => return lifecycle::end(job, None, outcome, stamp).map(Some),
             Self::Line(line) => Report { lines: [(stamp.now, line)].into(), ..Report::default() },
+            Self::Checkpoint(json) => Report { checkpoint: Some(json), ..Report::default() },
             Self::Progress(progress) => Report {
                 progress: Some(progress),
                 log_progress_from: (progress.floor() != job.progress.floor()).then_some(job.progress),
@@ -77,7 +110,11 @@ impl News {
 impl RemoteReport {
     /// Refuses what the store could not keep.
     pub(super) fn check(&self, queue: &QueueContext) -> Result<()> {
+        for (at, job) in self.add.iter().enumerate() {
+            AddedJobs::check(Some(queue), job, at).map_err(|error| error.within(format!("add[{at}]")))?;
+        }
         match &self.news {
+            News::Checkpoint(checkpoint) => attempt::check_checkpoint(checkpoint),
             News::Line(line) => queue.check_line(line),
             News::Ended(outcome) => queue.check_outcome(outcome),
             News::Alive | News::Progress(_) => Ok(()),
@@ -85,7 +122,7 @@ impl RemoteReport {
     }
 
     /// The worker that the report is from, if its attempt holds the job.
-    fn holder<'a>(&self, job: &'a JobState) -> Option<&'a Arc<str>> {
+    pub(super) fn holder<'a>(&self, job: &'a JobState) -> Option<&'a Arc<str>> {
         let is_held =
             job.status == Status::Active && AttemptId::latest_of(job).to_string() == self.attempt.trim();
         job.worker.as_ref().filter(|worker| is_held && summary::is_remote(worker))
@@ -108,9 +145,10 @@ fn plan(report: RemoteReport, job: Option<&JobState>, queue: &QueueContext) -> P
         return Plan::Refuse;
     };
     let stamp = Stamp::new(worker.clone(), queue.store().now());
+    let added = (!report.staged.is_empty()).then(|| lifecycle::having_added(job, report.staged)).flatten();
     match (lifecycle::time_out(job, &stamp), report.news.change(job, &stamp)) {
         (Some(failure), _) => Plan::TimeOut(failure),
-        (None, Ok(Some(change))) => Plan::Write(change),
+        (None, Ok(Some(change))) => Plan::Write(change.setting(added)),
         (None, nothing) => Plan::Answer(nothing.map(|_| job.clone())),
     }
 }

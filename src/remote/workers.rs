@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::{JobId, JobState, Result, WorkerInfo};
+use jobdeck_model::{JobId, JobState, Result, Stamp, WorkerInfo};
 
-use super::long_polls::LongPoll;
+use super::long_polls::{LongPoll, SharedTurns};
 use super::presence::Presence;
 use super::report::{self, RemoteReport};
 use crate::batcher::{Batcher, Inbox};
 use crate::context::QueueContext;
 use crate::reader::Reader;
+use crate::workflows::AddedJobs;
 
 /// What the calls of one queue's remote workers share.
 #[derive(Default)]
 pub(crate) struct RemoteState {
     pub(super) long_polls: Inbox<LongPoll>,
+    pub(super) turns: SharedTurns,
     pub(super) presence: Arc<Presence>,
     reports: Batcher<(JobId, RemoteReport), JobState>,
 }
@@ -27,8 +29,26 @@ pub struct RemoteWorkers<'a> {
 
 impl RemoteWorkers<'_> {
     /// Applies a report to its job. It fails with a conflict if the attempt no longer holds the job.
-    pub async fn report(&self, id: JobId, report: RemoteReport) -> Result<JobState> {
+    pub async fn report(&self, id: JobId, mut report: RemoteReport) -> Result<JobState> {
         report.check(self.queue)?;
+        if report.add.is_empty() {
+            return self.apply(id, report).await;
+        }
+        let (queue, job) =
+            (self.queue.acting_as(None), self.queue.store().state(self.queue.name(), id).await?);
+        let Some((job, worker)) = job.as_ref().and_then(|job| Some((job, report.holder(job)?))) else {
+            return self.apply(id, report).await;
+        };
+        let stamp = Stamp::new(worker.clone(), queue.store().now());
+        let staged =
+            AddedJobs::stage(&queue, job, &report.add, &stamp).await.map_err(|error| error.within("add"))?;
+        report.staged = staged.refs();
+        let completed = self.apply(id, report).await;
+        staged.finish(&queue, completed.is_ok()).await;
+        completed
+    }
+
+    async fn apply(&self, id: JobId, report: RemoteReport) -> Result<JobState> {
         let (queue, presence) = (self.queue.acting_as(None), self.state.presence.clone());
         self.state
             .reports

@@ -1,31 +1,86 @@
-//! Removes finished jobs that are past the queue's retention.
+//! Removes finished jobs that are past the queue's retention, unless something still needs them.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{Result, Retention, lifecycle, status, time};
-use jobdeck_store::Span;
+use jobdeck_model::{JobState, Result, Retention, Status, WorkflowId, lifecycle, status, time};
+use jobdeck_store::{Position, Span};
 use tokio::time::Instant;
 
 use crate::context::QueueContext;
+use crate::dependencies::{is_on_its_own, needed_among};
 use crate::reader::Reader;
+use crate::workflows;
 
 /// How long one review may spend on each status, and on unique keys, so that a large clear-out does not delay the rest.
 pub(super) const CLEARING_TIME: Duration = Duration::from_secs(1);
+/// After stepping over this many jobs that must stay, the pruner leaves the rest of a list to the next review.
+const MOST_SPARED: usize = 2000;
 
-/// Removes the jobs that are past `retention`, and returns how many.
-pub(super) async fn prune(queue: &QueueContext, retention: Retention) -> Result<usize> {
-    let Retention::For(age) = retention else { return Ok(0) };
-    let (stamp, reader, mut removed) = (queue.stamp(), Reader { queue }, 0);
-    let latest = time::before(stamp.now, age).timestamp_millis();
-    for status in status::FINISHED {
-        let (mut span, began) =
-            (Span { keys: -latest..=Span::FAR, ..Span::whole(Some(status)) }, Instant::now());
-        while began.elapsed() < CLEARING_TIME
-            && let Some(page) = reader.next_page(&mut span).await?
-        {
-            let removals = page.iter().map(|job| lifecycle::remove(job, &stamp)).collect();
-            removed += queue.apply(removals).await?.iter().flatten().count();
+#[derive(Default)]
+pub(super) struct Pruner {
+    /// Where each list was left.
+    left_at: HashMap<Status, Position>,
+    /// Whether the last run met jobs that are past their retention and had to stay.
+    pub(super) has_spared_any: bool,
+}
+
+impl Pruner {
+    /// Removes the jobs that are past `retention`, and returns how many.
+    pub(super) async fn prune(&mut self, queue: &QueueContext, retention: Retention) -> Result<usize> {
+        self.has_spared_any = !self.left_at.is_empty();
+        let Retention::For(age) = retention else {
+            self.left_at.clear();
+            return Ok(0);
+        };
+        let (latest, mut removed) = (time::before(queue.store().now(), age).timestamp_millis(), 0);
+        let mut workflows: HashMap<WorkflowId, bool> = HashMap::new();
+        for status in status::FINISHED {
+            let mut span = Span {
+                keys: -latest..=Span::FAR,
+                after: self.left_at.remove(&status),
+                ..Span::whole(Some(status))
+            };
+            let (began, mut spared) = (Instant::now(), 0);
+            while began.elapsed() < CLEARING_TIME
+                && spared < MOST_SPARED
+                && let Some(page) = (Reader { queue }).next_page(&mut span).await?
+            {
+                let jobs: Vec<Arc<JobState>> = page.into_iter().map(|job| Arc::new(job.state)).collect();
+                let gone = remove_unneeded(queue, &jobs, &mut workflows).await?;
+                (removed, spared) = (removed + gone, spared + jobs.len().saturating_sub(gone));
+            }
+            self.has_spared_any |= spared > 0;
+            self.left_at.extend(span.after.filter(|_| spared > 0).map(|after| (status, after)));
+        }
+        Ok(removed)
+    }
+}
+
+/// `workflows` says, of those that have been looked at, whether each has a record.
+async fn remove_unneeded(
+    queue: &QueueContext,
+    jobs: &[Arc<JobState>],
+    workflows: &mut HashMap<WorkflowId, bool>,
+) -> Result<usize> {
+    let (stamp, mut removed) = (queue.stamp(), 0);
+    let (mut free, mut linked): (Vec<Arc<JobState>>, Vec<Arc<JobState>>) = Default::default();
+    for job in jobs {
+        let workflow = job.details.workflow.as_ref().map(|workflow| workflow.id);
+        if let Some(id) = workflow.filter(|id| !workflows.contains_key(id)) {
+            let pruned = workflows::prune(queue, id).await?;
+            removed += pruned.unwrap_or(0);
+            workflows.insert(id, pruned.is_some());
+        }
+        if is_on_its_own(job, stamp.now) {
+            free.push(job.clone());
+        } else if workflow.and_then(|id| workflows.get(&id)) != Some(&true) {
+            linked.push(job.clone());
         }
     }
-    Ok(removed)
+    let needed = needed_among(queue.store(), &linked).await?;
+    free.extend(linked.into_iter().zip(needed).filter(|(_, is_needed)| !is_needed).map(|(job, _)| job));
+    let removals = free.iter().map(|job| lifecycle::remove(job, &stamp)).collect();
+    Ok(removed + queue.apply(removals).await?.iter().flatten().count())
 }

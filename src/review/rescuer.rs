@@ -7,9 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{Change, Fault, JobState, Result, Stamp, lifecycle, summary, time};
-use tokio::time::Instant;
 
-use crate::connection::Connection;
+use crate::connection::{Chore, Connection};
 use crate::context::QueueContext;
 use crate::heartbeats;
 use crate::reader::Reader;
@@ -34,12 +33,8 @@ pub(super) async fn rescue(queue: &QueueContext) -> Result<usize> {
 
 /// Removes the heartbeats of every queue's long-dead workers, unless another review in this process has just done so.
 pub(super) async fn forget_dead_workers(connection: &Connection) -> Result<()> {
-    {
-        let mut last = connection.forgot_workers.lock();
-        if last.is_some_and(|last| last.elapsed() < FORGET_WORKERS_EVERY) {
-            return Ok(());
-        }
-        *last = Some(Instant::now());
+    if !connection.is_turn_to(Chore::ForgetWorkers, FORGET_WORKERS_EVERY) {
+        return Ok(());
     }
     let (store, asked_at) = (&*connection.store, connection.store.now());
     for worker in heartbeats::all(store).await? {

@@ -9,14 +9,22 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use jobdeck_model::{Error, ErrorKind, JobId, JobState, LogLine, Report, Result};
+use jobdeck_model::{
+    BoxError, Error, ErrorKind, Inputs, JobId, JobState, Json, LogLine, NewJob, Report, Result, RoutedJob,
+    attempt, details,
+};
+use jobdeck_store::retry::until_answered;
 use parking_lot::Mutex;
+use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::outcome::GiveUp;
 use super::report_buffer::ReportBuffer;
 use crate::context::QueueContext;
+use crate::dependencies;
+use crate::workflows::AddedJobs;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum StopCause {
@@ -32,6 +40,9 @@ pub(crate) struct Running {
     /// `None` in a [test](crate::testing) of a handler.
     queue: Option<QueueContext>,
     buffer: Mutex<ReportBuffer>,
+    /// The jobs to add if the attempt completes.
+    added: Mutex<Vec<RoutedJob>>,
+    pub(super) has_saved_checkpoint: AtomicBool,
     pub(super) has_news: Notify,
     progressed: Mutex<Instant>,
     pub(super) stop: CancellationToken,
@@ -47,6 +58,8 @@ impl Running {
             job,
             queue,
             buffer: Mutex::default(),
+            added: Mutex::default(),
+            has_saved_checkpoint: AtomicBool::new(false),
             has_news: Notify::new(),
             progressed: Mutex::new(Instant::now()),
             stop: CancellationToken::new(),
@@ -80,6 +93,10 @@ impl Running {
 
     pub(crate) fn take_report(&self) -> Report {
         std::mem::take(&mut *self.buffer.lock()).report
+    }
+
+    pub(crate) fn take_added(&self) -> Vec<RoutedJob> {
+        std::mem::take(&mut *self.added.lock())
     }
 
     /// Fails once the attempt is over or has lost its job.
@@ -146,9 +163,61 @@ impl<T> Attempt<T> {
         Ok(())
     }
 
+    /// The statuses and results of the jobs that this one waited for. Past 32 MiB the error is a
+    /// [`GiveUp`](crate::GiveUp), so a handler that returns it is not retried. While the store is away, this waits.
+    pub fn inputs(&self) -> impl Future<Output = Result<Inputs, BoxError>> + Send + 'static + use<T> {
+        let running = self.running.clone();
+        async move {
+            let Some(queue) = running.queue.as_ref().filter(|_| !running.job.details.after.is_empty()) else {
+                return Ok(Inputs::new());
+            };
+            until_answered(|| dependencies::inputs(queue, &running.job)).await.map_err(|error| {
+                match error.kind() {
+                    ErrorKind::TooLarge => GiveUp::because(error.to_string()).into(),
+                    _ => error.into(),
+                }
+            })
+        }
+    }
+
+    /// What an earlier attempt [saved](Self::save_checkpoint) last.
+    pub fn checkpoint(&self) -> Option<Json> {
+        details::checkpoint(&self.running.job)
+    }
+
+    /// Saves how far the attempt has got, in up to 64 KiB, and restarts the timeout. It is stored like a
+    /// [log entry](Self::log), and lasts until the job completes or its payload is changed.
+    pub fn save_checkpoint<C: Serialize + ?Sized>(
+        &self,
+        checkpoint: &C,
+    ) -> impl Future<Output = Result<()>> + Send + use<T, C> {
+        let (running, checkpoint) =
+            (self.running.clone(), Json::new(checkpoint).map_err(|error| error.within("checkpoint")));
+        async move {
+            let checkpoint = checkpoint?;
+            attempt::check_checkpoint(&checkpoint)?;
+            running.may_report().await?;
+            running.restart_timeout();
+            running.has_saved_checkpoint.store(true, Ordering::Relaxed);
+            running.buffer.lock().report.checkpoint = Some(checkpoint);
+            running.has_news.notify_one();
+            Ok(())
+        }
+    }
+
+    /// Adds a job to any queue, if this attempt completes. The job joins this one's workflow, and whatever waits for
+    /// this one waits for it too. It cannot repeat, and takes no id, unique key or idempotency key.
+    pub fn add(&self, queue: impl AsRef<str>, job: NewJob) -> Result<()> {
+        let (job, mut added) =
+            (RoutedJob { queue: Some(queue.as_ref().parse()?), job }, self.running.added.lock());
+        AddedJobs::check(self.running.queue.as_ref(), &job, added.len())?;
+        added.push(job);
+        Ok(())
+    }
+
     /// Whether the store could keep this as the result.
     #[cfg(feature = "internals")]
-    pub fn check_result(&self, result: &jobdeck_model::Json) -> Result<()> {
+    pub fn check_result(&self, result: &Json) -> Result<()> {
         self.running.queue.iter().try_for_each(|queue| queue.store().check(result))
     }
 

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use jobdeck_model::{BoxError, Change, Edit, Fault, Json, Outcome, Result, lifecycle, time};
+use jobdeck_model::{
+    BoxError, Change, Detail, Edit, Fault, JobState, Json, Outcome, Result, RoutedJob, lifecycle, time,
+};
+use jobdeck_store::retry::until_answered;
 use tokio::task::{JoinError, JoinHandle};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::Instrument;
@@ -18,6 +21,7 @@ use super::handler::Handler;
 use super::outcome::outcome_of;
 use super::slots::Slot;
 use super::state::WorkerState;
+use crate::workflows::AddedJobs;
 
 /// The least time between two writes of one attempt's progress and log lines.
 const REPORT_GAP: Duration = Duration::from_millis(40);
@@ -35,12 +39,45 @@ impl Executor {
         let keep_lease = running.over.run_until_cancelled(self.keep_lease(running));
         let (outcome, ..) =
             tokio::join!(self.watch_handler(running, &payload), self.write_reports(running), keep_lease);
-        let Some(recorded) =
-            outcome.map(|outcome| self.completer.record_outcome(self.end(running, &payload, outcome), slot))
-        else {
-            return;
+        let Some(outcome) = outcome else { return };
+        let added = running.take_added();
+        if added.is_empty() || !matches!(outcome, Outcome::Completed(_)) {
+            let recorded = self.completer.record_outcome(self.end(running, &payload, outcome), slot);
+            return self.fail_if_unwritten(running, recorded.await).await;
+        }
+        // The box keeps this rare and large future out of every other attempt's.
+        Box::pin(self.complete_adding(running, &payload, outcome, &added, slot)).await;
+    }
+
+    async fn complete_adding(
+        &self,
+        running: &Running,
+        payload: &Json,
+        outcome: Outcome,
+        added: &[RoutedJob],
+        slot: Slot,
+    ) {
+        let (queue, job, stamp) = (&self.worker.queue, &running.job, self.worker.stamp());
+        let staged = match queue.check_outcome(&outcome) {
+            Ok(()) => until_answered(|| AddedJobs::stage(queue, job, added, &stamp)).await,
+            Err(error) => Err(error),
         };
-        match recorded.await {
+        let end = match &staged {
+            Ok(staged) => {
+                self.end(running, payload, outcome).setting(lifecycle::having_added(job, staged.refs()))
+            }
+            Err(error) => self.failure(running, format!("It could not complete and add its jobs: {error}")),
+        };
+        let recorded = self.completer.record_outcome(end, slot).await;
+        self.fail_if_unwritten(running, recorded).await;
+        if let Ok(staged) = staged {
+            staged.finish(queue, recorded == Recorded::Yes).await;
+        }
+    }
+
+    /// Fails the attempt if the store would not take its outcome.
+    async fn fail_if_unwritten(&self, running: &Running, recorded: Recorded) {
+        match recorded {
             Recorded::Yes => {}
             Recorded::Refused => {
                 tracing::debug!(job = %running.job.id, "the attempt had lost its job before its outcome")
@@ -56,7 +93,13 @@ impl Executor {
 
     /// The change that ends the attempt with this outcome, or fails it if the outcome cannot be stored.
     fn end(&self, running: &Running, payload: &Json, outcome: Outcome) -> Change {
-        let job = &running.job;
+        // The rules must know of a checkpoint that this attempt saved, to drop it when the job completes.
+        let with_checkpoint = running.has_saved_checkpoint.load(Ordering::Relaxed).then(|| {
+            let mut job = JobState::clone(&running.job);
+            Detail::Checkpoint(Some(Json::default().to_string())).apply_to(&mut job);
+            job
+        });
+        let job: &JobState = with_checkpoint.as_ref().unwrap_or(&running.job);
         if let Outcome::Failed(fault) = &outcome {
             tracing::debug!(queue = %job.queue, job = %job.id, error = fault.message, "an attempt failed");
         }
@@ -152,7 +195,7 @@ impl Executor {
                 }
                 progress = new;
             }
-            if report.progress.is_some() || !report.lines.is_empty() {
+            if !report.is_empty() {
                 let change = lifecycle::report(&running.job, report, &self.worker.stamp());
                 if self.completer.record(change).await == Recorded::Refused {
                     return running.tell_to_stop(StopCause::Lost);

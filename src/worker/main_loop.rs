@@ -16,7 +16,7 @@ use jobdeck_model::{
     AttemptId, ErrorKind, Event, JobEvent, JobId, JobState, QueueSettings, Result, Time, WorkerEvent, time,
 };
 use jobdeck_store::background::unless_it_panics;
-use jobdeck_store::{Events, retry};
+use jobdeck_store::{ClaimTerms, Events, retry};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -32,6 +32,7 @@ use super::state::WorkerState;
 use crate::claim::{self, Claimant, Claimed};
 use crate::context::QueueContext;
 use crate::dispatch::Entry;
+use crate::groups::Turns;
 
 /// The most events that one turn reads, so that a flood of them cannot keep the loop from claiming.
 const EVENTS_PER_TURN: usize = 10_000;
@@ -64,6 +65,8 @@ struct MainLoop {
     worker: Arc<WorkerState>,
     executor: Arc<Executor>,
     fetcher: Fetcher,
+    /// It takes the fetcher's place for good, once the queue is seen to have groups or a limit on its active jobs.
+    turns: Option<Turns>,
     slots: Arc<Slots>,
     /// Each attempt has a task here until its outcome is recorded.
     tasks: JoinSet<Arc<Running>>,
@@ -90,6 +93,7 @@ impl MainLoop {
         Self {
             executor: Arc::new(Executor { worker: worker.clone(), handler, completer }),
             fetcher: Fetcher::new(worker.queue.clone()),
+            turns: None,
             worker,
             slots: Arc::default(),
             tasks: JoinSet::new(),
@@ -120,6 +124,12 @@ impl MainLoop {
             }
             while let Some(finished) = self.tasks.try_join_next() {
                 self.on_finished(finished.ok());
+            }
+            self.turns.iter_mut().for_each(Turns::catch_up);
+            if settings.borrow_and_update().groups.version
+                != self.settings.as_ref().map_or(0, |known| known.groups.version)
+            {
+                self.settings = None;
             }
             self.count_running();
             let drain_until = controls.borrow_and_update().drain_until;
@@ -152,7 +162,7 @@ impl MainLoop {
             let handed_over =
                 OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait()));
             tokio::select! {
-                Some(Ok(jobs)) = handed_over => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_created)),
+                Some(Ok(jobs)) = handed_over => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
                 Some(event) = events.next() => self.on_event(event),
                 Some(finished) = self.tasks.join_next() => self.on_finished(finished.ok()),
                 () = self.slots.freed() => {}
@@ -241,18 +251,58 @@ impl MainLoop {
         if let Some(pause) = settings.pause_at(now) {
             return Ok(pause.until.into_iter().chain(self.reread_settings_at).min());
         }
+        if self.turns.is_some() || settings.groups.needs_turns() {
+            return self.claim_in_turns(free, &settings).await;
+        }
         if let Some(until) = self.limited_until.filter(|until| now < *until) {
             return Ok(Some(until));
         }
         let entries = self.fetcher.take(free.min(MOST_PER_CLAIM)).await?;
+        if entries.iter().any(|entry| entry.0.details.group.is_some()) {
+            let settings = self.read_settings().await?;
+            return self.claim_in_turns(free, &settings).await;
+        }
         if entries.is_empty() {
             self.has_room = worker.queue.store().keeps_write_order();
-            if self.tasks.is_empty() && !std::mem::replace(&mut self.is_idle, true) {
-                worker.announce(WorkerEvent::Idle);
-            }
+            self.note_no_work();
             return Ok(self.fetcher.wake_at());
         }
         self.claim(entries, &settings).await.map(|()| Some(now))
+    }
+
+    fn note_no_work(&mut self) {
+        if self.tasks.is_empty() && !std::mem::replace(&mut self.is_idle, true) {
+            self.worker.announce(WorkerEvent::Idle);
+        }
+    }
+
+    async fn claim_in_turns(&mut self, free: usize, settings: &QueueSettings) -> Result<Option<Time>> {
+        let (worker, terms) = (self.worker.clone(), ClaimTerms::of(settings));
+        if settings.pause_at(self.now()).is_some() {
+            return Ok(Some(self.now()));
+        }
+        let turns = match self.turns.take() {
+            Some(turns) => self.turns.insert(turns),
+            None => {
+                self.fetcher.reload_next();
+                self.turns.insert(Turns::new(&worker.queue).await)
+            }
+        };
+        let claimants = [Claimant { worker: &worker.id, count: free }];
+        let claimed: Vec<Claimed> =
+            turns.claim(&worker.queue, &claimants, settings, None).await?.won.pop().unwrap_or_default();
+        let (now, has_claimed) = (worker.queue.store().now(), !claimed.is_empty());
+        let wake_at = turns.wake_at(now);
+        claimed.into_iter().for_each(|claimed| self.execute(claimed));
+        self.count_running();
+        if ClaimTerms::of(&worker.queue.settings()) != terms {
+            self.settings = None;
+            return Ok(Some(now));
+        }
+        if !has_claimed && wake_at != Some(now) {
+            self.note_no_work();
+        }
+        Ok(wake_at)
     }
 
     async fn read_settings(&mut self) -> Result<Arc<QueueSettings>> {
@@ -266,11 +316,11 @@ impl MainLoop {
         let due: Vec<Arc<JobState>> = entries.iter().map(|entry| entry.0.clone()).collect();
         let claimants = [Claimant { worker: &self.worker.id, count: due.len() }];
         self.slots.set_wanted(!self.fetcher.is_exhausted());
+        let terms = ClaimTerms::of(settings);
         let reading = self.fetcher.read_ahead(due.len());
-        let mut claims =
-            claim::claim(&self.worker.queue, &claimants, &due, settings.pause.clone(), None).await?;
+        let mut claims = claim::claim(&self.worker.queue, &claimants, &due, &terms, None).await?;
         let claimed: Vec<Claimed> = claims.won.pop().unwrap_or_default();
-        let (won, tried) = (claimed.len(), claims.allowed);
+        let (won, tried) = (claimed.len(), claims.tried);
         claimed.into_iter().for_each(|claimed| self.execute(claimed));
         self.count_running();
         // After an error, the next `take` reads again and reports it.
@@ -285,8 +335,8 @@ impl MainLoop {
         }
         if won == tried {
             self.fetcher.won_every_claim();
-        } else if won == 0 && self.read_settings().await?.pause != settings.pause {
-            // The claims met a pause that the feed has not shown yet, so the entries are still good.
+        } else if won == 0 && ClaimTerms::of(&*self.read_settings().await?) != terms {
+            // The claims met a pause or a limit that the worker had not heard of, so the entries are still good.
             self.fetcher.give_back(entries).await;
         } else {
             self.fetcher.lost_a_claim(self.has_rivals);

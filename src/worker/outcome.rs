@@ -33,6 +33,28 @@ impl PassBack {
     }
 }
 
+/// Return it as a handler's error to give up at once, whatever retries are left.
+#[derive(Debug, Clone)]
+pub struct GiveUp(String);
+
+impl GiveUp {
+    /// The reason becomes the job's error.
+    pub fn because(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
+/// Return it as a handler's error to try again later, which uses up no retry. It is a [`PassBack`] with a delay.
+#[derive(Debug, Clone, Copy)]
+pub struct Snooze(Duration);
+
+impl Snooze {
+    /// The job is due again this long from now.
+    pub fn new(delay: Duration) -> Self {
+        Self(delay)
+    }
+}
+
 /// A handler's error with a stack of its own, such as another program's trace.
 /// Any other error fails the attempt too, with its chain of causes as the stack.
 #[derive(Debug, Clone)]
@@ -48,6 +70,12 @@ impl Failure {
     #[must_use]
     pub fn retry_after(self, wait: Duration) -> Self {
         Self(Fault { retry_after: Some(wait), ..self.0 })
+    }
+
+    /// The job gives up, as with [`GiveUp`].
+    #[must_use]
+    pub fn without_retry(self) -> Self {
+        Self(Fault { is_final: true, ..self.0 })
     }
 }
 
@@ -69,6 +97,20 @@ impl fmt::Display for Failure {
     }
 }
 
+impl fmt::Display for GiveUp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for Snooze {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the handler snoozed its job")
+    }
+}
+
+impl StdError for GiveUp {}
+impl StdError for Snooze {}
 impl StdError for Cancel {}
 impl StdError for PassBack {}
 impl StdError for Failure {}
@@ -84,6 +126,12 @@ pub(crate) fn outcome_of(returned: Result<Json, BoxError>) -> Outcome {
     let deliberate = chain().find_map(|error| {
         (error.downcast_ref::<Cancel>().map(|cancel| Outcome::Cancelled(cancel.0.clone())))
             .or_else(|| error.downcast_ref::<PassBack>().map(|back| Outcome::PassedBack(back.0.clone())))
+            .or_else(|| {
+                error.downcast_ref::<Snooze>().map(|snooze| Outcome::PassedBack(Edit::new().delay(snooze.0)))
+            })
+            .or_else(|| {
+                error.downcast_ref::<GiveUp>().map(|reason| Outcome::Failed(Fault::giving_up(reason)))
+            })
             .or_else(|| error.downcast_ref::<Failure>().map(|failure| Outcome::Failed(failure.0.clone())))
     });
     deliberate.unwrap_or_else(|| {

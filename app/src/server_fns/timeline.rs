@@ -66,6 +66,7 @@ fn worded(entry: &LogEntry, event: &EventKind, mut line: Line) -> Option<Line> {
             LineKind::End(Outcome::PassedBack),
             format!("Passed back to the queue by {worker}, with no retry used"),
         ),
+        EventKind::Unblocked => (LineKind::Other, "No longer blocked".to_owned()),
         EventKind::Retried => (LineKind::Other, "Retried".to_owned()),
         EventKind::Cancelled { reason: None } => (LineKind::End(Outcome::Cancelled), "Cancelled".to_owned()),
         EventKind::Cancelled { reason: Some(reason) } => {

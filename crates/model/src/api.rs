@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::request::{request, request_fields};
 use crate::text::quoted;
-use crate::{Error, Json, Level, Period, Result, StatusFilter, Time, input};
+use crate::{Error, Json, Level, Period, Result, RoutedJob, StatusFilter, Time, input};
 
 request! {
     /// The body of an action that takes nothing else.
@@ -16,6 +16,8 @@ request! {
     pub struct RetryRequest {
         /// When it is due, with a time zone. The default is now.
         "dateEnable" like "2030-01-31T09:00:00Z" => pub date_enable: Option<Time>,
+        /// False starts the job afresh, without its checkpoint.
+        "keepCheckpoint" like true => pub keep_checkpoint: Option<bool>,
         ..pub why: WithReason,
     }
 
@@ -102,6 +104,8 @@ request! {
     pub struct CompleteReport {
         /// Any JSON value.
         "result" => pub result: Option<Json>,
+        /// Jobs to add, which run only if this completion is recorded.
+        "add" => pub add: Option<Vec<RoutedJob>>,
         ..pub of: HeartbeatReport,
     }
 
@@ -112,6 +116,26 @@ request! {
         "stack" like "" => pub stack: Option<String>,
         /// Replaces the wait before the next retry.
         "retryAfter" like "30s" => pub retry_after: Option<Duration>,
+        ..pub of: HeartbeatReport,
+    }
+
+    pub struct GiveUpReport {
+        /// Why the job gives up.
+        "error" like "There is no such user" => pub error: Option<String>,
+        /// A trace, to unfold below the error.
+        "stack" like "" => pub stack: Option<String>,
+        ..pub of: HeartbeatReport,
+    }
+
+    pub struct SnoozeReport {
+        /// How long from now the job is due again.
+        "delay" like "30s" => pub delay: Duration,
+        ..pub of: HeartbeatReport,
+    }
+
+    pub struct CheckpointReport {
+        /// Any JSON value, of up to 64 KiB.
+        "checkpoint" like {"row": 5000} => pub checkpoint: Json,
         ..pub of: HeartbeatReport,
     }
 }

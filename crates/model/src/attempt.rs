@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Edit, JobState, Json, LogLine, Status, Time};
+use crate::{Edit, Error, ErrorKind, JobState, Json, LogLine, Result, Status, Time, limits};
 
 /// Names one attempt of a job. The start is part of it because the number alone comes round again when a job is
 /// removed and another is added under its id.
@@ -51,11 +51,17 @@ pub struct Fault {
     pub stack: Option<String>,
     /// The wait before the next retry, in place of the job's back-off.
     pub retry_after: Option<Duration>,
+    /// Whether the job gives up, whatever retries it has left.
+    pub is_final: bool,
 }
 
 impl Fault {
     pub fn new(message: impl ToString) -> Self {
-        Self { message: message.to_string(), stack: None, retry_after: None }
+        Self { message: message.to_string(), stack: None, retry_after: None, is_final: false }
+    }
+
+    pub fn giving_up(message: impl ToString) -> Self {
+        Self { is_final: true, ..Self::new(message) }
     }
 
     pub fn damaged_payload() -> Self {
@@ -76,4 +82,18 @@ pub struct Report {
     pub lines: VecDeque<(Time, LogLine)>,
     /// How many lines came before `lines`. They are only counted, since the log's limits would drop them at once.
     pub skipped_lines: u64,
+    pub checkpoint: Option<Json>,
+}
+
+impl Report {
+    pub fn is_empty(&self) -> bool {
+        self.progress.is_none() && self.lines.is_empty() && self.checkpoint.is_none()
+    }
+}
+
+pub fn check_checkpoint(checkpoint: &Json) -> Result<()> {
+    if checkpoint.as_str().len() > limits::CHECKPOINT_BYTES {
+        return Err(Error::new(ErrorKind::TooLarge, "larger than the limit of 64 KiB").within("checkpoint"));
+    }
+    Ok(())
 }

@@ -51,3 +51,7 @@ pub fn check(edit: &Edit, storable: impl Fn(&Json) -> Result<()>) -> Result<()> 
     edit.settings.check()?;
     edit.payload.iter().try_for_each(storable).map_err(|error| error.within("payload"))
 }
+
+pub fn gives_group(edit: &Edit) -> bool {
+    edit.settings.tidy_group().flatten().is_some()
+}

@@ -41,6 +41,8 @@ pub enum EventKind {
     PassedBack,
     /// `old_values` has each field that changed. `due` is a new due time, which the job forgets at its next claim.
     Edited { old_values: Json, due: Option<Time> },
+    /// The jobs that it waited for have ended.
+    Unblocked,
     /// An operator made a failed or finished job wait again.
     Retried,
     /// An operator or a handler cancelled the job.

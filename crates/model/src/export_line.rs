@@ -7,8 +7,8 @@ use crate::input::Fields;
 use crate::request::{Request, RequestField};
 use crate::text::quoted;
 use crate::{
-    Error, ErrorKind, Job, JobId, JobState, Json, LogEntry, QueueName, Result, Settings, Time, input, job,
-    json, log_limit, status,
+    Details, Error, ErrorKind, Job, JobId, JobState, Json, LogEntry, Marks, QueueName, Result, Settings,
+    Time, details, input, job, json, log_limit, status,
 };
 
 /// Every export has these settings, so a line that lacks one is damaged. Any other setting may be missing.
@@ -32,6 +32,9 @@ struct Extras {
     native_payload: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     redacted: bool,
+    /// The engine's own notes on the job, other than its checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    marks: Option<Marks>,
 }
 
 #[derive(Serialize)]
@@ -46,31 +49,40 @@ struct Line {
 struct Contents {
     payload: Json,
     result: Option<Json>,
+    checkpoint: Option<Json>,
     log: Vec<LogEntry>,
 }
 
 /// Writes the job as a line that ends in a line feed. [`read`] refuses a line that is marked as `redacted`.
 pub fn write(job: Job, redacted: bool) -> Result<String> {
-    let extras = Extras { native_payload: json::native(&job.payload).map(str::to_owned), redacted };
+    let marks = Some(Marks { checkpoint: None, ..details::marks(&job).clone() })
+        .filter(|marks| *marks != Marks::default());
+    let extras = Extras { native_payload: json::native(&job.payload).map(str::to_owned), redacted, marks };
     Ok(serde_json::to_string(&Line { job, extras }).map_err(Error::invalid)? + "\n")
 }
 
 pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
-    let Extras { native_payload, redacted } = deserialize(text)?;
+    let Extras { native_payload, redacted, marks } = deserialize(text)?;
     if redacted {
         return Err(Error::invalid("its secrets are masked; export it with --unredacted"));
     }
-    let state = read_state(queue, &Fields::any(text)?)?;
-    let Contents { payload, result, log } = deserialize(text)?;
+    let Contents { payload, result, checkpoint, log } = deserialize(text)?;
+    let marks = Marks { checkpoint: checkpoint.as_ref().map(Json::to_string), ..marks.unwrap_or_default() };
+    let state = read_state(queue, &Fields::any(text)?, details::with_marks(deserialize(text)?, marks))?;
     let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
-    let mut job =
-        Job { state, payload: json::with_native(payload, native_payload.map(Into::into)), result, log };
+    let mut job = Job {
+        state,
+        payload: json::with_native(payload, native_payload.map(Into::into)),
+        result,
+        checkpoint,
+        log,
+    };
     job.state.revision = log_limit::revision(job.log.len() as u64, log_limit::dropped(&job));
     Ok(job)
 }
 
 /// Reads the state with the HTTP API's readers, so that an edited line may spell a value in any way that the API takes.
-fn read_state(queue: &QueueName, fields: &Fields<'_>) -> Result<JobState> {
+fn read_state(queue: &QueueName, fields: &Fields<'_>, details: Details) -> Result<JobState> {
     for key in REQUIRED_SETTINGS {
         fields.require(key, |_| Ok(()))?;
     }
@@ -87,6 +99,7 @@ fn read_state(queue: &QueueName, fields: &Fields<'_>) -> Result<JobState> {
         progress: fields.require("progress", number)?,
         worker: fields.text("worker")?.map(Into::into),
         error: fields.text("error")?,
+        details,
         ..job::new_state(id, queue.clone(), fields.require("dateCreated", input::date)?, writer.into())
     };
     Settings { delay: None, ..Settings::from_fields(fields)? }.apply_to(&mut job, Time::UNIX_EPOCH);

@@ -58,6 +58,8 @@ pub enum JobEvent {
     Retried,
     /// It was edited, delayed, passed back, or given a log entry between attempts.
     Updated,
+    /// The jobs that it waited for have ended.
+    Unblocked,
 }
 
 /// What a worker did.
@@ -113,6 +115,8 @@ pub fn job_event(before: Option<&JobState>, after: &JobState) -> JobEvent {
         Status::Failed => JobEvent::Failed,
         Status::Terminated => JobEvent::Terminated,
         Status::Cancelled => JobEvent::Cancelled,
+        Status::Blocked => JobEvent::Retried,
+        Status::Waiting if before.status == Status::Blocked => JobEvent::Unblocked,
         Status::Waiting if before.status != Status::Active => JobEvent::Retried,
         Status::Waiting if after.pass_backs > before.pass_backs => JobEvent::Updated,
         Status::Waiting if after.date_finished < after.date_started => JobEvent::Updated,

@@ -183,10 +183,34 @@ impl<'a> Fields<'a> {
         list.map(|json| items(json).map_err(|error| error.within(key))).transpose()
     }
 
+    /// An array whose items are each read from their JSON. Anything else counts as an array of that one item.
+    pub(crate) fn items<T>(&self, key: &str, read: impl Fn(&RawValue) -> Result<T>) -> Result<Vec<T>> {
+        let raw: &RawValue = self
+            .0
+            .get(key)
+            .filter(|raw| raw.get() != "null")
+            .ok_or_else(|| Error::invalid("is required").within(key))?;
+        let items: Vec<&RawValue> = serde_json::from_str(raw.get()).unwrap_or_else(|_| vec![raw]);
+        check_job_count(items.len()).map_err(|error| error.within(key))?;
+        let item =
+            |(at, item): (usize, &RawValue)| read(item).map_err(|error| error.within(format!("{key}[{at}]")));
+        items.into_iter().enumerate().map(item).collect()
+    }
+
     /// A field as JSON, checked against the [`limits`](crate::limits).
     pub fn json(&self, key: &str) -> Result<Option<Json>> {
         self.raw(key).map(|raw| Json::parse(raw).map_err(|error| error.within(key))).transpose()
     }
+}
+
+/// Refuses more jobs than one call may add or name.
+pub(crate) fn check_job_count(count: usize) -> Result<()> {
+    if count > crate::limits::JOBS_PER_ADD {
+        let cause =
+            format!("{count} jobs are more than the limit of {} at once", crate::limits::JOBS_PER_ADD);
+        return Err(Error::new(crate::ErrorKind::TooLarge, cause));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::as_ms;
 use crate::{
-    JobId, Json, LogEntry, Priority, QueueName, Repeat, RetryBackoff, Status, StatusFilter, Time, names,
+    Details, JobId, Json, LogEntry, Priority, QueueName, Repeat, RetryBackoff, Status, StatusFilter, Time,
+    details, names,
 };
 
 /// A job without its payload, result and log: what lists and events carry.
@@ -74,6 +75,9 @@ pub struct JobState {
     pub error: Option<String>,
     /// How many entries were ever logged. Every change but bare progress raises it.
     pub revision: u64,
+    /// Its group, its tags, and its links to other jobs.
+    #[serde(flatten)]
+    pub details: Details,
 }
 
 impl JobState {
@@ -98,7 +102,7 @@ impl JobState {
 
     /// Whether it runs again after it completes or gives up, at least the first time.
     pub fn repeats(&self) -> bool {
-        !matches!(self.repeat, Repeat::Never | Repeat::Times(0))
+        self.repeat.repeats()
     }
 
     /// Names this version of the job, for [`Edit::if_version`](super::Edit::if_version).
@@ -134,6 +138,7 @@ pub fn new_state(id: JobId, queue: QueueName, now: Time, writer: Arc<str>) -> Jo
         worker: None,
         error: None,
         revision: 1,
+        details: Details::default(),
     }
 }
 
@@ -146,9 +151,26 @@ pub fn given_name(job: &JobState) -> Option<&str> {
     Some(job.name.as_str()).filter(|name| !names::spells_id(name, job.id))
 }
 
+/// Gives a job that is not yet stored another id. If its name is its id, that changes too.
+pub fn set_id(job: &mut JobState, id: JobId) {
+    if given_name(job).is_none() {
+        job.name = name_or_id(None, id);
+    }
+    job.id = id;
+}
+
 /// The unique key that the job holds. A finished job holds none.
 pub fn held_key(job: &JobState) -> Option<&str> {
     job.unique_key.as_deref().filter(|_| !job.status.is_finished())
+}
+
+/// The date by which the job's status lists it: its due time if it is pending, else when it started or finished.
+pub fn listed_date(job: &JobState) -> Time {
+    match job.status {
+        status if status.is_pending() => job.date_enable,
+        Status::Active => job.date_started.unwrap_or(job.date_created),
+        _ => job.date_finished.unwrap_or(job.date_created),
+    }
 }
 
 /// The statuses in which a job can have a [standing error](standing_error).
@@ -174,6 +196,9 @@ pub struct Job {
     pub payload: Json,
     /// What the latest successful attempt returned.
     pub result: Option<Json>,
+    /// How far an attempt said that it had got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Json>,
     /// Oldest first.
     pub log: Vec<LogEntry>,
 }
@@ -181,7 +206,7 @@ pub struct Job {
 /// Puts a job together from what a store holds. `beside` is a result that is kept outside the log.
 pub fn assemble(state: JobState, payload: Json, beside: Option<Json>, log: Vec<LogEntry>) -> Job {
     let result = logged_result(&log).cloned().or(beside).filter(|result| !result.is_null());
-    Job { state, payload, result, log }
+    Job { checkpoint: details::checkpoint(&state), state, payload, result, log }
 }
 
 /// Returns the result if a store must keep it beside the log, because the log does not hold it.

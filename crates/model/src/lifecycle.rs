@@ -7,11 +7,19 @@
 mod add;
 mod attempt;
 mod change;
+mod debounce;
+mod dependency;
 mod operator;
 #[cfg(test)]
 mod tests;
 
-pub use self::add::{abandoned, add, is_abandoned};
-pub use self::attempt::{claim, complete, end, extend_lease, fail, lease_ended, pass_back, report, time_out};
-pub use self::change::{Change, Effect, Guard, Stamp, Update};
-pub use self::operator::{cancel, check_version, delay, edit, log, remove, retry};
+pub use self::add::{abandoned, add, add_after, is_abandoned, join_batch};
+pub use self::attempt::{
+    claim, complete, end, extend_lease, fail, having_added, lease_ended, pass_back, report, time_out,
+};
+pub use self::change::{Change, Effect, Guard, Stamp, Update, without_checkpoint};
+pub use self::debounce::{follow_up, followed, may_be_superseded, replace, supersede};
+pub use self::dependency::{
+    Predecessor, Standing, is_waiting_on_others, keep_until, mark_needed, resolve, standings, statuses,
+};
+pub use self::operator::{cancel, check_version, delay, edit, log, remove, reschedule, retry};

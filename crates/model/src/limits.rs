@@ -24,3 +24,17 @@ pub const SEARCH_BYTES: usize = 1000;
 pub const JOBS_PER_OPERATION: u64 = 1_000_000;
 /// Any delay or timeout: 100 years.
 pub const LONGEST_DURATION: Duration = Duration::from_secs(100 * 31_557_600);
+/// Jobs in one workflow, with those that its jobs add.
+pub const JOBS_PER_WORKFLOW: u64 = 100_000;
+/// The results that one job gets from those that it waited for.
+pub const INPUT_BYTES: usize = 32 * 1024 * 1024;
+/// A checkpoint.
+pub const CHECKPOINT_BYTES: usize = 64 * 1024;
+/// A group's name.
+pub const GROUP_BYTES: usize = 256;
+/// One job's tags.
+pub const TAGS: usize = 20;
+/// One tag.
+pub const TAG_BYTES: usize = 128;
+/// A wait for jobs to claim, or for a job or a workflow to finish.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(300);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::{Uuid, Variant};
 
-use crate::text::quoted;
+use crate::text::{check_label, quoted};
 use crate::{Error, Result, limits};
 
 /// No job may have this id, so that a store can keep a row of its own among the jobs.
@@ -15,7 +15,7 @@ pub const RESERVED_ID: &str = "86f6ff5b-0c4e-46ad-9a5f-e90eb19c9b00";
 /// No queue's name may start with this, so that a store can name its own tables with it.
 pub const RESERVED_PREFIX: &str = "jobdeck_";
 
-/// A job's id: a UUID of version 1 to 5.
+/// A job's id: a UUID.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
@@ -48,6 +48,26 @@ pub(crate) fn spells_id(text: &str, id: JobId) -> bool {
     text == id.0.hyphenated().encode_lower(&mut Uuid::encode_buffer())
 }
 
+/// Whether the id is a standard UUID of version 1 to 5, which is all that some programs take.
+pub fn is_of_early_version(id: JobId) -> bool {
+    (1..=5).contains(&id.0.get_version_num()) && id.0.get_variant() == Variant::RFC4122
+}
+
+/// An id that follows from the text alone, so that every process arrives at the same one.
+pub fn id_from(text: &str) -> JobId {
+    JobId(digest(text))
+}
+
+/// The id that a caller chose, either itself or by way of an idempotency key.
+pub(crate) fn chosen_id(id: Option<JobId>, idempotency_key: Option<&str>) -> Result<Option<JobId>> {
+    let Some(key) = idempotency_key.map(str::trim).filter(|key| !key.is_empty()) else { return Ok(id) };
+    check_label("idempotencyKey", Some(key))?;
+    if id.is_some() {
+        return Err(Error::invalid("give id or idempotencyKey, not both").within("idempotencyKey"));
+    }
+    Ok(Some(id_from(&format!("idempotency key {key}"))))
+}
+
 impl FromStr for JobId {
     type Err = Error;
 
@@ -55,10 +75,7 @@ impl FromStr for JobId {
         const RESERVED: Uuid = uuid::uuid!(RESERVED_ID);
         let refuse = |why: &str| Error::invalid(format!("{} {why}", quoted(text)));
         let uuid = Uuid::try_parse(text.trim()).map_err(|_| refuse("is not a UUID"))?;
-        if !(1..=5).contains(&uuid.get_version_num()) || uuid.get_variant() != Variant::RFC4122 {
-            return Err(refuse("is not a UUID of version 1 to 5"));
-        }
-        if uuid == RESERVED {
+        if uuid == RESERVED || uuid.is_nil() {
             return Err(refuse("is reserved for the queue's own state"));
         }
         Ok(Self(uuid))

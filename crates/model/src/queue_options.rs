@@ -18,6 +18,10 @@ pub struct QueueOptions {
     node_indexes: Option<bool>,
     rate_limit: Option<Option<RateLimit>>,
     redact: Option<Vec<String>>,
+    group_concurrency: Option<Option<u32>>,
+    group_rate_limit: Option<Option<RateLimit>>,
+    group_order: Option<bool>,
+    max_active: Option<Option<u32>>,
 }
 
 impl QueueOptions {
@@ -60,6 +64,30 @@ impl QueueOptions {
         Self { rate_limit: Some(limit), ..self }
     }
 
+    /// How many jobs of each group may be active, in all processes together. `None` lifts a limit.
+    #[must_use]
+    pub fn group_concurrency(self, jobs: Option<u32>) -> Self {
+        Self { group_concurrency: Some(jobs), ..self }
+    }
+
+    /// How fast the attempts of each group may start, in all processes together. `None` lifts a limit.
+    #[must_use]
+    pub fn group_rate_limit(self, limit: Option<RateLimit>) -> Self {
+        Self { group_rate_limit: Some(limit), ..self }
+    }
+
+    /// Whether each group runs one job at a time, in the order of adding. By default it does not.
+    #[must_use]
+    pub fn group_order(self, is_ordered: bool) -> Self {
+        Self { group_order: Some(is_ordered), ..self }
+    }
+
+    /// How many jobs of the whole queue may be active, in all processes together. `None` lifts a limit.
+    #[must_use]
+    pub fn max_active(self, jobs: Option<u32>) -> Self {
+        Self { max_active: Some(jobs), ..self }
+    }
+
     /// Payload paths, such as `card.number`, that the dashboard, the HTTP API and the command line mask.
     /// Handlers and this library get the real values.
     #[must_use]
@@ -75,6 +103,12 @@ impl QueueOptions {
         {
             let cause = format!("must be from {} to {MOST_LOG_ENTRIES}", log_limit::FEWEST_ENTRIES);
             return Err(Error::invalid(cause).within("limit_job_logs"));
+        }
+        for (field, jobs) in [("group_concurrency", self.group_concurrency), ("max_active", self.max_active)]
+        {
+            if jobs == Some(Some(0)) {
+                return Err(Error::invalid("must be at least 1").within(field));
+            }
         }
         Redaction::check(self.redact.as_deref().unwrap_or_default())
             .map_err(|error| error.within("redact"))?;
@@ -105,5 +139,11 @@ pub fn apply(options: &QueueOptions, stored: &mut QueueSettings) {
     stored.remove_finished_jobs = retention.or(stored.remove_finished_jobs);
     stored.limit_job_logs = options.limit_job_logs.or(stored.limit_job_logs);
     stored.rate_limit = options.rate_limit.unwrap_or(stored.rate_limit);
+    stored.groups.change(|rules| {
+        rules.concurrency = options.group_concurrency.unwrap_or(rules.concurrency);
+        rules.rate_limit = options.group_rate_limit.unwrap_or(rules.rate_limit);
+        rules.is_ordered = options.group_order.unwrap_or(rules.is_ordered);
+        rules.max_active = options.max_active.unwrap_or(rules.max_active);
+    });
     options.redact.iter().for_each(|paths| stored.redact.clone_from(paths));
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::time::as_ms;
-use crate::{Counts, Pause, QueueName, QueueSummary, RateLimit, Time, log_limit, summary};
+use crate::{Counts, GroupRules, Pause, QueueName, QueueSummary, RateLimit, Time, log_limit, summary};
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(180 * 24 * 60 * 60);
 
@@ -50,6 +50,7 @@ pub struct QueueSettings {
     pub remove_finished_jobs: Option<StoredRetention>,
     pub rate_limit: Option<RateLimit>,
     pub redact: Vec<String>,
+    pub groups: GroupRules,
     /// A store's own settings, and those of a later release, which an update must keep.
     #[serde(flatten)]
     pub others: Map<String, Value>,

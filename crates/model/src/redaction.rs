@@ -66,7 +66,11 @@ impl Redaction {
 
     /// Masks the payload, the log and also the result, since handlers often return what they were given.
     pub fn mask_job(&self, job: &mut Job) {
-        job.result.iter_mut().chain([&mut job.payload]).for_each(|json| self.mask(json));
+        job.result
+            .iter_mut()
+            .chain(&mut job.checkpoint)
+            .chain([&mut job.payload])
+            .for_each(|json| self.mask(json));
         self.mask_log(&mut job.log);
     }
 

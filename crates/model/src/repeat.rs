@@ -60,3 +60,9 @@ impl schemars::JsonSchema for Repeat {
         schemars::json_schema!({"type": ["boolean", "integer"], "description": "Never, for ever, or this many more times."})
     }
 }
+
+impl Repeat {
+    pub(crate) fn repeats(self) -> bool {
+        !matches!(self, Self::Never | Self::Times(0))
+    }
+}

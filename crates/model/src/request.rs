@@ -64,6 +64,18 @@ impl RequestField for Vec<JobId> {
     }
 }
 
+impl RequestField for Vec<String> {
+    type Schema = Self;
+
+    fn read(fields: &Fields<'_>, key: &str) -> Result<Self> {
+        fields.items(key, |item| match serde_json::from_str(item.get()) {
+            Ok(serde_json::Value::String(text)) => Ok(text),
+            Ok(serde_json::Value::Number(_)) => Ok(item.get().to_owned()),
+            _ => Err(Error::invalid("expected text")),
+        })
+    }
+}
+
 /// The schema of a duration or a priority.
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("type" = ["string", "integer"])))]
 pub struct TextOrNumber(pub serde_json::Value);

@@ -6,7 +6,9 @@ use std::time::Duration;
 use crate::request::request;
 use crate::text::check_label;
 use crate::time::checked_duration;
-use crate::{Error, JobState, Priority, Repeat, Result, RetryBackoff, Start, Time, job, time};
+use crate::{
+    Error, JobState, Priority, Repeat, Result, RetryBackoff, Start, Time, details, group, job, limits, time,
+};
 
 request! {
     /// What someone chose for a job. The rest comes from defaults, or stays as it is.
@@ -32,10 +34,31 @@ request! {
         "repeat" => pub repeat: Option<Repeat>,
         /// The wait between repeats.
         "repeatDelay" like "1h" => pub repeat_delay: Option<Duration>,
+        /// Any text of up to 256 bytes, such as a customer. Groups take turns. Blank text means none.
+        "group" like "acme" => pub group: Option<String>,
+        /// Up to 20 short texts to find the job by.
+        "tags" like ["beta"] => pub tags: Option<Vec<String>>,
     }
 }
 
 impl Settings {
+    /// Whether it makes a job repeat.
+    pub fn repeats(&self) -> bool {
+        self.repeat.is_some_and(Repeat::repeats)
+    }
+
+    /// The tags without spaces around them, blanks or doubles.
+    pub fn tidy_tags(&self) -> Option<Vec<String>> {
+        let given: Vec<&str> = self.tags.as_ref()?.iter().map(|tag| tag.trim()).collect();
+        let is_new = |(at, tag): &(usize, &&str)| !tag.is_empty() && !given[..*at].contains(tag);
+        Some(given.iter().enumerate().filter(is_new).map(|(_, tag)| (*tag).to_owned()).collect())
+    }
+
+    /// The group to give a job, which is `Some(None)` to take it out of its group.
+    pub fn tidy_group(&self) -> Option<Option<&str>> {
+        self.group.as_deref().map(|text| group::name(text).unwrap_or_default())
+    }
+
     /// All of a job's settings, other than its due time.
     pub fn of(job: &JobState) -> Self {
         Self {
@@ -49,11 +72,19 @@ impl Settings {
             backoff: Some(job.backoff),
             repeat: Some(job.repeat),
             repeat_delay: Some(job.repeat_delay),
+            group: Some(job.details.group.clone().unwrap_or_default()),
+            tags: Some(job.details.tags.clone()),
         }
     }
 
     pub fn check(&self) -> Result<()> {
         check_label("name", self.name.as_deref())?;
+        self.group.as_deref().map(group::name).transpose()?;
+        let tags: &[String] = self.tags.as_deref().unwrap_or_default();
+        if tags.len() > limits::TAGS || tags.iter().any(|tag| tag.trim().len() > limits::TAG_BYTES) {
+            let cause = format!("the limit is {} tags of {} bytes each", limits::TAGS, limits::TAG_BYTES);
+            return Err(Error::invalid(cause).within("tags"));
+        }
         if self.timeout.is_some_and(|timeout| timeout < Duration::from_millis(1)) {
             return Err(Error::invalid("must be at least 1 ms").within("timeout"));
         }
@@ -85,6 +116,12 @@ impl Settings {
         job.backoff = self.backoff.unwrap_or(job.backoff);
         job.repeat = self.repeat.unwrap_or(job.repeat);
         job.repeat_delay = self.repeat_delay.map_or(job.repeat_delay, time::whole_ms_of);
+        if let Some(group) = self.tidy_group().filter(|group| *group != job.details.group.as_deref()) {
+            details::fields_mut(job).group = group.map(str::to_owned);
+        }
+        if let Some(tags) = self.tidy_tags().filter(|tags| *tags != job.details.tags) {
+            details::fields_mut(job).tags = tags;
+        }
     }
 }
 
@@ -127,6 +164,21 @@ macro_rules! job_setters {
         #[must_use]
         pub fn name(mut self, name: impl Into<String>) -> Self {
             self.settings.name = Some(name.into());
+            self
+        }
+
+        /// Any text of up to 256 bytes, such as a customer or a host. Groups take turns, and each has limits of its own.
+        /// Blank text means none.
+        #[must_use]
+        pub fn group(mut self, group: impl Into<String>) -> Self {
+            self.settings.group = Some(group.into());
+            self
+        }
+
+        /// Up to 20 short texts to find the job by.
+        #[must_use]
+        pub fn tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+            self.settings.tags = Some(tags.into_iter().map(Into::into).collect());
             self
         }
 

@@ -26,10 +26,13 @@ pub enum Status {
     Terminated,
     /// Someone cancelled it.
     Cancelled,
+    /// It waits for other jobs.
+    Blocked,
 }
 
-pub const ALL: [Status; 6] = [
+pub const ALL: [Status; 7] = [
     Status::Waiting,
+    Status::Blocked,
     Status::Active,
     Status::Completed,
     Status::Failed,
@@ -57,6 +60,7 @@ impl Status {
             Self::Failed => "failed",
             Self::Terminated => "terminated",
             Self::Cancelled => "cancelled",
+            Self::Blocked => "blocked",
         }
     }
 
@@ -65,9 +69,14 @@ impl Status {
         FINISHED.contains(&self)
     }
 
-    /// Whether a worker takes the job once it is due. These are the jobs that can be delayed.
+    /// Whether a worker takes the job once it is due.
     pub fn is_pending(self) -> bool {
         PENDING.contains(&self)
+    }
+
+    /// Whether the job can be delayed.
+    pub fn can_delay(self) -> bool {
+        self.is_pending() || self == Self::Blocked
     }
 
     /// Whether the job can be cancelled.

@@ -20,6 +20,9 @@ pub struct Counts {
     pub ready: u64,
     /// Waiting and not yet due.
     pub scheduled: u64,
+    /// Waiting for other jobs.
+    #[serde(default)]
+    pub blocked: u64,
     /// Held by a worker.
     pub active: u64,
     /// Succeeded.
@@ -43,6 +46,7 @@ pub fn counts(of: impl Fn(Status) -> u64, scheduled: u64, unreadable: u64) -> Co
         waiting,
         ready: waiting.saturating_sub(scheduled),
         scheduled,
+        blocked: of(Status::Blocked),
         active: of(Status::Active),
         completed: of(Status::Completed),
         failed: of(Status::Failed),
@@ -62,6 +66,7 @@ impl Counts {
             StatusFilter::Scheduled => self.scheduled,
             StatusFilter::Unreadable => self.unreadable,
             StatusFilter::Only(Status::Waiting) => self.waiting,
+            StatusFilter::Only(Status::Blocked) => self.blocked,
             StatusFilter::Only(Status::Active) => self.active,
             StatusFilter::Only(Status::Completed) => self.completed,
             StatusFilter::Only(Status::Failed) => self.failed,

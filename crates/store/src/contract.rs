@@ -17,10 +17,10 @@ use jobdeck_model::{
     QueueName, QueueSettings, Result, Status, StatusFilter, Time, Unreadable,
 };
 
-use crate::{Feed, KeyValueStore, kv};
+use crate::{Feed, GroupIndex, KeyValueStore, LinkIndex, kv};
 
 #[async_trait]
-pub trait Store: Any + Send + Sync {
+pub trait Store: LinkIndex + GroupIndex + Any + Send + Sync {
     /// The store's time in whole milliseconds. It decides when jobs are due, so that the hosts' clocks do not matter.
     fn now(&self) -> Time;
     /// Whether the store answers.
@@ -98,7 +98,8 @@ pub trait Store: Any + Send + Sync {
 }
 
 /// A store that has this lets no two unfinished jobs of a queue have one unique key. A change that would do that fails
-/// as if its guard had.
+/// as if its guard had. The one exception is a [follow-up](jobdeck_model::lifecycle::follow_up), which takes the key over
+/// from the job that it follows.
 #[async_trait]
 pub trait UniqueKeyIndex: Send + Sync {
     /// Like [`Store::insert`]. For each job that is left out, it gives the job that has its id, or else its key.
@@ -109,7 +110,7 @@ pub trait UniqueKeyIndex: Send + Sync {
         jobs: Arc<Vec<Job>>,
         claim_follows: bool,
     ) -> Result<Vec<Option<JobId>>>;
-    /// The unfinished job that has this key.
+    /// The latest unfinished job that has this key.
     async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>>;
 }
 
@@ -146,12 +147,20 @@ pub struct Batch {
     pub token: uuid::Uuid,
 }
 
-/// Makes a batch one of claims, which return payloads.
-#[derive(Debug)]
+/// Makes a batch one of claims, which return payloads. No claim applies unless the queue's settings still agree with
+/// these terms, so a worker that has not yet heard of a new pause or limit cannot start a job.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ClaimTerms {
-    /// No claim applies unless the queue's settings still have this pause, which is none or one that has run out.
-    /// So a worker that has not yet heard of a new pause cannot start a job.
+    /// None, or a pause that has run out.
     pub pause: Option<Pause>,
+    /// The [version](jobdeck_model::GroupRules::version) of the groups' rules.
+    pub rules_version: u64,
+}
+
+impl ClaimTerms {
+    pub fn of(settings: &QueueSettings) -> Self {
+        Self { pause: settings.pause.clone(), rules_version: settings.groups.version }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -16,6 +16,7 @@ mod contract;
 mod feed;
 pub mod kv;
 mod location;
+mod lookups;
 mod open;
 #[cfg(feature = "rethinkdb")]
 pub mod rethinkdb;
@@ -29,4 +30,5 @@ pub use contract::{
 pub use feed::{Events, Feed};
 pub use kv::{KeyValueStore, Keyspace, Values};
 pub use location::{Location, writer_id};
+pub use lookups::{GroupIndex, Lane, Link, LinkIndex};
 pub use open::{back_up, open};

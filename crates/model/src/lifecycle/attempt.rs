@@ -3,12 +3,12 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use super::change::{Change, Effect, Guard, Stamp, Update};
-use super::operator::{cancel, edited};
+use super::change::{Change, Effect, Guard, Stamp, Update, to_the_back, without_checkpoint};
+use super::operator::{cancel, check_repeat, edited};
 use crate::log_format::message;
 use crate::{
-    AttemptId, Edit, EventKind, Fault, JobState, Json, LogEvent, Outcome, Repeat, Report, Result,
-    RetryBackoff, Status, Time, json, limits, text, time,
+    AttemptId, Detail, Edit, EventKind, Fault, JobRef, JobState, Json, LogEvent, Outcome, Repeat, Report,
+    Result, RetryBackoff, Status, Time, json, limits, text, time,
 };
 
 const LONGEST_DOUBLING: Duration = Duration::from_secs(24 * 60 * 60);
@@ -53,16 +53,18 @@ fn repeats(job: &JobState) -> bool {
     }
 }
 
-/// Writes progress and log lines. Progress renews the lease.
+/// Writes progress, log lines and a checkpoint. Progress or a checkpoint renews the lease.
 pub fn report(job: &JobState, report: Report, stamp: &Stamp) -> Change {
-    let date_enable = report.progress.map(|_| lease_end(job, stamp.now));
+    let date_enable =
+        (report.progress.is_some() || report.checkpoint.is_some()).then(|| lease_end(job, stamp.now));
+    let details = Vec::from_iter(report.checkpoint.map(|json| Detail::Checkpoint(Some(json.to_string()))));
     let lines = report
         .lines
         .into_iter()
         .map(|(date, line)| LogEvent { date, ..stamp.event(job, EventKind::Logged(line)) });
     let progress = report.log_progress_from.map(|from| stamp.event(job, EventKind::Progressed { from }));
     let effect = Effect::Update {
-        update: Update { progress: report.progress, date_enable, ..Update::default() },
+        update: Update { progress: report.progress, date_enable, details, ..Update::default() },
         events: lines.chain(progress).collect(),
         skipped_lines: report.skipped_lines,
     };
@@ -80,13 +82,25 @@ pub fn end(job: &JobState, payload: Option<&Json>, outcome: Outcome, stamp: &Sta
         Outcome::Completed(result) => Ok(complete(job, result, stamp)),
         Outcome::Failed(fault) => Ok(fail(job, &fault, stamp)),
         Outcome::Cancelled(reason) => cancel(job, Some(&reason), stamp),
-        Outcome::PassedBack(edit) => Ok(pass_back(job, payload, &edit, stamp)),
+        Outcome::PassedBack(edit) => check_repeat(job, &edit).map(|()| pass_back(job, payload, &edit, stamp)),
     }
 }
 
+/// What a completion sets to say that its attempt added these jobs, and not those of any earlier run.
+pub fn having_added(job: &JobState, added: Vec<JobRef>) -> Option<Detail> {
+    (!added.is_empty() || !job.details.added.is_empty()).then_some(Detail::Added(added))
+}
+
 fn next_repeat(job: &JobState, now: Time) -> Update {
-    let date_enable = Some(time::after(now, job.repeat_delay));
-    Update { status: Some(Status::Waiting), retry_count: Some(0), date_enable, ..Update::default() }
+    let due = time::after(now, job.repeat_delay);
+    let details = Vec::from_iter(to_the_back(job, due));
+    Update {
+        status: Some(Status::Waiting),
+        retry_count: Some(0),
+        date_enable: Some(due),
+        details,
+        ..Update::default()
+    }
 }
 
 fn ran_for(job: &JobState, now: Time) -> Duration {
@@ -100,6 +114,7 @@ pub fn complete(job: &JobState, result: Json, stamp: &Stamp) -> Change {
         Update { status: Some(Status::Completed), progress: Some(100.0), ..Update::default() }
     };
     update.date_finished = Some(stamp.now);
+    update.details.extend(without_checkpoint(job).into_iter().chain(having_added(job, Vec::new())));
     let fits_log = result.as_str().len() <= limits::LOG_MESSAGE_BYTES;
     // A later run's lines can push this entry out of the log, so a job that repeats keeps a copy beside it.
     let beside = (!fits_log || (repeats(job) && !result.is_null())).then(|| result.clone());
@@ -110,8 +125,8 @@ pub fn complete(job: &JobState, result: Json, stamp: &Stamp) -> Change {
 }
 
 /// Where a failure leaves the job: it waits for a retry, or else for a repeat, or else it gives up.
-fn after_failure(job: &JobState, now: Time) -> Update {
-    let update = if job.retry_count < job.retry_max {
+fn after_failure(job: &JobState, may_retry: bool, now: Time) -> Update {
+    let update = if may_retry && job.retry_count < job.retry_max {
         Update { status: Some(Status::Failed), retry_count: Some(job.retry_count + 1), ..Update::default() }
     } else if repeats(job) {
         next_repeat(job, now)
@@ -123,7 +138,7 @@ fn after_failure(job: &JobState, now: Time) -> Update {
 
 /// Ends the attempt as a failure. If a retry is left, the job falls due again after its back-off.
 pub fn fail(job: &JobState, fault: &Fault, stamp: &Stamp) -> Change {
-    let mut update = Update { progress: Some(0.0), ..after_failure(job, stamp.now) };
+    let mut update = Update { progress: Some(0.0), ..after_failure(job, !fault.is_final, stamp.now) };
     let wait = match update.status {
         Some(Status::Failed) => fault.retry_after.unwrap_or_else(|| back_off(job)),
         _ => Duration::ZERO,
@@ -146,8 +161,11 @@ pub fn time_out(job: &JobState, stamp: &Stamp) -> Option<Change> {
 
 /// Fails an attempt whose lease has run out, unless the lease is renewed first.
 pub fn lease_ended(job: &JobState, stamp: &Stamp) -> Change {
-    let mut change =
-        stamp.change(job, after_failure(job, stamp.now), [EventKind::LeaseEnded(Some(job.date_enable))]);
+    let mut change = stamp.change(
+        job,
+        after_failure(job, true, stamp.now),
+        [EventKind::LeaseEnded(Some(job.date_enable))],
+    );
     if let Effect::Update { events, .. } = &mut change.effect {
         // In the log's format, this entry has the retry count from before the failure.
         events.iter_mut().for_each(|event| event.retry_count = job.retry_count);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Actor, AttemptId, EventKind, JobId, JobState, Json, LogEvent, Settings, Status, Time};
+use crate::{Actor, AttemptId, Detail, EventKind, JobId, JobState, Json, LogEvent, Settings, Status, Time};
 
 /// Who makes a change, and when by the store's clock.
 #[derive(Debug, Clone)]
@@ -70,6 +70,15 @@ pub enum Effect {
 impl Change {
     pub(super) fn guarded_by(self, guard: Guard) -> Self {
         Self { guard, ..self }
+    }
+
+    /// The same change, which also sets these details.
+    #[must_use]
+    pub fn setting(mut self, details: impl IntoIterator<Item = Detail>) -> Self {
+        if let Effect::Update { update, .. } = &mut self.effect {
+            update.details.extend(details);
+        }
+        self
     }
 
     /// Returns the fields that the change sets, or `None` if it removes the job.
@@ -153,6 +162,7 @@ pub struct Update {
     pub payload: Option<(Json, Json)>,
     /// Sets or clears a result that is too large for the log, or must outlast its entry there.
     pub result_beside: Option<Option<Json>>,
+    pub details: Vec<Detail>,
 }
 
 impl Update {
@@ -169,6 +179,18 @@ impl Update {
         job.retry_count = self.retry_count.unwrap_or(job.retry_count);
         job.pass_backs = self.pass_backs.unwrap_or(job.pass_backs);
         job.progress = self.progress.unwrap_or(job.progress);
+        self.details.iter().for_each(|detail| detail.apply_to(&mut job));
         job
     }
+}
+
+/// Moves a job that has a group to the back of it, as of `time`.
+pub(super) fn to_the_back(job: &JobState, time: Time) -> Option<Detail> {
+    // The last microsecond puts it behind the jobs that were added in the same millisecond.
+    job.details.group.is_some().then(|| Detail::Place(Some(time.timestamp_micros() + 999)))
+}
+
+/// Drops the job's checkpoint, if it has one.
+pub fn without_checkpoint(job: &JobState) -> Option<Detail> {
+    crate::details::marks(job).checkpoint.is_some().then_some(Detail::Checkpoint(None))
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::change::{Change, Effect, Guard, Stamp, Update};
+use super::change::{Change, Effect, Guard, Stamp, Update, to_the_back, without_checkpoint};
 use crate::request::Request;
 use crate::{
-    Edit, Error, ErrorKind, EventKind, JobState, Json, LogLine, Result, Settings, Status, Time, json, limits,
-    status, text,
+    Detail, Edit, Error, ErrorKind, EventKind, JobState, Json, LogLine, Result, Settings, Start, Status,
+    Time, details, json, limits, status, text, time,
 };
 
 fn require(job: &JobState, allowed: fn(Status) -> bool, done: &str) -> Result<()> {
@@ -37,21 +37,48 @@ pub fn cancel(job: &JobState, reason: Option<&str>, stamp: &Stamp) -> Result<Cha
     Ok(stamp.change(job, update, [EventKind::Cancelled { reason }]))
 }
 
+/// Gives the job its retries back. One that has predecessors is blocked, until they are [looked at](super::resolve).
 pub fn retry(job: &JobState, at: Time, stamp: &Stamp) -> Result<Change> {
     require(job, Status::can_retry, "retried")?;
-    let update = Update {
+    let mut update = Update {
         status: Some(Status::Waiting),
         retry_count: Some(0),
         progress: Some(0.0),
         date_enable: Some(at),
+        details: Vec::from_iter(to_the_back(job, stamp.now)),
         ..Update::default()
     };
+    if !job.details.after.is_empty() {
+        update.status = Some(Status::Blocked);
+        update.details.extend([
+            Detail::CancelledBy(None),
+            Detail::DelayMs(None),
+            Detail::Retried(Some(stamp.now)),
+        ]);
+    }
     Ok(stamp.change(job, update, [EventKind::Retried]).guarded_by(Guard::untouched(job)))
 }
 
 pub fn delay(job: &JobState, until: Time, stamp: &Stamp) -> Result<Change> {
-    require(job, Status::is_pending, "delayed")?;
-    edit(job, None, &Edit::new().at(until), stamp)
+    reschedule(job, Start::At(until), stamp)
+}
+
+/// Sets when the job is due. For a blocked job, a length of time counts from when it is unblocked.
+pub fn reschedule(job: &JobState, start: Start, stamp: &Stamp) -> Result<Change> {
+    require(job, Status::can_delay, "delayed")?;
+    let change = match start {
+        Start::After(delay) => Edit::new().delay(delay),
+        Start::At(date) => Edit::new().at(date),
+    };
+    edit(job, None, &change, stamp)
+}
+
+/// A job that repeats never ends, so nothing may wait for it.
+pub(super) fn check_repeat(job: &JobState, edit: &Edit) -> Result<()> {
+    if edit.settings.repeats() && (details::may_be_awaited(job) || job.details.workflow.is_some()) {
+        return Err(Error::invalid("is not for a job that others wait for, or a workflow's").within("repeat"));
+    }
+    Ok(())
 }
 
 /// Fails if the job no longer has the version that someone has `read`.
@@ -68,7 +95,12 @@ pub fn check_version(job: &JobState, read: Option<&str>) -> Result<()> {
 pub fn edit(job: &JobState, payload: Option<&Json>, edit: &Edit, stamp: &Stamp) -> Result<Change> {
     check_version(job, edit.version.as_deref())?;
     require(job, Status::can_edit, "edited")?;
-    let (update, old_values) = edited(job, payload, edit, stamp.now);
+    check_repeat(job, edit)?;
+    let (mut update, old_values) = edited(job, payload, edit, stamp.now);
+    if job.status == Status::Blocked && (edit.settings.delay.is_some() || edit.settings.date_enable.is_some())
+    {
+        update.details.push(Detail::DelayMs(edit.settings.delay.map(|delay| time::ms(delay).unsigned_abs())));
+    }
     let event = old_values.map(|old_values| EventKind::Edited { old_values, due: update.date_enable });
     Ok(stamp.change(job, update, event).guarded_by(Guard::untouched(job)))
 }
@@ -86,6 +118,9 @@ pub(super) fn edited(
     let [old, new]: [Value; 2] = [job, &after].map(|state| {
         let mut fields = json!(state);
         fields["priority"] = (state.priority as u8).into();
+        // These two are written even when they are empty, so that an edit can clear them.
+        fields["group"] = state.details.group.clone().unwrap_or_default().into();
+        fields["tags"] = state.details.tags.clone().into();
         fields
     });
     let changed = || Settings::keys().into_iter().filter(|key| old[key] != new[key]);
@@ -97,7 +132,9 @@ pub(super) fn edited(
     let payload = edit.payload.clone().zip(payload.cloned()).filter(|(new, old)| new != old);
     old_values.extend(payload.as_ref().map(|(_, old)| ("payload", old.clone())));
     let date_enable = settings.date_enable.take();
-    let update = Update { date_enable, settings: Some(Box::new(settings)), payload, ..Update::default() };
+    let details = Vec::from_iter(payload.as_ref().and(without_checkpoint(job)));
+    let update =
+        Update { date_enable, settings: Some(Box::new(settings)), payload, details, ..Update::default() };
     let text = serde_json::to_string(&old_values).ok().filter(|_| !old_values.is_empty());
     (update, text.and_then(|text| json::stored(text).ok()).map(Json::cut_for_log))
 }

@@ -50,7 +50,7 @@ fn a_completion_logs_its_result_and_duration() {
 
 #[test]
 fn a_failure_logs_its_error_and_the_retry_that_it_used() {
-    let fault = Fault { message: "no".into(), stack: Some("trace".into()), retry_after: None };
+    let fault = Fault { stack: Some("trace".into()), ..Fault::new("no") };
     assert_eq!(
         logged(fail(&active(), &fault, &stamp(1040))),
         json!([{"message": "Job processing failed", "type": "warning", "status": "failed",
@@ -100,7 +100,7 @@ fn an_enormous_back_off_stays_a_date() {
 #[test]
 fn every_kind_of_event_is_read_back_from_its_entry() {
     let (job, now) = (active(), stamp(2000));
-    let fault = Fault { message: "no".into(), stack: Some("trace".into()), retry_after: None };
+    let fault = Fault { stack: Some("trace".into()), ..Fault::new("no") };
     let lines = [(now.now, "a line".into())].into();
     let changes = [
         claim(&waiting(), &now).unwrap(),

@@ -32,6 +32,7 @@ pub fn decode(entry: &LogEntry, previous: Option<&LogEntry>) -> EventKind {
         message::LEASE_ENDED if ends_attempt => EventKind::LeaseEnded(entry.date_enable),
         message::PASSED_BACK if ends_attempt => EventKind::PassedBack,
         message::EDITED => EventKind::Edited { old_values: data.unwrap_or_default(), due: entry.date_enable },
+        message::UNBLOCKED if ends_attempt => EventKind::Unblocked,
         message::RETRIED => EventKind::Retried,
         reason if is_cancelled(entry) && !previous.is_some_and(is_cancelled) => EventKind::Cancelled {
             reason: (!matches!(reason, "" | message::CANCELLED)).then(|| reason.to_owned()),

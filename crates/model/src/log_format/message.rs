@@ -14,3 +14,4 @@ pub const TRUNCATED: &str = "Job logs have been truncated";
 pub const NO_ERROR_MESSAGE: &str = "The error has no message";
 pub const NO_ERROR_STACK: &str = "The error has no stack detail";
 pub const CANCELLED: &str = "Job cancelled";
+pub const UNBLOCKED: &str = "Job is no longer blocked";

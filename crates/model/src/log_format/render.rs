@@ -52,6 +52,7 @@ pub fn render(event: &LogEvent) -> LogEntry {
         EventKind::Edited { old_values, due } => {
             LogEntry { date_enable: *due, ..says(message::EDITED, Some(old_values.clone())) }
         }
+        EventKind::Unblocked => says(message::UNBLOCKED, None),
         EventKind::Retried => says(message::RETRIED, Some(Json::default())),
         EventKind::Cancelled { reason } => says(reason.as_deref().unwrap_or(message::CANCELLED), None),
     }

@@ -136,8 +136,10 @@ async fn a_claim_returns_the_payload_and_obeys_the_pause(place: TestStore) {
     let pause = summary::pause(at(0), Some(at(1)), Some("deploy".into()), None);
     f.set_pause(Some(&pause)).await;
     let claim = |pause| {
-        f.store
-            .apply(f.batch(vec![lifecycle::claim(&waiting, &stamp(2)).unwrap()], Some(ClaimTerms { pause })))
+        f.store.apply(f.batch(
+            vec![lifecycle::claim(&waiting, &stamp(2)).unwrap()],
+            Some(ClaimTerms { pause, rules_version: 0 }),
+        ))
     };
     assert!(claim(None).await.unwrap()[0].is_none());
     let claimed = claim(Some(pause)).await.unwrap().remove(0).unwrap();

@@ -14,13 +14,14 @@ use std::time::Duration;
 
 use jobdeck_model::failing_job::Causes;
 use jobdeck_model::{
-    Counts, Error, FailingJob, JobId, QueueName, Result, Status, Time, Unreadable, list, summary, text,
+    Counts, Error, FailingJob, Group, JobId, QueueName, Result, Status, Time, Unreadable, list, summary, text,
 };
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::changefeed::Follower;
+use super::group_counts::GroupCounts;
 use super::{decode, side_feed};
 
 /// How long a reader waits for the feed to bring this process's own writes.
@@ -38,6 +39,7 @@ struct Figures {
     unreadable: BTreeMap<String, String>,
     failures: HashMap<JobId, FailingJob>,
     causes: Causes,
+    groups: GroupCounts,
     /// Jobs that this process is writing or has written, and that the feed has not shown since.
     awaited: HashSet<JobId>,
 }
@@ -56,6 +58,7 @@ impl Figures {
                 } else if let Some(failure) = self.failures.remove(&job.id) {
                     self.causes.forget(failure);
                 }
+                self.groups.count(&job, step);
                 moved(self.by_status.entry(job.status).or_default());
                 if job.status == Status::Waiting && job.date_enable > self.counted_at {
                     moved(&mut self.scheduled_total);
@@ -145,6 +148,11 @@ impl Counter {
         self.catch_up().await?;
         let figures = self.figures.borrow();
         Ok(figures.failures.values().filter(|failure| failure.repeats || !only_repeating).cloned().collect())
+    }
+
+    pub(super) async fn groups(&self, now: Time) -> Result<Vec<Group>> {
+        self.catch_up().await?;
+        Ok(self.figures.borrow().groups.groups(now))
     }
 
     pub(super) async fn unreadable(&self, after: &str, limit: usize) -> Result<Vec<Unreadable>> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jobdeck_model::{
     Error, Job, JobId, JobState, Json, LogEntry, QueueName, RESERVED_ID, Repeat, Result, Settings, Status,
-    Time, job, limits, log_format, log_limit, priority, status, text,
+    Time, details, job, limits, log_format, log_limit, priority, status, text,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -90,7 +90,7 @@ impl Reader<'_> {
 pub(super) fn state(head: &Value, queue: &QueueName) -> Result<JobState> {
     let row = Reader(head);
     let own = &head[OWN];
-    let id = row.required("id", "a lower-case UUID of version 1 to 5", id)?;
+    let id = row.required("id", "a lower-case UUID", id)?;
     let status = row.required("status", "a status", |value| status::from_stored(value.as_str()?).ok())?;
     let date_created = row.required("dateCreated", "a time", to_time)?;
     let date_started = row.optional("dateStarted", "a time", to_time)?;
@@ -113,6 +113,8 @@ pub(super) fn state(head: &Value, queue: &QueueName) -> Result<JobState> {
         backoff: Deserialize::deserialize(&own["backoff"]).ok(),
         repeat: row.optional("repeat", "true, false or a count", repeat)?,
         repeat_delay: row.duration("repeatDelay")?,
+        group: None,
+        tags: None,
     };
     let mut job =
         job::new_state(id, queue.clone(), date_created, head["queueId"].as_str().unwrap_or_default().into());
@@ -120,6 +122,12 @@ pub(super) fn state(head: &Value, queue: &QueueName) -> Result<JobState> {
     (job.status, job.unique_key) = (status, optional_text(&own["uniqueKey"]));
     (job.date_started, job.date_finished) = (date_started, row.optional("dateFinished", "a time", to_time)?);
     (job.retry_count, job.process_count) = (row.count("retryCount")?, row.count("processCount")?);
+    if own.is_object() {
+        job.details = details::with_marks(
+            Deserialize::deserialize(own).unwrap_or_default(),
+            Deserialize::deserialize(own).unwrap_or_default(),
+        );
+    }
     job.pass_backs = count(&own["passBacks"]).unwrap_or(0);
     job.progress = amount(&head["progress"]).unwrap_or(0.0).min(100.0);
     job.worker = own["claim"]["worker"].as_str().filter(|_| signed).map(Into::into);

@@ -1,14 +1,18 @@
 //! Writes jobs as rethinkdb-job-queue's rows. Jobdeck's own state goes under one extra key.
 
-use jobdeck_model::{AttemptId, Job, LogEntry, RetryBackoff, Settings, Update, job, log_limit, time};
+use jobdeck_model::{
+    AttemptId, Job, LogEntry, RetryBackoff, Settings, Update, details, job, log_limit, names, time,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::values::{self, from_time};
 
-/// Holds `claim`, `passBacks`, `backoff`, `uniqueKey`, `logDropped`, `write`, `writes`, [`MARK`], `result`, and the
-/// payload's `kept` and `wrapped`.
+/// Holds `claim`, `passBacks`, `backoff`, `uniqueKey`, `logDropped`, `write`, `writes`, [`MARK`], `result`, the
+/// payload's `kept` and `wrapped`, [`GROUP_KEY`], and each of the job's details and marks.
 pub(super) const OWN: &str = "jobdeck";
+/// The key in [`OWN`] of what [`group_key`] gives for the job's group.
+pub(super) const GROUP_KEY: &str = "groupKey";
 /// The key in [`OWN`] of a job whose latest lines may be in a [side row](super::side_row).
 pub(super) const MARK: &str = "sideRow";
 
@@ -65,6 +69,11 @@ pub(super) fn is_job_key(key: &str) -> bool {
     STATE_KEYS.contains(&key) || key == "log" || key == OWN
 }
 
+/// A short stand-in for a group's name, since the server cuts long index keys. It is empty for no group.
+pub(super) fn group_key(group: &str) -> String {
+    if group.is_empty() { String::new() } else { names::digest(group).simple().to_string()[..24].to_owned() }
+}
+
 /// Keys to write into a row, and into its [`OWN`] object, where null removes one.
 #[derive(Default)]
 pub(super) struct Patch {
@@ -90,6 +99,7 @@ impl Patch {
             patch.set_own("claim", json!({"worker": worker, "started": started}));
         }
         update.settings.iter().for_each(|settings| patch.set_settings(settings));
+        update.details.iter().for_each(|detail| patch.own.extend(fields(json!(detail))));
         if let Some(result) = &update.result_beside {
             patch.set_own("result", json!(result.as_ref().map(values::from_json)));
         }
@@ -106,6 +116,13 @@ impl Patch {
         self.set("retryDelay", settings.retry_delay.map(time::ms));
         self.set("repeat", settings.repeat);
         self.set("repeatDelay", settings.repeat_delay.map(time::ms));
+        if let Some(group) = settings.tidy_group() {
+            self.set_own("group", json!(group));
+            self.set_own(GROUP_KEY, json!(group.map(group_key)));
+        }
+        if let Some(tags) = settings.tidy_tags() {
+            self.set_own("tags", json!(Some(tags).filter(|tags| !tags.is_empty())));
+        }
         if let Some(backoff) = settings.backoff {
             self.set_own("backoff", json!((backoff != RetryBackoff::Linear).then_some(backoff)));
         }
@@ -150,6 +167,9 @@ pub(super) fn row(job: &Job) -> Value {
         patch.set_own(key, json!((count > 0).then_some(count)));
     }
     patch.set_own("uniqueKey", json!(job.unique_key));
+    if !details::is_plain(job) {
+        patch.own.extend(fields(json!(job.details)).into_iter().chain(fields(json!(details::marks(job)))));
+    }
     patch.set_payload(values::from_json(&job.payload));
     let Patch { mut row, mut own, .. } = patch;
     row.extend(fields(json!({

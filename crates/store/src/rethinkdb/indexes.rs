@@ -69,7 +69,7 @@ pub(super) fn list_key_of(row: &Term, status: Option<Status>) -> Term {
     status_key(&stored, &key, &row.at("id"))
 }
 
-fn is_pending(status: &Term) -> Term {
+pub(super) fn is_pending(status: &Term) -> Term {
     status.is_one_of(&status::PENDING.map(Status::as_str))
 }
 

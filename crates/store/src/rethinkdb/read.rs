@@ -57,7 +57,7 @@ pub(super) async fn states(pool: &Pool, queue: &QueueName, ids: &[JobId]) -> Res
     heads(pool, queue, pool.db().committed_table(queue.as_str()).get_all(data(&json!(ids)))).await
 }
 
-async fn heads(pool: &Pool, queue: &QueueName, rows: Term) -> Result<Vec<JobState>> {
+pub(super) async fn heads(pool: &Pool, queue: &QueueName, rows: Term) -> Result<Vec<JobState>> {
     let mut states = Vec::new();
     for mut head in pool.rows(rows.map(func(|row| projection::lean_head(&row)))).await? {
         states.extend(current_state(pool, queue, &mut head).await?);
@@ -72,7 +72,8 @@ pub(super) fn log_since(row: &Term, revision: u64) -> Term {
     if revision == 0 { log } else { branch(log.is_a("ARRAY"), tail, json!([])) }
 }
 
-fn past(prefix: impl IntoIterator<Item = Term>) -> Term {
+/// A key past all those that start with `prefix`.
+pub(super) fn past(prefix: impl IntoIterator<Item = Term>) -> Term {
     array(prefix.into_iter().chain([op(TermType::Maxval, [])]))
 }
 

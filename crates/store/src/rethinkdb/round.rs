@@ -194,15 +194,20 @@ impl Round<'_> {
             None => query_with(None),
         };
         if let Some(terms) = &batch.claim {
-            let pause = pool.records(QUEUES).get(batch.queue.as_str()).bind(|record| record.field("pause"));
-            query = branch(pause.equals(json!(terms.pause)), query, null());
+            let stored = pool.records(QUEUES).get(batch.queue.as_str()).bind(|record| {
+                array([
+                    record.field("pause"),
+                    record.field("groups").bind(|rules| rules.field("version")).or(0),
+                ])
+            });
+            query = branch(stored.equals(json!([terms.pause, terms.rules_version])), query, null());
         }
         let sends = AtomicUsize::default();
         let result = pool.write_counting(query, &sends).await?;
         let was_resent = sends.into_inner() > 1;
         if was_resent && result.is_null() {
             return Err(pool
-                .away("the answer to a claim was lost, and the queue was paused before it was sent again"));
+                .away("the answer to a claim was lost, and the queue was paused or limited before it was sent again"));
         }
         Ok(((!result.is_null()).then_some(result), was_resent))
     }

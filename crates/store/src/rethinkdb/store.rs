@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jobdeck_model::{
-    Counts, ErrorKind, Event, FailingJob, Job, JobId, JobState, Json, LogTail, QueueName, RESERVED_ID,
-    Result, Time, Unreadable, job,
+    Counts, Error, ErrorKind, Event, FailingJob, Job, JobId, JobState, Json, LogTail, QueueName, RESERVED_ID,
+    Result, Time, Unreadable, job, names,
 };
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -81,7 +81,7 @@ impl RethinkDb {
         Ok(())
     }
 
-    fn counter(&self, queue: &QueueName) -> Counter {
+    pub(super) fn counter(&self, queue: &QueueName) -> Counter {
         let followed = self.followed(queue);
         let start = || {
             let (pool, queue, counter) = (self.pool.clone(), queue.clone(), Counter::new(queue.clone()));
@@ -222,6 +222,15 @@ impl Store for RethinkDb {
     }
 
     async fn insert(&self, queue: &QueueName, jobs: Arc<Vec<Job>>) -> Result<Vec<bool>> {
+        if let Some(job) = jobs.iter().find(|job| !names::is_of_early_version(job.id))
+            && tables::is_shared(&self.pool, queue).await?
+        {
+            let cause = format!(
+                "{} is not a UUID of version 1 to 5, which a table that is shared with Node needs",
+                job.id
+            );
+            return Err(Error::invalid(cause).within("id"));
+        }
         let ids = jobs.iter().map(|job| job.id).collect();
         self.counted(queue, ids, insert::insert(&self.pool, queue, &jobs), |stored| *stored).await
     }

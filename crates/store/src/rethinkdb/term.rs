@@ -238,6 +238,10 @@ impl Term {
         op_with(TermType::GetAll as u8, [self.clone(), key], &json!({"index": index}))
     }
 
+    pub(super) fn matching_any(&self, index: &str, keys: Term) -> Term {
+        self.matching(index, op(TermType::Args, [keys]))
+    }
+
     /// Atomically replaces each row with what `function` makes of it. The result lists every row.
     pub(super) fn replace(&self, function: impl FnOnce(Term) -> Term) -> Term {
         op_with(TermType::Replace as u8, [self.clone(), func(function)], &json!({"return_changes": "always"}))

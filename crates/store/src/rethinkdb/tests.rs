@@ -164,7 +164,7 @@ async fn claims_are_answered_with_or_without_their_echoes(place: TestStore) {
         // The same worker has taken the third job a moment before.
         f.claim(&jobs[2], 1).await;
         let claims = jobs.iter().filter_map(|job| lifecycle::claim(job, &stamp(2))).collect();
-        let batch = f.batch(claims, Some(ClaimTerms { pause: None }));
+        let batch = f.batch(claims, Some(ClaimTerms::default()));
         let applied = if is_feed_silent {
             let silent = Echoes::default();
             silent.feed_is_ready();

@@ -39,6 +39,11 @@ impl Derived {
         self.result.as_ref().map(Json::as_str)
     }
 
+    /// If the completion is derived, its result.
+    pub(super) fn completed_with(&self) -> Option<Option<&Json>> {
+        self.completion.then_some(self.result.as_ref())
+    }
+
     /// The derived entries that end the job's log.
     pub(super) fn last_entries(&self, job: &JobState) -> Vec<Numbered> {
         let claim = self.claim.then(|| claim(job)).flatten();

@@ -2,18 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use jobdeck_model::{JobState, Priority, Status, status};
+use jobdeck_model::{JobState, Priority, Status, job, status};
 
 const LISTS_PER_QUEUE: i64 = 256;
 const LISTS_PER_STATUS: i64 = 8;
 /// A status has its index here as its number.
-const STATUSES: [Status; 6] = [
+const STATUSES: [Status; 7] = [
     Status::Waiting,
     Status::Failed,
     Status::Active,
     Status::Completed,
     Status::Terminated,
     Status::Cancelled,
+    Status::Blocked,
 ];
 
 /// The list of a queue's jobs with this status. Pending jobs have a list for each priority.
@@ -46,12 +47,8 @@ pub(super) fn pending(queue: i64, priority: Priority) -> [i64; 2] {
 /// them most cheaply, so the lists that show the latest first are read backwards. Their ties are negated keys, so that
 /// jobs of one date still come in the order of adding.
 pub(super) fn place(queue: i64, key: i64, job: &JobState) -> [i64; 3] {
-    let (listed, tie) = match job.status {
-        status if status.is_pending() => (job.date_enable, job.date_created.timestamp_millis()),
-        Status::Active => (job.date_started.unwrap_or(job.date_created), -key),
-        _ => (job.date_finished.unwrap_or(job.date_created), -key),
-    };
-    [list(queue, job.status, job.priority), listed.timestamp_millis(), tie]
+    let tie = if job.status.is_pending() { job.date_created.timestamp_millis() } else { -key };
+    [list(queue, job.status, job.priority), job::listed_date(job).timestamp_millis(), tie]
 }
 
 #[cfg(test)]

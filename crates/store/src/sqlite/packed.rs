@@ -3,12 +3,13 @@
 //! SQLite spends about as long on each column of a row as on finding the row, so what no index needs is one value, in
 //! [postcard](https://postcard.jamesmunns.com/wire-format)'s stable format.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{
-    Error, ErrorKind, JobState, QueueName, Repeat, Result, RetryBackoff, Status, job, json, log_limit, names,
-    priority, time,
+    Error, ErrorKind, JobState, QueueName, Repeat, Result, RetryBackoff, Status, details, job, json,
+    log_limit, names, priority, time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,9 @@ pub(super) struct Packed<'a> {
     pub(super) derived: u8,
     /// Of a derived completion.
     pub(super) result: Option<&'a str>,
+    /// The details and their marks as a JSON array, so that they can gain fields.
+    #[serde(borrow)]
+    pub(super) details: Option<Cow<'a, str>>,
 }
 
 impl<'a> Packed<'a> {
@@ -103,6 +107,9 @@ impl<'a> Packed<'a> {
             log_dropped: log.dropped,
             derived: log.derived.bits(),
             result: log.derived.result(),
+            details: (!details::is_plain(job)).then(|| {
+                serde_json::to_string(&(&job.details, details::marks(job))).unwrap_or_default().into()
+            }),
         }
     }
 
@@ -129,6 +136,10 @@ impl<'a> Packed<'a> {
             (self.process_count, self.pass_backs, self.progress);
         (job.worker, job.error) = (worker, self.error.map(str::to_owned));
         job.revision = log_limit::revision(self.log_length.into(), self.log_dropped.into());
+        if let Some(text) = &self.details {
+            let (fields, marks) = serde_json::from_str(text).map_err(damaged)?;
+            job.details = details::with_marks(fields, marks);
+        }
         let derived =
             Derived::from_bits(self.derived, self.result.map(str::to_owned).map(json::stored).transpose()?);
         Ok((
@@ -153,6 +164,6 @@ impl<'a> Packed<'a> {
     }
 }
 
-fn damaged(error: postcard::Error) -> Error {
+fn damaged(error: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Store, format!("its stored state is damaged: {error}"))
 }

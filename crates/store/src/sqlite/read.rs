@@ -2,8 +2,8 @@
 
 use jobdeck_model::failing_job::Causes;
 use jobdeck_model::{
-    Counts, FailingJob, Job, JobId, JobState, LogTail, Priority, QueueName, Status, Time, Unreadable, job,
-    json, list, names, summary,
+    Counts, FailingJob, Job, JobId, JobState, Json, LogTail, Priority, QueueName, Status, Time, Unreadable,
+    job, json, list, names, summary,
 };
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -24,10 +24,23 @@ pub(super) fn queue_names(db: &Connection) -> DbResult<Vec<QueueName>> {
 pub(super) fn job(table: &Table<'_>, id: JobId) -> DbResult<Option<Job>> {
     let Some((row, Some(payload))) = table.get_with(id, true)? else { return Ok(None) };
     let payload = payload.map_err(|cause| unreadable_job(id, &cause.within("payload")))?;
+    assemble(table, row, payload).map(Some)
+}
+
+fn assemble(table: &Table<'_>, row: Row, payload: Json) -> DbResult<Job> {
     let mut select = table.db.prepare_cached("SELECT json FROM results WHERE job = ?")?;
     let beside = select.query_row([row.key], |row| row.get(0)).optional()?.map(json::stored).transpose()?;
     let log = log::read(table, &row, log::MARKER_SEQ)?;
-    Ok(Some(job::assemble(row.state, payload, beside, log)))
+    Ok(job::assemble(row.state, payload, beside, log))
+}
+
+pub(super) fn result(table: &Table<'_>, id: JobId) -> DbResult<Option<(JobId, Json)>> {
+    let Some(row) = table.get_readable(id)? else { return Ok(None) };
+    let result = match row.log.derived.completed_with() {
+        Some(result) => result.cloned(),
+        None => assemble(table, row, Json::default())?.result,
+    };
+    Ok(result.map(|result| (id, result)))
 }
 
 pub(super) fn log_since(table: &Table<'_>, id: JobId, revision: u64) -> DbResult<Option<LogTail>> {

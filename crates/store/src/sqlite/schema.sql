@@ -2,7 +2,8 @@
 
 CREATE TABLE queues (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE
+    name TEXT NOT NULL UNIQUE,
+    has_lanes INTEGER NOT NULL DEFAULT 0    -- whether `lanes` is kept for it
 ) STRICT;
 
 -- What an add brings. It is written once, unless the payload is edited.
@@ -59,6 +60,28 @@ CREATE TABLE log (
     PRIMARY KEY (job, seq)
 ) STRICT, WITHOUT ROWID;
 
+-- Finds jobs by the jobs that they wait for, and by their workflows. A plain job has no row here.
+CREATE TABLE links (
+    queue INTEGER NOT NULL,
+    kind INTEGER NOT NULL,                  -- 0 if the job waits for the target, 1 if it watches it, 2 if that is its workflow
+    target BLOB NOT NULL,
+    position INTEGER NOT NULL,              -- in the workflow
+    job INTEGER NOT NULL,
+    PRIMARY KEY (queue, kind, target, position, job)
+) STRICT, WITHOUT ROWID;
+
+-- Finds the jobs that have yet to start by their groups. It is kept only for queues that use groups.
+CREATE TABLE lanes (
+    queue INTEGER NOT NULL,
+    lane INTEGER NOT NULL,                  -- a pending job's priority; 0 for its group's order; 1 for a blocked job
+    group_name TEXT NOT NULL,               -- empty for none
+    due INTEGER NOT NULL,                   -- 0 unless the lane is a priority
+    place INTEGER NOT NULL,
+    job INTEGER NOT NULL,
+    has_failed INTEGER NOT NULL,
+    PRIMARY KEY (queue, lane, group_name, due, place, job)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE counts (
     list INTEGER PRIMARY KEY,
     jobs INTEGER NOT NULL,
@@ -66,7 +89,7 @@ CREATE TABLE counts (
 ) STRICT;
 
 -- The triggers keep the file right if someone deletes a job or sets a status by hand. Jobdeck turns them off, and
--- counts once for each batch.
+-- counts once for each batch. Lanes are built anew when they are next needed.
 CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN
     DELETE FROM states WHERE key = old.key;
     DELETE FROM results WHERE job = old.key;
@@ -76,6 +99,7 @@ END;
 CREATE TRIGGER state_removed AFTER DELETE ON states BEGIN
     UPDATE counts SET jobs = jobs - 1, early = early - (old.early IS NOT NULL) WHERE list = old.list;
     DELETE FROM jobs WHERE key = old.key;
+    UPDATE queues SET has_lanes = 0 WHERE key = old.queue AND has_lanes;
 END;
 
 -- The job's place in a list cannot be worked out here, so it goes to the list of unreadable rows.
@@ -83,6 +107,7 @@ CREATE TRIGGER status_set AFTER UPDATE OF status ON states WHEN old.status <> ne
     UPDATE counts SET jobs = jobs - 1, early = early - (old.early IS NOT NULL) WHERE list = old.list;
     UPDATE states SET list = list | 255, held_key = NULL, failing = NULL, early = NULL WHERE key = old.key;
     INSERT INTO counts VALUES (old.list | 255, 1, 0) ON CONFLICT DO UPDATE SET jobs = jobs + 1;
+    UPDATE queues SET has_lanes = 0 WHERE key = old.queue AND has_lanes;
 END;
 
 CREATE TABLE key_values (

@@ -18,6 +18,10 @@ pub(super) enum Statement {
     /// Deletes a job's rows from this table, by this column.
     Delete(&'static str, &'static str),
     Log,
+    InsertLink,
+    DeleteLink,
+    InsertLane,
+    DeleteLane,
 }
 
 impl Statement {
@@ -33,7 +37,7 @@ impl Statement {
                 if by_key { "key" } else { "id" }
             ),
             Self::KeyHolder => "SELECT id FROM states INDEXED BY states_by_held_key JOIN jobs USING (key)
-                 WHERE states.queue = ? AND held_key = ?".to_owned(),
+                 WHERE states.queue = ? AND held_key = ? ORDER BY states.key DESC".to_owned(),
             Self::InsertJob => {
                 "INSERT OR FAIL INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (queue, id) DO NOTHING".to_owned()
             }
@@ -45,6 +49,12 @@ impl Statement {
                 "UPDATE OR FAIL states SET name = ?, held_key = ?, failing = ?, early = ? WHERE key = ?".to_owned()
             }
             Self::Delete(table, column) => format!("DELETE FROM {table} WHERE {column} = ?"),
+            Self::InsertLink => "INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?, ?)".to_owned(),
+            Self::DeleteLink => "DELETE FROM links WHERE (queue, kind, target, position, job) = (?, ?, ?, ?, ?)".to_owned(),
+            Self::InsertLane => "INSERT OR IGNORE INTO lanes VALUES (?, ?, ?, ?, ?, ?, ?)".to_owned(),
+            Self::DeleteLane => {
+                "DELETE FROM lanes WHERE (queue, lane, group_name, due, place, job, has_failed) = (?, ?, ?, ?, ?, ?, ?)".to_owned()
+            }
             Self::Log => "INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?)".to_owned(),
         }
     }

@@ -1,11 +1,12 @@
 //! One queue's part of `jobs` and `states`, and the reads and writes of single jobs there.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
 
-use jobdeck_model::{ErrorKind, JobId, JobState, Json, QueueName, Result, Time, json, names};
+use jobdeck_model::{ErrorKind, JobId, JobState, Json, QueueName, Result, Time, details, json, names};
 use rusqlite::{CachedStatement, Connection, OptionalExtension, params};
 
+use super::entries::{self, LaneEntry};
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
 use super::lists;
@@ -23,6 +24,7 @@ pub(super) struct Table<'a> {
     pub(super) db: &'a Connection,
     pub(super) key: i64,
     pub(super) name: QueueName,
+    pub(super) has_lanes: Cell<bool>,
     /// The statements are held here, since the connection's cache hashes a statement's whole text for each use.
     statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
     /// For each list, by how much the writes have changed its number of jobs, and of early ones.
@@ -31,14 +33,23 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn find(db: &'a Connection, name: &QueueName) -> DbResult<Self> {
-        let mut select = db.prepare_cached("SELECT key FROM queues WHERE name = ?")?;
-        let key =
-            select.query_row([name.as_str()], |row| row.get(0)).optional()?.ok_or_else(|| no_queue(name))?;
-        Ok(Self::new(db, key, name.clone()))
+        let mut select = db.prepare_cached("SELECT key, has_lanes FROM queues WHERE name = ?")?;
+        let (key, has_lanes): (i64, bool) = select
+            .query_row([name.as_str()], |row| row.try_into())
+            .optional()?
+            .ok_or_else(|| no_queue(name))?;
+        Ok(Self { has_lanes: has_lanes.into(), ..Self::new(db, key, name.clone()) })
     }
 
     pub(super) fn new(db: &'a Connection, key: i64, name: QueueName) -> Self {
-        Self { db, key, name, statements: RefCell::default(), count_changes: RefCell::default() }
+        Self {
+            db,
+            key,
+            name,
+            has_lanes: Cell::new(false),
+            statements: RefCell::default(),
+            count_changes: RefCell::default(),
+        }
     }
 
     /// Borrows a prepared statement. Only one may be borrowed at a time, since they share a `RefCell`.
@@ -94,7 +105,7 @@ impl<'a> Table<'a> {
         if_readable(self.get(id))
     }
 
-    /// The unfinished job that has this unique key.
+    /// The latest unfinished job that has this unique key.
     pub(super) fn key_holder(&self, key: &str) -> DbResult<Option<JobId>> {
         let mut select = self.prepared(Statement::KeyHolder)?;
         Ok(select.query_row(params![self.key, key], |row| row.get(0)).optional()?.map(names::id_of))
@@ -108,7 +119,7 @@ impl<'a> Table<'a> {
             key, self.key, status, state, list, listed, tie, name, held_key, failing, early
         ])?;
         self.count(list, 1, early.is_some().into());
-        Ok(())
+        self.move_entries(key, None, Some(job))
     }
 
     pub(super) fn update(&self, row: &Row, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
@@ -129,7 +140,7 @@ impl<'a> Table<'a> {
         }
         self.count(row.list, -1, -i64::from(row.early.is_some()));
         self.count(list, 1, early.is_some().into());
-        Ok(())
+        self.move_entries(row.key, Some(&row.state), Some(job))
     }
 
     pub(super) fn remove(&self, row: &Row) -> DbResult<()> {
@@ -137,6 +148,51 @@ impl<'a> Table<'a> {
             self.prepared(Statement::Delete(table, column))?.execute([row.key])?;
         }
         self.count(row.list, -1, -i64::from(row.early.is_some()));
+        self.move_entries(row.key, Some(&row.state), None)
+    }
+
+    /// Keeps `links` and `lanes` in step with a job that is added, changed or removed.
+    fn move_entries(&self, key: i64, old: Option<&JobState>, new: Option<&JobState>) -> DbResult<()> {
+        if self.has_lanes.get() {
+            self.move_lanes(key, old, new)?;
+        }
+        if old.into_iter().chain(new).all(details::is_plain) {
+            return Ok(());
+        }
+        let is_same_watch = old.and_then(entries::watch) == new.and_then(entries::watch);
+        for (job, other, statement) in [(old, new, Statement::DeleteLink), (new, old, Statement::InsertLink)]
+        {
+            let lasting = job.filter(|_| other.is_none()).into_iter().flat_map(entries::lasting_links);
+            for (kind, target, position) in
+                lasting.chain(job.and_then(entries::watch).filter(|_| !is_same_watch))
+            {
+                self.prepared(statement)?.execute(params![
+                    self.key,
+                    kind,
+                    names::id_bytes(&target),
+                    position,
+                    key
+                ])?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn move_lanes(
+        &self,
+        key: i64,
+        old: Option<&JobState>,
+        new: Option<&JobState>,
+    ) -> DbResult<()> {
+        let [old, new] = [old, new].map(|job| job.map(entries::lanes).unwrap_or_default());
+        for (old, new) in old.into_iter().zip(new).filter(|(old, new)| old != new) {
+            for (entry, statement) in [(old, Statement::DeleteLane), (new, Statement::InsertLane)] {
+                if let Some(LaneEntry { lane, group, due, place, has_failed }) = entry {
+                    self.prepared(statement)?
+                        .execute(params![self.key, lane, group, due, place, key, has_failed])?;
+                }
+            }
+        }
         Ok(())
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use jobdeck_model::{
-    Change, Effect, Event, Job, JobEvent, JobId, Json, QueueName, Time, feed, job, json, log_format, names,
-    text,
+    Change, Effect, Event, Job, JobEvent, JobId, Json, QueueName, Time, feed, job, json, lifecycle,
+    log_format, names, text,
 };
 use rusqlite::{Connection, params};
 
@@ -13,9 +13,9 @@ use super::hints::KeyHints;
 use super::row::now;
 use super::statement::Statement;
 use super::table::{PARTS, Table};
-use super::{kv, lists, log};
+use super::{kv, lanes, lists, log};
 use crate::kv::QUEUE_SETTINGS;
-use crate::{Applied, Batch};
+use crate::{Applied, Batch, ClaimTerms};
 
 pub(super) fn create_queue(db: &Connection, queue: &QueueName) -> DbResult<()> {
     if db.execute("INSERT INTO queues (name) VALUES (?) ON CONFLICT DO NOTHING", [queue.as_str()])? == 1 {
@@ -35,6 +35,9 @@ pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<u64>
     table
         .db
         .execute("DELETE FROM counts WHERE list BETWEEN ? AND ?", lists::of_queue(table.key).into_inner())?;
+    for entries in ["links", "lanes"] {
+        table.db.execute(&format!("DELETE FROM {entries} WHERE queue = ?"), [table.key])?;
+    }
     let mut removed = 0;
     for (part, column) in PARTS {
         let delete = format!("DELETE FROM {part} WHERE {column} IN (SELECT key FROM jobs WHERE queue = ?)");
@@ -49,10 +52,14 @@ pub(super) fn insert(
     jobs: &[Job],
     events: &mut Vec<Event>,
 ) -> DbResult<Vec<Option<JobId>>> {
+    if jobs.iter().any(|job| job.details.group.is_some()) {
+        lanes::keep(table)?;
+    }
     let now = now();
     let mut insert_one = |job: &Job| -> DbResult<Option<JobId>> {
         if let Some(key) = job::held_key(job)
             && let Some(holder) = table.key_holder(key)?
+            && lifecycle::followed(job) != Some(holder)
         {
             return Ok(Some(table.get_readable(job.id)?.map_or(holder, |_| job.id)));
         }
@@ -83,7 +90,7 @@ pub(super) fn apply(
     events: &mut Vec<Event>,
 ) -> DbResult<Vec<Option<Applied>>> {
     if let Some(terms) = &batch.claim
-        && kv::settings(table.db, &table.name)?.pause != terms.pause
+        && ClaimTerms::of(&kv::settings(table.db, &table.name)?) != *terms
     {
         return Ok(vec![None; batch.changes.len()]);
     }

@@ -27,7 +27,7 @@ async fn owners(f: &Fixture) -> Vec<JobId> {
 
 /// Claims the job as a worker does, who gets its payload.
 async fn claim(f: &Fixture, job: &JobState, ms: i64) -> JobState {
-    let batch = f.batch(vec![lifecycle::claim(job, &stamp(ms)).unwrap()], Some(ClaimTerms { pause: None }));
+    let batch = f.batch(vec![lifecycle::claim(job, &stamp(ms)).unwrap()], Some(ClaimTerms::default()));
     let claimed = f.store.apply(batch).await.unwrap().remove(0).unwrap();
     assert_eq!(claimed.payload.unwrap().to::<String>().unwrap().len(), LARGE_BYTES);
     (*claimed.state).clone()

@@ -51,6 +51,7 @@ fn packed<'a>(old: &'a rusqlite::Row<'_>) -> rusqlite::Result<Packed<'a>> {
         log_dropped: old.get(25)?,
         derived: 0,
         result: None,
+        details: None,
     })
 }
 

@@ -1,5 +1,5 @@
 -- What is left to do once the jobs are copied.
-INSERT INTO queues SELECT key, name FROM old_queues;
+INSERT INTO queues (key, name) SELECT key, name FROM old_queues;
 INSERT INTO results SELECT job, json FROM old_results;
 
 -- An index takes the place of the reservations of unique keys.

@@ -1,0 +1,37 @@
+//! Gathers the results of the jobs that a job waited for.
+
+use std::collections::HashMap;
+
+use jobdeck_model::workflow::key_or_id;
+use jobdeck_model::{Error, ErrorKind, Inputs, JobState, Json, Result, Status, inputs, lifecycle, limits};
+
+use super::predecessors::{Key, Known, by_queue, key, or_empty};
+use crate::context::QueueContext;
+
+/// Reads start small and double while the results are small, so that large ones cannot take much memory past the limit.
+const FIRST_READ: usize = 16;
+const LARGEST_READ: usize = 512;
+
+/// The job's inputs, with nothing masked. Past their limit, the error is [`TooLarge`](ErrorKind::TooLarge).
+pub async fn inputs(queue: &QueueContext, job: &JobState) -> Result<Inputs> {
+    let others = Known::predecessors_of(queue.store(), job).await?.jobs;
+    let (mut results, mut bytes, mut per_read) = (HashMap::<Key, Json>::new(), 0, FIRST_READ);
+    for (name, ids) in by_queue(others.iter().map(|other| key(&other.job))) {
+        let mut unread = &ids[..];
+        while let Some(ids) = unread.split_off(..per_read.min(unread.len())).filter(|ids| !ids.is_empty()) {
+            let found = or_empty(queue.store().results(&name, ids).await)?;
+            bytes += found.iter().map(|(_, result)| result.as_str().len()).sum::<usize>();
+            if bytes > limits::INPUT_BYTES {
+                let cause = "The results of the jobs that it waited for are larger than the limit of 32 MiB";
+                return Err(Error::new(ErrorKind::TooLarge, cause));
+            }
+            results.extend(found.into_iter().map(|(id, result)| ((name.clone(), id), result)));
+            per_read = (per_read * 2).min(LARGEST_READ);
+        }
+    }
+    let input = |(other, status): (&lifecycle::Predecessor, Option<Status>)| {
+        let result = results.get(&key(&other.job)).cloned();
+        (key_or_id(&other.job), inputs::input(status.unwrap_or(Status::Cancelled), result))
+    };
+    Ok(others.iter().zip(lifecycle::statuses(job, &others)).map(input).collect())
+}

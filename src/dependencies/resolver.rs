@@ -1,0 +1,272 @@
+//! Carries a change to one job on to the jobs that wait for it, and to those that wait for them.
+//!
+//! A completion wakes only the jobs that *watch* the completed one, so a job that waits for 10,000 is not read 10,000
+//! times. Any other end, a retry or a removal concerns every job that waits for it.
+//!
+//! The invariant is that a blocked job watches a predecessor that is unfinished and marked, or else someone is about to
+//! look at it. The watched job may end just as the watch is written, so each such write is followed by another read.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use jobdeck_model::lifecycle::{self, Predecessor, Standing};
+use jobdeck_model::{Change, ErrorKind, JobId, JobState, QueueName, Result, Stamp, Status, details};
+use jobdeck_store::{Applied, Batch, Link, Store};
+
+use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of, or_empty};
+use crate::context::QueueContext;
+use crate::unique_keys::UniqueKeys;
+
+const IDS_PER_LOOKUP: usize = 1000;
+/// A cancel or a retry is followed down a chain in memory, until this many changes are ready to share their writes.
+const MOST_PLANNED: usize = 1000;
+
+/// The jobs that name any of these in this way, in any queue, each once.
+pub(super) async fn dependants(
+    store: &dyn Store,
+    link: Link,
+    jobs: &[Arc<JobState>],
+) -> Result<Vec<Arc<JobState>>> {
+    let wanted: HashSet<(QueueName, JobId)> = jobs
+        .iter()
+        .flat_map(|job| details::marks(job).needed_in.iter().map(|queue| (queue.clone(), job.id)))
+        .collect();
+    let (mut found, mut seen): (Vec<Arc<JobState>>, HashSet<Key>) = Default::default();
+    for (queue, ids) in by_queue(wanted) {
+        for ids in ids.chunks(IDS_PER_LOOKUP) {
+            let jobs = or_empty(store.dependants(&queue, link, ids).await)?.into_iter();
+            found.extend(jobs.filter(|job| seen.insert(key_of(job))).map(Arc::new));
+        }
+    }
+    Ok(found)
+}
+
+/// A job that others may wait for, and that has ended, been retried or been removed.
+struct Moved {
+    job: Arc<JobState>,
+    link: Link,
+    is_gone: bool,
+}
+
+struct Planned {
+    job: Arc<JobState>,
+    change: Change,
+    /// Where the job is that the change makes it watch.
+    watched: Option<Predecessor>,
+}
+
+pub(crate) struct Resolver {
+    queue: QueueContext,
+    moved: Vec<Moved>,
+    to_check: Vec<Arc<JobState>>,
+}
+
+impl Resolver {
+    pub(crate) fn new(queue: &QueueContext) -> Self {
+        Self { queue: queue.acting_as(None), moved: Vec::new(), to_check: Vec::new() }
+    }
+
+    /// Has a job looked at, if its status depends on others.
+    pub(crate) fn check(&mut self, job: Arc<JobState>) {
+        self.to_check.extend(lifecycle::is_waiting_on_others(&job).then_some(job));
+    }
+
+    /// Has every job looked at that waits for this one.
+    pub(crate) fn check_dependants(&mut self, job: Arc<JobState>) {
+        self.moved.extend(details::may_be_awaited(&job).then_some(Moved {
+            job,
+            link: Link::After,
+            is_gone: false,
+        }));
+    }
+
+    /// Takes in what a write did.
+    pub(crate) fn note_all(&mut self, changes: &[Change], applied: &[Option<Applied>]) {
+        for (change, applied) in changes.iter().zip(applied) {
+            let Some(Applied { state, .. }) = applied else { continue };
+            self.note_move(change, state);
+            if change.update().is_some_and(|update| update.status == Some(Status::Blocked)) {
+                self.check(state.clone());
+            }
+        }
+    }
+
+    fn note_move(&mut self, change: &Change, job: &Arc<JobState>) {
+        let (is_removed, has_ended) = (change.update().is_none(), job.status.is_finished());
+        let has_moved =
+            is_removed || has_ended != change.guard.status.is_finished() || lifecycle::may_be_superseded(job);
+        if has_moved && details::may_be_awaited(job) {
+            let link = if job.status == Status::Completed && !is_removed { Link::Watch } else { Link::After };
+            // A job that was removed after its end is shown to its dependants once more, so that they note that end.
+            self.moved.push(Moved { job: job.clone(), link, is_gone: is_removed && !has_ended });
+        }
+    }
+
+    pub(crate) async fn run_or_report(&mut self) {
+        if let Err(error) = self.run().await {
+            self.queue.report("see to the jobs that wait for others, which the review will do", error);
+        }
+    }
+
+    pub(crate) async fn run(&mut self) -> Result<()> {
+        while !self.moved.is_empty() || !self.to_check.is_empty() {
+            let planned = self.plan().await?;
+            let watching = self.write(planned).await?;
+            self.look_again(watching).await?;
+        }
+        Ok(())
+    }
+
+    fn store(&self) -> &dyn Store {
+        self.queue.store()
+    }
+
+    async fn plan(&mut self) -> Result<Vec<Planned>> {
+        let (mut moved, mut jobs) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.to_check));
+        let (mut known, mut planned, mut seen): (Known, Vec<Planned>, HashSet<Key>) = Default::default();
+        let mut is_stored = true;
+        while (!moved.is_empty() || !jobs.is_empty()) && planned.len() < MOST_PLANNED {
+            jobs.extend(self.waiting_for(std::mem::take(&mut moved), &mut known).await?);
+            jobs.retain(|job| lifecycle::is_waiting_on_others(job) && seen.insert(key_of(job)));
+            jobs.sort_by_key(|job| (details::marks(job).position, job.date_created));
+            let (predecessors, stamp) = (known.predecessors(self.store(), &jobs).await?, self.queue.stamp());
+            for (job, predecessors) in jobs.drain(..).zip(predecessors) {
+                let Some(step) = step(job, predecessors, &stamp) else { continue };
+                let status = step.change.update().and_then(|update| update.status);
+                // Only stored states may let a job run. This one is looked at again once the cancels are written.
+                if status == Some(Status::Waiting) && !is_stored {
+                    continue;
+                }
+                if matches!(status, Some(Status::Cancelled | Status::Blocked))
+                    && details::may_be_awaited(&step.job)
+                {
+                    let after = step.change.applied_to(&step.job).map(Arc::new);
+                    moved.extend(after.map(|job| Moved { job, link: Link::After, is_gone: false }));
+                }
+                planned.push(step);
+            }
+            is_stored = false;
+        }
+        Ok(planned)
+    }
+
+    async fn waiting_for(&self, moved: Vec<Moved>, known: &mut Known) -> Result<Vec<Arc<JobState>>> {
+        let (mut completed, mut others): (Vec<Arc<JobState>>, Vec<Arc<JobState>>) = Default::default();
+        for Moved { job, link, is_gone } in moved {
+            known.set(key_of(&job), (!is_gone).then(|| job.clone()));
+            if link == Link::Watch { completed.push(job) } else { others.push(job) }
+        }
+        // Whatever waits for a job also waits for those that it added.
+        let ancestors = known.ancestors(self.store(), &others).await?;
+        others.extend(ancestors.into_iter().map(|(_, ancestor)| ancestor));
+        let mut found = dependants(self.store(), Link::Watch, &completed).await?;
+        found.extend(dependants(self.store(), Link::After, &others).await?);
+        Ok(found)
+    }
+
+    /// Returns the jobs that still wait, each with the one that it now watches.
+    async fn write(&mut self, planned: Vec<Planned>) -> Result<Vec<(Arc<JobState>, Predecessor)>> {
+        let mut watching: Vec<(Arc<JobState>, Predecessor)> = Vec::new();
+        let mut refused: Vec<Arc<JobState>> = Vec::new();
+        for (name, steps) in by_queue(planned.into_iter().map(|step| (step.job.queue.clone(), step))) {
+            let queue = self.queue.sibling(&name).await?;
+            let mut possible: Vec<Planned> = Vec::with_capacity(steps.len());
+            for step in steps {
+                match (UniqueKeys { queue: &queue }).keep_key(&step.job, &step.change).await {
+                    Err(error) if error.kind() == ErrorKind::Conflict => {}
+                    kept => possible.push(kept.map(|()| step)?),
+                }
+            }
+            for steps in possible.chunks(MOST_PLANNED) {
+                for (step, applied) in steps.iter().zip(commit(&queue, steps).await?) {
+                    let Some(Applied { state, .. }) = applied else {
+                        refused.push(step.job.clone());
+                        continue;
+                    };
+                    self.note_move(&step.change, &state);
+                    match &step.watched {
+                        Some(watched) => watching.push((state, watched.clone())),
+                        None => self.check(state),
+                    }
+                }
+            }
+        }
+        let mut known = Known::default();
+        known.load(self.store(), refused.iter().map(|job| key_of(job)).collect()).await?;
+        for job in refused.iter().filter_map(|before| known.get(&key_of(before)).filter(|now| now != before))
+        {
+            self.check_dependants(job.clone());
+            self.check(job);
+        }
+        Ok(watching)
+    }
+
+    /// Checks that each watched job still holds its watcher back, and will say so when it ends.
+    async fn look_again(&mut self, watching: Vec<(Arc<JobState>, Predecessor)>) -> Result<()> {
+        let mut known = Known::default();
+        known.load(self.store(), watching.iter().map(|(_, watched)| key(&watched.job)).collect()).await?;
+        for (job, before) in watching {
+            let watched = Predecessor { state: known.get(&key(&before.job)), ..before };
+            let standing = lifecycle::standings(&job, std::slice::from_ref(&watched), false).pop();
+            let holds_it_back = match job.status {
+                Status::Blocked => standing == Some(Standing::Open),
+                _ => matches!(standing, Some(Standing::Broken(_))),
+            };
+            if !holds_it_back || lacks_mark(&watched, &job).is_some() {
+                self.check(job);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lacks_mark<'a>(watched: &'a Predecessor, watcher: &JobState) -> Option<&'a Arc<JobState>> {
+    let is_marked = |job: &JobState| details::marks(job).needed_in.contains(&watcher.queue);
+    watched.state.as_ref().filter(|job| watcher.status == Status::Blocked && !is_marked(job))
+}
+
+/// The next write that a waiting job calls for: to itself, or else to the job that it watches.
+fn step(
+    job: Arc<JobState>,
+    Predecessors { jobs: others, are_arriving }: Predecessors,
+    stamp: &Stamp,
+) -> Option<Planned> {
+    let with_id = |id: Option<JobId>| others.iter().find(|other| Some(other.job.id) == id);
+    if let Some(change) = lifecycle::resolve(&job, &others, are_arriving, stamp) {
+        let watch = change.applied_to(&job).and_then(|after| details::marks(&after).watch);
+        return Some(Planned { watched: with_id(watch).cloned(), job, change });
+    }
+    let watched = with_id(details::marks(&job).watch)?;
+    let failed_holder = watched.state.as_ref().filter(|holder| {
+        job.status == Status::Blocked
+            && lifecycle::followed(&job) == Some(holder.id)
+            && lifecycle::may_be_superseded(holder)
+    });
+    let (other, change) = match failed_holder {
+        Some(holder) => (holder, lifecycle::supersede(holder, &job, stamp)),
+        None => lacks_mark(watched, &job)
+            .and_then(|other| Some((other, lifecycle::mark_needed(other, &job.queue, None, stamp)?)))?,
+    };
+    Some(Planned { job: other.clone(), change, watched: None })
+}
+
+/// Writes the steps, and hands the jobs that they unblock to an idle worker.
+async fn commit(queue: &QueueContext, steps: &[Planned]) -> Result<Vec<Option<Applied>>> {
+    let now = queue.store().now();
+    let makes_due = |step: &&Planned| {
+        step.change
+            .update()
+            .is_some_and(|update| update.status == Some(Status::Waiting) && update.date_enable <= Some(now))
+    };
+    let due = || {
+        steps
+            .iter()
+            .filter(makes_due)
+            .filter_map(|step| step.change.applied_to(&step.job))
+            .map(Arc::new)
+            .collect()
+    };
+    let changes: Vec<Change> = steps.iter().map(|step| step.change.clone()).collect();
+    let write = |claim_follows: bool| queue.commit(Arc::new(Batch { claim_follows, ..queue.batch(changes) }));
+    queue.shared.handover.around(steps.iter().filter(makes_due).count(), due, write).await
+}

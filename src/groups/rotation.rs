@@ -1,0 +1,210 @@
+//! The order in which a queue's lanes take their turns, and the first few jobs of each.
+//!
+//! A lane that has had its turn goes to the back of its priority. A lane that cannot start a job is *parked*, and costs
+//! nothing until the time or the job that it waits for has come. Like the dispatch, all this is only a hint: a job that
+//! has changed costs a lost claim, after which its lane is read again.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use jobdeck_model::{Event, JobId, JobState, Priority, Status, Time, details};
+use jobdeck_store::Lane;
+
+/// With more lanes than this, a lane keeps no jobs in memory between its turns.
+const MOST_LANES_WITH_JOBS: usize = 2000;
+
+#[derive(Default)]
+struct Waiting {
+    /// The lane's first pending jobs.
+    jobs: VecDeque<Arc<JobState>>,
+    /// Whether the store may have more.
+    has_more: bool,
+    /// The least goes first. It is negative for a lane that was found in the store and has not had a turn.
+    turn: i64,
+    wake_at: Option<Time>,
+}
+
+/// A job that was taken for a claim, with what is needed to put it back.
+pub(super) struct Pick {
+    pub(super) job: Arc<JobState>,
+    pub(super) lane: Lane,
+    turn: i64,
+}
+
+impl Pick {
+    /// A job that was not taken from the rotation.
+    pub(super) fn out_of_turn(job: Arc<JobState>) -> Self {
+        Self { lane: Lane::of(&job), job, turn: i64::MIN }
+    }
+
+    pub(super) fn is_in_turn(&self) -> bool {
+        self.turn != i64::MIN
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Rotation {
+    lanes: HashMap<Lane, Waiting>,
+    ready: BTreeSet<(Priority, i64, Arc<str>)>,
+    timers: BTreeSet<(Time, Lane)>,
+    /// The parked lanes that each of these jobs is in the way of.
+    behind: HashMap<JobId, Vec<Lane>>,
+    turns: i64,
+}
+
+fn rank(job: &JobState) -> (Time, i64) {
+    (job.date_enable, details::place(job))
+}
+
+impl Rotation {
+    /// The lanes that may be able to start a job, in the order of their turns, each with whether it has had one.
+    pub(super) fn ready(&self) -> impl Iterator<Item = (Lane, bool)> {
+        self.ready
+            .iter()
+            .map(|(priority, turn, group)| (Lane { priority: *priority, group: group.clone() }, *turn >= 0))
+    }
+
+    pub(super) fn next_timer(&self) -> Option<Time> {
+        self.timers.first().map(|(time, _)| *time)
+    }
+
+    /// The lane's next job. `None` if the lane must be read first.
+    pub(super) fn first_of(&self, lane: &Lane) -> Option<&Arc<JobState>> {
+        self.lanes.get(lane)?.jobs.front()
+    }
+
+    /// Changes a lane, which is added at the back if it is new. It is ready afterwards, or gone if it has no jobs.
+    fn change<T>(&mut self, lane: &Lane, change: impl FnOnce(&mut Waiting, &mut i64) -> T) -> T {
+        self.unlist(lane);
+        let turns = &mut self.turns;
+        let waiting = self
+            .lanes
+            .entry(lane.clone())
+            .or_insert_with(|| Waiting { turn: next(turns), ..Waiting::default() });
+        let changed = change(waiting, turns);
+        if waiting.jobs.is_empty() && !waiting.has_more {
+            self.lanes.remove(lane);
+        } else {
+            self.ready.insert((lane.priority, waiting.turn, lane.group.clone()));
+        }
+        changed
+    }
+
+    fn unlist(&mut self, lane: &Lane) {
+        if let Some(waiting) = self.lanes.get_mut(lane) {
+            self.ready.remove(&(lane.priority, waiting.turn, lane.group.clone()));
+            waiting.wake_at.take().map(|time| self.timers.remove(&(time, lane.clone())));
+        }
+    }
+
+    /// Adds a lane that a walk of the store has found, unless it is known. Those with the oldest jobs go first.
+    pub(super) fn found(&mut self, lane: &Lane, jobs: Vec<Arc<JobState>>, has_more: bool) {
+        if !self.lanes.contains_key(lane) {
+            let turn = i64::MIN / 2 + jobs.first().map_or(0, |job| details::place(job));
+            self.change(lane, |waiting, _| {
+                *waiting = Waiting { jobs: jobs.into(), has_more, turn, wake_at: None }
+            });
+        }
+    }
+
+    pub(super) fn fill(&mut self, lane: &Lane, jobs: Vec<Arc<JobState>>, has_more: bool) {
+        self.change(lane, |waiting, _| (waiting.jobs, waiting.has_more) = (jobs.into(), has_more));
+    }
+
+    /// Has the lane read again at its next turn.
+    pub(super) fn distrust(&mut self, lane: &Lane) {
+        self.fill(lane, Vec::new(), true);
+    }
+
+    /// The same for every lane, with none left parked.
+    pub(super) fn distrust_all(&mut self) {
+        self.behind.clear();
+        Vec::from_iter(self.lanes.keys().cloned()).iter().for_each(|lane| self.distrust(lane));
+    }
+
+    /// Takes the lane's next job, and sends the lane to the back.
+    pub(super) fn take(&mut self, lane: &Lane) -> Option<Pick> {
+        let keeps_jobs = self.lanes.len() <= MOST_LANES_WITH_JOBS;
+        self.change(lane, |waiting, turns| {
+            let (job, turn) = (waiting.jobs.pop_front()?, std::mem::replace(&mut waiting.turn, next(turns)));
+            if !keeps_jobs && !waiting.jobs.is_empty() {
+                (waiting.jobs, waiting.has_more) = (VecDeque::new(), true);
+            }
+            Some(Pick { job, lane: lane.clone(), turn })
+        })
+    }
+
+    /// Undoes a [`take`](Self::take). Several must be undone from the last to the first.
+    pub(super) fn put_back(&mut self, Pick { job, lane, turn }: Pick) {
+        self.wake_behind(job.id);
+        if turn == i64::MIN || !lane.has(&job) {
+            return self.distrust(&lane);
+        }
+        self.change(&lane, |waiting, _| {
+            waiting.jobs.push_front(job);
+            waiting.turn = turn;
+        });
+    }
+
+    /// Takes a lane out of the rotation until a time, or until any of the `jobs` has changed. A new job in it, or
+    /// [`distrust_all`](Self::distrust_all), also brings it back.
+    pub(super) fn park(&mut self, lane: &Lane, until: Option<Time>, jobs: &[JobId]) {
+        self.unlist(lane);
+        let is_crowded = self.lanes.len() > MOST_LANES_WITH_JOBS;
+        let Some(waiting) = self.lanes.get_mut(lane) else { return };
+        if is_crowded {
+            (waiting.jobs, waiting.has_more) = (VecDeque::new(), true);
+        }
+        waiting.wake_at = until;
+        self.timers.extend(until.map(|time| (time, lane.clone())));
+        for id in jobs {
+            let lanes = self.behind.entry(*id).or_default();
+            lanes.extend((!lanes.contains(lane)).then(|| lane.clone()));
+        }
+    }
+
+    pub(super) fn wake_behind(&mut self, job: JobId) {
+        self.behind.remove(&job).into_iter().flatten().for_each(|lane| self.change(&lane, |_, _| ()));
+    }
+
+    pub(super) fn wake_timers(&mut self, now: Time) {
+        while let Some((_, lane)) = self.timers.first().filter(|(time, _)| *time <= now).cloned() {
+            self.change(&lane, |_, _| ());
+        }
+    }
+
+    pub(super) fn notice(&mut self, event: &Event) {
+        let job = match event {
+            Event::Job(_, job) => job,
+            Event::Removed(id) => return self.wake_behind(*id),
+            _ => return,
+        };
+        if job.status != Status::Active {
+            self.wake_behind(job.id);
+        }
+        let lane = Lane::of(job);
+        let known = self.lanes.get(&lane).map(|waiting| &waiting.jobs);
+        let at = known.and_then(|jobs| jobs.iter().position(|known| known.id == job.id));
+        let is_up_to_date = known.zip(at).is_some_and(|(jobs, at)| jobs[at].revision >= job.revision);
+        let is_behind_the_known =
+            at.is_none() && known.and_then(VecDeque::back).is_some_and(|last| rank(last) <= rank(job));
+        match at {
+            _ if is_up_to_date => {}
+            _ if job.status.is_pending() && is_behind_the_known => {
+                self.change(&lane, |waiting, _| waiting.has_more = true)
+            }
+            _ if job.status.is_pending() => self.distrust(&lane),
+            // Another worker has taken the job, so the lane has had its turn.
+            Some(at) => self.change(&lane, |waiting, turns| {
+                waiting.jobs.remove(at);
+                waiting.turn = next(turns);
+            }),
+            None => {}
+        }
+    }
+}
+
+fn next(turns: &mut i64) -> i64 {
+    *turns += 1;
+    *turns
+}
