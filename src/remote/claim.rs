@@ -41,19 +41,22 @@ impl RemoteWorkers<'_> {
         let (name, count, wait) = terms(request)?;
         let (queue, worker, until) = (self.queue, presence::id_of(self.queue, name), Instant::now() + wait);
         self.state.presence.note_alive(queue, &worker, count).await?;
-        let (caller, mut answer) = oneshot::channel();
+        let (caller, answer) = oneshot::channel();
         let poll = LongPoll { worker: worker.clone(), count, until, caller };
         self.state.long_polls.send(poll, |first, more| {
             long_polls::serve(queue.acting_as(None), self.state.turns.clone(), first, more)
         });
-        loop {
-            tokio::select! {
-                biased;
-                answer = &mut answer => return answer.map_err(unanswered)??.with_inputs().await,
-                () = queue.connection().tick(presence::beat_period(queue)) => {
-                    self.state.presence.note_alive(queue, &worker, count).await?;
-                }
+        // The heartbeats run beside the wait, so that a job's delivery never waits for one to be written.
+        let keep_beating = async {
+            loop {
+                queue.connection().tick(presence::beat_period(queue)).await;
+                self.state.presence.note_alive(queue, &worker, count).await?;
             }
+        };
+        tokio::select! {
+            biased;
+            answer = answer => answer.map_err(unanswered)??.with_inputs().await,
+            failed = keep_beating => failed,
         }
     }
 }
