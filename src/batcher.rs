@@ -50,7 +50,7 @@ pub(crate) fn unanswered(_: oneshot::error::RecvError) -> Error {
 
 /// Whatever arrives during one batch shares the next, so batches form under load and a lone item waits for nothing.
 /// The work has a task of its own, so a caller that leaves cannot cut it short for the others.
-pub(crate) struct Batcher<T, R>(Inbox<(T, oneshot::Sender<Result<R>>)>);
+pub struct Batcher<T, R>(Inbox<(T, oneshot::Sender<Result<R>>)>);
 
 impl<T, R> Default for Batcher<T, R> {
     fn default() -> Self {
@@ -60,7 +60,7 @@ impl<T, R> Default for Batcher<T, R> {
 
 impl<T: Send + 'static, R: Send + 'static> Batcher<T, R> {
     /// Every caller passes the same `work`. It returns each item's result in order, or an error for them all.
-    pub(crate) async fn run<F>(&self, item: T, work: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<R>
+    pub async fn run<F>(&self, item: T, work: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<R>
     where
         F: Future<Output = Result<Vec<Result<R>>>> + Send + 'static,
     {

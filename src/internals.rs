@@ -5,6 +5,7 @@ use jobdeck_model::{GroupRules, Result, Time, WorkerInfo};
 pub use jobdeck_store::background::{every, keep_alive};
 
 pub use crate::audit::{ENTRIES as AUDIT_ENTRIES, name_at as audit_name_at};
+pub use crate::batcher::Batcher;
 use crate::client::Jobdeck;
 pub use crate::connection::Connection;
 pub use crate::context::QueueContext;

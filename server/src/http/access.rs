@@ -1,6 +1,6 @@
 //! Finds out who is calling, and refuses what their role does not allow.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,7 +11,8 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use jobdeck::internals::Schedules;
+use futures::future::join_all;
+use jobdeck::internals::{Batcher, Schedules};
 use jobdeck::{Error, ErrorKind, Jobdeck, Result};
 use jobdeck_admin::accounts::{Accounts, Credential, Holder, Need, Role};
 use jobdeck_admin::operations::Operations;
@@ -19,6 +20,7 @@ use jobdeck_app::paths;
 use jobdeck_app::protocol::Rights;
 use jobdeck_model::Actor;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::{Problem, Shared, api, etag, login, metrics};
 use crate::live::Hub;
@@ -34,6 +36,10 @@ pub struct Gate {
     /// These two are as last read, which is what counts while the store is away.
     has_users: AtomicBool,
     holders: Mutex<HashMap<Credential, Holder>>,
+    /// Callers that come together share their reads. Each still gets a read that began after it asked.
+    reads: Batcher<Option<Credential>, ()>,
+    /// Has all streams and waiting claims check their credentials at one moment, so that they share those reads.
+    time_to_check: Notify,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,16 +53,18 @@ struct Visitor {
 impl Gate {
     pub async fn new(accounts: Accounts, may_be_open: bool, read_only: bool) -> Result<Self> {
         let has_users = accounts.has_users().await?.into();
-        Ok(Self { accounts, may_be_open, read_only, has_users, holders: Mutex::default() })
+        let (holders, reads, time_to_check) = Default::default();
+        Ok(Self { accounts, may_be_open, read_only, has_users, holders, reads, time_to_check })
     }
 
     /// Keeps checking for users, so that the first one counts in an outage even if nobody called before it.
-    /// Runs until it is dropped.
+    /// It also times the streams' checks. Runs until it is dropped.
     pub async fn keep_looking(self: Arc<Self>) {
         loop {
             tokio::time::sleep(CHECK_EVERY).await;
+            self.time_to_check.notify_waiters();
             // The hub reports an outage.
-            let _ = self.read(None).await;
+            let _ = self.read_with_others(None).await;
         }
     }
 
@@ -64,10 +72,14 @@ impl Gate {
         self.may_be_open && !self.has_users.load(Ordering::Relaxed)
     }
 
-    async fn identify(&self, credential: Option<&Credential>, hub: &Hub) -> Result<Option<Visitor>> {
+    async fn identify(
+        self: &Arc<Self>,
+        credential: Option<&Credential>,
+        hub: &Hub,
+    ) -> Result<Option<Visitor>> {
         let away = match hub.outage() {
             Some(cause) => Some(Error::new(ErrorKind::Unavailable, cause)),
-            None => match self.read(credential).await {
+            None => match self.read_with_others(credential).await {
                 Err(error) if error.kind() != ErrorKind::Unavailable => return Err(error),
                 read => read.err(),
             },
@@ -94,6 +106,21 @@ impl Gate {
 
     fn is_current(&self, holder: &Holder) -> bool {
         holder.expires.is_none_or(|expires| self.accounts.0.now() < expires)
+    }
+
+    async fn read_with_others(self: &Arc<Self>, credential: Option<&Credential>) -> Result<()> {
+        let gate = self.clone();
+        self.reads.run(credential.cloned(), move |credentials| gate.clone().read_each_once(credentials)).await
+    }
+
+    async fn read_each_once(
+        self: Arc<Self>,
+        credentials: Vec<Option<Credential>>,
+    ) -> Result<Vec<Result<()>>> {
+        let distinct: HashSet<Option<&Credential>> = credentials.iter().map(Option::as_ref).collect();
+        let results = join_all(distinct.iter().map(|credential| self.read(*credential))).await;
+        let results: HashMap<Option<&Credential>, Result<()>> = distinct.into_iter().zip(results).collect();
+        Ok(credentials.iter().map(|credential| results[&credential.as_ref()].clone()).collect())
     }
 
     async fn read(&self, credential: Option<&Credential>) -> Result<()> {
@@ -148,7 +175,7 @@ impl Caller {
     pub async fn dismissed(self) {
         let watch = async {
             loop {
-                tokio::time::sleep(CHECK_EVERY).await;
+                self.shared.gate.time_to_check.notified().await;
                 let now = self.shared.gate.identify(self.visitor.credential.as_ref(), &self.hub).await;
                 if now.is_ok_and(|now| now.as_ref() != Some(&self.visitor)) {
                     return;
