@@ -33,13 +33,12 @@ pub(super) enum Recorded {
 struct Request {
     change: Change,
     caller: oneshot::Sender<Recorded>,
-    /// The attempt's slot, if it is to be freed as soon as the store has been given the change.
+    /// The attempt's slot, if the change is its outcome.
     slot: Option<Slot>,
 }
 
 pub(super) struct Completer {
     requests: mpsc::UnboundedSender<Request>,
-    store_keeps_order: bool,
 }
 
 impl Completer {
@@ -52,14 +51,19 @@ impl Completer {
             let mut waiting = Vec::new();
             while requests.recv_many(&mut waiting, MOST_PER_WRITE).await > 0 {
                 gather(&mut requests, &mut waiting).await;
-                let slots: Vec<Slot> = waiting.iter_mut().filter_map(|request| request.slot.take()).collect();
+                let frees_early = |request: &&mut Request| store_keeps_order && request.change.finishes_job();
+                let slots: Vec<Slot> = waiting
+                    .iter_mut()
+                    .filter(frees_early)
+                    .filter_map(|request| request.slot.take())
+                    .collect();
                 let written =
                     write(&queue, std::mem::take(&mut waiting), slots.first().is_some_and(Slot::is_wanted));
                 // `join` polls the write first, so the store has the batch before the freed slots allow another claim.
                 join(written, async move { drop(slots) }).await;
             }
         });
-        Self { requests: sender, store_keeps_order }
+        Self { requests: sender }
     }
 
     // These send the change at once and return a small future, so that no attempt's task needs room for a change.
@@ -76,9 +80,7 @@ impl Completer {
         outcome: Change,
         slot: Slot,
     ) -> impl Future<Output = Recorded> + use<> {
-        let mut slot = Some(slot);
-        let freed_early = slot.take_if(|_| self.store_keeps_order && outcome.finishes_job());
-        self.request(outcome, freed_early).inspect(|_| drop(slot))
+        self.request(outcome, Some(slot))
     }
 
     fn request(&self, change: Change, slot: Option<Slot>) -> impl Future<Output = Recorded> + use<> {
@@ -100,7 +102,9 @@ async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, waiting: &mut V
     }
 }
 
-async fn write(queue: &QueueContext, requests: Vec<Request>, claim_follows: bool) {
+async fn write(queue: &QueueContext, mut requests: Vec<Request>, claim_follows: bool) {
+    // These are freed together at the end. One by one, the first would start a claim of its own.
+    let _slots: Vec<Slot> = requests.iter_mut().filter_map(|request| request.slot.take()).collect();
     let (changes, callers): (Vec<Change>, Vec<oneshot::Sender<Recorded>>) =
         requests.into_iter().map(|request| (request.change, request.caller)).unzip();
     let batch = Arc::new(Batch { claim_follows, ..queue.batch(changes) });
