@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use jobdeck_model::{
     Error, ErrorKind, Job, JobId, JobRef, Json, NewJob, QueueName, Result, Status, Time, details, job,
-    lifecycle, new_job,
+    lifecycle, names, new_job,
 };
 use parking_lot::Mutex;
 
@@ -48,11 +48,15 @@ fn no_answer() -> Error {
     Error::new(ErrorKind::Store, "the store gave no answer")
 }
 
-/// Random ids in ascending order, so that jobs keep their order in a store that breaks ties by id.
+/// Random ids for the jobs of one add. They ascend, so that the jobs keep their order in a store that breaks ties by id.
+/// They share their first byte, so that the add rewrites a few pages of an index of ids, and not one for each job.
 pub(crate) fn ascending_ids(count: usize) -> Vec<JobId> {
-    let mut ids: Vec<JobId> = (0..count).map(|_| JobId::random()).collect();
+    let random = || *names::id_bytes(&JobId::random());
+    let [shared, ..] = random();
+    let mut ids: Vec<[u8; 16]> = std::iter::repeat_with(random).take(count).collect();
+    ids.iter_mut().for_each(|id| id[0] = shared);
     ids.sort_unstable();
-    ids
+    ids.into_iter().map(names::id_of).collect()
 }
 
 /// Gives new jobs their places in their groups and workflows. Each is later than any that this process has given.
