@@ -15,8 +15,6 @@ use super::pool::Pool;
 use super::term::{Conflict, array, data, func, null, object};
 use super::{document, write};
 
-const KNOWN_ID: &str = "Duplicate primary key";
-
 pub(super) async fn insert(pool: &Pool, queue: &QueueName, jobs: &[Job]) -> Result<Vec<bool>> {
     let mut stored: HashSet<JobId> = HashSet::new();
     let mut sent = 0;
@@ -58,8 +56,7 @@ async fn insert_part(
     // The server counts a known id as an error. Here it is none, so the query builds a result of its own.
     let query = pool.jobs(queue).insert(data(&rows), Conflict::Error).at("changes").bind(|changes| {
         let refused = changes.filter(func(|change| change.has("error")));
-        let failures =
-            refused.at("error").filter(func(|error| error.slice(0, KNOWN_ID.len()).equals(KNOWN_ID).not()));
+        let failures = refused.at("error").filter(func(|error| error.is_duplicate_key().not()));
         let known = refused.filter(func(|change| change.has("old_val"))).at("old_val");
         object([
             ("stored", changes.filter(func(|change| change.has("error").not())).at("new_val").at("id")),

@@ -18,7 +18,6 @@ use crate::KeyValueStore;
 use crate::kv::{Entry, Expected, HEARTBEATS, Put, QUEUE_SETTINGS};
 
 const ROWS_PER_QUERY: usize = 1000;
-const KNOWN_KEY: &str = "Duplicate primary key";
 
 /// The table that a key is in, the start of the key that is left out there, and the row's id.
 fn locate(key: &str) -> (&'static str, &'static str, &str) {
@@ -99,7 +98,7 @@ async fn put_alike(pool: &Pool, puts: &[Put]) -> Result<Vec<bool>> {
     // The server counts a key that is taken as an error. Here it is none.
     let query = write.bind(|result| {
         let error = result.field("first_error").or_default("");
-        let is_none = error.equals("").or(error.slice(0, KNOWN_KEY.len()).equals(KNOWN_KEY));
+        let is_none = error.equals("").or(error.is_duplicate_key());
         object([("changes", result.field("changes")), ("first_error", branch(is_none, null(), error))])
     });
     let sends = AtomicUsize::default();

@@ -192,6 +192,12 @@ impl Term {
         op(TermType::Or, texts.iter().map(|text| self.equals(*text)))
     }
 
+    /// Whether this error of an insert says that the row's key is taken.
+    pub(super) fn is_duplicate_key(&self) -> Term {
+        let start = "Duplicate primary key";
+        self.slice(0, start.len()).equals(start)
+    }
+
     /// A field, or null if it is missing. It tests for the field first, since a miss costs the server fifty times as
     /// much.
     pub(super) fn field(&self, key: &str) -> Term {
