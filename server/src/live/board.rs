@@ -15,9 +15,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{Followed, Hub, update};
 
-const SHORTEST_GAP: Duration = Duration::from_millis(80);
+const SHORTEST_GAP: Duration = Duration::from_millis(250);
 /// A store that is slow is read that much less often, which leaves it to the workers.
-const GAPS_PER_READ: u32 = 4;
+const GAPS_PER_READ: u32 = 10;
 /// Jobs fall due and heartbeats lapse with no event to say so.
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// For a queue on the overview with nothing scheduled. It is the step of its throughput.

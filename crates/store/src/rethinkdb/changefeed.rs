@@ -17,6 +17,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 pub(super) trait Follower: Send {
     /// Whether the feed begins with every row that is already there.
     const FROM_THE_START: bool;
+    /// How long a ready feed lets changes gather after each answer. Fewer and larger answers cost both ends less.
+    const GATHER_FOR: Option<Duration> = None;
 
     /// The feed is about to start. Anything learnt from an earlier one is out of date.
     fn starting(&mut self) {}
@@ -79,6 +81,9 @@ async fn read<F: Follower>(
         }
         if !has_more {
             return Ok(());
+        }
+        if let Some(pause) = F::GATHER_FOR.filter(|_| *was_ready) {
+            tokio::time::sleep(pause).await;
         }
         next = cursor.more().await;
     }

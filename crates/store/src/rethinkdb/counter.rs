@@ -165,6 +165,7 @@ impl Counter {
 
 impl Follower for Counter {
     const FROM_THE_START: bool = true;
+    const GATHER_FOR: Option<Duration> = Some(Duration::from_millis(50));
 
     fn starting(&mut self) {
         self.figures.send_replace(Figures::default());

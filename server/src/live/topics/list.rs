@@ -12,10 +12,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::window::Window;
 use super::{RETRY, Subscription};
 
-const SHORTEST_GAP: Duration = Duration::from_millis(150);
+const SHORTEST_GAP: Duration = Duration::from_millis(250);
 const LONGEST_GAP: Duration = Duration::from_secs(10);
 /// A read that is slow, such as a search, is repeated that much less often.
-const GAPS_PER_READ: u32 = 5;
+const GAPS_PER_READ: u32 = 10;
 
 pub(super) async fn follow(page: &Subscription, queue: QueueName, query: ListQuery) -> Option<()> {
     let (mut viewer, mut boards) = (page.viewer_of(&queue), page.hub.board.subscribe());
