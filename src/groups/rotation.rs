@@ -64,6 +64,10 @@ impl Rotation {
             .map(|(priority, turn, group)| (Lane { priority: *priority, group: group.clone() }, *turn >= 0))
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.lanes.len()
+    }
+
     pub(super) fn next_timer(&self) -> Option<Time> {
         self.timers.first().map(|(time, _)| *time)
     }

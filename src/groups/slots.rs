@@ -26,9 +26,9 @@ const OVERDUE_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct LatestClaims {
+    claims: Vec<Listed>,
     /// Makes each entry differ from every earlier one.
     token: JobId,
-    claims: Vec<Listed>,
 }
 
 /// A claim: its job, the revision that it is guarded by, and when it was listed in milliseconds.

@@ -25,6 +25,9 @@ const WALK_STEPS: [usize; 2] = [32, 512];
 const SPARE_STEPS: usize = 32;
 /// How many jobs of a lane are read at once.
 const DEPTHS: std::ops::RangeInclusive<usize> = 16..=1000;
+/// The most lanes that are read again for a claim which cannot wait.
+const MOST_REREAD: usize = 32;
+const MOST_REREAD_IF_IDLE: usize = 500;
 /// A rate limit may be raised or lifted while a worker waits for it.
 const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 
@@ -77,6 +80,16 @@ impl Turns {
         while let Some(event) = self.events.try_next() {
             self.full_until.take_if(|_| Self::is_news(&event));
             if matches!(event, Event::Resync) { self.start_afresh() } else { self.rotation.notice(&event) }
+        }
+    }
+
+    /// Has the next round read the store, for a claim that cannot wait for the feed. With many lanes that would cost too
+    /// much, unless none is ready.
+    pub(crate) fn distrust_feed(&mut self) {
+        self.catch_up();
+        let is_idle = !self.has_candidates() || self.full_until.is_some();
+        if self.rotation.len() <= if is_idle { MOST_REREAD_IF_IDLE } else { MOST_REREAD } {
+            self.start_afresh();
         }
     }
 

@@ -70,6 +70,7 @@ pub(super) async fn serve(
             must_look |= poll.until < Instant::now() + FEED_LAG;
             polls.push(poll);
         }
+        turns.iter_mut().filter(|_| must_look).for_each(Turns::distrust_feed);
         while let Some(event) = events.try_next() {
             must_look |= is_news_of_work(&event, turns.is_some());
         }

@@ -3,9 +3,16 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
 mod claiming;
+mod crashes;
+mod debounce;
+mod dependencies;
 mod formats;
+#[cfg(feature = "internals")]
+mod groups;
 mod handlers;
 mod layout;
+#[cfg(feature = "internals")]
+mod model;
 mod odd_rows;
 mod operators;
 mod outages;
@@ -20,3 +27,4 @@ mod stores;
 #[allow(dead_code, reason = "the admin crate's tests use the rest")]
 mod support;
 mod unique;
+mod workflows;

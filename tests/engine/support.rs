@@ -155,3 +155,16 @@ pub async fn until_cut(proxy: &jobdeck_testkit::Proxy) {
         tokio::time::sleep(ms(10)).await;
     }
 }
+
+pub async fn connect(store: &TestStore) -> Jobdeck {
+    Jobdeck::connect_with(&store.url, unaided()).await.unwrap()
+}
+
+pub async fn status(queue: &Queue, id: JobId) -> Status {
+    queue.job(id).await.unwrap().status
+}
+
+/// A job whose payload is this text.
+pub fn saying(text: &str) -> NewJob {
+    NewJob::new(text).unwrap()
+}

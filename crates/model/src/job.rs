@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::time::as_ms;
 use crate::{
     Details, JobId, Json, LogEntry, Priority, QueueName, Repeat, RetryBackoff, Status, StatusFilter, Time,
-    details, names,
+    names,
 };
 
 /// A job without its payload, result and log: what lists and events carry.
@@ -206,7 +206,7 @@ pub struct Job {
 /// Puts a job together from what a store holds. `beside` is a result that is kept outside the log.
 pub fn assemble(state: JobState, payload: Json, beside: Option<Json>, log: Vec<LogEntry>) -> Job {
     let result = logged_result(&log).cloned().or(beside).filter(|result| !result.is_null());
-    Job { checkpoint: details::checkpoint(&state), state, payload, result, log }
+    Job { checkpoint: state.details.marks.checkpoint(), state, payload, result, log }
 }
 
 /// Returns the result if a store must keep it beside the log, because the log does not hold it.

@@ -29,6 +29,9 @@ impl JobId {
     }
 }
 
+/// A workflow's id is a UUID, like a job's.
+pub type WorkflowId = JobId;
+
 pub fn id_bytes(id: &JobId) -> &[u8; 16] {
     id.0.as_bytes()
 }

@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, JobId, JobState, QueueName, Status, Time};
-
-/// A workflow's id is a UUID, like a job's.
-pub type WorkflowId = JobId;
+use crate::{Counts, JobId, JobState, QueueName, Status, Time, WorkflowId};
 
 /// How a workflow stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

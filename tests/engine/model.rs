@@ -1,0 +1,283 @@
+//! Random operations on jobs with predecessors, groups and debounce keys, against a plain model that shares no code with
+//! the engine. A failure is shrunk to the shortest run that still fails.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use jobdeck::{JobId, NewJob, OnDuplicate, Queue, QueueOptions, RunIf, Status};
+use jobdeck_model::api::{ClaimRequest, CompleteReport, FailReport, HeartbeatReport, SnoozeReport};
+use jobdeck_testkit::{TestStore, on_both_stores};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::support::*;
+
+on_both_stores!(random_links_groups_and_debounces_match_the_model);
+
+/// A number names a job by counting back from the latest of those that the operation suits.
+#[derive(Debug, Clone)]
+enum Op {
+    Add { after: Vec<usize>, takes_any_end: bool, group: Option<u8> },
+    Debounce,
+    Claim,
+    Complete(usize),
+    Fail(usize),
+    Snooze(usize),
+    Cancel(usize),
+    Retry(usize),
+    Remove(usize),
+}
+
+fn op() -> impl Strategy<Value = Op> {
+    let add = (prop::collection::vec(0..5usize, 0..3), prop::bool::weighted(0.25), prop::option::of(0..2u8));
+    prop_oneof![
+        4 => add.prop_map(|(after, takes_any_end, group)| Op::Add { after, takes_any_end, group }),
+        2 => Just(Op::Debounce),
+        8 => Just(Op::Claim),
+        4 => (0..2usize).prop_map(Op::Complete),
+        3 => (0..2usize).prop_map(Op::Fail),
+        1 => (0..2usize).prop_map(Op::Snooze),
+        1 => (0..5usize).prop_map(Op::Cancel),
+        2 => (0..5usize).prop_map(Op::Retry),
+        1 => (0..6usize).prop_map(Op::Remove),
+    ]
+}
+
+#[derive(Debug)]
+struct Modelled {
+    id: JobId,
+    status: Status,
+    is_removed: bool,
+    after: Vec<usize>,
+    takes_any_end: bool,
+    group: Option<u8>,
+    is_keyed: bool,
+    payload: usize,
+    has_retry_left: bool,
+    is_cancelled_by_another: bool,
+    /// The steps at which it last ended, and was last retried.
+    ended: usize,
+    retried: usize,
+    attempt: String,
+}
+
+#[derive(Default)]
+struct World {
+    jobs: Vec<Modelled>,
+    step: usize,
+}
+
+impl World {
+    fn nth(&self, back: usize, suits: impl Fn(&Modelled) -> bool) -> Option<usize> {
+        (0..self.jobs.len()).rev().filter(|at| !self.jobs[*at].is_removed && suits(&self.jobs[*at])).nth(back)
+    }
+
+    fn push(&mut self, id: JobId, after: Vec<usize>, takes_any_end: bool, group: Option<u8>, is_keyed: bool) {
+        let (status, payload) = (if after.is_empty() { Status::Waiting } else { Status::Blocked }, self.step);
+        let (is_removed, has_retry_left, is_cancelled_by_another, attempt) =
+            (false, true, false, String::new());
+        self.jobs.push(Modelled {
+            id,
+            status,
+            is_removed,
+            after,
+            takes_any_end,
+            group,
+            is_keyed,
+            payload,
+            has_retry_left,
+            is_cancelled_by_another,
+            ended: 0,
+            retried: 0,
+            attempt,
+        });
+    }
+
+    fn set(&mut self, at: usize, status: Status) {
+        (self.jobs[at].status, self.jobs[at].ended) = (status, self.step);
+    }
+
+    /// Predecessors come earlier in the list, so one pass settles every job, but for a holder that a follow-up ends.
+    fn settle(&mut self) {
+        for at in 0..self.jobs.len() {
+            let job = &self.jobs[at];
+            if job.is_removed || !(job.status == Status::Blocked || job.is_cancelled_by_another) {
+                continue;
+            }
+            if job.is_keyed
+                && self.jobs[job.after[0]].status == Status::Failed
+                && !self.jobs[job.after[0]].is_removed
+            {
+                self.set(job.after[0], Status::Terminated);
+                return self.settle();
+            }
+            let before = || job.after.iter().map(|at| &self.jobs[*at]);
+            let is_over = |other: &Modelled| other.is_removed || other.status.is_finished();
+            let is_met =
+                |other: &Modelled| other.status == Status::Completed || (job.takes_any_end && is_over(other));
+            let is_broken = before().any(|other| {
+                is_over(other) && !is_met(other) && (other.is_removed || other.ended > job.retried)
+            });
+            let status = if is_broken {
+                Status::Cancelled
+            } else if before().all(is_met) {
+                Status::Waiting
+            } else {
+                Status::Blocked
+            };
+            if status != job.status {
+                self.set(at, status);
+            }
+            self.jobs[at].is_cancelled_by_another = is_broken;
+        }
+    }
+
+    fn may_start(&self, job: &Modelled) -> bool {
+        let is_full = job.group.is_some()
+            && self.nth(0, |other| other.status == Status::Active && other.group == job.group).is_some();
+        !job.is_removed && job.status.is_pending() && !is_full
+    }
+
+    async fn play(&mut self, queue: &Queue, op: Op) -> Option<()> {
+        let new = NewJob::new(&self.step).unwrap().retry_max(1);
+        let active = |back| {
+            self.nth(back, |job| job.status == Status::Active)
+                .map(|at| (at, HeartbeatReport { attempt: self.jobs[at].attempt.clone() }))
+        };
+        let report = async |id, report| queue.remote_workers().report(id, report).await.unwrap();
+        match op {
+            Op::Add { after, takes_any_end, group } => {
+                let after: Vec<usize> =
+                    after.into_iter().filter_map(|back| self.nth(back, |_| true)).collect();
+                let new = new
+                    .after(after.iter().map(|at| self.jobs[*at].id))
+                    .group(group.map(|group| group.to_string()).unwrap_or_default());
+                let id =
+                    add(queue, new.run_if(if takes_any_end { RunIf::Finished } else { RunIf::Completed }))
+                        .await;
+                self.push(id, after, takes_any_end, group, false);
+            }
+            Op::Debounce => {
+                let id = add(queue, new.unique_key("key").on_duplicate(OnDuplicate::Replace)).await;
+                match self.nth(0, |job| job.is_keyed && !job.status.is_finished()) {
+                    Some(at) if self.jobs[at].status != Status::Active => {
+                        let holder = &mut self.jobs[at];
+                        assert_eq!(id, holder.id);
+                        (holder.payload, holder.has_retry_left) = (self.step, true);
+                        holder.status =
+                            if holder.status == Status::Blocked { Status::Blocked } else { Status::Waiting };
+                    }
+                    running => self.push(id, Vec::from_iter(running), true, None, true),
+                }
+            }
+            Op::Claim => {
+                let delivery = queue
+                    .remote_workers()
+                    .claim(&ClaimRequest { worker: "w".into(), count: None, wait: None })
+                    .await
+                    .unwrap();
+                let claimed = delivery
+                    .jobs()
+                    .first()
+                    .map(|job| (job.state.id, job.attempt.clone(), job.payload.to::<usize>().unwrap()));
+                delivery.delivered();
+                assert_eq!(claimed.is_some(), self.jobs.iter().any(|job| self.may_start(job)));
+                let (id, attempt, payload) = claimed?;
+                let at = self.nth(0, |job| job.id == id).unwrap();
+                assert!(self.may_start(&self.jobs[at]) && self.jobs[at].payload == payload);
+                (self.jobs[at].status, self.jobs[at].attempt) = (Status::Active, attempt);
+            }
+            Op::Complete(back) => {
+                let (at, of) = active(back)?;
+                report(self.jobs[at].id, CompleteReport { result: None, add: None, of }.into()).await;
+                self.set(at, Status::Completed);
+            }
+            Op::Fail(back) => {
+                let (at, of) = active(back)?;
+                report(
+                    self.jobs[at].id,
+                    FailReport { error: None, stack: None, retry_after: None, of }.into(),
+                )
+                .await;
+                let had_retry = std::mem::take(&mut self.jobs[at].has_retry_left);
+                self.set(at, if had_retry { Status::Failed } else { Status::Terminated });
+            }
+            Op::Snooze(back) => {
+                let (at, of) = active(back)?;
+                report(self.jobs[at].id, SnoozeReport { delay: ms(0), of }.into()).await;
+                self.set(at, Status::Waiting);
+            }
+            Op::Cancel(back) => {
+                let at = self.nth(back, |job| !job.status.is_finished())?;
+                queue.cancel(self.jobs[at].id, None).await.unwrap();
+                self.set(at, Status::Cancelled);
+            }
+            Op::Retry(back) => {
+                let at = self.nth(back, |job| job.status.is_finished() && !job.is_keyed)?;
+                // Times are in whole milliseconds, and the rules compare the retry's with the ends around it.
+                tokio::time::sleep(ms(2)).await;
+                queue.retry(self.jobs[at].id, None).await.unwrap();
+                let job = &mut self.jobs[at];
+                job.status = if job.after.is_empty() { Status::Waiting } else { Status::Blocked };
+                (job.has_retry_left, job.is_cancelled_by_another, job.retried) = (true, false, self.step);
+                tokio::time::sleep(ms(2)).await;
+            }
+            Op::Remove(back) => {
+                let at = self.nth(back, |_| true)?;
+                queue.remove(self.jobs[at].id).await.unwrap();
+                self.jobs[at].is_removed = true;
+            }
+        }
+        Some(())
+    }
+}
+
+/// Starts from an empty queue, and returns every status that was met.
+async fn play_all(queue: &Queue, ops: Vec<Op>) -> HashSet<Status> {
+    queue.reset().await.unwrap();
+    let (mut world, mut met) = (World::default(), HashSet::new());
+    for op in ops {
+        world.step += 1;
+        if world.play(queue, op.clone()).await.is_none() {
+            continue;
+        }
+        world.settle();
+        let ids: Vec<JobId> = world.jobs.iter().map(|job| job.id).collect();
+        let stored = queue.context().store().states(queue.name(), &ids).await.unwrap();
+        for job in world.jobs.iter().filter(|job| !job.is_removed) {
+            let status = stored.iter().find(|stored| stored.id == job.id).map(|stored| stored.status);
+            assert_eq!(status, Some(job.status), "{job:?} after step {}, {op:?}", world.step);
+            met.insert(job.status);
+        }
+    }
+    met
+}
+
+/// `PROPTEST_RNG_SEED` and `PROPTEST_CASES` give other and more runs.
+async fn random_links_groups_and_debounces_match_the_model(store: TestStore) {
+    let queue = connect(&store)
+        .await
+        .queue_with("jobs", QueueOptions::new().group_concurrency(Some(1)))
+        .await
+        .unwrap();
+    let cases = if store.is_sqlite() { 20 } else { 5 };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        max_shrink_time: 30_000,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let met = RefCell::new(HashSet::new());
+    let played = TestRunner::new(proptest::test_runner::contextualize_config(config)).run(
+        &prop::collection::vec(op(), 0..150),
+        |ops| {
+            let runtime = tokio::runtime::Handle::current();
+            let statuses = tokio::task::block_in_place(|| runtime.block_on(play_all(&queue, ops)));
+            met.borrow_mut().extend(statuses);
+            Ok(())
+        },
+    );
+    played.unwrap_or_else(|shrunk| panic!("{shrunk}"));
+    assert_eq!(met.into_inner().len(), jobdeck_model::status::ALL.len());
+}
