@@ -3,6 +3,7 @@ import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { disk } from "./parts/disk.ts";
 import { fleet } from "./parts/fleet.ts";
+import { groups, groupsRethinkDb } from "./parts/groups.ts";
 import { live } from "./parts/live.ts";
 import { logLines } from "./parts/log-lines.ts";
 import { longPages } from "./parts/long-pages.ts";
@@ -14,6 +15,7 @@ import { rethinkdb } from "./parts/rethinkdb.ts";
 import { scale, scaleRethinkDb } from "./parts/scale.ts";
 import { sqlite } from "./parts/sqlite.ts";
 import { uniqueKeys } from "./parts/unique-keys.ts";
+import { workflows } from "./parts/workflows.ts";
 import { attempt, type Plan } from "./support/compare.ts";
 
 const PARTS: Record<string, (plan: Plan) => Promise<void>> = {
@@ -21,6 +23,9 @@ const PARTS: Record<string, (plan: Plan) => Promise<void>> = {
   disk,
   rethinkdb,
   fleet,
+  workflows,
+  groups,
+  "groups-rethinkdb": groupsRethinkDb,
   live,
   "remote-workers": remoteWorkers,
   "long-polling": longPolling,

@@ -18,6 +18,9 @@ const LABELS: Record<keyof Report, string> = {
   addPerS: "Bulk add, jobs/s",
   startP50Ms: "Add to start, p50, ms",
   lateP99Ms: "Lateness, p99, ms",
+  fanOutPerS: "Fan-out and back, jobs/s",
+  addedPerS: "The same with the adding, jobs/s",
+  stepP50Ms: "Step to step, p50, ms",
 };
 
 async function figuresOf(child: Child): Promise<Figures> {

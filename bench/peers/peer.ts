@@ -7,10 +7,13 @@ import { batches } from "../support/workload.ts";
 
 /** As `jobdeck bench --json` prints it. */
 export interface Report {
-  drainPerS: number;
+  drainPerS?: number;
   addPerS?: number;
   startP50Ms?: number;
   lateP99Ms?: number;
+  fanOutPerS?: number;
+  addedPerS?: number;
+  stepP50Ms?: number;
 }
 
 export interface Peer {

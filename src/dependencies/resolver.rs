@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
-use jobdeck_model::{Change, ErrorKind, JobId, JobState, QueueName, Result, Stamp, Status, details};
+use jobdeck_model::{Change, Detail, ErrorKind, JobId, JobState, QueueName, Result, Stamp, Status, details};
 use jobdeck_store::{Applied, Batch, Link, Store};
 
 use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of, or_empty};
@@ -233,7 +233,9 @@ fn step(
 ) -> Option<Planned> {
     let with_id = |id: Option<JobId>| others.iter().find(|other| Some(other.job.id) == id);
     if let Some(change) = lifecycle::resolve(&job, &others, are_arriving, stamp) {
-        let watch = change.applied_to(&job).and_then(|after| details::marks(&after).watch);
+        let mut set = change.update().into_iter().flat_map(|update| &update.details);
+        let watch = set.find_map(|detail| if let Detail::Watch(id) = detail { Some(*id) } else { None });
+        let watch = watch.unwrap_or(details::marks(&job).watch);
         return Some(Planned { watched: with_id(watch).cloned(), job, change });
     }
     let watched = with_id(details::marks(&job).watch)?;

@@ -293,6 +293,7 @@ impl MainLoop {
             turns.claim(&worker.queue, &claimants, settings, None).await?.won.pop().unwrap_or_default();
         let (now, has_claimed) = (worker.queue.store().now(), !claimed.is_empty());
         let wake_at = turns.wake_at(now);
+        self.slots.set_wanted(has_claimed && wake_at == Some(now));
         claimed.into_iter().for_each(|claimed| self.execute(claimed));
         self.count_running();
         if ClaimTerms::of(&worker.queue.settings()) != terms {

@@ -4,10 +4,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::{DetailFields, Details, JobId, JobRef, JobState, Json, Marks, QueueName, Status, Time};
+use crate::{
+    DetailFields, Details, JobId, JobRef, JobState, Json, Marks, Membership, QueueName, Status, Time,
+    WorkflowId,
+};
 
 pub fn job_ref(queue: QueueName, id: JobId) -> JobRef {
     JobRef { queue, id, key: None }
+}
+
+pub fn membership(id: WorkflowId, name: &str, key: String) -> Membership {
+    Membership { id, name: name.to_owned(), key }
 }
 
 pub fn ref_to(job: &JobState) -> JobRef {

@@ -4,5 +4,6 @@
 pub(crate) mod fixture;
 mod key_values;
 mod lists;
+mod lookups;
 mod state_machine;
 mod writes;

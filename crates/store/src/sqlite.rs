@@ -15,6 +15,7 @@ mod lists;
 mod log;
 mod migration;
 mod packed;
+mod packed_details;
 mod read;
 mod row;
 mod shrink;

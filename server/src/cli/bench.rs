@@ -1,5 +1,7 @@
 //! `jobdeck bench`: no-op jobs with a 160-byte payload, with every commit synced, full logs, and finished jobs kept.
 
+mod workflows;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -32,6 +34,12 @@ pub struct Bench {
     /// First fill the queue with this many jobs that are due tomorrow
     #[arg(long, default_value_t = 0, value_name = "JOBS")]
     scheduled: u32,
+    /// Share the jobs among this many groups, which each run one job at a time
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    groups: Option<u32>,
+    /// Instead, time one job that leads to this many and back to one, and the steps of a chain
+    #[arg(long, value_name = "JOBS", value_parser = clap::value_parser!(u32).range(1..=10_000), conflicts_with = "groups")]
+    fan_out: Option<u32>,
     /// On RethinkDB, give the table the indexes of one that is shared with rethinkdb-job-queue
     #[arg(long)]
     node_indexes: bool,
@@ -63,24 +71,33 @@ pub async fn run(mut sources: Sources, options: Bench, output: Output) -> Result
     let queue = client
         .queue_with(
             format!("bench-{}", JobId::random()),
-            QueueOptions::new().node_indexes(options.node_indexes),
+            QueueOptions::new()
+                .node_indexes(options.node_indexes)
+                .group_concurrency(options.groups.and(Some(1))),
         )
         .await?;
+    let measure_and_print = async {
+        if let Some(jobs) = options.fan_out {
+            let figures = workflows::measure(&client, &queue, jobs, options.concurrency).await?;
+            return output.print(&figures, || figures.to_string());
+        }
+        let figures = measure(&client, &queue, &options).await?;
+        output.print(&figures, || {
+            let Figures { add_per_s, drain_per_s, start_p50_ms, late_p99_ms } = figures;
+            format!(
+                "Bulk add            {add_per_s} jobs/s\nDrain               {drain_per_s} jobs/s\n\
+                 Add to start, p50   {start_p50_ms} ms\nLateness, p99       {late_p99_ms} ms"
+            )
+        })
+    };
     let measured = tokio::select! {
-        measured = measure(&client, &queue, &options) => measured,
+        measured = measure_and_print => measured,
         _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
     };
     if scratch.is_none() {
         queue.delete().await?;
     }
-    let figures = measured?;
-    output.print(&figures, || {
-        let Figures { add_per_s, drain_per_s, start_p50_ms, late_p99_ms } = figures;
-        format!(
-            "Bulk add            {add_per_s} jobs/s\nDrain               {drain_per_s} jobs/s\n\
-             Add to start, p50   {start_p50_ms} ms\nLateness, p99       {late_p99_ms} ms"
-        )
-    })
+    measured
 }
 
 fn job(number: usize) -> jobdeck::Result<NewJob> {
@@ -89,10 +106,14 @@ fn job(number: usize) -> jobdeck::Result<NewJob> {
     )
 }
 
-async fn add(queue: &Queue, jobs: u32, delay: Duration) -> Result<()> {
+/// With `groups`, each group's jobs come together, so that the order of adding gives no turns for free.
+async fn add(queue: &Queue, jobs: u32, delay: Duration, groups: Option<u32>) -> Result<()> {
     let jobs = jobs as usize;
+    let group_of =
+        |number: usize| groups.map(|groups| format!("customer {}", number * groups as usize / jobs));
+    let new = |number: usize| Ok(group_of(number).into_iter().fold(job(number)?.delay(delay), NewJob::group));
     for first in (0..jobs).step_by(ADDED_AT_ONCE) {
-        let batch = (first..jobs.min(first + ADDED_AT_ONCE)).map(|number| Ok(job(number)?.delay(delay)));
+        let batch = (first..jobs.min(first + ADDED_AT_ONCE)).map(new);
         queue.add_all(batch.collect::<Result<Vec<NewJob>>>()?).await?;
     }
     Ok(())
@@ -130,13 +151,13 @@ impl Probe {
 
 async fn measure(client: &Jobdeck, queue: &Queue, options: &Bench) -> Result<Figures> {
     if options.kept > 0 {
-        add(queue, options.kept, Duration::ZERO).await?;
+        add(queue, options.kept, Duration::ZERO, None).await?;
         Probe::start(client, queue, 1000).await?.drain(options.kept).await?;
     }
-    add(queue, options.scheduled, Duration::from_secs(24 * 60 * 60)).await?;
+    add(queue, options.scheduled, Duration::from_secs(24 * 60 * 60), None).await?;
 
     let began = Instant::now();
-    add(queue, options.jobs, Duration::ZERO).await?;
+    add(queue, options.jobs, Duration::ZERO, options.groups).await?;
     let adding = began.elapsed();
     let draining = Probe::start(client, queue, options.concurrency).await?.drain(options.jobs).await?;
 

@@ -2,6 +2,7 @@
 //! `scripts/fault-run` runs it at full size.
 
 mod checker;
+mod flows;
 mod kills;
 
 use std::collections::HashSet;
@@ -65,14 +66,10 @@ impl Worker {
 
 async fn fault_run(jobs: usize) {
     let (folder, began) = (tempfile::tempdir().unwrap(), Instant::now());
-    fs::write(folder.path().join("jobdeck.toml"), CONFIG).unwrap();
+    fs::write(folder.path().join("jobdeck.toml"), [CONFIG, flows::CONFIG].concat()).unwrap();
     let mut cluster = RethinkDb::cluster(3);
-    let queue = Jobdeck::connect(&url(cluster.iter().map(|server| server.port)))
-        .await
-        .unwrap()
-        .queue("jobs")
-        .await
-        .unwrap();
+    let client = Jobdeck::connect(&url(cluster.iter().map(|server| server.port))).await.unwrap();
+    let (queue, flows) = (client.queue("jobs").await.unwrap(), client.queue("flows").await.unwrap());
     let worker = |first: usize| Worker {
         process: None,
         network: (first..first + 3).map(|at| Proxy::to(cluster[at % 3].port)).collect(),
@@ -83,6 +80,7 @@ async fn fault_run(jobs: usize) {
     let (has_seen_all, is_fed) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
     let producer = tokio::spawn(produce(queue.clone(), jobs, has_seen_all.clone(), is_fed.clone()));
     let canceller = tokio::spawn(cancel_some(queue.clone(), is_fed.clone()));
+    let flow_producer = tokio::spawn(flows::produce(client, is_fed.clone()));
     let mut faults = 0;
     while !is_fed.load(Ordering::SeqCst) {
         workers.iter_mut().for_each(|worker| worker.keep_running(folder.path()));
@@ -98,10 +96,12 @@ async fn fault_run(jobs: usize) {
         has_seen_all.store(faults >= 4, Ordering::SeqCst);
     }
     let (acknowledged, cancelled) = (producer.await.unwrap(), canceller.await.unwrap());
-    while queue
-        .summary()
-        .await
-        .map_or(true, |queue| queue.counts.waiting + queue.counts.active + queue.counts.failed > 0)
+    let (promised, mut quiet_since) = (flow_producer.await.unwrap(), None);
+    while !flows::has_drained(&flows, &mut quiet_since).await
+        || queue
+            .summary()
+            .await
+            .map_or(true, |queue| queue.counts.waiting + queue.counts.active + queue.counts.failed > 0)
     {
         workers.iter_mut().for_each(|worker| worker.keep_running(folder.path()));
         sleep(Duration::from_millis(500)).await;
@@ -135,6 +135,7 @@ async fn fault_run(jobs: usize) {
         &violations[..violations.len().min(5)]
     );
     assert!(acknowledged.len() >= jobs && !cancelled.is_empty());
+    flows::assert_kept(&flows, &promised, folder.path()).await;
 }
 
 async fn freeze(worker: &Worker) {

@@ -2,8 +2,8 @@
 
 use super::change::Stamp;
 use crate::{
-    EventKind, Job, JobId, JobRef, JobState, Membership, NewJob, QueueName, Repeat, RunIf, Settings, Status,
-    WorkflowId, details, job, json, log_format, new_job, time,
+    EventKind, Job, JobId, JobRef, JobState, NewJob, QueueName, Repeat, RunIf, Settings, Status, WorkflowId,
+    details, job, json, log_format, new_job, time,
 };
 
 const ABANDONED: &str = "Abandoned add";
@@ -65,7 +65,7 @@ pub fn join_batch(job: &mut Job, batch: JobId, workflow: Option<(WorkflowId, &st
     job.state.repeat = Repeat::Never;
     let fields = details::fields_mut(&mut job.state);
     fields.marks.batch = Some(batch);
-    fields.workflow = workflow.map(|(id, name, key)| Membership { id, name: name.to_owned(), key });
+    fields.workflow = workflow.map(|(id, name, key)| details::membership(id, name, key));
 }
 
 /// A cancelled job that takes the id of an add which was cut short, so that the add cannot land later.

@@ -10,6 +10,11 @@ pub(super) const MEMBER: i64 = 2;
 pub(super) const ORDER_LANE: i64 = 0;
 pub(super) const BLOCKED_LANE: i64 = 1;
 
+/// The values of a queue's column `lanes`, each of which has more kept than the one before.
+pub(super) const NO_LANES: i64 = 0;
+pub(super) const LANES: i64 = 1;
+pub(super) const LANES_AND_ORDER: i64 = 2;
+
 /// The columns `kind`, `target` and `position`.
 pub(super) type LinkEntry = (i64, JobId, i64);
 
@@ -33,7 +38,7 @@ pub(super) struct LaneEntry<'a> {
     pub(super) has_failed: bool,
 }
 
-pub(super) fn lanes(job: &JobState) -> [Option<LaneEntry<'_>>; 2] {
+pub(super) fn lanes(job: &JobState, kept: i64) -> [Option<LaneEntry<'_>>; 2] {
     let (group, place) = (job.details.group.as_deref(), details::place(job));
     let entry = |lane: i64, group| LaneEntry { lane, group, due: 0, place, has_failed: false };
     match job.status {
@@ -42,7 +47,10 @@ pub(super) fn lanes(job: &JobState) -> [Option<LaneEntry<'_>>; 2] {
             let (due, has_failed) = (job.date_enable.timestamp_millis(), status == Status::Failed);
             let by_priority =
                 LaneEntry { due, has_failed, ..entry(job.priority as i64, group.unwrap_or_default()) };
-            [Some(by_priority), group.map(|group| entry(ORDER_LANE, group))]
+            [
+                Some(by_priority),
+                group.filter(|_| kept == LANES_AND_ORDER).map(|group| entry(ORDER_LANE, group)),
+            ]
         }
         _ => [None, None],
     }

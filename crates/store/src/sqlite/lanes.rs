@@ -8,7 +8,7 @@ use jobdeck_model::{Group, JobState, Priority, QueueName, Result, Status, Time, 
 use rusqlite::{Params, params};
 
 use super::database::Sqlite;
-use super::entries::{BLOCKED_LANE, ORDER_LANE};
+use super::entries::{BLOCKED_LANE, LANES, LANES_AND_ORDER, ORDER_LANE};
 use super::error::DbResult;
 use super::hints::KeyHints;
 use super::lists;
@@ -18,11 +18,12 @@ use super::writer::Role;
 use crate::{GroupIndex, Lane};
 
 /// Gives every job of the queue its rows in `lanes`, unless that has been done.
-pub(super) fn keep(table: &Table<'_>) -> DbResult<()> {
-    if table.has_lanes.replace(true) {
+pub(super) fn keep(table: &Table<'_>, wanted: i64) -> DbResult<()> {
+    if table.lanes.get() >= wanted {
         return Ok(());
     }
-    table.db.execute("UPDATE queues SET has_lanes = 1 WHERE key = ?", [table.key])?;
+    table.lanes.set(wanted);
+    table.db.execute("UPDATE queues SET lanes = ? WHERE key = ?", [wanted, table.key])?;
     table.db.execute("DELETE FROM lanes WHERE queue = ?", [table.key])?;
     for status in status::PENDING.into_iter().chain([Status::Blocked]) {
         with_status(table, status, |row| table.move_lanes(row.key, None, Some(&row.state)))?;
@@ -115,17 +116,20 @@ impl Sqlite {
     async fn read_lanes<T: Send + 'static>(
         &self,
         queue: &QueueName,
+        wanted: i64,
         work: impl Fn(&Table<'_>, &KeyHints) -> DbResult<T> + Send + Sync + 'static,
     ) -> Result<T> {
         let work = Arc::new(work);
         loop {
             let (work, hints) = (work.clone(), self.hints.clone());
             match self
-                .read(queue, move |table| table.has_lanes.get().then(|| work(table, &hints)).transpose())
+                .read(queue, move |table| {
+                    (table.lanes.get() >= wanted).then(|| work(table, &hints)).transpose()
+                })
                 .await?
             {
                 Some(found) => return Ok(found),
-                None => self.write(queue, Role::Alone, |table, _| keep(table)).await?,
+                None => self.write(queue, Role::Alone, move |table, _| keep(table, wanted)).await?,
             }
         }
     }
@@ -136,7 +140,8 @@ impl Sqlite {
         lanes: Vec<(i64, Arc<str>)>,
         limit: usize,
     ) -> Result<Vec<Vec<JobState>>> {
-        self.read_lanes(queue, move |table, hints| {
+        let wanted = if lanes.iter().any(|(lane, _)| *lane == ORDER_LANE) { LANES_AND_ORDER } else { LANES };
+        self.read_lanes(queue, wanted, move |table, hints| {
             let terms = lanes.iter().map(|(lane, group)| (table.key, lane, group));
             first_jobs(table, hints, &select("lane = ? AND group_name = ?"), terms, limit)
         })
@@ -156,7 +161,7 @@ impl GroupIndex for Sqlite {
             .map_or((BLOCKED_LANE + 1, Arc::default()), |after| (after.priority as i64, after.group.clone()));
         // The least text past the group's name lets SQLite seek, where it would step through that lane for a `>`.
         let from = format!("{group}\0");
-        self.read_lanes(queue, move |table, hints| {
+        self.read_lanes(queue, LANES, move |table, hints| {
             let terms = [(table.key, lane, &from)].into_iter();
             Ok(first_jobs(table, hints, &select("(lane, group_name) >= (?, ?)"), terms, limit)?.concat())
         })
@@ -180,6 +185,6 @@ impl GroupIndex for Sqlite {
     }
 
     async fn groups(&self, queue: &QueueName, now: Time) -> Result<Vec<Group>> {
-        self.read_lanes(queue, move |table, _| groups(table, now)).await
+        self.read_lanes(queue, LANES, move |table, _| groups(table, now)).await
     }
 }

@@ -9,6 +9,7 @@ use rusqlite::params;
 use super::database::Sqlite;
 use super::entries::{AFTER, MEMBER, WATCH};
 use super::error::DbResult;
+use super::hints::KeyHints;
 use super::read;
 use super::row::{COLUMNS, Row};
 use super::table::Table;
@@ -17,14 +18,19 @@ use crate::{Link, LinkIndex};
 const LINKED: &str = "links CROSS JOIN states ON key = job AND states.queue = links.queue
     WHERE links.queue = ? AND kind = ? AND target = ?";
 
-fn dependants(table: &Table<'_>, kind: i64, ids: &[JobId]) -> DbResult<Vec<JobState>> {
+fn dependants(table: &Table<'_>, hints: &KeyHints, kind: i64, ids: &[JobId]) -> DbResult<Vec<JobState>> {
     let mut select = table.db.prepare_cached(&format!("SELECT {COLUMNS} FROM {LINKED}"))?;
     let (mut found, mut keys): (Vec<JobState>, HashSet<i64>) = Default::default();
     for id in ids {
         let mut rows = select.query(params![table.key, kind, names::id_bytes(id)])?;
         while let Some(row) = rows.next()? {
             if keys.insert(row.get(0)?) {
-                found.extend(Row::decode(row, &table.name).ok().map(|row| row.state));
+                found.extend(
+                    Row::decode(row, &table.name)
+                        .ok()
+                        .inspect(|row| hints.note(row.state.id, row.key))
+                        .map(|row| row.state),
+                );
             }
         }
     }
@@ -63,7 +69,8 @@ fn member_counts(table: &Table<'_>, workflow: WorkflowId) -> DbResult<HashMap<St
 impl LinkIndex for Sqlite {
     async fn dependants(&self, queue: &QueueName, link: Link, ids: &[JobId]) -> Result<Vec<JobState>> {
         let (kind, ids) = (if link == Link::After { AFTER } else { WATCH }, ids.to_vec());
-        self.read(queue, move |table| dependants(table, kind, &ids)).await
+        let hints = self.hints.clone();
+        self.read(queue, move |table| dependants(table, &hints, kind, &ids)).await
     }
 
     async fn members(

@@ -3,7 +3,6 @@
 //! SQLite spends about as long on each column of a row as on finding the row, so what no index needs is one value, in
 //! [postcard](https://postcard.jamesmunns.com/wire-format)'s stable format.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use jobdeck_model::{
 use serde::{Deserialize, Serialize};
 
 use super::derived::Derived;
+use super::packed_details::PackedDetails;
 
 const SPARE_BYTES: usize = 10;
 
@@ -69,9 +69,8 @@ pub(super) struct Packed<'a> {
     pub(super) derived: u8,
     /// Of a derived completion.
     pub(super) result: Option<&'a str>,
-    /// The details and their marks as a JSON array, so that they can gain fields.
     #[serde(borrow)]
-    pub(super) details: Option<Cow<'a, str>>,
+    pub(super) details: Option<Box<PackedDetails<'a>>>,
 }
 
 impl<'a> Packed<'a> {
@@ -107,9 +106,7 @@ impl<'a> Packed<'a> {
             log_dropped: log.dropped,
             derived: log.derived.bits(),
             result: log.derived.result(),
-            details: (!details::is_plain(job)).then(|| {
-                serde_json::to_string(&(&job.details, details::marks(job))).unwrap_or_default().into()
-            }),
+            details: (!details::is_plain(job)).then(|| Box::new(PackedDetails::of(job))),
         }
     }
 
@@ -136,9 +133,8 @@ impl<'a> Packed<'a> {
             (self.process_count, self.pass_backs, self.progress);
         (job.worker, job.error) = (worker, self.error.map(str::to_owned));
         job.revision = log_limit::revision(self.log_length.into(), self.log_dropped.into());
-        if let Some(text) = &self.details {
-            let (fields, marks) = serde_json::from_str(text).map_err(damaged)?;
-            job.details = details::with_marks(fields, marks);
+        if let Some(details) = &self.details {
+            job.details = details.unpack(queue)?;
         }
         let derived =
             Derived::from_bits(self.derived, self.result.map(str::to_owned).map(json::stored).transpose()?);
@@ -157,6 +153,7 @@ impl<'a> Packed<'a> {
     /// attempt, and split the full page that it is on.
     pub(super) fn into_bytes(self) -> Result<Vec<u8>> {
         let spare = if self.date_started.is_none() { SPARE_BYTES } else { 0 };
+        let spare = spare + self.details.as_ref().map_or(0, |details| details.spare_bytes());
         let mut bytes: Vec<u8> =
             postcard::to_extend(&Layout::First(self), Vec::with_capacity(256)).map_err(damaged)?;
         bytes.resize(bytes.len() + spare, 0);
@@ -164,6 +161,6 @@ impl<'a> Packed<'a> {
     }
 }
 
-fn damaged(error: impl std::fmt::Display) -> Error {
+fn damaged(error: postcard::Error) -> Error {
     Error::new(ErrorKind::Store, format!("its stored state is damaged: {error}"))
 }

@@ -3,7 +3,7 @@
 CREATE TABLE queues (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE,
-    has_lanes INTEGER NOT NULL DEFAULT 0    -- whether `lanes` is kept for it
+    lanes INTEGER NOT NULL DEFAULT 0        -- 1 if `lanes` is kept for it, and 2 if that includes its groups' order
 ) STRICT;
 
 -- What an add brings. It is written once, unless the payload is edited.
@@ -99,7 +99,7 @@ END;
 CREATE TRIGGER state_removed AFTER DELETE ON states BEGIN
     UPDATE counts SET jobs = jobs - 1, early = early - (old.early IS NOT NULL) WHERE list = old.list;
     DELETE FROM jobs WHERE key = old.key;
-    UPDATE queues SET has_lanes = 0 WHERE key = old.queue AND has_lanes;
+    UPDATE queues SET lanes = 0 WHERE key = old.queue AND lanes > 0;
 END;
 
 -- The job's place in a list cannot be worked out here, so it goes to the list of unreadable rows.
@@ -107,7 +107,7 @@ CREATE TRIGGER status_set AFTER UPDATE OF status ON states WHEN old.status <> ne
     UPDATE counts SET jobs = jobs - 1, early = early - (old.early IS NOT NULL) WHERE list = old.list;
     UPDATE states SET list = list | 255, held_key = NULL, failing = NULL, early = NULL WHERE key = old.key;
     INSERT INTO counts VALUES (old.list | 255, 1, 0) ON CONFLICT DO UPDATE SET jobs = jobs + 1;
-    UPDATE queues SET has_lanes = 0 WHERE key = old.queue AND has_lanes;
+    UPDATE queues SET lanes = 0 WHERE key = old.queue AND lanes > 0;
 END;
 
 CREATE TABLE key_values (

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jobdeck_model::{ErrorKind, JobId, JobState, Json, QueueName, Result, Time, details, json, names};
 use rusqlite::{CachedStatement, Connection, OptionalExtension, params};
 
-use super::entries::{self, LaneEntry};
+use super::entries::{self, LaneEntry, NO_LANES};
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
 use super::lists;
@@ -24,7 +24,7 @@ pub(super) struct Table<'a> {
     pub(super) db: &'a Connection,
     pub(super) key: i64,
     pub(super) name: QueueName,
-    pub(super) has_lanes: Cell<bool>,
+    pub(super) lanes: Cell<i64>,
     /// The statements are held here, since the connection's cache hashes a statement's whole text for each use.
     statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
     /// For each list, by how much the writes have changed its number of jobs, and of early ones.
@@ -33,12 +33,12 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn find(db: &'a Connection, name: &QueueName) -> DbResult<Self> {
-        let mut select = db.prepare_cached("SELECT key, has_lanes FROM queues WHERE name = ?")?;
-        let (key, has_lanes): (i64, bool) = select
+        let mut select = db.prepare_cached("SELECT key, lanes FROM queues WHERE name = ?")?;
+        let (key, lanes): (i64, i64) = select
             .query_row([name.as_str()], |row| row.try_into())
             .optional()?
             .ok_or_else(|| no_queue(name))?;
-        Ok(Self { has_lanes: has_lanes.into(), ..Self::new(db, key, name.clone()) })
+        Ok(Self { lanes: lanes.into(), ..Self::new(db, key, name.clone()) })
     }
 
     pub(super) fn new(db: &'a Connection, key: i64, name: QueueName) -> Self {
@@ -46,7 +46,7 @@ impl<'a> Table<'a> {
             db,
             key,
             name,
-            has_lanes: Cell::new(false),
+            lanes: Cell::new(NO_LANES),
             statements: RefCell::default(),
             count_changes: RefCell::default(),
         }
@@ -153,7 +153,7 @@ impl<'a> Table<'a> {
 
     /// Keeps `links` and `lanes` in step with a job that is added, changed or removed.
     fn move_entries(&self, key: i64, old: Option<&JobState>, new: Option<&JobState>) -> DbResult<()> {
-        if self.has_lanes.get() {
+        if self.lanes.get() != NO_LANES {
             self.move_lanes(key, old, new)?;
         }
         if old.into_iter().chain(new).all(details::is_plain) {
@@ -184,7 +184,8 @@ impl<'a> Table<'a> {
         old: Option<&JobState>,
         new: Option<&JobState>,
     ) -> DbResult<()> {
-        let [old, new] = [old, new].map(|job| job.map(entries::lanes).unwrap_or_default());
+        let [old, new] =
+            [old, new].map(|job| job.map(|job| entries::lanes(job, self.lanes.get())).unwrap_or_default());
         for (old, new) in old.into_iter().zip(new).filter(|(old, new)| old != new) {
             for (entry, statement) in [(old, Statement::DeleteLane), (new, Statement::InsertLane)] {
                 if let Some(LaneEntry { lane, group, due, place, has_failed }) = entry {

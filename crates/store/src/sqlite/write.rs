@@ -8,6 +8,7 @@ use jobdeck_model::{
 };
 use rusqlite::{Connection, params};
 
+use super::entries::LANES;
 use super::error::DbResult;
 use super::hints::KeyHints;
 use super::row::now;
@@ -53,7 +54,7 @@ pub(super) fn insert(
     events: &mut Vec<Event>,
 ) -> DbResult<Vec<Option<JobId>>> {
     if jobs.iter().any(|job| job.details.group.is_some()) {
-        lanes::keep(table)?;
+        lanes::keep(table, LANES)?;
     }
     let now = now();
     let mut insert_one = |job: &Job| -> DbResult<Option<JobId>> {

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use jobdeck_testkit::TestStore;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::checker;
+use super::{checker, flows};
 use crate::support::*;
 
 const SHORT_RUN_KILLS: u64 = 5;
@@ -46,12 +48,15 @@ fn add_until_killed(server: &Server) -> Vec<JobId> {
     ids
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn no_kill_loses_a_job_or_gives_an_attempt_two_outcomes() {
     let (store, mut acknowledged) = (TestStore::sqlite(), Vec::new());
-    let mut survivor = Server::start(&store, CONFIG);
+    let (config, is_over) = ([CONFIG, flows::CONFIG].concat(), Arc::new(AtomicBool::new(false)));
+    let mut survivor = Server::start(&store, &config);
+    let client = Jobdeck::connect(&store.url).await.unwrap();
+    let flow_producer = tokio::spawn(flows::produce(client.clone(), is_over.clone()));
     for kill in 0..kills() {
-        let victim = Server::start(&store, CONFIG);
+        let victim = Server::start(&store, &config);
         scope(|threads| {
             let adder = threads.spawn(|| add_until_killed(&victim));
             sleep(Duration::from_millis(100 + kill * 37 % 200));
@@ -61,13 +66,20 @@ async fn no_kill_loses_a_job_or_gives_an_attempt_two_outcomes() {
         // Now and then nobody is left with the file open, so the next server recovers it from its write-ahead log.
         if kill % 3 == 2 {
             drop((victim, survivor));
-            survivor = Server::start(&store, CONFIG);
+            survivor = Server::start(&store, &config);
         }
     }
+    is_over.store(true, Ordering::SeqCst);
+    let (promised, flows, mut quiet_since) =
+        (flow_producer.await.unwrap(), client.queue("flows").await.unwrap(), None);
+    while !flows::has_drained(&flows, &mut quiet_since).await {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    flows::assert_kept(&flows, &promised, store.folder()).await;
     let counts =
         eventually(|| Some(survivor.counts()).filter(|counts| counts["completed"] == counts["total"]));
 
-    let queue = Jobdeck::connect(&store.url).await.unwrap().queue("jobs").await.unwrap();
+    let queue = client.queue("jobs").await.unwrap();
     let (stored, runs) =
         (queue.find(|_| true).await.unwrap(), fs::read_to_string(store.folder().join("runs")).unwrap());
     println!("{} jobs, {} runs, {} kills", acknowledged.len(), runs.lines().count(), kills());
