@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{Change, Edit, Fault, JobId, JobState, Json, Result, Stamp, Time, lifecycle};
+use jobdeck_store::kv::Put;
 use jobdeck_store::retry::until_answered;
 use jobdeck_store::{Applied, Batch, ClaimTerms, retry};
 
@@ -57,12 +58,14 @@ pub(crate) struct Claims {
 /// Deals the `due` jobs out in order, and starts an attempt on each that is still as it was read. The claimants share
 /// their writes.
 /// `terms` are from the queue's settings as they were last read.
+/// With a `reservation`, nothing is claimed unless that is written first.
 /// With `enough_bytes`, it stops claiming for a worker once that one's payloads come to so much.
 pub(crate) async fn claim(
     queue: &QueueContext,
     claimants: &[Claimant<'_>],
     due: &[Arc<JobState>],
     terms: &ClaimTerms,
+    mut reservation: Option<Put>,
     enough_bytes: Option<usize>,
 ) -> Result<Claims> {
     if !queue.settings().may_rescue() {
@@ -99,7 +102,9 @@ pub(crate) async fn claim(
         if claims.is_empty() {
             break Ok(());
         }
-        match write_claims(queue, claims, terms.clone()).await {
+        let is_reserving = reservation.is_some();
+        match write_claims(queue, claims, terms.clone(), reservation.take()).await {
+            Ok(claimed) if is_reserving && claimed.iter().all(Option::is_none) => break Ok(()),
             Ok(claimed) => owners.into_iter().zip(claimed).for_each(|(at, job)| won[at].extend(job)),
             Err(error) => break Err(error),
         }
@@ -121,8 +126,9 @@ async fn write_claims(
     queue: &QueueContext,
     claims: Vec<Change>,
     terms: ClaimTerms,
+    only_if: Option<Put>,
 ) -> Result<Vec<Option<Claimed>>> {
-    let batch = Arc::new(Batch { claim: Some(terms), ..queue.batch(claims) });
+    let batch = Arc::new(Batch { claim: Some(terms), only_if, ..queue.batch(claims) });
     let applied = queue.write(batch.clone()).await.inspect_err(|_| {
         tokio::spawn(pass_back_unanswered(queue.acting_as(None), batch.clone()));
     })?;

@@ -225,7 +225,15 @@ impl QueueContext {
     /// Makes a batch with a token of its own, so that it applies only once even if it is sent again after an error.
     pub(crate) fn batch(&self, changes: Vec<Change>) -> Batch {
         let (queue, log_limit) = (self.name().clone(), self.settings().log_limit());
-        Batch { queue, changes, log_limit, claim: None, claim_follows: false, token: uuid::Uuid::new_v4() }
+        Batch {
+            queue,
+            changes,
+            log_limit,
+            claim: None,
+            only_if: None,
+            claim_follows: false,
+            token: uuid::Uuid::new_v4(),
+        }
     }
 
     /// Applies a batch and counts it, with none of the consequences that [`write`](Self::write) sees to.

@@ -7,13 +7,17 @@
 //! active jobs, and replaces the entry with one that has its own claims, but only if nobody else has done so in between.
 //! Thus of two workers that see the same free slot, one starts again. A listed claim counts for as long as its guard holds.
 //! If its worker has died, another makes the same claim, and with it takes the same slot.
+//!
+//! For as long as the entry is a worker's own, nobody else has claimed anything. So that worker need not read again: it
+//! keeps its picture of the slots, and frees them as the feed shows their attempts ending.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{JobId, JobState, Result, Time, time};
+use jobdeck_model::{Event, JobId, JobState, Result, Status, Time, time};
 use jobdeck_store::Keyspace;
+use jobdeck_store::kv::Put;
 use serde::{Deserialize, Serialize};
 
 use crate::context::QueueContext;
@@ -25,7 +29,7 @@ const LATEST_CLAIMS: Keyspace<LatestClaims> = Keyspace::new("slots/");
 const OVERDUE_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct LatestClaims {
+struct LatestClaims {
     claims: Vec<Listed>,
     /// Makes each entry differ from every earlier one.
     token: JobId,
@@ -36,63 +40,93 @@ pub(super) struct LatestClaims {
 struct Listed(JobId, u64, i64);
 
 /// Who has the queue's slots.
+#[derive(Default)]
 pub(super) struct Slots {
     entry: Option<LatestClaims>,
+    /// Other workers' claims.
     on_their_way: Vec<Listed>,
     /// The jobs of those claims that are overdue.
     pub(super) overdue: Vec<Arc<JobState>>,
-    holders: HashMap<Arc<str>, Vec<JobId>>,
-    pub(super) taken: usize,
+    /// The jobs that have slots, as they were when they were counted.
+    holders: HashMap<JobId, Arc<JobState>>,
+    by_group: HashMap<String, Vec<JobId>>,
 }
 
 impl Slots {
-    /// `own` is the entry that the caller wrote last, if all its claims have been answered. That saves two reads, and if
-    /// it is out of date, [`reserve`](Self::reserve) fails.
-    pub(super) async fn read(queue: &QueueContext, own: Option<LatestClaims>) -> Result<Self> {
+    pub(super) async fn read(queue: &QueueContext) -> Result<Self> {
         let mut slots = Self {
-            entry: own,
-            on_their_way: Vec::new(),
-            overdue: Vec::new(),
-            holders: HashMap::new(),
-            taken: 0,
+            entry: LATEST_CLAIMS.of(queue.store().kv()).get(queue.name().as_str()).await?,
+            ..Self::default()
         };
-        if slots.entry.is_none() {
-            slots.entry = LATEST_CLAIMS.of(queue.store().kv()).get(queue.name().as_str()).await?;
-            let listed: HashMap<JobId, Listed> =
-                slots.entry.iter().flat_map(|entry| &entry.claims).map(|claim| (claim.0, *claim)).collect();
-            let overdue_if_before = time::before(queue.store().now(), OVERDUE_AFTER).timestamp_millis();
-            for job in queue.store().states(queue.name(), &Vec::from_iter(listed.keys().copied())).await? {
-                let Some(claim) =
-                    listed.get(&job.id).filter(|claim| job.status.is_pending() && job.revision == claim.1)
-                else {
-                    continue;
-                };
+        let listed: HashMap<JobId, Listed> =
+            slots.entry.iter().flat_map(|entry| &entry.claims).map(|claim| (claim.0, *claim)).collect();
+        let overdue_if_before = time::before(queue.store().now(), OVERDUE_AFTER).timestamp_millis();
+        for job in queue
+            .store()
+            .states(queue.name(), &Vec::from_iter(listed.keys().copied()))
+            .await?
+            .into_iter()
+            .map(Arc::new)
+        {
+            if let Some(claim) =
+                listed.get(&job.id).filter(|claim| job.status.is_pending() && job.revision == claim.1)
+            {
                 slots.take(&job);
                 slots.on_their_way.push(*claim);
-                slots.overdue.extend((claim.2 <= overdue_if_before).then(|| Arc::new(job)));
+                slots.overdue.extend((claim.2 <= overdue_if_before).then_some(job));
             }
         }
         // The active jobs are read last, so a claim that arrives meanwhile is in one list or both.
-        Reader { queue }.active_jobs().await?.iter().for_each(|job| slots.take(job));
+        Reader { queue }.active_jobs().await?.into_iter().for_each(|job| slots.take(&Arc::new(job.state)));
         Ok(slots)
     }
 
-    pub(super) fn take(&mut self, job: &JobState) {
-        if !self.is_on_its_way(job.id) {
-            self.taken += 1;
-            job.details
-                .group
-                .iter()
-                .for_each(|group| self.holders.entry(group.as_str().into()).or_default().push(job.id));
-        }
-    }
-
-    pub(super) fn is_on_its_way(&self, job: JobId) -> bool {
-        self.on_their_way.iter().any(|claim| claim.0 == job)
+    pub(super) fn taken(&self) -> usize {
+        self.holders.len()
     }
 
     pub(super) fn holders(&self, group: &str) -> &[JobId] {
-        self.holders.get(group).map_or(&[], Vec::as_slice)
+        self.by_group.get(group).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn take(&mut self, job: &Arc<JobState>) {
+        self.free(job.id);
+        self.holders.insert(job.id, job.clone());
+        job.details
+            .group
+            .iter()
+            .for_each(|group| self.by_group.entry(group.clone()).or_default().push(job.id));
+    }
+
+    fn free(&mut self, id: JobId) {
+        if let Some(job) = self.holders.remove(&id)
+            && let Some(group) = &job.details.group
+            && let Some(others) = self.by_group.get_mut(group)
+        {
+            others.retain(|other| *other != id);
+            if others.is_empty() {
+                self.by_group.remove(group);
+            }
+        }
+    }
+
+    /// Follows the feed. False if the slots must be read again.
+    pub(super) fn notice(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Job(_, job) if job.status == Status::Active => self.holders.contains_key(&job.id),
+            Event::Job(_, job) => {
+                // The feed may be behind, and show the job as it was before its claim.
+                let is_later = |held: &Arc<JobState>| {
+                    (held.date_created, held.revision) < (job.date_created, job.revision)
+                };
+                if self.holders.get(&job.id).is_some_and(is_later) {
+                    self.free(job.id);
+                }
+                true
+            }
+            Event::Removed(id) => !self.holders.contains_key(id),
+            _ => true,
+        }
     }
 
     /// When to look again if nothing else happens, because a claim will then be overdue.
@@ -100,20 +134,25 @@ impl Slots {
         (!self.on_their_way.is_empty()).then(|| time::after(now, OVERDUE_AFTER))
     }
 
-    /// Lists claims of these jobs. `None` if another worker has listed any since the slots were read. Otherwise it gives
-    /// the entry to pass to the next [`read`](Self::read), if there is one that has only these claims.
-    pub(super) async fn reserve(
-        self,
-        queue: &QueueContext,
-        jobs: &[Arc<JobState>],
-    ) -> Result<Option<Option<LatestClaims>>> {
-        let (now, mut claims) = (queue.store().now().timestamp_millis(), self.on_their_way);
+    /// The write that lists claims of these jobs. It fails if another worker has listed any since the slots were read.
+    pub(super) fn reservation(&mut self, queue: &QueueContext, jobs: &[Arc<JobState>]) -> Result<Put> {
+        let (now, mut claims) = (queue.store().now().timestamp_millis(), self.on_their_way.clone());
         claims.retain(|claim| jobs.iter().all(|job| job.id != claim.0));
-        let are_all_own = claims.is_empty();
         claims.extend(jobs.iter().map(|job| Listed(job.id, job.revision, now)));
-        let new = LatestClaims { token: JobId::random(), claims };
-        let change = (queue.name().to_string(), self.entry, Some(new.clone()));
-        let is_written = LATEST_CLAIMS.of(queue.store().kv()).replace_all(vec![change]).await? == [true];
-        Ok(is_written.then(|| are_all_own.then_some(new)))
+        let old = self.entry.replace(LatestClaims { claims, token: JobId::random() });
+        LATEST_CLAIMS.of(queue.store().kv()).replacement(
+            queue.name().as_str(),
+            old.as_ref(),
+            self.entry.as_ref(),
+        )
+    }
+
+    /// The slots after a round whose claims have all been answered, if they can be kept for the next.
+    pub(super) fn after_claiming<'a>(mut self, won: impl Iterator<Item = &'a Arc<JobState>>) -> Option<Self> {
+        let picked: Vec<JobId> =
+            self.holders.values().filter(|job| job.status != Status::Active).map(|job| job.id).collect();
+        picked.into_iter().for_each(|id| self.free(id));
+        won.for_each(|job| self.take(job));
+        self.on_their_way.is_empty().then_some(self)
     }
 }

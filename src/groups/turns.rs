@@ -13,7 +13,7 @@ use jobdeck_model::{
 use jobdeck_store::{ClaimTerms, Events, Lane};
 
 use super::rotation::{Pick, Rotation};
-use super::slots::{LatestClaims, Slots};
+use super::slots::Slots;
 use crate::claim::{self, Claimant, Claims};
 use crate::context::QueueContext;
 use crate::rate_limiter::Allowance;
@@ -46,7 +46,8 @@ pub(crate) struct Turns {
     rotation: Rotation,
     walk: Option<Walk>,
     rules_version: Option<u64>,
-    own_claims: Option<LatestClaims>,
+    /// As the last round left them, unless they must be read again.
+    slots: Option<Slots>,
     /// Set while the queue has all the active jobs that it may, with any time at which to look again.
     full_until: Option<Option<Time>>,
     limited_until: Option<Time>,
@@ -60,7 +61,7 @@ impl Turns {
             rotation: Rotation::default(),
             walk: Walk::FROM_THE_START,
             rules_version: None,
-            own_claims: None,
+            slots: None,
             full_until: None,
             limited_until: None,
             next_rescan: None,
@@ -79,6 +80,7 @@ impl Turns {
     pub(crate) fn catch_up(&mut self) {
         while let Some(event) = self.events.try_next() {
             self.full_until.take_if(|_| Self::is_news(&event));
+            self.slots.take_if(|slots| !slots.notice(&event));
             if matches!(event, Event::Resync) { self.start_afresh() } else { self.rotation.notice(&event) }
         }
     }
@@ -96,8 +98,7 @@ impl Turns {
     /// Forgets all but the lanes' turns.
     fn start_afresh(&mut self) {
         self.rotation.distrust_all();
-        (self.walk, self.own_claims, self.full_until, self.next_rescan) =
-            (Walk::FROM_THE_START, None, None, None);
+        (self.walk, self.slots, self.full_until, self.next_rescan) = (Walk::FROM_THE_START, None, None, None);
     }
 
     fn has_candidates(&self) -> bool {
@@ -154,9 +155,9 @@ impl Turns {
     ) -> Result<Claims> {
         let (rules, wanted) =
             (&settings.groups, claimants.iter().map(|claimant| claimant.count).sum::<usize>());
-        let mut slots: Option<Slots> = None;
-        if rules.slots().is_some() || rules.max_active.is_some() {
-            slots = Some(Slots::read(queue, self.own_claims.clone()).await?);
+        let mut slots = self.slots.take();
+        if slots.is_none() && (rules.slots().is_some() || rules.max_active.is_some()) {
+            slots = Some(Slots::read(queue).await?);
         }
         let mut picks = self.pick(queue, rules, wanted.min(MOST_PER_ROUND), &mut slots).await?;
         if rules.is_ordered {
@@ -164,25 +165,14 @@ impl Turns {
         }
         let (mut picks, allowances) = self.within_rate_limits(queue, rules, picks).await?;
         if picks.is_empty() {
+            self.slots = slots.and_then(|slots| slots.after_claiming(std::iter::empty()));
             return Ok(Claims::default());
         }
 
         let (jobs, terms): (Vec<Arc<JobState>>, _) =
             (picks.iter().map(|pick| pick.job.clone()).collect(), ClaimTerms::of(settings));
-        let reserved = match slots {
-            Some(slots) => slots.reserve(queue, &jobs).await,
-            None => Ok(Some(None)),
-        };
-        self.own_claims = None;
-        let claims = match reserved {
-            Ok(Some(own)) => {
-                claim::claim(queue, claimants, &jobs, &terms, enough_bytes).await.inspect(|claims| {
-                    // After an error, a claim may still be on its way.
-                    self.own_claims = own.filter(|_| !claims.was_cut_short);
-                })
-            }
-            lost => lost.map(|_| Claims::default()),
-        };
+        let reservation = slots.as_mut().map(|slots| slots.reservation(queue, &jobs)).transpose()?;
+        let claims = claim::claim(queue, claimants, &jobs, &terms, reservation, enough_bytes).await;
         let won: HashSet<JobId> =
             claims.iter().flat_map(|claims| claims.won.iter().flatten()).map(|job| job.state.id).collect();
         let mut started: HashMap<&str, usize> = HashMap::new();
@@ -194,14 +184,19 @@ impl Turns {
             allowance.return_unused(queue, started.get(&*group).copied().unwrap_or(0)).await;
         }
 
-        let mut claims = claims?;
-        // If every claim failed, a pause or a limit may be new, and then the lanes have not had their turns.
-        if won.is_empty()
-            && claims.tried > 0
-            && queue.read_settings().await.is_ok_and(|now| ClaimTerms::of(&now) != terms)
-        {
-            claims = Claims::default();
+        let claims = claims?;
+        if won.is_empty() && claims.tried > 0 {
+            // Another worker may have reserved slots first, or a pause or a limit may be new. No lane has had its turn.
+            queue.read_settings().await?;
+            let lanes: Vec<Lane> = picks.iter().map(|pick| pick.lane.clone()).collect();
+            picks.into_iter().rev().for_each(|pick| self.rotation.put_back(pick));
+            lanes.iter().for_each(|lane| self.rotation.distrust(lane));
+            return Ok(Claims::default());
         }
+        // After an error, a claim may still be on its way.
+        let slots = slots.filter(|_| !won.is_empty() && !claims.was_cut_short);
+        self.slots =
+            slots.and_then(|slots| slots.after_claiming(claims.won.iter().flatten().map(|job| &job.state)));
         picks.split_off(claims.tried).into_iter().rev().for_each(|pick| self.rotation.put_back(pick));
         for lost in picks.iter().filter(|pick| !won.contains(&pick.job.id)) {
             self.rotation.wake_behind(lost.job.id);
@@ -230,7 +225,10 @@ impl Turns {
         let mut picked: HashSet<JobId> = picks.iter().map(|pick| pick.job.id).collect();
         let look_again_at = slots.as_ref().and_then(|slots| slots.look_again_at(now));
         while picks.len() < wanted {
-            if slots.as_ref().zip(rules.max_active).is_some_and(|(slots, most)| slots.taken >= most as usize)
+            if slots
+                .as_ref()
+                .zip(rules.max_active)
+                .is_some_and(|(slots, most)| slots.taken() >= most as usize)
             {
                 self.full_until = picks.is_empty().then_some(look_again_at);
                 break;

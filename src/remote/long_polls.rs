@@ -134,9 +134,15 @@ async fn claim_due(queue: &QueueContext, turns: &mut Option<Turns>, polls: &[Lon
     if due.is_empty() {
         return Ok(Round { again_at: next_due, ..Round::default() });
     }
-    let claims =
-        claim::claim(queue, &claimants(due.len()), &due, &ClaimTerms::of(&settings), Some(ENOUGH_BYTES))
-            .await?;
+    let claims = claim::claim(
+        queue,
+        &claimants(due.len()),
+        &due,
+        &ClaimTerms::of(&settings),
+        None,
+        Some(ENOUGH_BYTES),
+    )
+    .await?;
     let is_all_taken = claims.won.iter().map(Vec::len).sum::<usize>() == due.len() && due.len() < wanted;
     let has_more = !is_all_taken && claims.limited_until.is_none();
     Ok(Round { won: claims.won, has_more, again_at: claims.limited_until.or(next_due) })

@@ -319,7 +319,7 @@ impl MainLoop {
         self.slots.set_wanted(!self.fetcher.is_exhausted());
         let terms = ClaimTerms::of(settings);
         let reading = self.fetcher.read_ahead(due.len());
-        let mut claims = claim::claim(&self.worker.queue, &claimants, &due, &terms, None).await?;
+        let mut claims = claim::claim(&self.worker.queue, &claimants, &due, &terms, None, None).await?;
         let claimed: Vec<Claimed> = claims.won.pop().unwrap_or_default();
         let (won, tried) = (claimed.len(), claims.tried);
         claimed.into_iter().for_each(|claimed| self.execute(claimed));

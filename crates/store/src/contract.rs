@@ -140,6 +140,8 @@ pub struct Batch {
     pub changes: Vec<Change>,
     pub log_limit: usize,
     pub claim: Option<ClaimTerms>,
+    /// A write to the key-value store that is made first. If its entry is not as expected, no change applies.
+    pub only_if: Option<kv::Put>,
     /// Whether these changes free slots that a claim is about to fill. A store that
     /// [keeps the order of writes](Store::keeps_write_order) may wait a moment for it, so that the two share a commit.
     pub claim_follows: bool,

@@ -57,7 +57,7 @@ pub struct Entry {
 }
 
 /// A write of one entry.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Put {
     pub key: String,
     /// `None` removes the entry.
@@ -65,7 +65,7 @@ pub struct Put {
     pub expected: Expected,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Expected {
     Anything,
     /// The entry as it was read, or `None` if there was none.
@@ -217,13 +217,16 @@ impl<T: Serialize + DeserializeOwned> Values<'_, T> {
     /// For each name, old value and new value, this replaces the value if it is still the old one, and says whether it
     /// did. They go in one write, and each is atomic by itself. Values are compared as their text.
     pub async fn replace_all(&self, changes: Vec<(String, Option<T>, Option<T>)>) -> Result<Vec<bool>> {
-        let put = |(name, old, new): (String, Option<T>, Option<T>)| {
-            let key = self.key(&name);
-            let old = old.as_ref().map(encode).transpose()?.map(|body| Entry { key: key.clone(), body });
-            Ok(Put { key, body: new.as_ref().map(encode).transpose()?, expected: Expected::Unchanged(old) })
-        };
-        let puts: Vec<Put> = changes.into_iter().map(put).collect::<Result<_>>()?;
+        let puts = changes.iter().map(|(name, old, new)| self.replacement(name, old.as_ref(), new.as_ref()));
+        let puts: Vec<Put> = puts.collect::<Result<_>>()?;
         self.store.put_all(puts).await
+    }
+
+    /// One such write, for the caller to make.
+    pub fn replacement(&self, name: &str, old: Option<&T>, new: Option<&T>) -> Result<Put> {
+        let key = self.key(name);
+        let old = old.map(encode).transpose()?.map(|body| Entry { key: key.clone(), body });
+        Ok(Put { key, body: new.map(encode).transpose()?, expected: Expected::Unchanged(old) })
     }
 
     /// Creates or replaces a value, whatever was there.

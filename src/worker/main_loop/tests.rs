@@ -79,7 +79,7 @@ async fn a_job_that_another_worker_got_first_is_passed_over() {
     queue.set_concurrency(Some(1)).await.unwrap();
     main_loop.turn().await.unwrap();
     let rival = Claimant { worker: &"rival".into(), count: 1 };
-    claim::claim(&queue.context, &[rival], &[Arc::new(jobs[1].clone())], &ClaimTerms::default(), None)
+    claim::claim(&queue.context, &[rival], &[Arc::new(jobs[1].clone())], &ClaimTerms::default(), None, None)
         .await
         .unwrap();
     queue.set_concurrency(None).await.unwrap();

@@ -56,6 +56,7 @@ impl Fixture {
             changes,
             log_limit: self.log_limit,
             claim,
+            only_if: None,
             claim_follows: false,
             token,
         })

@@ -6,7 +6,11 @@ use jobdeck_testkit::{TestStore, on_both_stores};
 use super::fixture::{Fixture, at, job, stamp};
 use crate::{Lane, Link};
 
-on_both_stores!(jobs_are_found_by_their_links, pending_jobs_are_found_by_their_lanes);
+on_both_stores!(
+    jobs_are_found_by_their_links,
+    pending_jobs_are_found_by_their_lanes,
+    a_batch_can_depend_on_a_write_of_an_entry
+);
 
 fn ids(jobs: &[JobState]) -> Vec<JobId> {
     jobs.iter().map(|job| job.id).collect()
@@ -84,4 +88,16 @@ async fn pending_jobs_are_found_by_their_lanes(place: TestStore) {
         .iter()
         .map(|group| (group.counts.ready, group.counts.scheduled, group.counts.active, group.oldest_due));
     assert_eq!(Vec::from_iter(counted), [(1, 0, 1, Some(at(4))), (2, 1, 0, Some(at(2)))]);
+}
+
+async fn a_batch_can_depend_on_a_write_of_an_entry(place: TestStore) {
+    let f = Fixture::open(&place).await;
+    let (job, entries) = (f.add(job(), 0).await, crate::Keyspace::<u8>::new("test/").of(f.store.kv()));
+    for (old, applies) in [(Some(&1), false), (None, true)] {
+        let mut batch = f.batch(vec![lifecycle::claim(&job, &stamp(1)).unwrap()], None);
+        Arc::get_mut(&mut batch).unwrap().only_if =
+            Some(entries.replacement("entry", old, Some(&2)).unwrap());
+        assert_eq!(f.store.apply(batch).await.unwrap()[0].is_some(), applies);
+        assert_eq!(entries.get("entry").await.unwrap(), applies.then_some(2));
+    }
 }

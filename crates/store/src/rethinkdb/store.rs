@@ -236,6 +236,11 @@ impl Store for RethinkDb {
     }
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        if let Some(put) = &batch.only_if
+            && self.kv().put_all(vec![put.clone()]).await? != [true]
+        {
+            return Ok(vec![None; batch.changes.len()]);
+        }
         let ids = batch.changes.iter().map(|change| change.id).collect();
         let followed = self.followed(&batch.queue);
         let write = write::apply(&self.pool, &batch, &followed.echoes);

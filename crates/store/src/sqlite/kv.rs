@@ -36,7 +36,7 @@ pub(super) fn mark_created(db: &Connection, queue: &QueueName) -> DbResult<()> {
     set(db, &QUEUE_SETTINGS.key(queue), Some(&serde_json::to_string(&settings)?))
 }
 
-fn put(db: &Connection, put: &Put) -> DbResult<bool> {
+pub(super) fn put(db: &Connection, put: &Put) -> DbResult<bool> {
     let is_expected = put.expected.is_met_by(get(db, &put.key)?.as_deref());
     if is_expected {
         set(db, &put.key, put.body.as_deref())?;

@@ -95,6 +95,11 @@ pub(super) fn apply(
     {
         return Ok(vec![None; batch.changes.len()]);
     }
+    if let Some(put) = &batch.only_if
+        && !kv::put(table.db, put)?
+    {
+        return Ok(vec![None; batch.changes.len()]);
+    }
     let now = now();
     batch.changes.iter().map(|change| apply_one(table, hints, batch, change, now, events)).collect()
 }
