@@ -14,9 +14,14 @@ use crate::{JobId, JobState, Priority, StatusFilter, Time, job};
 
 /// The search that lists an error group's jobs.
 pub fn for_cause(cause: &str) -> String {
+    term("cause", cause)
+}
+
+/// A term whose value is any text, such as a group's name.
+pub fn term(key: &str, value: &str) -> String {
     format!(
-        "cause:\"{}\"",
-        cause.replace('\\', "\\\\").replace('"', "\\\"").replace('“', "\\“").replace('”', "\\”")
+        "{key}:\"{}\"",
+        value.replace('\\', "\\\\").replace('"', "\\\"").replace('“', "\\“").replace('”', "\\”")
     )
 }
 
@@ -44,6 +49,13 @@ enum Test {
     /// An error group's cause. It must match exactly, so it keeps its case.
     Cause(String),
     Worker(String),
+    /// These three match the whole text, so that a bulk operation on `acme` spares `acme-2`.
+    Tag(String),
+    Group(String),
+    /// A unique key, an idempotency key, or a key in a workflow.
+    Key(String),
+    /// The start of a workflow's id, or a part of its name.
+    Workflow(String),
     Status(Vec<StatusFilter>),
     Priority(Vec<Priority>),
     Failing,
@@ -122,6 +134,8 @@ impl Test {
     fn holds(&self, job: &JobState, payload: Option<&str>, now: Time) -> Option<bool> {
         let has =
             |text: Option<&str>, part: &str| text.is_some_and(|text| text.to_lowercase().contains(part));
+        let is = |text: &String, wanted: &str| text.to_lowercase() == wanted;
+        let workflow = job.details.workflow.as_ref();
         Some(match self {
             Self::Anywhere(part) => {
                 [Some(job.id.to_string().as_str()), Some(&job.name), job.error.as_deref()]
@@ -134,6 +148,14 @@ impl Test {
             Self::Error(part) => has(job.error.as_deref(), part),
             Self::Cause(wanted) => job::standing_error(job).is_some_and(|error| cause(error) == *wanted),
             Self::Worker(part) => has(job.worker.as_deref(), part),
+            Self::Tag(wanted) => job.details.tags.iter().any(|tag| is(tag, wanted)),
+            Self::Group(wanted) => job.details.group.iter().any(|group| is(group, wanted)),
+            Self::Key(wanted) => (job.unique_key.iter().chain(&job.details.idempotency_key))
+                .chain(workflow.map(|workflow| &workflow.key))
+                .any(|key| is(key, wanted)),
+            Self::Workflow(text) => workflow.is_some_and(|workflow| {
+                workflow.id.to_string().starts_with(text) || has(Some(&workflow.name), text)
+            }),
             Self::Status(lists) => lists.iter().any(|list| job.is_under(*list, now)),
             Self::Priority(priorities) => priorities.contains(&job.priority),
             Self::Failing => job::standing_error(job).is_some(),

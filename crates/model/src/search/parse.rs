@@ -10,9 +10,9 @@ use super::{DateField, Search, Term, Test};
 use crate::text::quoted;
 use crate::{Error, ErrorKind, Result, Status, StatusFilter, Time, input, limits, text, time};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 18] = [
     "status", "priority", "name", "id", "error", "cause", "payload", "attempts", "created", "started",
-    "finished", "due", "worker", "is",
+    "finished", "due", "worker", "is", "tag", "group", "key", "workflow",
 ];
 
 impl Search {
@@ -130,6 +130,10 @@ fn test(key: &str, value: &str, has_quotes: bool, now: Time) -> Result<Test> {
         "error" => Test::Error(lower),
         "cause" => Test::Cause(value.to_owned()),
         "worker" => Test::Worker(lower),
+        "tag" => Test::Tag(lower),
+        "group" => Test::Group(lower),
+        "key" => Test::Key(lower),
+        "workflow" => Test::Workflow(lower),
         "payload" => Test::PayloadText(lower),
         "status" => Test::Status(apart(items().map(status).collect::<Result<_>>()?)),
         "priority" => Test::Priority(items().map(str::parse).collect::<Result<_>>()?),
