@@ -86,7 +86,8 @@ impl Reader<'_> {
         Ok(rows)
     }
 
-    pub(crate) async fn active_jobs(&self) -> Result<Vec<JobSummary>> {
+    /// The jobs that workers hold.
+    pub async fn active_jobs(&self) -> Result<Vec<JobSummary>> {
         let (mut active, mut span) = (Vec::new(), Span::whole(Some(Status::Active)));
         while let Some(page) = self.next_page(&mut span).await? {
             let is_last = page.len() < limits::PAGE_ROWS;

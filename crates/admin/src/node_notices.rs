@@ -29,6 +29,8 @@ pub(crate) async fn about(queue: &QueueContext, job: &JobState, is_unattended: b
     let Some(node) = library(queue) else { return Ok(NodeNotices::default()) };
     let mut notices =
         NodeNotices { overwritten_cancel: node.overwritten_cancel(job).await?, ..NodeNotices::default() };
+    notices.ignores_group =
+        job.details.group.is_some() && !job.status.is_finished() && last_seen(queue).await?.is_some();
     if is_unattended {
         (notices.last_seen, notices.is_busy) = (last_seen(queue).await?, node.is_busy().await?);
         notices.blocker = node.blocker().await?.filter(|_| !notices.is_busy);

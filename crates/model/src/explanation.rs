@@ -1,8 +1,11 @@
 //! Why a job is where it is, in one sentence.
 
+mod obstacles;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use self::obstacles::{Hold, Obstacle, Obstacles};
 use crate::words::{counted, relative};
 use crate::{JobState, NodeNotices, Pause, RateLimit, Status, job, summary, words};
 
@@ -22,11 +25,19 @@ pub struct Circumstances {
     /// Attempts that ended each second, lately.
     pub rate: Option<f64>,
     pub node: NodeNotices,
+    /// Whether the queue has groups. Then `ahead` counts only the job's own, up to
+    /// [`MOST_AHEAD_IN_GROUP`](Self::MOST_AHEAD_IN_GROUP).
+    pub takes_turns: bool,
+    pub hold: Option<Hold>,
+    /// The jobs that it waits for, or that its `hold` is due to.
+    pub obstacles: Obstacles,
 }
 
 impl Circumstances {
     /// The count of jobs ahead stops here, because counting further would cost too much.
     pub const MOST_AHEAD: u64 = 50_000;
+    /// Those are read one by one.
+    pub const MOST_AHEAD_IN_GROUP: u64 = 500;
 }
 
 /// The kind of an explanation.
@@ -48,6 +59,14 @@ pub enum Reason {
     Running,
     /// It completed, gave up or was cancelled.
     Finished,
+    /// It waits for other jobs.
+    Blocked,
+    /// It is due, and its group has no free slot, or is ordered and has an earlier job.
+    GroupFull,
+    /// It is due, and its group has used up its rate limit.
+    GroupLimited,
+    /// It is due, and its group is paused.
+    GroupPaused,
 }
 
 /// Why a job is where it is.
@@ -79,11 +98,18 @@ fn sentence(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> (Reas
     match job.status {
         Status::Active => (Reason::Running, format!("Try {tries} started {}.", when(job.date_started))),
         Status::Completed => (Reason::Finished, format!("It completed {finished}.")),
+        Status::Blocked => (Reason::Blocked, obstacles::blocked(job, &around.obstacles)),
+        Status::Cancelled if let Some(cause) = &job.details.cancelled_by => {
+            (Reason::Finished, obstacles::cancelled_by(cause, &around.obstacles, &finished))
+        }
         Status::Cancelled => {
             (Reason::Finished, format!("It was cancelled {finished}, and runs again only if you retry it."))
         }
+        Status::Terminated if job.retry_count < job.retry_max => {
+            (Reason::Finished, format!("It gave up {finished}, without using its retries{error}"))
+        }
         Status::Terminated => (Reason::Finished, format!("It gave up {finished}, with no retry left{error}")),
-        _ if job.is_due(now) => held_up(around, now),
+        _ if job.is_due(now) => held_up(job, around, now),
         Status::Failed => (Reason::Backoff, format!("It tries again {due}, after try {tries} failed{error}")),
         _ if job::standing_error(job).is_some() => {
             (Reason::Scheduled, format!("It repeats {due}, though its last run failed{error}"))
@@ -93,12 +119,15 @@ fn sentence(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> (Reas
 }
 
 /// Explains why a job that is due has not started.
-fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
+fn held_up(job: &JobState, around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
     if let Some(pause) = around.pause.as_ref().filter(|pause| summary::is_in_force(pause, now)) {
         return (
             Reason::Paused,
             format!("It is due, but the queue is not running. {}", words::pause(pause, now)),
         );
+    }
+    if let Some(hold) = around.hold {
+        return obstacles::held(job, hold, &around.obstacles, now);
     }
     if around.slots == 0 && !around.node.is_at_work(now) {
         let message = around
@@ -106,6 +135,17 @@ fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
             .no_worker(now)
             .unwrap_or_else(|| "It is due, but nothing is working this queue.".to_owned());
         return (Reason::NoWorker, message);
+    }
+    let limit =
+        around.rate_limit.map(|limit| format!("; the queue starts at most {limit}")).unwrap_or_default();
+    if around.takes_turns {
+        let within = if job.details.group.is_some() { "in its group" } else { "among those with no group" };
+        let over = if around.ahead >= Circumstances::MOST_AHEAD_IN_GROUP { "over " } else { "" };
+        let place = match around.ahead {
+            0 => "It is next".to_owned(),
+            ahead => format!("It has {over}{} ahead of it", counted(ahead, "job")),
+        };
+        return (Reason::Queued, format!("{place} {within}, and groups of one priority take turns{limit}."));
     }
     let is_capped = around.ahead >= Circumstances::MOST_AHEAD;
     let place = match around.ahead {
@@ -124,7 +164,5 @@ fn held_up(around: &Circumstances, now: DateTime<Utc>) -> (Reason, String) {
         }
         None => String::new(),
     };
-    let limit =
-        around.rate_limit.map(|limit| format!("; the queue starts at most {limit}")).unwrap_or_default();
     (Reason::Queued, format!("{place}{outlook}{limit}."))
 }

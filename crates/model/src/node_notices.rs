@@ -12,6 +12,9 @@ use crate::{Counts, JobState, Time};
 /// A Node worker that took a job this recently is taken to be at work.
 const NODE_AT_WORK: TimeDelta = TimeDelta::seconds(30);
 
+pub const KNOWS_NO_GROUPS: &str = "Node workers have been seen in this queue, and they know no groups: they take \
+    jobs whatever a group's turn, limit, order or pause.";
+
 /// A worker of rethinkdb-job-queue. It has no heartbeat, and shows only by the jobs that it takes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +35,8 @@ pub struct NodeNotices {
     pub blocker: Option<JobState>,
     /// When the job in question was cancelled, if a Node worker has undone that since.
     pub overwritten_cancel: Option<Time>,
+    /// Whether the job in question has a group, in a queue where Node workers have been seen.
+    pub ignores_group: bool,
 }
 
 impl NodeNotices {
@@ -76,6 +81,6 @@ impl NodeNotices {
                 relative(cancelled, now)
             )
         });
-        blocking.into_iter().chain(overwritten)
+        blocking.into_iter().chain(overwritten).chain(self.ignores_group.then(|| KNOWS_NO_GROUPS.to_owned()))
     }
 }
