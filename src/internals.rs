@@ -1,7 +1,9 @@
 //! What Jobdeck's own `admin` crate and binary need beyond the library's API. It is behind the feature `internals`, and
 //! may change in any release.
 
-use jobdeck_model::{GroupRules, Result, Time, WorkerInfo};
+use std::time::Duration;
+
+use jobdeck_model::{GroupRules, NewJob, QueueName, Result, Time, WorkerInfo, new_job};
 pub use jobdeck_store::background::{every, keep_alive};
 
 pub use crate::audit::{ENTRIES as AUDIT_ENTRIES, name_at as audit_name_at};
@@ -11,8 +13,8 @@ pub use crate::connection::Connection;
 pub use crate::context::QueueContext;
 pub use crate::cursor::Cursor;
 pub use crate::dependencies::{inputs, standings};
-use crate::heartbeats;
 pub use crate::heartbeats::check_writes;
+use crate::producer::Added;
 pub use crate::producer::Producer;
 use crate::queue::Queue;
 pub use crate::reader::Reader;
@@ -21,10 +23,19 @@ pub use crate::scan::Scan;
 pub use crate::schedules::{Calendar, Schedules};
 pub use crate::stats::{step_name, steps as history_steps};
 pub use crate::unique_keys::UniqueKeys;
+use crate::{heartbeats, waiting};
 
 /// Every worker, also those whose heartbeat has lapsed lately.
 pub async fn all_workers(client: &Jobdeck) -> Result<Vec<WorkerInfo>> {
     client.all_workers().await
+}
+
+/// The first half of [`Queue::add_and_wait`], for a caller that needs the job's id before its wait ends. The queue is
+/// created only if the job is valid.
+pub async fn add_to_await(client: &Jobdeck, queue: &QueueName, job: NewJob, wait: Duration) -> Result<Added> {
+    waiting::check(wait)?;
+    new_job::check(&job, |payload| client.connection.store.check(payload))?;
+    client.queue(queue).await?.add_to_await(job, wait).await
 }
 
 /// The queues that this process has open, and that pass the test.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use jobdeck_model::{Error, JobSummary, ListQuery, Page, Result, Search, StatusFilter, limits, list, text};
+use jobdeck_model::{Error, JobSummary, ListQuery, Page, Result, Search, StatusFilter, list, text};
 use jobdeck_store::Span;
 
 use crate::context::QueueContext;
@@ -29,9 +29,7 @@ impl Lister<'_> {
     /// One page of jobs. Without a search, it costs the same at any depth.
     pub(crate) async fn page(&self, query: &ListQuery) -> Result<Page> {
         let (filter, search, after, limit) = list::terms(query);
-        if !(1..=limits::PAGE_ROWS).contains(&limit) {
-            return Err(Error::invalid(format!("must be from 1 to {}", limits::PAGE_ROWS)).within("limit"));
-        }
+        list::check_limit(limit)?;
         let now = self.queue.store().now();
         let search = Search::parse(search, now)?;
         let Some(span) = Span::of(filter, now) else {

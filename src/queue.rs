@@ -113,10 +113,14 @@ impl Queue {
 
     /// Adds a job and [waits](Self::wait) for it. If the queue keeps no finished jobs, this alone is sure to see the end.
     pub async fn add_and_wait(&self, job: NewJob, wait: Duration) -> Result<Added> {
-        waiting::check(wait)?;
-        let held = waiting::hold_for(&self.context, wait).into_iter().fold(job, new_job::kept_for);
-        let added = self.add(held).await?;
+        let added = self.add_to_await(job, wait).await?;
         Ok(Added { job: self.wait(added.id, wait).await?, ..added })
+    }
+
+    /// Adds a job that retention leaves alone for as long as a wait for it may take.
+    pub(crate) async fn add_to_await(&self, job: NewJob, wait: Duration) -> Result<Added> {
+        waiting::check(wait)?;
+        self.add(waiting::hold_for(&self.context, wait).into_iter().fold(job, new_job::kept_for)).await
     }
 
     /// A job's state, and what it has logged since it had this [`revision`](crate::JobState::revision).

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use jobdeck_model::{
-    AttemptId, Change, ErrorKind, Fault, Inputs, JobState, Json, Result, Time, details, lifecycle,
+    AttemptId, Change, ErrorKind, Fault, Inputs, JobState, Json, Result, Time, details, lifecycle, time,
 };
 use serde::Serialize;
 
@@ -35,6 +35,9 @@ pub struct RemoteJob {
     pub checkpoint: Option<Json>,
     /// To be sent with each report.
     pub attempt: String,
+    /// The milliseconds without a call after which the worker is taken for dead.
+    #[serde(rename = "heartbeatLimit")]
+    pub heartbeat_limit: i64,
     #[serde(skip)]
     due_since: Time,
 }
@@ -49,6 +52,7 @@ impl Delivery {
     pub(super) fn new(queue: &QueueContext, claimed: Vec<Claimed>) -> Self {
         let remote = |Claimed { state, payload, due_since }: Claimed| RemoteJob {
             attempt: AttemptId::latest_of(&state).to_string(),
+            heartbeat_limit: time::ms(queue.connection().options.heartbeat_limit),
             inputs: None,
             checkpoint: details::checkpoint(&state),
             state,

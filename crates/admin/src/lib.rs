@@ -3,6 +3,7 @@
 
 pub mod accounts;
 pub mod alerts;
+pub mod all_queues;
 pub mod audit_trail;
 pub mod error_groups;
 pub mod explain;

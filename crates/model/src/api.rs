@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use crate::request::{request, request_fields};
+use serde_json::value::RawValue;
+
+use crate::input::Fields;
+use crate::request::{Request, request, request_fields};
 use crate::text::quoted;
-use crate::{Error, Json, Level, Period, Result, RoutedJob, StatusFilter, Time, input};
+use crate::{
+    Error, JobId, Json, Level, Period, Result, RoutedJob, StatusFilter, Time, WorkflowState, input, json,
+};
 
 request! {
     /// The body of an action that takes nothing else.
@@ -57,6 +62,30 @@ request! {
     pub struct JobsQuery {
         ..pub filter: FilterQuery,
         ..pub page: PageQuery,
+    }
+
+    pub struct WaitQuery {
+        /// How long to wait for it to finish, up to 5 minutes.
+        "wait" like "30s" => pub wait: Option<Duration>,
+    }
+
+    pub struct WorkflowQuery {
+        /// The `next` of the page before.
+        "cursor" => pub cursor: Option<String>,
+        ..pub end: WaitQuery,
+    }
+
+    pub struct NamesQuery {
+        /// A part of a name.
+        "search" => pub search: Option<String>,
+        /// The `next` of the page before.
+        "cursor" => pub cursor: Option<String>,
+    }
+
+    pub struct WorkflowsQuery {
+        /// Only the workflows that stand like this.
+        "state" => pub state: Option<WorkflowState>,
+        ..pub names: NamesQuery,
     }
 
     pub struct AuditQuery {
@@ -138,12 +167,42 @@ request! {
         "checkpoint" like {"row": 5000} => pub checkpoint: Json,
         ..pub of: HeartbeatReport,
     }
+
+    /// What an item of a batch has besides the fields of its report.
+    pub struct BatchedReport {
+        /// The job's id.
+        "id" like "6f869711-ffe3-47ef-a289-98f0385964e2" => pub id: JobId,
+        /// The last word of a single report's route. That route's other fields go beside it.
+        "report" like "heartbeat" => pub report: String,
+        ..pub of: HeartbeatReport,
+    }
+}
+
+impl BatchedReport {
+    /// Splits a batch into its items, which are read one by one so that a bad one does not refuse the rest.
+    pub fn items(text: &str) -> Result<Vec<&RawValue>> {
+        let items: Vec<&RawValue> = serde_json::from_str(json::without_bom(text)).map_err(|error| {
+            if error.is_data() { Error::invalid("expected a JSON array") } else { json::malformed(&error) }
+        })?;
+        input::check_job_count(items.len()).map(|()| items)
+    }
+
+    /// Reads which job and which kind of report an item is about.
+    pub fn of_item(item: &RawValue) -> Result<Self> {
+        Self::from_fields(&Fields::any(item.get())?)
+    }
+
+    /// Reads an item as a report of the kind `R`.
+    pub fn read_as<R: Request>(item: &RawValue) -> Result<R> {
+        R::from_fields(&Fields::parse(item.get(), &[&["id", "report"][..], &R::keys()].concat())?)
+    }
 }
 
 pub struct Percent(pub f64);
 
 request_fields! {
     Period: String = str::parse;
+    WorkflowState: WorkflowState = str::parse;
     Percent: f64 = percent;
     Level: Level = level;
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JobState, StatusFilter};
+use crate::{Error, JobState, Result, StatusFilter, limits};
 
 /// Which page of which list to read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,13 @@ pub struct ListQuery {
 /// A query's filter, search, cursor and limit.
 pub fn terms(query: &ListQuery) -> (StatusFilter, &str, Option<&str>, usize) {
     (query.filter, &query.search, query.cursor.as_deref(), query.limit)
+}
+
+pub fn check_limit(rows: usize) -> Result<()> {
+    if !(1..=limits::PAGE_ROWS).contains(&rows) {
+        return Err(Error::invalid(format!("must be from 1 to {}", limits::PAGE_ROWS)).within("limit"));
+    }
+    Ok(())
 }
 
 impl ListQuery {

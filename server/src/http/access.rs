@@ -184,6 +184,14 @@ impl Caller {
         };
         self.shared.closing.run_until_cancelled(watch).await;
     }
+
+    /// Runs a wait. `None` if the caller was [dismissed](Self::dismissed) first.
+    pub async fn wait_for<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        tokio::select! {
+            ended = wait => ended.map(Some),
+            () = self.clone().dismissed() => Ok(None),
+        }
+    }
 }
 
 impl<S: Sync> FromRequestParts<S> for Caller {

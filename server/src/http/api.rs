@@ -3,18 +3,21 @@
 mod audit;
 mod events;
 mod extract;
+mod groups;
 mod jobs;
 mod openapi;
 mod operations;
 mod queues;
 mod remote;
+mod reports;
 mod route;
 mod routes;
 mod schedules;
+mod workflows;
 
 use axum::Router;
 use axum::extract::OriginalUri;
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use axum::response::Redirect;
 use axum::routing::{any, get};
 use jobdeck_admin::accounts::Need;
@@ -25,6 +28,11 @@ use super::{Caller, Problem, Shared};
 pub const PREFIX: &str = "/api/v1";
 
 type Reply<T> = Result<T, Problem>;
+
+/// An add that found its job or workflow already there has created nothing.
+fn status_of_add(is_new: bool) -> StatusCode {
+    if is_new { StatusCode::CREATED } else { StatusCode::OK }
+}
 
 pub fn router(shared: &Shared) -> Router {
     let routes = routes::all();

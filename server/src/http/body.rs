@@ -1,6 +1,7 @@
 //! Requests' bodies: their limit, and the memory that they may take together.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use futures::{Stream, StreamExt};
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Problem;
@@ -36,11 +38,22 @@ impl<S: Send + Sync> FromRequest<S> for Text {
     }
 }
 
+/// A large body's share of the budget, among its request's extensions.
+#[derive(Clone)]
+pub struct Share(Arc<Mutex<Option<SemaphorePermit<'static>>>>);
+
+impl Share {
+    /// For a handler that is done with the body and about to wait, so that other bodies do not wait with it.
+    pub fn give_back(&self) {
+        self.0.lock().take();
+    }
+}
+
 /// A middleware that reads the body. A large one first waits for its share of the budget, and keeps that until its
 /// reply has been handed over.
 pub async fn receive(request: Request, next: Next) -> Result<Response, Problem> {
     let too_large = || Problem::new(413, "the request is larger than the limit of 32 MiB");
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     let declared: Option<usize> =
         head.headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     if declared.is_some_and(|length| length > LIMIT) {
@@ -62,6 +75,10 @@ pub async fn receive(request: Request, next: Next) -> Result<Response, Problem> 
             bytes.reserve_exact(declared.unwrap_or(0));
         }
         bytes.extend_from_slice(&piece);
+    }
+    let share = share.map(|(permit, _)| Share(Arc::new(Mutex::new(Some(permit)))));
+    if let Some(share) = &share {
+        head.extensions.insert(share.clone());
     }
     let response = next.run(Request::from_parts(head, bytes.into())).await;
     let Some(share) = share else { return Ok(response) };

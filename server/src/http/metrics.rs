@@ -22,11 +22,12 @@ fn gauge(registry: &mut Registry, name: &str, help: &str, values: impl IntoItera
     registry.register(name, help, family);
 }
 
-fn by_status(card: &QueueOverview) -> [(Labels, f64); 8] {
+fn by_status(card: &QueueOverview) -> [(Labels, f64); 9] {
     let counts = card.summary.counts;
     [
         ("ready", counts.ready),
         ("scheduled", counts.scheduled),
+        ("blocked", counts.blocked),
         ("active", counts.active),
         ("completed", counts.completed),
         ("failed", counts.failed),

@@ -8,7 +8,7 @@ use serde_json::json;
 #[derive(Debug)]
 pub struct Problem {
     pub status: StatusCode,
-    detail: String,
+    pub detail: String,
 }
 
 impl Problem {

@@ -13,14 +13,15 @@ use serde_json::Value;
 use super::{Caller, Problem, Reply};
 use crate::http::body::Text;
 
-async fn segment<T: FromStr<Err = Error>>(parts: &mut Parts, name: &str) -> Reply<T> {
-    let Path(segments): Path<HashMap<String, String>> =
+/// A segment of the path, with its percent-encoding undone.
+async fn text(parts: &mut Parts, name: &str) -> Reply<String> {
+    let Path(mut segments): Path<HashMap<String, String>> =
         parts.extract().await.map_err(|error| Problem::new(400, error))?;
-    segments
-        .get(name)
-        .map_or("", String::as_str)
-        .parse()
-        .map_err(|error: Error| Problem::new(400, error.within(name)))
+    Ok(segments.remove(name).unwrap_or_default())
+}
+
+async fn segment<T: FromStr<Err = Error>>(parts: &mut Parts, name: &str) -> Reply<T> {
+    text(parts, name).await?.parse().map_err(|error: Error| Problem::new(400, error.within(name)))
 }
 
 /// A queue that need not exist yet.
@@ -45,7 +46,7 @@ impl FromRequestParts<()> for TheQueue {
     }
 }
 
-/// The id of a job or an operation.
+/// The id of a job, a workflow or an operation.
 pub struct Id(pub JobId);
 
 impl FromRequestParts<()> for Id {
@@ -56,13 +57,14 @@ impl FromRequestParts<()> for Id {
     }
 }
 
-pub struct ScheduleName(pub String);
+/// The name of a schedule or a group.
+pub struct Name(pub String);
 
-impl FromRequestParts<()> for ScheduleName {
+impl FromRequestParts<()> for Name {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
-        parts.extract().await.map(|Path(name)| Self(name)).map_err(|error| Problem::new(400, error))
+        text(parts, "name").await.map(Self)
     }
 }
 
@@ -77,24 +79,40 @@ impl FromRequestParts<()> for TheJob {
     }
 }
 
-/// The query's parameters. Blank ones count as absent, and a misspelt filter does not pass for no filter.
+/// Reads those of the query's parameters whose names pass the test. Blank ones count as absent.
+async fn parameters<T: Request>(parts: &mut Parts, is_read: impl Fn(&str) -> bool) -> Reply<T> {
+    let Query(given): Query<HashMap<String, String>> =
+        parts.extract().await.map_err(|error| Problem::new(400, error))?;
+    let given: Value = given
+        .iter()
+        .map(|(name, value)| (name, value.trim()))
+        .filter(|(name, value)| !value.is_empty() && is_read(name))
+        .collect();
+    let refuse = |error: Error| {
+        Problem::new(400, error.to_string().replacen(": unknown field", ": unknown parameter", 1))
+    };
+    T::read(&given.to_string()).map_err(refuse)
+}
+
+/// The query's parameters. An unknown one is refused, so that a misspelt filter does not pass for no filter.
 pub struct Parameters<T>(pub T);
 
 impl<T: Request> FromRequestParts<()> for Parameters<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
-        let Query(given): Query<HashMap<String, String>> =
-            parts.extract().await.map_err(|error| Problem::new(400, error))?;
-        let given: Value = given
-            .iter()
-            .map(|(name, value)| (name, value.trim()))
-            .filter(|(_, value)| !value.is_empty())
-            .collect();
-        let refuse = |error: Error| {
-            Problem::new(400, error.to_string().replacen(": unknown field", ": unknown parameter", 1))
-        };
-        T::read(&given.to_string()).map(Self).map_err(refuse)
+        parameters(parts, |_| true).await.map(Self)
+    }
+}
+
+/// Like [`Parameters`], and ignores unknown ones. It is for routes that were released taking any query.
+pub struct KnownParameters<T>(pub T);
+
+impl<T: Request> FromRequestParts<()> for KnownParameters<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
+        parameters(parts, |name| T::keys().contains(&name)).await.map(Self)
     }
 }
 

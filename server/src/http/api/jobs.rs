@@ -1,16 +1,19 @@
-use axum::Json;
+use std::time::Duration;
+
 use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use jobdeck::{Edit, Job, JobState, ListQuery, NewJob, Page, Queue};
-use jobdeck_admin::{explain, transfer};
-use jobdeck_model::api::{DelayRequest, FilterQuery, JobsQuery, RetryRequest, WithReason};
+use axum::{Extension, Json};
+use jobdeck::internals::add_to_await;
+use jobdeck::{Edit, Error, Job, JobId, JobState, ListQuery, NewJob, Page, Queue, QueueName};
+use jobdeck_admin::{all_queues, explain, transfer};
+use jobdeck_model::api::{DelayRequest, FilterQuery, JobsQuery, RetryRequest, WaitQuery, WithReason};
 use jobdeck_model::{Explanation, Start};
 use tokio::task::block_in_place;
 
-use super::extract::{Id, JsonBody, Named, Parameters, TheJob, TheQueue};
-use super::{Caller, Reply};
-use crate::http::body::Text;
+use super::extract::{Id, JsonBody, KnownParameters, Named, Parameters, TheJob, TheQueue};
+use super::{Caller, Reply, status_of_add};
+use crate::http::body::{Share, Text};
 use crate::http::etag;
 
 pub const JSON_LINES: &str = "application/x-ndjson";
@@ -24,29 +27,72 @@ async fn after_action(queue: &Queue, state: JobState) -> Reply<Response> {
     Ok(queue.get(state.id).await?.map_or_else(|| Json(state).into_response(), |job| tagged(&job)))
 }
 
-pub async fn add(caller: Caller, Named(queue): Named, Text(body): Text) -> Reply<Response> {
-    let response = if body.trim_start_matches('\u{feff}').trim_start().starts_with('[') {
+/// The job once it has finished, the wait is over, or the server closes.
+async fn awaited(caller: &Caller, queue: &Queue, id: JobId, wait: Option<Duration>) -> Reply<Job> {
+    if let Some(wait) = wait
+        && let Some(job) = caller.wait_for(queue.wait(id, wait)).await?
+    {
+        return Ok(job);
+    }
+    Ok(queue.job(id).await?)
+}
+
+async fn add_and_wait(
+    caller: &Caller,
+    name: &QueueName,
+    body: String,
+    share: Option<Extension<Share>>,
+    wait: Duration,
+) -> Reply<Response> {
+    let added = add_to_await(&caller.client, name, NewJob::from_request(&body)?, wait).await?;
+    let (id, status) = (added.id, status_of_add(added.is_new));
+    drop((body, added));
+    share.inspect(|share| share.give_back());
+    caller.hub.follow(name, true);
+    let job = awaited(caller, &caller.client.existing_queue(name).await?, id, Some(wait)).await?;
+    Ok((status, tagged(&job)).into_response())
+}
+
+pub async fn add(
+    caller: Caller,
+    Named(queue): Named,
+    KnownParameters(WaitQuery { wait }): KnownParameters<WaitQuery>,
+    share: Option<Extension<Share>>,
+    Text(body): Text,
+) -> Reply<Response> {
+    let is_array = body.trim_start_matches('\u{feff}').trim_start().starts_with('[');
+    if let Some(wait) = wait {
+        if is_array {
+            return Err(Error::invalid("is for one job, not an array").within("wait").into());
+        }
+        return add_and_wait(&caller, &queue, body, share, wait).await;
+    }
+    let response = if is_array {
         let added =
             caller.client.add_all(&queue, block_in_place(|| NewJob::all_from_request(&body))?).await?;
         let jobs: Vec<&Job> = added.iter().map(|added| &added.job).collect();
         block_in_place(|| (StatusCode::CREATED, Json(jobs)).into_response())
     } else {
         let added = caller.client.add(&queue, NewJob::from_request(&body)?).await?;
-        let status = if added.is_new { StatusCode::CREATED } else { StatusCode::OK };
-        (status, tagged(&added)).into_response()
+        (status_of_add(added.is_new), tagged(&added)).into_response()
     };
     caller.hub.follow(&queue, true);
     Ok(response)
 }
 
-pub async fn list(
-    TheQueue(queue): TheQueue,
-    Parameters(JobsQuery { filter, page }): Parameters<JobsQuery>,
-) -> Reply<Json<Page>> {
+fn list_query(JobsQuery { filter, page }: JobsQuery) -> ListQuery {
     let query = ListQuery::new(filter.status.unwrap_or_default())
         .search(filter.search.unwrap_or_default())
         .after(page.cursor);
-    Ok(Json(queue.list(&page.limit.into_iter().fold(query, |query, rows| query.limit(rows as usize))).await?))
+    page.limit.into_iter().fold(query, |query, rows| query.limit(rows as usize))
+}
+
+pub async fn list(TheQueue(queue): TheQueue, Parameters(query): Parameters<JobsQuery>) -> Reply<Json<Page>> {
+    Ok(Json(queue.list(&list_query(query)).await?))
+}
+
+pub async fn list_all(caller: Caller, Parameters(query): Parameters<JobsQuery>) -> Reply<Json<Page>> {
+    Ok(Json(all_queues::page(&caller.client, &list_query(query)).await?))
 }
 
 pub async fn export(
@@ -60,12 +106,17 @@ pub async fn export(
         .into_response())
 }
 
-pub async fn show(TheJob(queue, id): TheJob) -> Reply<Response> {
-    Ok(tagged(&queue.job(id).await?))
+pub async fn show(
+    caller: Caller,
+    TheJob(queue, id): TheJob,
+    KnownParameters(query): KnownParameters<WaitQuery>,
+) -> Reply<Response> {
+    Ok(tagged(&awaited(&caller, &queue, id, query.wait).await?))
 }
 
-pub async fn find(caller: Caller, Id(id): Id) -> Reply<Response> {
-    show(TheJob(caller.client.queue_of(id).await?, id)).await
+pub async fn find(caller: Caller, Id(id): Id, query: KnownParameters<WaitQuery>) -> Reply<Response> {
+    let queue = caller.client.queue_of(id).await?;
+    show(caller, TheJob(queue, id), query).await
 }
 
 pub async fn explain(TheJob(queue, id): TheJob) -> Reply<Json<Explanation>> {
@@ -87,14 +138,19 @@ pub async fn cancel(TheJob(queue, id): TheJob, JsonBody(why): JsonBody<WithReaso
 }
 
 pub async fn retry(TheJob(queue, id): TheJob, JsonBody(retry): JsonBody<RetryRequest>) -> Reply<Response> {
-    after_action(&queue, queue.because(retry.why.reason.as_deref()).retry(id, retry.date_enable).await?).await
+    let queue = queue.because(retry.why.reason.as_deref());
+    let retried = match retry.keep_checkpoint {
+        Some(false) => queue.retry_afresh(id, retry.date_enable).await?,
+        _ => queue.retry(id, retry.date_enable).await?,
+    };
+    after_action(&queue, retried).await
 }
 
-pub async fn delay(
-    caller: Caller,
-    TheJob(queue, id): TheJob,
-    JsonBody(delay): JsonBody<DelayRequest>,
-) -> Reply<Response> {
-    let due = Start::required(delay.delay, delay.date_enable)?.resolve(caller.client.now());
-    after_action(&queue, queue.because(delay.why.reason.as_deref()).delay_until(id, due).await?).await
+pub async fn delay(TheJob(queue, id): TheJob, JsonBody(delay): JsonBody<DelayRequest>) -> Reply<Response> {
+    let queue = queue.because(delay.why.reason.as_deref());
+    let delayed = match Start::required(delay.delay, delay.date_enable)? {
+        Start::After(length) => queue.delay(id, length).await?,
+        Start::At(date) => queue.delay_until(id, date).await?,
+    };
+    after_action(&queue, delayed).await
 }

@@ -30,7 +30,7 @@ pub fn describe(routes: &[Route]) -> Value {
         "info": {"title": "Jobdeck", "version": env!("CARGO_PKG_VERSION")},
         "servers": [{"url": if paths::base().is_empty() { "/" } else { paths::base() }}],
         "security": [{"token": []}, {}],
-        "tags": (["Jobs", "Queues", "Operations", "Workers", "Schedules"].map(|name| json!({"name": name}))),
+        "tags": (["Jobs", "Workflows", "Queues", "Operations", "Workers", "Schedules"].map(|name| json!({"name": name}))),
         "paths": described,
         "components": {
             "schemas": schemas.take_definitions(true),
@@ -74,6 +74,7 @@ fn tag(route: &Route) -> &'static str {
     match route.path {
         path if route.need == Need::Work || path == "/workers" => "Workers",
         path if path.contains("/jobs") => "Jobs",
+        path if path.contains("/workflows") => "Workflows",
         path if path.contains("/operations") => "Operations",
         path if path.contains("/schedules") => "Schedules",
         _ => "Queues",
@@ -115,9 +116,14 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
         // The viewer sends this example as it is, so it has only what is required.
         let example: Value =
             required.iter().map(|name| (*name, body["properties"][name]["examples"][0].clone())).collect();
+        let mut content = json!({"schema": or_many(body.clone()), "example": example});
+        if route.is_batch {
+            content["schema"]["additionalProperties"] = true.into();
+            content = json!({"schema": {"type": "array", "items": content["schema"]}, "example": [example]});
+        }
         operation["requestBody"] = json!({
             "required": !required.is_empty(),
-            "content": {"application/json": {"schema": or_many(body.clone()), "example": example}},
+            "content": {"application/json": content},
         });
     }
     operation

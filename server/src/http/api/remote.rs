@@ -1,4 +1,4 @@
-//! The routes of workers in other programs.
+//! The claim of a worker in another program.
 
 use std::convert::Infallible;
 
@@ -6,11 +6,10 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use jobdeck::JobState;
-use jobdeck::internals::{RemoteReport, RemoteWorkers};
+use jobdeck::internals::RemoteWorkers;
 use jobdeck_model::api::ClaimRequest;
 
-use super::extract::{JsonBody, Named, TheJob};
+use super::extract::{JsonBody, Named};
 use super::{Caller, Problem, Reply};
 
 /// It creates the queue, so that a worker may start before the first job is added.
@@ -23,9 +22,8 @@ pub async fn claim(
     let queue = caller.client.queue(&name).await?;
     let workers = queue.remote_workers();
     caller.hub.follow(&name, true);
-    let claimed = tokio::select! {
-        claimed = workers.claim(&claim) => claimed?,
-        () = caller.dismissed() => return Ok(Json([(); 0]).into_response()),
+    let Some(claimed) = caller.wait_for(workers.claim(&claim)).await? else {
+        return Ok(Json([(); 0]).into_response());
     };
     let text = serde_json::to_string(claimed.jobs()).map_err(|error| Problem::new(500, error))?;
     let headers = [
@@ -38,11 +36,4 @@ pub async fn claim(
         Ok::<String, Infallible>(text)
     });
     Ok((headers, Body::from_stream(body)).into_response())
-}
-
-pub async fn report<R: Into<RemoteReport>>(
-    TheJob(queue, id): TheJob,
-    JsonBody(report): JsonBody<R>,
-) -> Reply<Json<JobState>> {
-    Ok(Json(queue.remote_workers().report(id, report.into()).await?))
 }

@@ -20,6 +20,8 @@ pub struct Route {
     pub body: Option<SchemaOf>,
     /// Whether the body, and then the reply, may be an array.
     pub takes_many: bool,
+    /// Whether the body is always an array, whose items may have more fields than its schema.
+    pub is_batch: bool,
     pub status: u16,
     pub content_type: &'static str,
     pub reply: SchemaOf,
@@ -52,6 +54,7 @@ impl Route {
             parameters: None,
             body: None,
             takes_many: false,
+            is_batch: false,
             status: 200,
             content_type: "application/json",
             reply: SchemaGenerator::subschema_for::<()>,
@@ -72,6 +75,10 @@ impl Route {
 
     pub fn or_many(self) -> Self {
         Self { takes_many: true, ..self }
+    }
+
+    pub fn in_a_batch(self) -> Self {
+        Self { is_batch: true, ..self }
     }
 
     pub fn gives<T: JsonSchema>(self) -> Self {

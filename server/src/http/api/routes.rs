@@ -1,32 +1,48 @@
 //! Every route of the API.
 
 use axum::http::Method;
-use jobdeck::internals::{RemoteJob, RemoteReport};
-use jobdeck::{Edit, Job, JobState, NewJob, Page, QueueSummary, WorkerInfo};
+use jobdeck::internals::RemoteJob;
+use jobdeck::{
+    Edit, Group, GroupPage, Job, JobState, NewJob, NewWorkflow, Page, QueueSummary, WorkerInfo, Workflow,
+    WorkflowPage,
+};
 use jobdeck_admin::accounts::Need;
 use jobdeck_model::api::*;
 use jobdeck_model::operation::{OperationRequest, TermsRequest};
-use jobdeck_model::request::Request;
 use jobdeck_model::schedule::ScheduleRequest;
 use jobdeck_model::{AuditPage, ErrorGroup, Explanation, History, Operation, ScheduleReport, Watch};
 
+use super::reports::ReportAnswer;
 use super::route::{Route, get, post};
-use super::{audit, events, jobs, operations, queues, remote, schedules};
+use super::{audit, events, groups, jobs, operations, queues, remote, reports, schedules, workflows};
 
 pub fn all() -> Vec<Route> {
-    [of_jobs(), of_queues(), of_operations(), of_workers(), of_schedules()].into_iter().flatten().collect()
+    [
+        of_jobs(),
+        of_workflows(),
+        of_queues(),
+        of_groups(),
+        of_operations(),
+        of_workers(),
+        reports::routes(),
+        of_schedules(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn of_jobs() -> Vec<Route> {
     const JOB: &str = "/queues/{queue}/jobs/{id}";
     vec![
         post("/queues/{queue}/jobs", jobs::add, "Add a job, or an array of jobs")
+            .query::<WaitQuery>()
             .takes::<NewJob>()
             .or_many()
             .gives::<Job>()
             .with_status(201),
         get("/queues/{queue}/jobs", jobs::list, "List or search jobs").query::<JobsQuery>().gives::<Page>(),
-        get(JOB, jobs::show, "Read a job").gives::<Job>(),
+        get(JOB, jobs::show, "Read a job, or wait for it").query::<WaitQuery>().gives::<Job>(),
         Route::new(Method::PATCH, JOB, jobs::edit, "Edit a job, if it still has the ETag in If-Match")
             .takes::<Edit>()
             .gives::<Job>(),
@@ -42,7 +58,47 @@ fn of_jobs() -> Vec<Route> {
             .gives::<Job>(),
         get("/queues/{queue}/jobs/{id}/explain", jobs::explain, "Say why a job is where it is")
             .gives::<Explanation>(),
-        get("/jobs/{id}", jobs::find, "Read a job in whichever queue").gives::<Job>(),
+        get("/jobs", jobs::list_all, "List or search the jobs of every queue")
+            .query::<JobsQuery>()
+            .gives::<Page>(),
+        get("/jobs/{id}", jobs::find, "Read a job in whichever queue").query::<WaitQuery>().gives::<Job>(),
+    ]
+}
+
+fn of_workflows() -> Vec<Route> {
+    const WORKFLOW: &str = "/workflows/{id}";
+    vec![
+        post("/workflows", workflows::add, "Add a workflow")
+            .takes::<NewWorkflow>()
+            .gives::<Workflow>()
+            .with_status(201),
+        get("/workflows", workflows::list, "List the workflows")
+            .query::<WorkflowsQuery>()
+            .gives::<WorkflowPage>(),
+        get(WORKFLOW, workflows::show, "Read a workflow, or wait for it")
+            .query::<WorkflowQuery>()
+            .gives::<Workflow>(),
+        Route::new(Method::DELETE, WORKFLOW, workflows::remove, "Delete a workflow with its jobs")
+            .gives::<Workflow>(),
+        post("/workflows/{id}/cancel", workflows::cancel, "Cancel a workflow's unfinished jobs")
+            .takes::<WithReason>()
+            .gives::<Workflow>(),
+        post("/workflows/{id}/retry", workflows::retry, "Run again what did not complete")
+            .gives::<Workflow>(),
+    ]
+}
+
+fn of_groups() -> Vec<Route> {
+    vec![
+        get("/queues/{queue}/groups", groups::list, "List the groups, the largest backlog first")
+            .query::<NamesQuery>()
+            .gives::<GroupPage>(),
+        post("/queues/{queue}/groups/{name}/pause", groups::pause, "Pause a group")
+            .takes::<WithReason>()
+            .gives::<Group>(),
+        post("/queues/{queue}/groups/{name}/resume", groups::resume, "Resume a group")
+            .takes::<WithReason>()
+            .gives::<Group>(),
     ]
 }
 
@@ -92,13 +148,6 @@ fn of_operations() -> Vec<Route> {
     ]
 }
 
-fn report<R: Request + Into<RemoteReport> + Send + 'static>(
-    path: &'static str,
-    summary: &'static str,
-) -> Route {
-    post(path, remote::report::<R>, summary).needs(Need::Work).takes::<R>().gives::<JobState>()
-}
-
 fn of_workers() -> Vec<Route> {
     vec![
         get("/workers", queues::workers, "List the workers that are alive").gives::<Vec<WorkerInfo>>(),
@@ -106,14 +155,11 @@ fn of_workers() -> Vec<Route> {
             .needs(Need::Work)
             .takes::<ClaimRequest>()
             .gives::<Vec<RemoteJob>>(),
-        report::<HeartbeatReport>("/queues/{queue}/jobs/{id}/heartbeat", "Say that the worker lives"),
-        report::<ProgressReport>(
-            "/queues/{queue}/jobs/{id}/progress",
-            "Report progress, which restarts the timeout",
-        ),
-        report::<LogReport>("/queues/{queue}/jobs/{id}/log", "Add to the job's log"),
-        report::<CompleteReport>("/queues/{queue}/jobs/{id}/complete", "Complete an attempt"),
-        report::<FailReport>("/queues/{queue}/jobs/{id}/fail", "Fail an attempt"),
+        post("/queues/{queue}/reports", reports::batch, "Send many reports at once")
+            .needs(Need::Work)
+            .takes::<BatchedReport>()
+            .in_a_batch()
+            .gives::<Vec<ReportAnswer>>(),
     ]
 }
 
