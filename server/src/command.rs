@@ -3,18 +3,19 @@
 mod descendants;
 mod group;
 mod host;
+mod inputs;
 mod lines;
 mod output;
 mod terminal;
 pub mod watchdog;
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck::{Attempt, BoxError, Cancel, Failure, Json, Level, LogLine, PassBack};
+use jobdeck::{Attempt, BoxError, Failure, GiveUp, Json, Level, LogLine, PassBack};
 use rustix::io::Errno;
 use rustix::process::Signal;
 use tokio::io::AsyncWriteExt;
@@ -27,8 +28,8 @@ use self::group::{Group, Pipes};
 pub use self::host::{Host, raise_open_files_limit};
 use self::output::Said;
 
-/// A command that has cancelled its own job gets this long to exit by itself.
-const EXIT_AFTER_CANCEL: Duration = Duration::from_secs(2);
+/// A command that has said how its attempt ends gets this long to exit by itself.
+const EXIT_AFTER_OUTCOME: Duration = Duration::from_secs(2);
 /// After a command's exit, a helper such as `tee` gets this long to pass on the last of its output.
 const OUTPUT_AFTER_EXIT: Duration = Duration::from_secs(1);
 /// A service manager signals every process at once, so a command can die just before the drain begins.
@@ -43,12 +44,20 @@ pub struct Command {
     program: String,
     arguments: Vec<String>,
     wants_terminal: bool,
+    /// The exit codes after which there is no retry.
+    give_up_on: Vec<u16>,
     host: Host,
 }
 
 impl Command {
-    pub fn new(program: String, arguments: Vec<String>, wants_terminal: bool, host: Host) -> Arc<Self> {
-        Arc::new(Self { program, arguments, wants_terminal, host })
+    pub fn new(
+        program: String,
+        arguments: Vec<String>,
+        wants_terminal: bool,
+        give_up_on: Vec<u16>,
+        host: Host,
+    ) -> Arc<Self> {
+        Arc::new(Self { program, arguments, wants_terminal, give_up_on, host })
     }
 
     /// Looked up for each job, so that a program which is installed later needs no restart.
@@ -64,15 +73,16 @@ impl Command {
     }
 
     pub async fn run(self: Arc<Self>, job: Attempt<Json>) -> Result<Json, BoxError> {
+        let inputs = inputs::write_file(&job).await?;
         let told_to_stop = job.stopped();
-        let (mut group, (input, errors), out) = self.start(&job).await?;
-        let [cancelled_itself, output_ended, gone] = [(); 3].map(|()| CancellationToken::new());
+        let (mut group, (input, errors), out) = self.start(&job, inputs.as_deref()).await?;
+        let [said_outcome, output_ended, gone] = [(); 3].map(|()| CancellationToken::new());
         let supervise = async {
             let has_exited = tokio::select! {
                 _ = group.wait() => true,
                 never = feed(input, job.payload()) => match never {},
                 () = told_to_stop => false,
-                () = async { cancelled_itself.cancelled().await; sleep(EXIT_AFTER_CANCEL).await } => false,
+                () = async { said_outcome.cancelled().await; sleep(EXIT_AFTER_OUTCOME).await } => false,
             };
             if has_exited {
                 output_ended.run_until_cancelled(sleep(OUTPUT_AFTER_EXIT)).await;
@@ -85,21 +95,25 @@ impl Command {
         let read_output = async {
             let _ended = output_ended.drop_guard_ref();
             tokio::join!(
-                output::follow_stdout(out, &job, &gone, &cancelled_itself),
+                output::follow_stdout(out, &job, &gone, &said_outcome),
                 output::follow_stderr(errors, &job, &gone)
             )
         };
         let (status, (said, last_errors)) = tokio::join!(supervise, read_output);
         let status = status?;
-        if said.cancel.is_none() && !job.is_stopped() && self.was_ended_by_shutdown(status).await {
+        if said.outcome.is_none() && !job.is_stopped() && self.was_ended_by_shutdown(status).await {
             return Err(PassBack::new().into());
         }
         self.verdict(status, said, &last_errors)
     }
 
     /// Waits through a shortage, which is not the job's fault.
-    async fn start(&self, job: &Attempt<Json>) -> Result<(Group, Pipes, Receiver), BoxError> {
-        let (mut process, mut is_waiting) = (self.process(job)?, false);
+    async fn start(
+        &self,
+        job: &Attempt<Json>,
+        inputs: Option<&Path>,
+    ) -> Result<(Group, Pipes, Receiver), BoxError> {
+        let (mut process, mut is_waiting) = (self.process(job, inputs)?, false);
         loop {
             let started = terminal::connect_stdout(&mut process, self.wants_terminal).and_then(|out| {
                 Group::start(&mut process, &self.host.watchdog).map(|(group, pipes)| (group, pipes, out))
@@ -130,7 +144,7 @@ impl Command {
             && timeout(DRAIN_BEGINS_WITHIN, self.host.draining.cancelled()).await.is_ok()
     }
 
-    fn process(&self, job: &Attempt<Json>) -> Result<tokio::process::Command, String> {
+    fn process(&self, job: &Attempt<Json>, inputs: Option<&Path>) -> Result<tokio::process::Command, String> {
         let mut process = tokio::process::Command::new(self.find()?);
         // Jobdeck's own variables may hold passwords, so a command does not inherit them.
         for (name, _) in
@@ -145,6 +159,8 @@ impl Command {
             .env("JOBDECK_JOB_ID", job.id().to_string())
             .env("JOBDECK_QUEUE", job.state().queue.as_str())
             .env("JOBDECK_ATTEMPT", job.state().process_count.to_string())
+            .envs(inputs.map(|file| ("JOBDECK_INPUTS", file)))
+            .envs(job.checkpoint().map(|checkpoint| ("JOBDECK_CHECKPOINT", checkpoint.to_string())))
             .env("PYTHONUNBUFFERED", "1")
             .stdin(Stdio::piped())
             .stderr(Stdio::piped());
@@ -152,13 +168,15 @@ impl Command {
     }
 
     fn verdict(&self, status: ExitStatus, said: Said, last_errors: &str) -> Result<Json, BoxError> {
-        if let Some(reason) = said.cancel {
-            return Err(Cancel::because(reason).into());
+        if let Some(outcome) = said.outcome {
+            return Err(outcome);
         }
         if status.success() {
+            said.refused_add.map_or(Ok(()), Err)?;
             let result = said.result.transpose().map_err(|error| error.within("::result"))?;
             return Ok(result.unwrap_or_default());
         }
+        let is_final = self.give_up_on.iter().any(|code| status.code() == Some((*code).into()));
         let ended = format!("{} ended with {status}", self.program);
         // Node ends its report with its version, and others with a trace, so the last line may say nothing.
         let lines = || last_errors.lines().filter(|line| !line.trim().is_empty());
@@ -170,9 +188,11 @@ impl Command {
             match (lines().rfind(names_error).filter(|_| status.code().is_some()), lines().next_back()) {
                 (Some(error), _) => error.to_owned(),
                 (None, Some(last)) => format!("{} ({ended})", last.trim()),
+                (None, None) if is_final => return Err(GiveUp::because(ended).into()),
                 (None, None) => return Err(ended.into()),
             };
-        Err(Failure::new(message, format!("{last_errors}({ended})")).into())
+        let failure = Failure::new(message, format!("{last_errors}({ended})"));
+        Err(if is_final { failure.without_retry() } else { failure }.into())
     }
 }
 

@@ -7,6 +7,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,7 +21,9 @@ use serde::Deserialize;
 
 pub use self::alert::AlertConfig;
 use self::schedule::ScheduleConfig;
-use self::values::{WebAddress, command, concurrency, count, duration, flag, parsed, rate_limit, retention};
+use self::values::{
+    WebAddress, codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
+};
 
 const DEFAULT_FILE: &str = "jobdeck.toml";
 
@@ -55,6 +58,8 @@ pub struct QueueConfig {
     pub terminal: Option<bool>,
     pub webhook: Option<WebAddress>,
     webhook_secret: Option<String>,
+    #[serde(deserialize_with = "codes")]
+    pub give_up_on: Vec<u16>,
     #[serde(deserialize_with = "parsed")]
     priority: Option<Priority>,
     #[serde(deserialize_with = "duration")]
@@ -71,6 +76,14 @@ pub struct QueueConfig {
     backoff: Option<RetryBackoff>,
     #[serde(deserialize_with = "rate_limit")]
     rate_limit: Option<Option<RateLimit>>,
+    #[serde(deserialize_with = "job_limit")]
+    group_concurrency: Option<Option<u32>>,
+    #[serde(deserialize_with = "rate_limit")]
+    group_rate_limit: Option<Option<RateLimit>>,
+    #[serde(deserialize_with = "flag")]
+    group_order: Option<bool>,
+    #[serde(deserialize_with = "job_limit")]
+    max_active: Option<Option<u32>>,
     redact: Option<Vec<String>>,
     #[serde(deserialize_with = "count")]
     limit_job_logs: Option<u32>,
@@ -97,11 +110,7 @@ impl Config {
     fn parse(text: &str) -> Result<Self> {
         let config: Self = toml::from_str(text)?;
         for (name, queue) in &config.queues {
-            queue.options().check().with_context(|| format!("in [queues.{name}]"))?;
-            ensure!(
-                queue.command.is_none() || queue.webhook.is_none(),
-                "in [queues.{name}]: give a command or a webhook, not both"
-            );
+            queue.check().with_context(|| format!("in [queues.{name}]"))?;
         }
         for (name, alert) in &config.alerts {
             alert.rule().with_context(|| format!("in [alerts.{name}]"))?;
@@ -172,6 +181,18 @@ impl Config {
 }
 
 impl QueueConfig {
+    fn check(&self) -> Result<()> {
+        self.options().check()?;
+        ensure!(self.command.is_none() || self.webhook.is_none(), "give a command or a webhook, not both");
+        let are_within = |codes: RangeInclusive<u16>| self.give_up_on.iter().all(|code| codes.contains(code));
+        ensure!(self.command.is_none() || are_within(1..=255), "give_up_on: an exit code is from 1 to 255");
+        ensure!(
+            self.webhook.is_none() || are_within(300..=599),
+            "give_up_on: a failure's status is from 300 to 599"
+        );
+        Ok(())
+    }
+
     pub fn has_handler(&self) -> bool {
         self.command.is_some() || self.webhook.is_some()
     }
@@ -191,6 +212,10 @@ impl QueueConfig {
         let options = set(options, self.repeat_delay, QueueOptions::repeat_delay);
         let options = set(options, self.backoff, QueueOptions::backoff);
         let options = set(options, self.rate_limit, QueueOptions::rate_limit);
+        let options = set(options, self.group_concurrency, QueueOptions::group_concurrency);
+        let options = set(options, self.group_rate_limit, QueueOptions::group_rate_limit);
+        let options = set(options, self.group_order, QueueOptions::group_order);
+        let options = set(options, self.max_active, QueueOptions::max_active);
         let options = set(options, self.redact.clone(), QueueOptions::redact);
         let options =
             set(options, self.limit_job_logs.map(|entries| entries as usize), QueueOptions::limit_job_logs);
@@ -239,6 +264,8 @@ mod tests {
             ("limit_job_logs = \"many\"", "not a whole number"),
             ("terminal = \"no\"", "neither true nor false"),
             ("rate_limit = 10", "not a rate"),
+            ("group_concurrency = 0", "1 or more"),
+            ("give_up_on = [64, \"usage\"]", "1 or more"),
             ("backoff = \"fast\"", "linear, exponential"),
             ("webhook = \"example.com\"", "an address"),
             ("[schedules.a]\nqueue = \"q\"\ncron = \"61 * * * *\"", "not a cron expression"),

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use chrono::Utc;
 use hmac::{Hmac, Mac};
-use jobdeck::{Attempt, BoxError, Failure, JobState, Json, Level, LogLine, input, limits};
-use reqwest::{Client, Response, header, redirect};
+use jobdeck::{Attempt, BoxError, Failure, Inputs, JobState, Json, Level, LogLine, Snooze, input, limits};
+use reqwest::{Client, Response, StatusCode, header, redirect};
 use serde::Serialize;
 use sha2::Sha256;
 use url::Url;
@@ -18,12 +18,14 @@ const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 /// An error quotes this many characters of a failure's body.
 const ERROR_CHARS: usize = 200;
+const SNOOZE: &str = "snooze";
 
 #[derive(Clone)]
 pub struct Webhook {
     client: Client,
     url: Url,
     secret: Option<String>,
+    give_up_on: Vec<u16>,
 }
 
 #[derive(Serialize)]
@@ -31,6 +33,10 @@ struct Delivery<'a> {
     #[serde(flatten)]
     job: &'a JobState,
     payload: &'a Json,
+    #[serde(skip_serializing_if = "Inputs::is_empty")]
+    inputs: Inputs,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkpoint: Option<Json>,
 }
 
 impl Webhook {
@@ -53,7 +59,12 @@ impl Webhook {
                 client = client.tls_certs_only([]);
             }
         }
-        Ok(Self { client: client.build()?, url, secret })
+        Ok(Self { client: client.build()?, url, secret, give_up_on: Vec::new() })
+    }
+
+    /// After an answer with one of these statuses there is no retry.
+    pub fn giving_up_on(self, give_up_on: Vec<u16>) -> Self {
+        Self { give_up_on, ..self }
     }
 
     pub async fn post(&self, body: &impl Serialize) -> Result<Response, BoxError> {
@@ -81,30 +92,28 @@ impl Webhook {
 
     /// A cancel or the job's timeout drops this, which closes the connection.
     pub async fn run(self, job: Attempt<Json>) -> Result<Json, BoxError> {
-        let response = self.post(&Delivery { job: job.state(), payload: job.payload() }).await?;
-        let (status, wait) = (response.status(), retry_after(&response));
-        // The status decides the outcome, whatever becomes of the body.
+        let (inputs, checkpoint) = (job.inputs().await?, job.checkpoint());
+        let response =
+            self.post(&Delivery { job: job.state(), payload: job.payload(), inputs, checkpoint }).await?;
+        let (status, wait, outcome) = (response.status(), retry_after(&response), asked_outcome(&response));
+        // The head decides the outcome, whatever becomes of the body.
         let body = read_body(response).await;
         let text = body.as_deref().unwrap_or_default().trim();
-        if !status.is_success() {
-            let said: String = text
-                .split_whitespace()
-                .flat_map(|word| [" ", word])
-                .flat_map(str::chars)
-                .take(ERROR_CHARS)
-                .collect();
-            let more = match status.is_redirection() {
-                true => ", and redirects are not followed".to_owned(),
-                false if said.is_empty() => said,
-                false => format!(":{said}"),
-            };
-            let failure = Failure::new(format!("The webhook answered {status}{more}"), text);
+        if outcome.is_some() || !status.is_success() {
             if wait.is_some_and(|wait| wait > LONGEST_RETRY_AFTER) {
                 let warning = "Retry-After asks for more than the limit of a day, so the retry waits one day";
                 job.log(LogLine::new(Level::Warning, warning)).await?;
             }
-            let wait = wait.map(|wait| wait.min(LONGEST_RETRY_AFTER));
-            return Err(wait.into_iter().fold(failure, Failure::retry_after).into());
+            let (failure, wait) = (failure(status, text), wait.map(|wait| wait.min(LONGEST_RETRY_AFTER)));
+            return Err(match (outcome.transpose()?, wait) {
+                (Some(SNOOZE), Some(wait)) => Snooze::new(wait).into(),
+                (Some(SNOOZE), None) => {
+                    "Jobdeck-Outcome: snooze needs a Retry-After of seconds or a date".into()
+                }
+                (Some(_), _) => failure.without_retry().into(),
+                _ if self.give_up_on.contains(&status.as_u16()) => failure.without_retry().into(),
+                _ => wait.into_iter().fold(failure, Failure::retry_after).into(),
+            });
         }
         let result = Json::parse(text).or_else(|_| Json::new(&Some(text).filter(|text| !text.is_empty())));
         let result = match body {
@@ -123,6 +132,23 @@ impl Webhook {
             }
         }
     }
+}
+
+fn failure(status: StatusCode, body: &str) -> Failure {
+    let said: String =
+        body.split_whitespace().flat_map(|word| [" ", word]).flat_map(str::chars).take(ERROR_CHARS).collect();
+    let more = match status.is_redirection() {
+        true => ", and redirects are not followed".to_owned(),
+        false if said.is_empty() => said,
+        false => format!(":{said}"),
+    };
+    Failure::new(format!("The webhook answered {status}{more}"), body)
+}
+
+/// Reads `Jobdeck-Outcome`, which holds whatever the status.
+fn asked_outcome(response: &Response) -> Option<jobdeck::Result<&'static str>> {
+    let text = String::from_utf8_lossy(response.headers().get("Jobdeck-Outcome")?.as_bytes());
+    Some(input::choice(&text, &["give-up", SNOOZE]).map_err(|error| error.within("Jobdeck-Outcome")))
 }
 
 /// Stops once it is too large to keep.

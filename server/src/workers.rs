@@ -74,7 +74,13 @@ async fn start_worker(
     let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
     let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
     let started = if let Some((program, arguments)) = settings.command.clone() {
-        let command = Command::new(program, arguments, settings.terminal.unwrap_or(true), host.clone());
+        let command = Command::new(
+            program,
+            arguments,
+            settings.terminal.unwrap_or(true),
+            settings.give_up_on.clone(),
+            host.clone(),
+        );
         if let Err(error) = command.find() {
             tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
         }
@@ -84,7 +90,7 @@ async fn start_worker(
         if secret.is_none() {
             tracing::warn!(queue = %name, "there is no webhook_secret, so the webhook's requests are not signed");
         }
-        let webhook = Webhook::new(address.0.clone(), secret)?;
+        let webhook = Webhook::new(address.0.clone(), secret)?.giving_up_on(settings.give_up_on.clone());
         worker.start(move |attempt| webhook.clone().run(attempt)).await?
     } else {
         return Ok(None);

@@ -1,6 +1,7 @@
 //! What a command prints: log lines, and the `::` directives.
 
-use jobdeck::{Attempt, Json, Level, LogLine};
+use jobdeck::{Attempt, BoxError, Cancel, Error, GiveUp, Json, Level, LogLine, Snooze, input};
+use jobdeck_model::RoutedJob;
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
 
@@ -11,7 +12,30 @@ const KEPT_ERROR_BYTES: usize = 8 * 1024;
 #[derive(Default)]
 pub struct Said {
     pub result: Option<jobdeck::Result<Json>>,
-    pub cancel: Option<String>,
+    /// The last `::cancel`, `::give-up` or `::snooze`, which holds whatever the exit status.
+    pub outcome: Option<BoxError>,
+    /// What was wrong with the first invalid `::add`.
+    pub refused_add: Option<Error>,
+}
+
+/// The outcome that a directive asks for, if it is one that ends the attempt.
+fn outcome(word: &str, rest: &str) -> Option<BoxError> {
+    Some(match word {
+        "cancel" => Cancel::because(rest).into(),
+        "give-up" if rest.trim().is_empty() => GiveUp::because("The command gave up").into(),
+        "give-up" => GiveUp::because(rest.trim()).into(),
+        // A bad delay fails the attempt. Ignoring it would complete a job whose work was not done.
+        "snooze" => match input::typed_duration(rest) {
+            Ok(delay) => Snooze::new(delay).into(),
+            Err(error) => error.within("::snooze").into(),
+        },
+        _ => return None,
+    })
+}
+
+fn add(job: &Attempt<Json>, request: &str) -> jobdeck::Result<()> {
+    let added = RoutedJob::from_request(request)?;
+    job.add(added.queue.as_ref().unwrap_or(&job.state().queue), added.job)
 }
 
 /// Strips colours and other terminal codes.
@@ -42,7 +66,7 @@ pub async fn follow_stdout(
     pipe: impl AsyncRead + Unpin,
     job: &Attempt<Json>,
     gone: &CancellationToken,
-    cancelled_itself: &CancellationToken,
+    said_outcome: &CancellationToken,
 ) -> Said {
     let (mut pipe, mut said) = (Lines::new(pipe, gone), Said::default());
     while let Some(line) = next_line(&mut pipe, job, Level::Information).await {
@@ -63,9 +87,19 @@ pub async fn follow_stdout(
                     log(job, Level::Warning, &line).await;
                 }
             }
-            "cancel" => {
-                said.cancel = Some(rest.to_owned());
-                cancelled_itself.cancel();
+            "add" if said.refused_add.is_some() => {}
+            "add" => {
+                said.refused_add = add(job, rest).err().map(|error| Error::invalid(format!("::add: {error}")))
+            }
+            "checkpoint" => {
+                if let Err(error) = async { job.save_checkpoint(&Json::parse(rest)?).await }.await {
+                    log(job, Level::Warning, &format!("The checkpoint was not saved: {}", error.reason()))
+                        .await;
+                }
+            }
+            word if let Some(outcome) = outcome(word, rest) => {
+                said.outcome = Some(outcome);
+                said_outcome.cancel();
             }
             _ => log(job, Level::Information, &plain(&line)).await,
         }

@@ -1,5 +1,6 @@
 //! Readers of single values.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use jobdeck::{Error, RateLimit, Retention, input};
@@ -12,13 +13,16 @@ fn scalar<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     read: impl FnOnce(&str) -> jobdeck::Result<T>,
 ) -> Result<Option<T>, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    read(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(Some).map_err(D::Error::custom)
+    read(&text_of(&toml::Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
+}
+
+fn text_of(value: &toml::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub fn parsed<'de, D: Deserializer<'de>, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where
-    T: std::str::FromStr<Err = Error>,
+    T: FromStr<Err = Error>,
 {
     scalar(deserializer, str::parse)
 }
@@ -36,10 +40,21 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, 
 }
 
 pub fn concurrency<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
-    scalar(deserializer, |text| {
-        let jobs = text.trim().parse().ok().filter(|jobs| *jobs > 0);
-        jobs.ok_or_else(|| Error::invalid("expected a whole number of 1 or more"))
-    })
+    scalar(deserializer, positive)
+}
+
+fn positive<T: FromStr + From<u8> + PartialOrd>(text: &str) -> jobdeck::Result<T> {
+    let number = text.trim().parse().ok().filter(|number| *number > T::from(0));
+    number.ok_or_else(|| Error::invalid("expected a whole number of 1 or more"))
+}
+
+/// Reads a list of exit codes or HTTP statuses.
+pub fn codes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Error> {
+    let items = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(items) => items,
+        one => vec![one],
+    };
+    items.iter().map(|item| positive(&text_of(item)).map_err(D::Error::custom)).collect()
 }
 
 pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
@@ -67,10 +82,19 @@ pub fn command<'de, D: Deserializer<'de>>(
 }
 
 pub fn rate_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<RateLimit>>, D::Error> {
-    scalar(deserializer, |text| match text.trim().to_lowercase().as_str() {
+    scalar(deserializer, |text| unless_lifted(text, str::parse))
+}
+
+pub fn job_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<u32>>, D::Error> {
+    scalar(deserializer, |text| unless_lifted(text, positive))
+}
+
+/// A limit is kept in the store, so leaving its key out changes nothing. `false` lifts it.
+fn unless_lifted<T>(text: &str, read: fn(&str) -> jobdeck::Result<T>) -> jobdeck::Result<Option<T>> {
+    match text.trim().to_lowercase().as_str() {
         "false" | "none" => Ok(None),
-        _ => text.parse().map(Some),
-    })
+        _ => read(text).map(Some),
+    }
 }
 
 /// Reads a share such as `"20%"` or `0.2`.
