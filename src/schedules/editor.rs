@@ -1,15 +1,16 @@
 //! Reads and changes schedules.
 
 use jobdeck_model::{
-    Error, ErrorKind, JobId, Redaction, Result, Run, RunKind, Schedule, ScheduleReport, new_job,
+    Error, ErrorKind, Job, JobId, Redaction, Result, RunKind, Schedule, ScheduleReport, Status, WorkflowId,
+    WorkflowState, new_job, new_workflow,
 };
 use jobdeck_store::Values;
 
 use super::calendar::Calendar;
 use super::stored::{SCHEDULES, Stored, job_of, key};
 use crate::client::Jobdeck;
-use crate::producer::Added;
 use crate::queue::Queue;
+use crate::workflows::{self, Record};
 
 /// The schedule as the actor read it, if the action depends on that version. The write checks it again.
 struct Read(Option<Schedule>);
@@ -110,13 +111,19 @@ impl Schedules<'_> {
         self.report_on(stored).await
     }
 
-    /// Adds its job now, whatever its pause and its rule for overlap say.
-    pub async fn run_now(&self, name: &str) -> Result<Added> {
+    /// Runs it now, whatever its pause and its rule for overlap say. Returns its job, or the first of its workflow.
+    pub async fn run_now(&self, name: &str) -> Result<Job> {
         let (read, stored) = (self.as_it_was_read(name).await?, self.stored_schedule(name).await?);
         read.check(Some(&stored))?;
         let schedule = stored.schedule;
-        let added = self.client.add(&schedule.queue, job_of(&schedule, JobId::random())?).await?;
-        let run = Run { date: added.date_created, kind: RunKind::Manual, job: Some(added.id), status: None };
+        let id = JobId::random();
+        let added = self.start(&schedule, id).await?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("workflow {id} has started, but its jobs cannot be read yet"),
+            )
+        })?;
+        let run = schedule.run(added.date_created, RunKind::Manual, id);
         self.change(name, |stored| {
             stored.note(run.clone());
             Ok(())
@@ -124,6 +131,40 @@ impl Schedules<'_> {
         .await?;
         self.audit_schedule("Ran", &schedule).await;
         Ok(added)
+    }
+
+    /// Adds a run's job or workflow under this id. Returns the job, or the workflow's first if that is there.
+    pub(super) async fn start(&self, schedule: &Schedule, id: JobId) -> Result<Option<Job>> {
+        let Some(workflow) = schedule.new_workflow()? else {
+            return Ok(Some(self.client.add(&schedule.queue, job_of(schedule, id)?).await?.job));
+        };
+        let added = self.client.workflows().add(workflow.id(id)).await?;
+        let Some(first) = added.jobs.first() else { return Ok(None) };
+        self.client.queue(&first.queue).await?.get(first.id).await
+    }
+
+    /// The status of a job that stands as the workflow does. `None` if it has been removed.
+    pub(super) async fn workflow_status(&self, id: WorkflowId) -> Result<Option<Status>> {
+        let store = &*self.client.connection().store;
+        let Some(record) = Record::find(store, id).await? else { return Ok(None) };
+        Ok(Some(match workflows::summary(store, record).await?.state {
+            WorkflowState::Completed => Status::Completed,
+            WorkflowState::Failed => Status::Terminated,
+            WorkflowState::Cancelled => Status::Cancelled,
+            _ => Status::Active,
+        }))
+    }
+
+    /// Refuses a schedule whose runs could not be stored.
+    fn check(&self, schedule: &Schedule) -> Result<()> {
+        let storable = |payload: &_| self.client.connection().store.check(payload);
+        let Some(workflow) = schedule.new_workflow()? else {
+            return new_job::check(&job_of(schedule, JobId::random())?, storable);
+        };
+        // A workflow's jobs can be renamed and moved, so nothing says which secret a mask stands for.
+        (schedule.workflow.iter().try_for_each(Redaction::refuse_masks))
+            .and_then(|()| new_workflow::plan(workflow, storable).map(drop))
+            .map_err(|error| error.within("workflow"))
     }
 
     /// Fails if the actor has read another version of the schedule than the one that is stored.
@@ -158,9 +199,7 @@ impl Schedules<'_> {
 
     async fn store_schedule(&self, mut schedule: Schedule, file: Option<&str>) -> Result<Stored> {
         schedule.time_zone = Calendar::new(&schedule.cron, &schedule.time_zone)?.time_zone().to_owned();
-        new_job::check(&job_of(&schedule, JobId::random())?, |payload| {
-            self.client.connection().store.check(payload)
-        })?;
+        self.check(&schedule)?;
         let read = self.as_it_was_read(&schedule.name).await?;
         let queue: Queue = self.client.queue(&schedule.queue).await?;
         let save = |stored: &mut Option<Stored>| {
@@ -185,6 +224,7 @@ impl Schedules<'_> {
                 adding: None,
                 runs: Vec::new(),
                 last_job: None,
+                last_workflow: None,
             });
             if (&stored.schedule.cron, &stored.schedule.time_zone) != (&schedule.cron, &schedule.time_zone) {
                 stored.through = self.client.now();
@@ -196,10 +236,15 @@ impl Schedules<'_> {
         self.stored().update(&key(&schedule.name)?, save).await
     }
 
-    /// Masks the schedule's payload for the actor. Its queue is not opened, since that would bring a deleted one back.
+    /// Masks the schedule's payloads for the actor. No queue is opened, since that would bring a deleted one back.
     async fn masked(&self, mut schedule: Schedule) -> Result<Schedule> {
-        let settings = self.client.connection().store.settings(&schedule.queue).await?;
-        Redaction::for_reader(self.client.actor(), &settings.redact).mask(&mut schedule.payload);
+        let mut paths: Vec<String> = Vec::new();
+        for queue in schedule.queues()? {
+            paths.extend(self.client.connection().store.settings(&queue).await?.redact);
+        }
+        let redaction = Redaction::for_reader(self.client.actor(), &paths);
+        redaction.mask(&mut schedule.payload);
+        schedule.workflow.iter_mut().for_each(|workflow| redaction.in_workflow().mask(workflow));
         Ok(schedule)
     }
 
@@ -215,7 +260,10 @@ impl Schedules<'_> {
             .await?
             .unwrap_or_default();
         for run in &mut runs {
-            run.status = jobs.iter().find(|job| run.job == Some(job.id)).map(|job| job.status);
+            run.status = match run.workflow {
+                Some(id) => self.client.connection().unless_away(self.workflow_status(id)).await?.flatten(),
+                None => jobs.iter().find(|job| run.job == Some(job.id)).map(|job| job.status),
+            };
         }
         let (description, next) = (calendar.description(), calendar.upcoming(self.client.now()));
         Ok(ScheduleReport { schedule, description, paused, configured: file.is_some(), next, runs })

@@ -1,7 +1,7 @@
 //! Adds each run's job exactly once, however many servers are running.
 //!
 //! A server first takes the run by a compare-and-swap on the schedule, and then adds the job. If it dies in between,
-//! another takes over after a few seconds. The job's id comes from the schedule's name and the run's time, so even if
+//! another takes over after a few seconds. The id of the job or workflow comes from the schedule's name and the run's time, so even if
 //! both servers add it, the store keeps one.
 
 use std::time::Duration;
@@ -13,7 +13,7 @@ use jobdeck_store::background::every;
 
 use super::calendar::Calendar;
 use super::editor::Schedules;
-use super::stored::{Stored, job_of, key};
+use super::stored::{Stored, key};
 
 const MISSED_AFTER: TimeDelta = TimeDelta::minutes(1);
 const TAKE_OVER_AFTER: TimeDelta = TimeDelta::seconds(5);
@@ -55,8 +55,8 @@ impl Schedules<'_> {
             if !self.stored().replace(&key(&schedule.name)?, Some(&stored), Some(&taken)).await? {
                 break;
             }
-            if let Some(id) = run.job {
-                self.client.add(&schedule.queue, job_of(&schedule, id)?).await?;
+            if let Some(id) = run.job.or(run.workflow) {
+                self.start(&schedule, id).await?;
             }
             let finish = |stored: &mut Stored| {
                 stored.adding.take_if(|(adding, ..)| *adding == run);
@@ -81,28 +81,26 @@ impl Schedules<'_> {
         else {
             return Ok(None);
         };
-        if let (Overlap::Skip, Some(last), true) =
-            (schedule.overlap, stored.last_job, kind != RunKind::Missed)
+        if schedule.overlap == Overlap::Skip
+            && kind != RunKind::Missed
+            && self.is_last_unfinished(stored).await?
         {
-            let queue = self.client.queue(&schedule.queue).await?;
-            if queue
-                .context
-                .store()
-                .states(queue.name(), &[last])
-                .await?
-                .iter()
-                .any(|job| !job.status.is_finished())
-            {
-                kind = RunKind::Overlapped;
-            }
+            kind = RunKind::Overlapped;
         }
         let id: JobId = digest(&format!("{}/{}", schedule.name, date.timestamp())).to_string().parse()?;
-        Ok(Some(Run {
-            date,
-            kind,
-            job: matches!(kind, RunKind::Added | RunKind::Late).then_some(id),
-            status: None,
-        }))
+        Ok(Some(schedule.run(date, kind, id)))
+    }
+
+    async fn is_last_unfinished(&self, stored: &Stored) -> Result<bool> {
+        let status = match (stored.last_job, stored.last_workflow) {
+            (Some(id), _) => {
+                let queue = self.client.queue(&stored.schedule.queue).await?;
+                queue.context.store().states(queue.name(), &[id]).await?.pop().map(|job| job.status)
+            }
+            (_, Some(id)) => self.workflow_status(id).await?,
+            _ => None,
+        };
+        Ok(status.is_some_and(|status| !status.is_finished()))
     }
 }
 

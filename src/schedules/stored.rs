@@ -1,6 +1,6 @@
 //! A schedule as it is stored, with its runs.
 
-use jobdeck_model::{JobId, NewJob, Result, Run, Schedule, Time, input};
+use jobdeck_model::{JobId, NewJob, Result, Run, Schedule, Time, WorkflowId, input};
 use jobdeck_store::Keyspace;
 use serde::{Deserialize, Serialize};
 
@@ -22,12 +22,17 @@ pub(super) struct Stored {
     pub(super) runs: Vec<Run>,
     /// The latest job that the schedule added, for the overlap rule. It may be older than the runs that are kept.
     pub(super) last_job: Option<JobId>,
+    /// The same for a schedule that starts workflows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) last_workflow: Option<WorkflowId>,
 }
 
 impl Stored {
     pub(super) fn note(&mut self, run: Run) {
         if !self.runs.contains(&run) {
-            self.last_job = run.job.or(self.last_job);
+            if run.job.or(run.workflow).is_some() {
+                (self.last_job, self.last_workflow) = (run.job, run.workflow);
+            }
             self.runs.insert(0, run);
             self.runs.truncate(KEPT_RUNS);
         }

@@ -1,6 +1,6 @@
 //! Jobs that are yet to be added together: a workflow, or those that an attempt adds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -143,6 +143,11 @@ impl NewWorkflow {
     pub fn from_request(text: &str) -> Result<Self> {
         Self::read(text)
     }
+}
+
+/// The queues that its jobs name.
+pub fn queues(workflow: &NewWorkflow) -> BTreeSet<QueueName> {
+    workflow.jobs.iter().filter_map(|(_, job)| job.queue.clone()).collect()
 }
 
 /// A workflow that has been checked.

@@ -36,6 +36,12 @@ impl Redaction {
         if actor.is_some_and(|actor| !actor.sees_secrets) { Self::new(paths) } else { Self::default() }
     }
 
+    /// The same paths, in each payload of a workflow's request.
+    #[must_use]
+    pub fn in_workflow(&self) -> Self {
+        Self(self.0.iter().map(|path| format!("jobs.*.payload.{path}")).collect())
+    }
+
     pub fn check(paths: &[String]) -> Result<()> {
         match paths.iter().find(|path| path.split('.').any(|key| key.trim().is_empty())) {
             Some(path) => {

@@ -2,6 +2,7 @@
 
 use jobdeck::internals::Calendar;
 use jobdeck::{Json, Priority, QueueName, Result, input};
+use jobdeck_model::schedule::ScheduleRequest;
 use jobdeck_model::{Missed, Overlap, Schedule};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,7 +12,7 @@ use super::values::parsed;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table of the schedule's settings")]
 struct Written {
-    queue: QueueName,
+    queue: Option<QueueName>,
     cron: String,
     #[serde(alias = "timezone")]
     time_zone: Option<String>,
@@ -22,6 +23,7 @@ struct Written {
     missed: Option<Missed>,
     #[serde(default, deserialize_with = "parsed")]
     overlap: Option<Overlap>,
+    workflow: Option<toml::Value>,
 }
 
 /// Checked while it is parsed, so that a fault gets its line.
@@ -33,18 +35,15 @@ impl TryFrom<Written> for ScheduleConfig {
     type Error = jobdeck::Error;
 
     fn try_from(written: Written) -> Result<Self> {
-        let time_zone = written.time_zone.unwrap_or_else(|| "UTC".to_owned());
-        Calendar::new(&written.cron, &time_zone)?;
-        Ok(Self(Schedule {
-            name: String::new(),
-            queue: written.queue,
-            cron: written.cron,
-            time_zone,
-            payload: Json::new(&to_json(written.payload.unwrap_or_else(|| toml::Table::new().into())))?,
-            priority: written.priority,
-            missed: written.missed.unwrap_or_default(),
-            overlap: written.overlap.unwrap_or_default(),
-        }))
+        let Written { queue, cron, time_zone, payload, priority, missed, overlap, workflow } = written;
+        let [payload, workflow] =
+            [payload, workflow].map(|value| value.map(|value| Json::new(&to_json(value))).transpose());
+        let (payload, workflow) = (payload?, workflow?);
+        let schedule =
+            ScheduleRequest { queue, cron, time_zone, payload, priority, missed, overlap, workflow }
+                .into_schedule()?;
+        Calendar::new(&schedule.cron, &schedule.time_zone)?;
+        Ok(Self(schedule))
     }
 }
 

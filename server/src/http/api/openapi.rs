@@ -110,7 +110,10 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
             "default": {"$ref": "#/components/responses/Problem"},
         },
     });
-    if let Some(body) = route.body.map(request_schema) {
+    if let Some(mut body) = route.body.map(request_schema) {
+        if let Some(required) = body["required"].as_array_mut() {
+            required.extend(route.usually_required.map(Value::from));
+        }
         let required: Vec<&str> =
             body["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
         // The viewer sends this example as it is, so it has only what is required.

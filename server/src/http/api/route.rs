@@ -22,6 +22,8 @@ pub struct Route {
     pub takes_many: bool,
     /// Whether the body is always an array, whose items may have more fields than its schema.
     pub is_batch: bool,
+    /// A field that is described as required, because only some bodies can do without it.
+    pub usually_required: Option<&'static str>,
     pub status: u16,
     pub content_type: &'static str,
     pub reply: SchemaOf,
@@ -55,6 +57,7 @@ impl Route {
             body: None,
             takes_many: false,
             is_batch: false,
+            usually_required: None,
             status: 200,
             content_type: "application/json",
             reply: SchemaGenerator::subschema_for::<()>,
@@ -79,6 +82,10 @@ impl Route {
 
     pub fn in_a_batch(self) -> Self {
         Self { is_batch: true, ..self }
+    }
+
+    pub fn usually_requiring(self, field: &'static str) -> Self {
+        Self { usually_required: Some(field), ..self }
     }
 
     pub fn gives<T: JsonSchema>(self) -> Self {

@@ -171,14 +171,13 @@ fn of_schedules() -> Vec<Route> {
         Route::new(Method::PUT, SCHEDULE, schedules::save, "Create or replace a schedule")
             .needs(Need::Administer)
             .takes::<ScheduleRequest>()
+            .usually_requiring("queue")
             .gives::<ScheduleReport>(),
         Route::new(Method::DELETE, SCHEDULE, schedules::remove, "Delete a schedule")
             .needs(Need::Administer)
             .gives::<ScheduleReport>(),
         post("/schedules/{name}/pause", schedules::pause, "Pause a schedule").gives::<ScheduleReport>(),
         post("/schedules/{name}/resume", schedules::resume, "Resume a schedule").gives::<ScheduleReport>(),
-        post("/schedules/{name}/run", schedules::run, "Add a schedule's job now")
-            .gives::<Job>()
-            .with_status(201),
+        post("/schedules/{name}/run", schedules::run, "Run a schedule now").gives::<Job>().with_status(201),
     ]
 }

@@ -42,5 +42,5 @@ pub async fn resume(caller: Caller, Name(name): Name) -> Report {
 }
 
 pub async fn run(caller: Caller, Name(name): Name) -> Reply<(StatusCode, Json<Job>)> {
-    Ok((StatusCode::CREATED, Json(caller.schedules().run_now(&name).await?.job)))
+    Ok((StatusCode::CREATED, Json(caller.schedules().run_now(&name).await?)))
 }
