@@ -22,4 +22,6 @@ pub use self::debounce::{follow_up, followed, may_be_superseded, replace, supers
 pub use self::dependency::{
     Predecessor, Standing, is_waiting_on_others, keep_until, mark_needed, resolve, standings, statuses,
 };
-pub use self::operator::{cancel, check_version, delay, edit, log, remove, reschedule, retry};
+pub use self::operator::{
+    cancel, check_version, confirm_cancel, delay, edit, log, remove, reschedule, retry,
+};

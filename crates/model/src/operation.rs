@@ -39,7 +39,7 @@ impl BulkAction {
         match self {
             Self::Retry => status.can_retry(),
             Self::Cancel => status.can_cancel(),
-            Self::Delay => status.is_pending(),
+            Self::Delay => status.can_delay(),
             Self::Priority => status.can_edit(),
             Self::Delete => true,
         }
@@ -102,6 +102,8 @@ request! {
         "tryFirst" like 10 => try_first: Option<NonZeroU32>,
         /// Whether a retry halts when most of its jobs fail again.
         "haltOnFailures" => halt_on_failures: Option<bool>,
+        /// For the action `retry`: false starts the jobs afresh, without their checkpoints.
+        "keepCheckpoint" => keep_checkpoint: Option<bool>,
         /// For the action `priority`: the new one.
         "priority" like "high" => priority: Option<Priority>,
         ..due: DelayRequest,
@@ -138,6 +140,9 @@ pub struct Terms {
     pub try_first: Option<u64>,
     /// Whether a retry halts when most of its jobs fail again. It does unless this is false.
     pub halt_on_failures: Option<bool>,
+    /// Whether retried jobs keep their checkpoints. They do unless this is false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_checkpoint: Option<bool>,
     /// Why. It goes in each job's log.
     pub reason: Option<String>,
     /// For `priority`: the new one.
@@ -158,6 +163,7 @@ impl Terms {
             per_second: request.per_second.map(|PerSecond(rate)| rate),
             try_first: request.try_first.map(|jobs| jobs.get().into()),
             halt_on_failures: request.halt_on_failures,
+            keep_checkpoint: request.keep_checkpoint,
             reason: text::reason(why.reason.as_deref()),
             priority: request.priority,
             date_enable: Start::either(delay, date_enable)?.map(|start| start.resolve(now)),
@@ -188,6 +194,9 @@ impl Terms {
             ),
             (BulkAction::Cancel | BulkAction::Priority | BulkAction::Delete, _, Some(_)) => {
                 ("delay", format!("is not for {action}"))
+            }
+            _ if self.keep_checkpoint.is_some() && action != BulkAction::Retry => {
+                ("keepCheckpoint", format!("is not for {action}"))
             }
             _ => return Ok(()),
         };

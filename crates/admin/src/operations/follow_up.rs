@@ -87,7 +87,7 @@ pub(super) async fn count(queue: &QueueContext, mut stored: Stored) -> Result<()
     {
         let mut after = read_steps(queue.store().kv(), &stored, before.clone()).await?;
         let read = after.awaited.len();
-        let outcomes = take_settled(queue, &mut after.awaited).await?;
+        let outcomes = take_settled(queue, &mut after.awaited, true).await?;
         let with = |wanted: Outcome| {
             outcomes.iter().filter(move |(_, outcome)| *outcome == wanted).map(|(id, _)| *id)
         };

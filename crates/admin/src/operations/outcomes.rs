@@ -7,8 +7,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
-use jobdeck::internals::QueueContext;
-use jobdeck_model::{JobId, JobState, Result, Status, Time};
+use jobdeck::internals::{QueueContext, group_rules};
+use jobdeck_model::{GroupRules, JobId, JobState, Result, Status, Time};
 
 /// A retry that may halt stays at most this many jobs ahead of their outcomes.
 const MOST_WATCHED: usize = 250;
@@ -32,34 +32,43 @@ pub(super) enum Outcome {
     Failed,
     /// The job was cancelled or put off, by a person or by its handler, and must not hold up the rest.
     Withdrawn,
+    /// The job waits for others, or its group is paused. Its outcome may come, but not soon.
+    Held,
 }
 
 impl Outcome {
     /// `retried_at` is the [`attempts`] that the job had when it was retried.
-    fn of(job: &JobState, retried_at: u32, now: Time) -> Self {
+    fn of(job: &JobState, retried_at: u32, rules: &GroupRules, now: Time) -> Self {
         let has_run = attempts(job).saturating_sub(u32::from(job.status == Status::Active)) > retried_at;
         match job.status {
             Status::Cancelled => Self::Withdrawn,
             _ if has_run && job.error.is_some() => Self::Failed,
             _ if has_run => Self::Succeeded,
-            _ if job.status == Status::Active || job.is_due(now) => Self::Pending,
+            Status::Active => Self::Pending,
+            Status::Blocked => Self::Held,
+            _ if job.details.group.as_ref().is_some_and(|group| rules.paused.contains(group)) => Self::Held,
+            _ if job.is_due(now) => Self::Pending,
             _ => Self::Withdrawn,
         }
     }
 }
 
 /// Removes from `awaited` the jobs that are no longer pending, and returns the outcomes of those that still exist.
+/// With `awaits_held`, a job that is [held](Outcome::Held) counts as pending.
 pub(super) async fn take_settled(
     queue: &QueueContext,
     awaited: &mut Vec<Retried>,
+    awaits_held: bool,
 ) -> Result<Vec<(JobId, Outcome)>> {
     let ids: Vec<JobId> = awaited.iter().map(|(id, _)| *id).collect();
     let jobs: HashMap<JobId, JobState> =
         queue.store().states(queue.name(), &ids).await?.into_iter().map(|job| (job.id, job)).collect();
     let (now, mut settled): (Time, Vec<(JobId, Outcome)>) = (queue.store().now(), Vec::new());
+    let rules = group_rules(queue).await?;
     for (id, retried_at) in std::mem::take(awaited) {
-        match jobs.get(&id).map(|job| Outcome::of(job, retried_at, now)) {
+        match jobs.get(&id).map(|job| Outcome::of(job, retried_at, &rules, now)) {
             Some(Outcome::Pending) => awaited.push((id, retried_at)),
+            Some(Outcome::Held) if awaits_held => awaited.push((id, retried_at)),
             outcome => settled.extend(outcome.map(|outcome| (id, outcome))),
         }
     }
@@ -89,8 +98,8 @@ impl Outcomes {
     }
 
     pub(super) async fn look(&mut self, queue: &QueueContext) -> Result<()> {
-        for (_, outcome) in take_settled(queue, &mut self.watched).await? {
-            if outcome != Outcome::Withdrawn {
+        for (_, outcome) in take_settled(queue, &mut self.watched, false).await? {
+            if matches!(outcome, Outcome::Succeeded | Outcome::Failed) {
                 self.latest.push_back(outcome == Outcome::Failed);
                 self.last_heard = Instant::now();
             }

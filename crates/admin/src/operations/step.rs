@@ -44,6 +44,9 @@ pub(super) async fn take(
             let job = states.get(&id);
             if (in_doubt || tried > 0) && is_already_done(queue, stored, chosen, job).await? {
                 done.push((id, job.map_or(0, attempts)));
+            } else if let Some(job) = job.filter(|job| is_back_with_predecessor(operation, status, job)) {
+                let has_run = job.date_started >= Some(operation.date_created);
+                done.push((id, attempts(job).saturating_sub(has_run.into())));
             } else if let Some(job) = job
                 && let Some(change) = change(operation, status, job, &stamp)
             {
@@ -91,9 +94,20 @@ async fn is_already_done(
     })
 }
 
+/// Whether a retry finds that a job which it chose has already come back, as one does when its predecessor is retried.
+fn is_back_with_predecessor(operation: &Operation, was: Status, job: &JobState) -> bool {
+    operation.action == BulkAction::Retry
+        && was == Status::Cancelled
+        && job.status != was
+        && !job.details.after.is_empty()
+}
+
 /// Returns the change to make, or `None` to skip the job. `was` is the job's status when it was chosen.
 fn change(operation: &Operation, was: Status, job: &JobState, stamp: &Stamp) -> Option<Change> {
     let terms = &operation.terms;
+    // Cancelling or deleting a job cancels those that wait for it, and they may come in a later step.
+    let went_with_predecessor =
+        was == Status::Blocked && job.status == Status::Cancelled && job.details.cancelled_by.is_some();
     match operation.action {
         // Whoever chose a failure did not mean to run a success again, or to undo a cancel.
         BulkAction::Retry
@@ -101,12 +115,18 @@ fn change(operation: &Operation, was: Status, job: &JobState, stamp: &Stamp) -> 
         {
             None
         }
-        BulkAction::Retry => lifecycle::retry(job, terms.date_enable.unwrap_or(stamp.now), stamp).ok(),
+        BulkAction::Retry => {
+            let dropped = lifecycle::without_checkpoint(job).filter(|_| terms.keep_checkpoint == Some(false));
+            Some(lifecycle::retry(job, terms.date_enable.unwrap_or(stamp.now), stamp).ok()?.setting(dropped))
+        }
+        BulkAction::Cancel if went_with_predecessor => Some(lifecycle::confirm_cancel(job, stamp)),
         BulkAction::Cancel => lifecycle::cancel(job, terms.reason.as_deref(), stamp).ok(),
         BulkAction::Delay => lifecycle::delay(job, terms.date_enable?, stamp).ok(),
         BulkAction::Priority => {
             lifecycle::edit(job, None, &Edit::new().priority(terms.priority?), stamp).ok()
         }
-        BulkAction::Delete => (job.status == was).then(|| lifecycle::remove(job, stamp)),
+        BulkAction::Delete => {
+            (job.status == was || went_with_predecessor).then(|| lifecycle::remove(job, stamp))
+        }
     }
 }

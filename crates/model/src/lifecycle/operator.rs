@@ -37,6 +37,14 @@ pub fn cancel(job: &JobState, reason: Option<&str>, stamp: &Stamp) -> Result<Cha
     Ok(stamp.change(job, update, [EventKind::Cancelled { reason }]))
 }
 
+/// Makes a cancel that a predecessor caused count as an operator's own, so that retrying the predecessor does not undo it.
+pub fn confirm_cancel(job: &JobState, stamp: &Stamp) -> Change {
+    let update = Update { details: vec![Detail::CancelledBy(None)], ..Update::default() };
+    let event =
+        EventKind::Logged("It was also chosen to be cancelled, so only its own retry brings it back".into());
+    stamp.change(job, update, [event]).guarded_by(Guard::untouched(job))
+}
+
 /// Gives the job its retries back. One that has predecessors is blocked, until they are [looked at](super::resolve).
 pub fn retry(job: &JobState, at: Time, stamp: &Stamp) -> Result<Change> {
     require(job, Status::can_retry, "retried")?;
