@@ -23,6 +23,7 @@ pub use crate::scan::Scan;
 pub use crate::schedules::{Calendar, Schedules};
 pub use crate::stats::{step_name, steps as history_steps};
 pub use crate::unique_keys::UniqueKeys;
+pub use crate::workflows::record_workflows;
 use crate::{heartbeats, waiting};
 
 /// Every worker, also those whose heartbeat has lapsed lately.

@@ -5,6 +5,7 @@
 mod actions;
 mod added;
 mod adding;
+mod importing;
 mod reading;
 mod record;
 mod release;
@@ -13,6 +14,7 @@ mod retention;
 pub(crate) use self::actions::{Action, act};
 pub(crate) use self::added::AddedJobs;
 pub(crate) use self::adding::add;
+pub use self::importing::record_workflows;
 pub(crate) use self::reading::{jobs, list, page, summary};
 pub(crate) use self::record::Record;
 pub(crate) use self::release::repair;

@@ -7,11 +7,14 @@
 use std::time::Duration;
 
 use futures::Stream;
-use jobdeck::internals::{Cursor, Producer, QueueContext, Reader, Scan};
+use jobdeck::internals::{Cursor, Producer, QueueContext, Reader, Scan, record_workflows, standings};
 use jobdeck::{Added, Jobdeck, Queue};
+use jobdeck_model::lifecycle::Standing;
 use jobdeck_model::text::check_label;
 use jobdeck_model::time::{checked_date, checked_duration};
-use jobdeck_model::{Error, ErrorKind, Job, JobId, QueueName, Result, Search, StatusFilter, export_line};
+use jobdeck_model::{
+    Error, ErrorKind, Job, JobId, QueueName, Result, Search, Status, StatusFilter, details, export_line,
+};
 use jobdeck_store::Position;
 use jobdeck_store::rethinkdb::exported_job;
 use serde_json::Value;
@@ -78,6 +81,7 @@ pub async fn import(queue: &Queue, jobs: Vec<Imported>) -> Result<Vec<Result<boo
     let stored = Producer { queue: queue.context() }
         .insert(jobs.into_iter().map(|Imported(job)| job).collect(), &vec![true; ids.len()])
         .await?;
+    record_workflows(queue.context(), &stored).await?;
     let outcome = |(added, id): (Added, JobId)| {
         if added.id != id && !added.is_new {
             return Err(Error::new(ErrorKind::Conflict, format!("job {} holds its unique key", added.id)));
@@ -85,6 +89,20 @@ pub async fn import(queue: &Queue, jobs: Vec<Imported>) -> Result<Vec<Result<boo
         Ok(added.is_new)
     };
     Ok(stored.into_iter().zip(ids).map(outcome).collect())
+}
+
+/// Counts the queue's imported jobs that wait for a job which the store does not have.
+pub async fn count_lacking_predecessor(queue: &Queue) -> Result<u64> {
+    let (queue, blocked) = (queue.context(), StatusFilter::Only(Status::Blocked));
+    let everything = Search::parse("", queue.store().now())?;
+    let (mut scan, mut lacking) = (Scan::new(queue, blocked, everything, Cursor::default(), false).await?, 0);
+    while let Some(job) = scan.next().await? {
+        if details::marks(&job).is_imported {
+            let others = standings(queue, &job).await?;
+            lacking += u64::from(others.iter().any(|(_, standing)| *standing == Standing::Expected));
+        }
+    }
+    Ok(lacking)
 }
 
 /// Reads a line of an export, or a row that `rethinkdb export` wrote. Returns `None` for a row that belongs in the

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::Fields;
 use crate::request::{Request, RequestField};
-use crate::text::quoted;
+use crate::text::{check_label, quoted};
 use crate::{
-    Details, Error, ErrorKind, Job, JobId, JobState, Json, LogEntry, Marks, QueueName, Result, Settings,
-    Time, details, input, job, json, log_limit, status,
+    DetailFields, Details, Error, ErrorKind, Job, JobId, JobState, Json, LogEntry, Marks, QueueName, Result,
+    Settings, Status, Time, attempt, details, input, job, json, log_limit, status,
 };
 
 /// Every export has these settings, so a line that lacks one is damaged. Any other setting may be missing.
@@ -68,7 +68,13 @@ pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
     }
     let Contents { payload, result, checkpoint, log } = deserialize(text)?;
     let marks = Marks { checkpoint: checkpoint.as_ref().map(Json::to_string), ..marks.unwrap_or_default() };
-    let state = read_state(queue, &Fields::any(text)?, details::with_marks(deserialize(text)?, marks))?;
+    checkpoint.iter().try_for_each(attempt::check_checkpoint)?;
+    let fields = Fields::any(text)?;
+    let mut state = read_state(queue, &fields, details::with_marks(deserialize(text)?, marks))?;
+    if !details::is_plain(&state) {
+        check_details(&state)?;
+        settle_in(&mut state, fields.read("queue", str::parse)?.as_ref());
+    }
     let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
     let mut job = Job {
         state,
@@ -79,6 +85,30 @@ pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
     };
     job.state.revision = log_limit::revision(job.log.len() as u64, log_limit::dropped(&job));
     Ok(job)
+}
+
+fn check_details(job: &JobState) -> Result<()> {
+    check_label("idempotencyKey", job.details.idempotency_key.as_deref())?;
+    for workflow in job.details.workflow.iter() {
+        check_label("workflow.name", Some(&workflow.name))?;
+        check_label("workflow.key", Some(&workflow.key))?;
+    }
+    input::check_job_count(job.details.after.len()).map_err(|error| error.within("after"))
+}
+
+/// Fits a job's links to its new store. Those into the queue that it `came_from` now lead into the one that it is in.
+fn settle_in(job: &mut JobState, came_from: Option<&QueueName>) {
+    let (own, is_blocked, added_at) = (job.queue.clone(), job.status == Status::Blocked, job.date_created);
+    let DetailFields { after, added, added_by, cancelled_by, workflow, marks, .. } = details::fields_mut(job);
+    let links = after.iter_mut().chain(added).chain(added_by).chain(cancelled_by);
+    let queues = links.map(|other| &mut other.queue).chain(&mut marks.needed_in);
+    queues.filter(|queue| Some(&**queue) == came_from).for_each(|queue| *queue = own.clone());
+    marks.batch = None;
+    marks.position = workflow.as_ref().map(|_| marks.position.unwrap_or(added_at.timestamp_micros()));
+    // A blocked job needs its predecessors' results, so it waits even for one that it had seen end.
+    if is_blocked {
+        (marks.is_imported, marks.ended) = (true, Vec::new());
+    }
 }
 
 /// Reads the state with the HTTP API's readers, so that an edited line may spell a value in any way that the API takes.
@@ -102,7 +132,10 @@ fn read_state(queue: &QueueName, fields: &Fields<'_>, details: Details) -> Resul
         details,
         ..job::new_state(id, queue.clone(), fields.require("dateCreated", input::date)?, writer.into())
     };
-    Settings { delay: None, ..Settings::from_fields(fields)? }.apply_to(&mut job, Time::UNIX_EPOCH);
+    let settings = Settings { delay: None, ..Settings::from_fields(fields)? };
+    // Another program's job may be past the limits of the other settings.
+    Settings { group: settings.group.clone(), tags: settings.tags.clone(), ..Settings::default() }.check()?;
+    settings.apply_to(&mut job, Time::UNIX_EPOCH);
     Ok(job)
 }
 

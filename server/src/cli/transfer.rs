@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
+use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -41,6 +42,9 @@ struct Counts {
     /// Their ids were in the queue already.
     known: u64,
     refused: u64,
+    /// The queue's imported jobs that stay blocked until a job that they wait for is imported too.
+    #[serde(rename = "lackingPredecessor", skip_serializing_if = "Option::is_none")]
+    lacking_predecessor: Option<NonZeroU64>,
 }
 
 struct Import<'a> {
@@ -140,14 +144,25 @@ pub async fn import(
     }
     import.bar.finish_and_clear();
 
-    let Counts { added, known, refused } = import.counts;
+    let Counts { added, known, refused, .. } = import.counts;
     if let Some(queue) = &import.queue {
         queue.context().audit(format!("Imported {}", counted(added, "job")), None).await;
+        // A large table cannot be listed while its indexes are built.
+        if queue.index_progress().await?.is_none() {
+            import.counts.lacking_predecessor =
+                NonZeroU64::new(transfer::count_lacking_predecessor(queue).await?);
+        }
     }
     output.print(&import.counts, || {
         let passed_over =
             if known > 0 { format!("; it had {} already", number(known)) } else { String::new() };
-        format!("Added {} to {name}{passed_over}.", counted(added, "job"))
+        let lacking = import.counts.lacking_predecessor.map(|jobs| {
+            format!(
+                " {} will stay blocked until a missing predecessor is imported too.",
+                counted(jobs.get(), "job")
+            )
+        });
+        format!("Added {} to {name}{passed_over}.{}", counted(added, "job"), lacking.unwrap_or_default())
     })?;
     ensure!(
         refused == 0,
