@@ -5,12 +5,14 @@ mod actions;
 mod add;
 pub mod backup;
 pub mod bench;
+mod groups;
 mod output;
 mod reading;
 mod records;
 mod sources;
 mod task;
 mod transfer;
+mod workflows;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -30,7 +32,7 @@ Exit codes:
   0  Done
   1  Failed, or done only in part
   2  Bad input
-  3  No such queue, job, user or store
+  3  No such queue, job, workflow, user or store
   4  The job's status, or a key or name in use, forbids it
   5  The store is unavailable; trying again may work";
 

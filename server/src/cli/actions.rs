@@ -4,12 +4,11 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use chrono::{DateTime, Utc};
 use clap::Args;
 use jobdeck::{JobId, JobState, Jobdeck, Queue};
 use jobdeck_admin::operations::Operations;
 use jobdeck_model::words::{counted, number};
-use jobdeck_model::{BulkAction, Operation, OperationState, Selection, Terms};
+use jobdeck_model::{BulkAction, Operation, OperationState, Selection, Start, Terms};
 
 use super::output::progress_bar;
 use super::task::Filter;
@@ -58,7 +57,9 @@ fn done(action: BulkAction) -> &'static str {
 pub struct Deed {
     pub action: BulkAction,
     /// When the job is due after a retry or a delay.
-    pub date: Option<DateTime<Utc>>,
+    pub start: Option<Start>,
+    /// Whether a retry starts the job afresh.
+    pub drops_checkpoint: bool,
 }
 
 pub async fn run(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -> Result<()> {
@@ -78,7 +79,7 @@ pub async fn run(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -
         } else {
             Ok(client.existing_queue(&chosen.queue).await?)
         };
-        match async { act(&queue?, deed, id, chosen.reason.as_deref()).await }.await {
+        match async { act(client, &queue?, deed, id, chosen.reason.as_deref()).await }.await {
             Ok(job) => output.print(&job, || format!("{} {id}", done(deed.action)))?,
             Err(error) => {
                 refusal.replace(error).into_iter().for_each(|earlier| eprintln!("jobdeck: {earlier}"))
@@ -88,17 +89,26 @@ pub async fn run(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -
     refusal.map_or(Ok(()), |error| Err(error.into()))
 }
 
-async fn act(queue: &Queue, deed: Deed, id: JobId, reason: Option<&str>) -> jobdeck::Result<JobState> {
-    match (deed.action, deed.date) {
+async fn act(
+    client: &Jobdeck,
+    queue: &Queue,
+    deed: Deed,
+    id: JobId,
+    reason: Option<&str>,
+) -> jobdeck::Result<JobState> {
+    let date = deed.start.map(|start| start.resolve(client.now()));
+    match (deed.action, deed.start) {
         (BulkAction::Cancel, _) => queue.cancel(id, reason).await,
         (BulkAction::Delete, _) => queue.because(reason).remove(id).await,
-        (BulkAction::Delay, Some(date)) => queue.because(reason).delay_until(id, date).await,
-        _ => queue.because(reason).retry(id, deed.date).await,
+        (BulkAction::Delay, Some(Start::After(length))) => queue.because(reason).delay(id, length).await,
+        (BulkAction::Delay, Some(Start::At(date))) => queue.because(reason).delay_until(id, date).await,
+        _ if deed.drops_checkpoint => queue.because(reason).retry_afresh(id, date).await,
+        _ => queue.because(reason).retry(id, date).await,
     }
 }
 
 async fn in_bulk(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -> Result<()> {
-    let Deed { action, date } = deed;
+    let Deed { action, start, drops_checkpoint } = deed;
     let (filter, search) = chosen.filter.parts();
     let selection = Selection { action, filter, search: search.to_owned(), ids: None, limit: chosen.limit };
     let prepared =
@@ -117,7 +127,8 @@ async fn in_bulk(client: &Jobdeck, deed: Deed, chosen: Chosen, output: Output) -
     let terms = Terms {
         per_second: chosen.per_second,
         reason: chosen.reason,
-        date_enable: date,
+        date_enable: start.map(|start| start.resolve(client.now())),
+        keep_checkpoint: drops_checkpoint.then_some(false),
         halt_on_failures: chosen.no_halt.then_some(false),
         ..Terms::default()
     };

@@ -3,12 +3,18 @@
 use std::io::Read;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::Args;
-use jobdeck::{JobId, Jobdeck, Json, NewJob, Priority, QueueName, Repeat, RetryBackoff, input, limits};
+use jobdeck::internals::add_to_await;
+use jobdeck::{
+    After, Job, JobId, Jobdeck, Json, NewJob, OnDuplicate, Priority, Queue, QueueName, Repeat, RetryBackoff,
+    RunIf, Status, input, limits,
+};
+use jobdeck_admin::explain::explain;
 
 use super::Output;
+use super::output::plain;
 use crate::config::{Config, set};
 
 #[derive(Args)]
@@ -32,6 +38,27 @@ pub struct Add {
     /// While a job with this key is unfinished, nothing is added
     #[arg(long, value_name = "KEY")]
     unique_key: Option<String>,
+    /// If the unique key is held: keep that job, or replace its payload and due time
+    #[arg(long, value_name = "keep|replace")]
+    on_duplicate: Option<OnDuplicate>,
+    /// No replacement puts the job off for longer than this from its first add
+    #[arg(long, value_parser = input::typed_duration, value_name = "DURATION")]
+    max_delay: Option<Duration>,
+    /// Any text. If the queue has a job with this key, finished or not, nothing is added
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
+    /// A job to wait for, as ID or QUEUE/ID. Give it once for each
+    #[arg(long, value_parser = predecessor, value_name = "JOB")]
+    after: Vec<After>,
+    /// How those must end
+    #[arg(long, value_name = "completed|finished")]
+    run_if: Option<RunIf>,
+    /// Any text, such as a customer. Groups take turns
+    #[arg(long)]
+    group: Option<String>,
+    /// A text to find the job by. Give it once for each
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
     /// How long an attempt may go without reporting progress
     #[arg(long, value_parser = input::typed_duration, value_name = "DURATION")]
     timeout: Option<Duration>,
@@ -50,6 +77,16 @@ pub struct Add {
     /// The wait between repeats
     #[arg(long, value_parser = input::typed_duration, value_name = "DURATION")]
     repeat_delay: Option<Duration>,
+    /// Wait until it has finished, and print its result. Fails unless it completed
+    #[arg(long)]
+    wait: bool,
+}
+
+fn predecessor(text: &str) -> jobdeck::Result<After> {
+    Ok(match text.split_once('/') {
+        Some((queue, id)) => (queue.parse::<QueueName>()?, id.parse::<JobId>()?).into(),
+        None => text.parse::<JobId>()?.into(),
+    })
 }
 
 #[derive(Args)]
@@ -63,8 +100,8 @@ pub struct Start {
 }
 
 impl Start {
-    pub fn date(&self, client: &Jobdeck) -> Option<DateTime<Utc>> {
-        self.at.or(self.delay.map(|delay| client.now() + delay))
+    pub fn given(&self) -> Option<jobdeck_model::Start> {
+        self.at.map(jobdeck_model::Start::At).or(self.delay.map(jobdeck_model::Start::After))
     }
 }
 
@@ -82,6 +119,11 @@ pub async fn run(client: &Jobdeck, config: &Config, add: Add, output: Output) ->
     let job = set(job, add.start.at, NewJob::at);
     let job = set(job, add.id, NewJob::id);
     let job = set(job, add.unique_key, NewJob::unique_key);
+    let job = set(job, add.on_duplicate, NewJob::on_duplicate);
+    let job = set(job, add.max_delay, NewJob::max_delay);
+    let job = set(job, add.idempotency_key, NewJob::idempotency_key);
+    let job = set(job, add.run_if, NewJob::run_if).after(add.after).tags(add.tags);
+    let job = set(job, add.group, NewJob::group);
     let job = set(job, add.timeout, NewJob::timeout);
     let job = set(job, add.retry_max, NewJob::retry_max);
     let job = set(job, add.retry_delay, NewJob::retry_delay);
@@ -90,11 +132,41 @@ pub async fn run(client: &Jobdeck, config: &Config, add: Add, output: Output) ->
     let job = set(job, add.repeat_delay, NewJob::repeat_delay);
 
     config.apply_to(client, &add.queue).await?;
-    let added = client.add(&add.queue, job).await?;
+    let added = match add.wait {
+        true => add_to_await(client, &add.queue, job, limits::LONGEST_WAIT).await?,
+        false => client.add(&add.queue, job).await?,
+    };
+    let queue = client.existing_queue(&add.queue).await?;
     if added.is_new {
-        client.existing_queue(&add.queue).await?.context().audit("Added the job", Some(added.id)).await;
+        queue.context().audit("Added the job", Some(added.id)).await;
+    } else if add.on_duplicate == Some(OnDuplicate::Replace) {
+        eprintln!("Nothing was added: this job has that unique key, and has taken the payload.");
     } else {
         eprintln!("Nothing was added: this job has that id or unique key, and is {}.", added.status);
     }
-    output.print(&added.job, || added.id.to_string())
+    if add.wait {
+        wait(&queue, added.id, output).await
+    } else {
+        output.print(&added.job, || added.id.to_string())
+    }
+}
+
+/// One wait is limited, so it waits again for as long as the job takes.
+async fn wait(queue: &Queue, id: JobId, output: Output) -> Result<()> {
+    let job: Job = loop {
+        let job = queue.wait(id, limits::LONGEST_WAIT).await?;
+        if job.status.is_finished() {
+            break job;
+        }
+    };
+    if output.json || job.status == Status::Completed {
+        output.print(&job, || job.result.clone().unwrap_or_default().to_string())?;
+    }
+    ensure!(
+        job.status == Status::Completed,
+        "job {} did not complete. {}",
+        job.id,
+        plain(&explain(queue, job.id).await?.message)
+    );
+    Ok(())
 }

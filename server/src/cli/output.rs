@@ -33,15 +33,20 @@ pub fn short(text: &str, most: usize) -> String {
 }
 
 /// The table has no header if there are no names.
-pub fn table<const N: usize>(names: &[&str], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table(names: &[&str], rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     if !names.is_empty() {
         table.set_header(names);
     }
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| plain(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
+}
+
+/// The line that ends a list which has another page.
+pub fn more(next: Option<&str>) -> String {
+    next.map(|next| format!("\nFor more, add --cursor {}", plain(next))).unwrap_or_default()
 }
 
 /// The bar is drawn on standard error, if that is a terminal. Without a length it is a spinner and a message.

@@ -9,13 +9,13 @@ use jobdeck::{
     Event, Job, JobId, JobState, JobSummary, Jobdeck, ListQuery, LogEntry, Page, QueueName, QueueSummary,
     Status, limits,
 };
-use jobdeck_admin::{explain, inspect, overview};
+use jobdeck_admin::{all_queues, explain, inspect, overview};
 use jobdeck_model::words::number;
-use jobdeck_model::{Watch, words};
+use jobdeck_model::{Watch, words, workflow};
 use serde_json::json;
 
 use super::Output;
-use super::output::{plain, short, table};
+use super::output::{more, plain, short, table};
 use super::task::Filter;
 use crate::live::Hub;
 
@@ -23,8 +23,8 @@ const TIME: &str = "%F %T%.3fZ";
 
 #[derive(Args)]
 pub struct Listing {
-    /// The queue
-    queue: QueueName,
+    /// Without it, every queue
+    queue: Option<QueueName>,
     #[command(flatten)]
     filter: Filter,
     /// The most jobs to list
@@ -56,6 +56,7 @@ pub async fn queues(client: &Jobdeck, output: Output) -> Result<()> {
             queue.name.to_string(),
             number(counts.ready),
             number(counts.scheduled),
+            number(counts.blocked),
             number(counts.active),
             number(counts.failed),
             number(counts.terminated),
@@ -69,6 +70,7 @@ pub async fn queues(client: &Jobdeck, output: Output) -> Result<()> {
         "QUEUE",
         "READY",
         "SCHEDULED",
+        "BLOCKED",
         "ACTIVE",
         "FAILED",
         "TERMINATED",
@@ -94,6 +96,7 @@ fn progress(job: &JobState) -> Option<String> {
 fn when(job: &JobState, now: DateTime<Utc>) -> String {
     let (verb, date) = match job.status {
         Status::Active => ("started", job.date_started),
+        Status::Blocked => ("added", None),
         status if status.is_pending() => ("due", Some(job.date_enable)),
         _ => ("ended", job.date_finished),
     };
@@ -102,13 +105,16 @@ fn when(job: &JobState, now: DateTime<Utc>) -> String {
 
 /// Unlike a page's, this search goes on until it has `limit` jobs or has read them all.
 pub async fn list(client: &Jobdeck, listing: Listing, output: Output) -> Result<()> {
-    let (queue, limit) = (client.existing_queue(listing.queue).await?, listing.limit as usize);
+    let (queue, limit) = (listing.queue, listing.limit as usize);
     let ((status, search), mut found) = (listing.filter.parts(), Page::default());
     found.next = listing.cursor;
     loop {
         let wanted = (limit - found.jobs.len()).min(limits::PAGE_ROWS);
-        let page =
-            queue.list(&ListQuery::new(status).search(search).limit(wanted).after(found.next.take())).await?;
+        let query = ListQuery::new(status).search(search).limit(wanted).after(found.next.take());
+        let page = match &queue {
+            Some(name) => client.existing_queue(name).await?.list(&query).await?,
+            None => all_queues::page(client, &query).await?,
+        };
         found.jobs.extend(page.jobs);
         found.unreadable.extend(page.unreadable);
         found.next = page.next;
@@ -116,11 +122,13 @@ pub async fn list(client: &Jobdeck, listing: Listing, output: Output) -> Result<
             break;
         }
     }
-    let now = client.now();
+    // The first column names each job's queue, which one queue's list leaves out.
+    let (now, first_column) = (client.now(), usize::from(queue.is_some()));
     let row = |job: &JobSummary| {
         let (status, detail) =
             (job.listed_under(now).as_str().to_owned(), job.error.as_ref().unwrap_or(&job.preview));
         [
+            job.queue.to_string(),
             job.id.to_string(),
             status,
             job.priority.to_string(),
@@ -129,12 +137,15 @@ pub async fn list(client: &Jobdeck, listing: Listing, output: Output) -> Result<
             short(name(job), 30),
             short(detail, 50),
         ]
+        .into_iter()
+        .skip(first_column)
     };
     output.print(&found, || {
         let jobs = match found.jobs.is_empty() {
             true => "No jobs.".to_owned(),
             false => table(
-                &["ID", "STATUS", "PRIORITY", "TRIES", "WHEN", "NAME", "ERROR OR PAYLOAD"],
+                &["QUEUE", "ID", "STATUS", "PRIORITY", "TRIES", "WHEN", "NAME", "ERROR OR PAYLOAD"]
+                    [first_column..],
                 found.jobs.iter().map(row),
             ),
         };
@@ -142,8 +153,8 @@ pub async fn list(client: &Jobdeck, listing: Listing, output: Output) -> Result<
             .unreadable
             .iter()
             .map(|row| plain(&format!("The row {} is unreadable: {}", row.id, row.cause)));
-        let more = found.next.iter().map(|next| format!("For more, add --cursor {}", plain(next)));
-        [jobs].into_iter().chain(unreadable).chain(more).collect::<Vec<String>>().join("\n")
+        [jobs].into_iter().chain(unreadable).collect::<Vec<String>>().join("\n")
+            + &more(found.next.as_deref())
     })
 }
 
@@ -159,6 +170,10 @@ pub async fn show(client: &Jobdeck, queue: Option<QueueName>, id: JobId, output:
 }
 
 fn describe(job: &Job, why: String) -> String {
+    let details = &job.details;
+    let workflow =
+        details.workflow.as_ref().map(|member| format!("{} in {} ({})", member.key, member.name, member.id));
+    let after: Vec<String> = details.after.iter().map(workflow::key_or_id).collect();
     let facts = [
         ("Id", job.id.to_string()),
         ("Name", name(job).to_owned()),
@@ -168,6 +183,11 @@ fn describe(job: &Job, why: String) -> String {
         ("Priority", job.priority.to_string()),
         ("Tries", words::tries(job)),
         ("Unique key", job.unique_key.clone().unwrap_or_default()),
+        ("Idempotency key", details.idempotency_key.clone().unwrap_or_default()),
+        ("Group", details.group.clone().unwrap_or_default()),
+        ("Tags", details.tags.join(", ")),
+        ("Workflow", workflow.unwrap_or_default()),
+        ("After", short(&after.join(", "), 400)),
         ("Added", job.date_created.format(TIME).to_string()),
     ];
     let known = facts.into_iter().filter(|(_, text)| !text.is_empty());
@@ -179,10 +199,12 @@ fn describe(job: &Job, why: String) -> String {
         plain(&format!("{}  {}", entry.date.format(TIME), notes.join(": ")))
     };
     let json = |json: &jobdeck::Json| json.pretty().lines().map(plain).collect::<Vec<String>>().join("\n");
-    let result =
-        job.result.as_ref().map(|result| format!("\n\nResult\n{}", json(result))).unwrap_or_default();
+    let [checkpoint, result] =
+        [("Checkpoint", &job.checkpoint), ("Result", &job.result)].map(|(title, value)| {
+            value.as_ref().map(|value| format!("\n\n{title}\n{}", json(value))).unwrap_or_default()
+        });
     let log: Vec<String> = job.log.iter().map(line).collect();
-    format!("{facts}\n\nPayload\n{}{result}\n\nLog\n{}", json(&job.payload), log.join("\n"))
+    format!("{facts}\n\nPayload\n{}{checkpoint}{result}\n\nLog\n{}", json(&job.payload), log.join("\n"))
 }
 
 /// Runs until it is interrupted.

@@ -11,7 +11,9 @@ use jobdeck_model::BulkAction;
 use super::accounts::{TokenTask, UserTask};
 use super::actions::{Chosen, Deed};
 use super::add::{Add, Start};
+use super::groups::GroupTask;
 use super::reading::{Listing, Watching};
+use super::workflows::WorkflowTask;
 use super::{Output, Sources, actions, add, bad_input, reading, transfer};
 use crate::config::Config;
 
@@ -24,7 +26,7 @@ pub enum Task {
     Add(Add),
     /// List the queues, with their counts
     Queues,
-    /// List or search a queue's jobs
+    /// List or search the jobs of one queue, or of all
     #[command(
         after_help = "Example: jobdeck list emails --status terminated --search 'error:timeout created:<2h'"
     )]
@@ -48,6 +50,9 @@ pub enum Task {
         jobs: Chosen,
         #[command(flatten)]
         start: Start,
+        /// Start afresh, without what an earlier attempt saved
+        #[arg(long)]
+        drop_checkpoint: bool,
     },
     /// Move the start of jobs, by id or by filter
     Delay {
@@ -78,6 +83,12 @@ pub enum Task {
         #[arg(long)]
         reason: Option<String>,
     },
+    /// Add and manage workflows: jobs that wait for each other
+    #[command(subcommand, alias = "workflows")]
+    Workflow(WorkflowTask),
+    /// List, pause and resume the groups of a queue
+    #[command(subcommand, alias = "groups")]
+    Group(GroupTask),
     /// Print changes to jobs as they happen
     Watch(Watching),
     /// Write whole jobs to standard output, as JSON Lines
@@ -107,7 +118,7 @@ pub enum Task {
 
 #[derive(Args)]
 pub struct Filter {
-    /// ready, scheduled, waiting, active, completed, failed, terminated, cancelled or all
+    /// ready, scheduled, waiting, blocked, active, completed, failed, terminated, cancelled or all
     #[arg(long)]
     pub status: Option<StatusFilter>,
     /// As in the dashboard: words, and terms such as priority:high payload.customer.id:42 attempts:>3
@@ -128,6 +139,7 @@ impl Task {
         let may_create = matches!(
             self,
             Self::Add(_)
+                | Self::Workflow(WorkflowTask::Add { .. })
                 | Self::Import { .. }
                 | Self::User(UserTask::Add { .. })
                 | Self::Token(TokenTask::Add { .. })
@@ -140,7 +152,9 @@ impl Task {
     }
 
     async fn run_on(self, client: &Jobdeck, config: &Config, output: Output) -> Result<()> {
-        let act = |action, date, jobs| actions::run(client, Deed { action, date }, jobs, output);
+        let act = |action, start, jobs| {
+            actions::run(client, Deed { action, start, drops_checkpoint: false }, jobs, output)
+        };
         match self {
             Self::Add(job) => add::run(client, config, job, output).await,
             Self::Queues => reading::queues(client, output).await,
@@ -148,10 +162,17 @@ impl Task {
             Self::Show { queue, id } => reading::show(client, queue, id, output).await,
             Self::Watch(watching) => reading::watch(client, watching, output).await,
             Self::Cancel(jobs) => act(BulkAction::Cancel, None, jobs).await,
-            Self::Retry { jobs, start } => act(BulkAction::Retry, start.date(client), jobs).await,
+            Self::Retry { jobs, start, drop_checkpoint } => {
+                let deed = Deed {
+                    action: BulkAction::Retry,
+                    start: start.given(),
+                    drops_checkpoint: drop_checkpoint,
+                };
+                actions::run(client, deed, jobs, output).await
+            }
             Self::Delay { jobs, start } => {
-                let date = start.date(client).ok_or_else(|| bad_input("say when, with --delay or --at"))?;
-                act(BulkAction::Delay, Some(date), jobs).await
+                let start = start.given().ok_or_else(|| bad_input("say when, with --delay or --at"))?;
+                act(BulkAction::Delay, Some(start), jobs).await
             }
             Self::Remove(jobs) => act(BulkAction::Delete, None, jobs).await,
             Self::Pause { queue, reason, length } => {
@@ -168,6 +189,8 @@ impl Task {
                 transfer::export(&client.existing_queue(queue).await?, &filter, unredacted).await
             }
             Self::Import { queue, file } => transfer::import(client, config, &queue, &file, output).await,
+            Self::Workflow(task) => task.run(client, config, output).await,
+            Self::Group(task) => task.run(client, output).await,
             Self::User(task) => task.run(client, output).await,
             Self::Token(task) => task.run(client, output).await,
         }
