@@ -65,8 +65,19 @@ async fn every_route_needs_a_credential_and_a_role(store: TestStore) {
     for route @ (method, path) in &routes {
         let status = |token: &str| server.send(method, path, &[("authorization", token)], "").status;
         assert_eq!([status(""), status("Bearer jdk_guess")], [401; 2], "{route:?}");
-        let is_work = ["claim", "heartbeat", "progress", "log", "complete", "fail"]
-            .contains(&path.rsplit('/').next().unwrap());
+        let is_work = [
+            "claim",
+            "heartbeat",
+            "progress",
+            "log",
+            "checkpoint",
+            "complete",
+            "fail",
+            "give-up",
+            "snooze",
+            "reports",
+        ]
+        .contains(&path.rsplit('/').next().unwrap());
         let is_admins =
             path.contains("/call/admin-") || (path.ends_with("/schedules/name") && method != "GET");
         for (token, may) in [

@@ -4,12 +4,16 @@
 
 mod access;
 mod api;
+mod awaiting;
+mod chains_in_bulk;
 mod cli;
 mod commands;
 mod connections;
 mod console;
 mod faults;
 mod fleet;
+mod groups;
+mod handler_outcomes;
 mod monitoring;
 mod outages;
 mod pages;
@@ -23,3 +27,4 @@ mod shortages;
 mod support;
 mod transfer;
 mod webhooks;
+mod workflows;

@@ -13,20 +13,13 @@ const CLAIM: &str = "/api/v1/queues/jobs/claim";
 
 on_both_stores!(
     a_worker_reports_until_its_attempt_is_over,
+    a_worker_saves_snoozes_and_gives_up,
+    a_batch_answers_each_report,
     a_silent_worker_loses_its_job,
     a_caller_that_hung_up_gets_no_job,
     a_claim_of_many_jobs_stops_at_enough_bytes,
     the_python_example_works_a_queue,
 );
-
-fn claim(server: &Server) -> Value {
-    server.post(CLAIM, json!({"worker": "mailer", "wait": "100s"})).json()[0].take()
-}
-
-fn report(server: &Server, held: &Value, kind: &str, mut body: Value) -> Reply {
-    body["attempt"] = held["attempt"].clone();
-    server.post(&format!("{JOBS}/{}/{kind}", held["id"].as_str().unwrap()), body)
-}
 
 fn workers(server: &Server) -> Vec<Value> {
     serde_json::from_str(&server.get("/api/v1/workers").text).unwrap()
@@ -35,38 +28,92 @@ fn workers(server: &Server) -> Vec<Value> {
 async fn a_worker_reports_until_its_attempt_is_over(store: TestStore) {
     let server = Server::start(&store, "");
     let (first, job) = std::thread::scope(|scope| {
-        let waiting = scope.spawn(|| claim(&server));
+        let waiting = scope.spawn(|| server.claim("jobs"));
         eventually(|| workers(&server).pop());
         let job = server.add(json!({"payload": {"n": 1}}));
         (waiting.join().unwrap(), job)
     });
     assert_eq!((&first["payload"], &workers(&server)[0]["running"]), (&json!({"n": 1}), &json!(1)));
     assert!(server.get("/workers").text.contains("mailer"));
-    assert_eq!(report(&server, &first, "progress", json!({"progress": 40})).json()["progress"], 40.0);
-    report(&server, &first, "progress", json!({"progress": 140})).assert_problem(422, "progress");
-    assert_eq!(report(&server, &first, "log", json!({"message": "Half way"})).status, 200);
-    assert_eq!(report(&server, &first, "fail", json!({"error": "No route"})).json()["error"], "No route");
+    assert_eq!(server.report(&first, "progress", json!({"progress": 40})).json()["progress"], 40.0);
+    server.report(&first, "progress", json!({"progress": 140})).assert_problem(422, "progress");
+    assert_eq!(server.report(&first, "log", json!({"message": "Half way"})).status, 200);
+    assert_eq!(server.report(&first, "fail", json!({"error": "No route"})).json()["error"], "No route");
 
-    let second = claim(&server);
-    report(&server, &first, "complete", json!({})).assert_problem(409, "another attempt");
-    assert_eq!(report(&server, &second, "complete", json!({"result": [7]})).status, 200);
+    let second = server.claim("jobs");
+    server.report(&first, "complete", json!({})).assert_problem(409, "another attempt");
+    assert_eq!(server.report(&second, "complete", json!({"result": [7]})).status, 200);
     let done = server.until(&job, "completed");
     assert!(done["result"] == json!([7]) && messages(&done).contains(&"Half way"));
 
-    let (job, held) = (server.add(json!({})), claim(&server));
+    let (job, held) = (server.add(json!({})), server.claim("jobs"));
     server.post(&format!("{job}/cancel"), "");
-    report(&server, &held, "heartbeat", json!({})).assert_problem(409, "is cancelled");
+    server.report(&held, "heartbeat", json!({})).assert_problem(409, "is cancelled");
 
     server.add(json!({}));
     server.post("/api/v1/queues/jobs/pause", "");
     assert_eq!(server.post(CLAIM, json!({"worker": "mailer"})).json(), json!([]));
 }
 
+async fn a_worker_saves_snoozes_and_gives_up(store: TestStore) {
+    let server = Server::start(&store, "heartbeat_limit = \"45s\"\n[queues.jobs]\nredact = [\"pin\"]");
+    let (job, first) = (server.add(json!({})), server.claim("jobs"));
+    assert_eq!((&first["heartbeatLimit"], first.get("checkpoint")), (&json!(45_000), None));
+    server
+        .report(&first, "checkpoint", json!({"checkpoint": "x".repeat(65_536)}))
+        .assert_problem(413, "checkpoint");
+    assert_eq!(server.report(&first, "checkpoint", json!({"checkpoint": {"pin": 7}})).status, 200);
+    let snoozed = server.report(&first, "snooze", json!({"delay": "1h"})).json();
+    assert_eq!((&snoozed["status"], &snoozed["retryCount"]), (&json!("waiting"), &json!(0)));
+    assert_eq!(server.get(&job).json()["checkpoint"], json!({"pin": "[redacted]"}));
+    server.assert_explained(&job, "scheduled", "due in");
+
+    server.post(&format!("{job}/delay"), json!({"delay": 0}));
+    let second = server.claim("jobs");
+    assert_eq!(second["checkpoint"], json!({"pin": 7}));
+    assert_eq!(
+        server.report(&second, "give-up", json!({"error": "No such user"})).json()["status"],
+        "terminated"
+    );
+    server.assert_explained(&job, "finished", "without using its retries: No such user");
+    assert!(server.post(&format!("{job}/retry"), "").json()["checkpoint"].is_object());
+    server.post(&format!("{job}/cancel"), "");
+    assert_eq!(
+        server.post(&format!("{job}/retry"), json!({"keepCheckpoint": false})).json().get("checkpoint"),
+        None
+    );
+}
+
+async fn a_batch_answers_each_report(store: TestStore) {
+    let server = Server::start(&store, "");
+    let (jobs, held) = ([(); 2].map(|()| server.add(json!({}))), [(); 2].map(|()| server.claim("jobs")));
+    let item = |at: usize, mut item: Value| {
+        (item["id"], item["attempt"]) = (held[at]["id"].clone(), held[at]["attempt"].clone());
+        item
+    };
+    let batch = json!([
+        item(0, json!({"report": "log", "message": "Half way"})),
+        item(1, json!({"report": "finish"})),
+        item(0, json!({"report": "complete", "result": 7, "add": [{"queue": "next", "payload": 8}]})),
+        item(1, json!({"report": "fail", "result": 1})),
+        item(1, json!({"report": "give-up"})),
+        item(0, json!({"report": "heartbeat"})),
+        7,
+    ]);
+    let answers = server.post("/api/v1/queues/jobs/reports", batch).json();
+    assert_eq!(each(&answers, "status"), json!([200, 422, 200, 422, 200, 409, 422]), "{answers}");
+    assert!(answers[1]["detail"].as_str().unwrap().starts_with("report: \"finish\" is not one of heartbeat"));
+    assert!(messages(&server.until(&jobs[0], "completed")).contains(&"Half way"));
+    server.until(&jobs[1], "terminated");
+    assert_eq!(server.claim("next")["payload"], 8);
+    server.post("/api/v1/queues/jobs/reports", "{}").assert_problem(422, "array");
+}
+
 async fn a_silent_worker_loses_its_job(store: TestStore) {
     let server = Server::start(&store, "heartbeat_limit = \"2s\"");
-    let (job, held) = (server.add(json!({})), claim(&server));
+    let (job, held) = (server.add(json!({})), server.claim("jobs"));
     assert!(server.until(&job, "failed")["error"].as_str().unwrap().contains("heartbeats"));
-    report(&server, &held, "complete", json!({})).assert_problem(409, "is failed");
+    server.report(&held, "complete", json!({})).assert_problem(409, "is failed");
 }
 
 async fn a_caller_that_hung_up_gets_no_job(store: TestStore) {
@@ -80,7 +127,7 @@ async fn a_caller_that_hung_up_gets_no_job(store: TestStore) {
     drop(caller);
 
     let jobs = [(); 3].map(|()| server.add(json!({})));
-    let claimed = jobs.each_ref().map(|_| format!("{JOBS}/{}", claim(&server)["id"].as_str().unwrap()));
+    let claimed = jobs.each_ref().map(|_| format!("{JOBS}/{}", server.claim("jobs")["id"].as_str().unwrap()));
     assert_eq!(claimed, jobs);
 }
 
@@ -111,6 +158,6 @@ fn a_damaged_payload_reaches_no_worker() {
     server.add(json!({"payload": "damaged", "retryMax": 0}));
     store.sql().execute_batch("UPDATE jobs SET payload = '{oops'").unwrap();
     server.add(json!({"payload": "whole"}));
-    assert_eq!(claim(&server)["payload"], "whole");
+    assert_eq!(server.claim("jobs")["payload"], "whole");
     eventually(|| (server.counts()["terminated"] == 1).then_some(()));
 }

@@ -13,6 +13,7 @@ use ureq::http::{self, HeaderMap};
 /// Only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);
 pub const JOBS: &str = "/api/v1/queues/jobs/jobs";
+pub const WORKFLOWS: &str = "/api/v1/workflows";
 
 /// For what has no event to wait on, such as a file or another process.
 pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
@@ -201,6 +202,40 @@ impl Server {
         eventually(|| Some(self.get(job).json()).filter(|job| job["status"] == status))
     }
 
+    /// Adds a workflow of these jobs, and returns its path and theirs, in the order of their keys. A job is in `jobs` and
+    /// has a payload of `{}` unless it says otherwise.
+    pub fn add_workflow<const N: usize>(&self, mut jobs: Value) -> (String, [String; N]) {
+        for job in jobs.as_object_mut().unwrap().values_mut().filter_map(Value::as_object_mut) {
+            job.entry("queue").or_insert(json!("jobs"));
+            job.entry("payload").or_insert(json!({}));
+        }
+        let reply = self.post(WORKFLOWS, json!({"name": "Video 17", "jobs": jobs}));
+        assert_eq!(reply.status, 201, "{}", reply.text);
+        let added = reply.json();
+        (
+            format!("{WORKFLOWS}/{}", added["id"].as_str().unwrap()),
+            std::array::from_fn(|at| path_of(&added["jobs"][at])),
+        )
+    }
+
+    /// Takes a job of the queue as a remote worker.
+    pub fn claim(&self, queue: &str) -> Value {
+        self.post(&format!("/api/v1/queues/{queue}/claim"), json!({"worker": "mailer", "wait": "100s"}))
+            .json()[0]
+            .take()
+    }
+
+    pub fn report(&self, held: &Value, kind: &str, mut body: Value) -> Reply {
+        body["attempt"] = held["attempt"].clone();
+        self.post(&format!("{}/{kind}", path_of(held)), body)
+    }
+
+    #[track_caller]
+    pub fn assert_explained(&self, job: &str, reason: &str, words: &str) {
+        let why = self.get(&format!("{job}/explain")).json();
+        assert!(why["reason"] == reason && why["message"].as_str().unwrap().contains(words), "{why}");
+    }
+
     pub fn counts(&self) -> Value {
         self.get("/api/v1/queues/jobs").json()["counts"].take()
     }
@@ -223,6 +258,20 @@ impl Server {
     pub fn pid_in(&self, file: &str) -> String {
         eventually(|| fs::read_to_string(self.folder.join(file)).ok()?.strip_suffix('\n').map(str::to_owned))
     }
+}
+
+pub fn path_of(job: &Value) -> String {
+    format!("/api/v1/queues/{}/jobs/{}", job["queue"].as_str().unwrap(), job["id"].as_str().unwrap())
+}
+
+/// The id that a path ends with.
+pub fn id_in(path: &str) -> &str {
+    path.rsplit('/').next().unwrap()
+}
+
+/// One field of each item of an array.
+pub fn each(items: &Value, field: &str) -> Value {
+    items.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }
 
 /// A process that is dead but not yet reaped does not count.

@@ -11,14 +11,17 @@ use crate::support::*;
 
 on_both_stores!(
     the_answer_decides_the_outcome,
+    the_answer_can_give_up_or_snooze,
     a_timeout_or_a_cancel_hangs_up,
     an_answer_that_is_cut_short_or_far_off_is_warned_of
 );
 
 fn start(store: &TestStore) -> (Server, Receiver) {
     let hook = Receiver::start();
-    let config =
-        format!("[queues.jobs]\nwebhook = {:?}\nwebhook_secret = \"open sesame\"\nretry_max = 0", hook.url);
+    let config = format!(
+        "[queues.jobs]\nwebhook = {:?}\nwebhook_secret = \"open sesame\"\nretry_max = 0\ngive_up_on = [410]",
+        hook.url
+    );
     (Server::start(store, &config), hook)
 }
 
@@ -54,6 +57,38 @@ async fn the_answer_decides_the_outcome(store: TestStore) {
         date.as_str().unwrap().parse::<DateTime<Utc>>().unwrap()
     });
     assert_eq!((date(&job["dateEnable"]) - date(&job["log"][2]["date"])).num_seconds(), 3600);
+}
+
+async fn the_answer_can_give_up_or_snooze(store: TestStore) {
+    let (server, hook) = start(&store);
+    for (head, status, error) in [
+        ("410 Gone", "terminated", "410 Gone: why"),
+        ("200 OK\r\nJobdeck-Outcome: Give-Up", "terminated", "200 OK: why"),
+        ("200 OK\r\nJobdeck-Outcome: snooze", "failed", "needs a Retry-After"),
+        ("200 OK\r\nJobdeck-Outcome: later", "failed", "Jobdeck-Outcome: \"later\" is not one of"),
+    ] {
+        let job = server.add(json!({"retryMax": 1, "backoff": "exponential"}));
+        hook.next().answer(head, "why");
+        assert!(server.until(&job, status)["error"].as_str().unwrap().contains(error), "{head}");
+    }
+
+    let (_, [_, second]) = server.add_workflow(json!({"a": {}, "b": {"after": ["a"]}}));
+    assert_eq!(hook.next().answer("200 OK", "7").get("inputs"), None);
+    let sent = hook.next().answer("410 Gone\r\nJobdeck-Outcome: snooze\r\nRetry-After: 0", "");
+    assert_eq!(sent["inputs"], json!({"a": {"status": "completed", "result": 7}}));
+    hook.next().answer("200 OK", "");
+    assert_eq!(server.until(&second, "completed")["passBacks"], 1);
+}
+
+#[test]
+fn a_checkpoint_is_in_the_body() {
+    let store = TestStore::sqlite();
+    let remote = Server::start(&store, "");
+    let (_, held) = (remote.add(json!({})), remote.claim("jobs"));
+    remote.report(&held, "checkpoint", json!({"checkpoint": [5]}));
+    remote.report(&held, "snooze", json!({"delay": 0}));
+    let (_server, hook) = start(&store);
+    assert_eq!(hook.next().answer("200 OK", "")["checkpoint"], json!([5]));
 }
 
 async fn a_timeout_or_a_cancel_hangs_up(store: TestStore) {
