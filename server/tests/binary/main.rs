@@ -13,6 +13,7 @@ mod console;
 mod faults;
 mod fleet;
 mod groups;
+mod guides;
 mod handler_outcomes;
 mod monitoring;
 mod outages;

@@ -1,0 +1,58 @@
+//! Runs the examples in the guides. A block whose fence names a file is saved as that file, the `sh` blocks run as one
+//! script beside a server, and each `text output` block must be what the `sh` block before it prints last.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use jobdeck_testkit::TestStore;
+
+use crate::support::*;
+
+const END_OF_BLOCK: &str = "-- end of block --";
+
+fn follow(guide: &str) {
+    let (store, mut script, mut expected) = (TestStore::sqlite(), String::new(), Vec::<&str>::new());
+    for block in guide.split("```").skip(1).step_by(2) {
+        let (fence, text) = block.split_once('\n').unwrap();
+        match fence.split(' ').collect::<Vec<&str>>()[..] {
+            ["sh"] => {
+                script += &format!("{text}echo {END_OF_BLOCK}\n");
+                expected.push("");
+            }
+            ["text", "output"] => *expected.last_mut().unwrap() = text,
+            [_, file] => fs::write(store.folder().join(file), text).unwrap(),
+            _ => {}
+        }
+    }
+    let server = Server::spawn(jobdeck(store.folder()).env("JOBDECK_STORE", &store.url).arg("serve"));
+    let programs = Path::new(env!("CARGO_BIN_EXE_jobdeck")).parent().unwrap();
+    let ran = Command::new("sh")
+        .args(["-ec", &script.replace("http://127.0.0.1:3000", &server.origin)])
+        .current_dir(store.folder())
+        .env("PATH", format!("{}:{}", programs.display(), env::var("PATH").unwrap()))
+        .envs([("JOBDECK_STORE", &*store.url), ("no_proxy", "*")])
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&ran.stdout);
+    assert!(ran.status.success(), "{printed}{}", String::from_utf8_lossy(&ran.stderr));
+    assert!(expected.iter().any(|text| !text.is_empty()));
+    for (printed, expected) in printed.split(END_OF_BLOCK).zip(expected) {
+        assert!(printed.ends_with(expected), "{printed}\ndoes not end with\n{expected}");
+    }
+}
+
+#[test]
+fn workflows() {
+    follow(include_str!("../../../docs/workflows.md"));
+}
+
+#[test]
+fn groups() {
+    follow(include_str!("../../../docs/groups.md"));
+}
+
+#[test]
+fn debounce() {
+    follow(include_str!("../../../docs/debounce.md"));
+}
