@@ -1,11 +1,13 @@
 //! Why a job is where it is, in one sentence.
 
 mod obstacles;
+mod reason;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 pub use self::obstacles::{Hold, Obstacle, Obstacles};
+pub use self::reason::Reason;
 use crate::words::{counted, relative};
 use crate::{JobState, NodeNotices, Pause, RateLimit, Status, job, summary, words};
 
@@ -38,35 +40,6 @@ impl Circumstances {
     pub const MOST_AHEAD: u64 = 50_000;
     /// Those are read one by one.
     pub const MOST_AHEAD_IN_GROUP: u64 = 500;
-}
-
-/// The kind of an explanation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    /// It is not due yet.
-    Scheduled,
-    /// It is waiting out the delay before a retry.
-    Backoff,
-    /// It is due, and the queue is paused.
-    Paused,
-    /// It is due, and nothing is working the queue.
-    NoWorker,
-    /// It is due, and waits its turn.
-    Queued,
-    /// A worker has it.
-    Running,
-    /// It completed, gave up or was cancelled.
-    Finished,
-    /// It waits for other jobs.
-    Blocked,
-    /// It is due, and its group has no free slot, or is ordered and has an earlier job.
-    GroupFull,
-    /// It is due, and its group has used up its rate limit.
-    GroupLimited,
-    /// It is due, and its group is paused.
-    GroupPaused,
 }
 
 /// Why a job is where it is.

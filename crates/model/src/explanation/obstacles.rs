@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Reason;
+use super::reason::Reason;
 use crate::lifecycle::{Predecessor, Standing};
 use crate::text::quoted;
 use crate::words::{counted, relative};
