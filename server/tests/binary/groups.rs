@@ -1,11 +1,12 @@
 //! Groups over HTTP, on the command line and in the configuration.
 
-use jobdeck_testkit::{TestStore, on_both_stores};
+use jobdeck_testkit::{TestStore, node_written_rows, on_both_stores, on_rethinkdb};
 use serde_json::json;
 
 use crate::support::*;
 
 on_both_stores!(a_job_says_what_in_its_group_holds_it_back);
+on_rethinkdb!(a_job_says_that_node_workers_know_no_groups);
 
 const GROUPS: &str = "/api/v1/queues/jobs/groups";
 
@@ -27,6 +28,30 @@ async fn a_job_says_what_in_its_group_holds_it_back(store: TestStore) {
     server.assert_explained(&second, "group-limited", "starts at most 1");
     server.post(&format!("{GROUPS}/acme/pause"), "");
     server.assert_explained(&second, "group-paused", "\"acme\" is paused");
+}
+
+async fn a_job_says_that_node_workers_know_no_groups(store: TestStore) {
+    let server = Server::start(&store, "[queues.jobs]");
+    store.put_rows("jobs", node_written_rows()).await;
+    let is_noted = [json!({"group": "acme"}), json!({})].map(|job| {
+        server.get(&format!("{}/explain", server.add(job))).json()["notes"]
+            .to_string()
+            .contains("know no groups")
+    });
+    assert_eq!(is_noted, [true, false]);
+}
+
+#[test]
+fn a_bulk_retry_does_not_wait_for_a_paused_group() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, &running("true"));
+    server.post(&format!("{GROUPS}/acme/pause"), "");
+    server.post(JOBS, json!(vec![json!({"payload": 1, "group": "acme"}); 60]));
+    run(&store, "cancel jobs --search group:acme --yes").ok();
+    let retry = server.post("/api/v1/queues/jobs/operations", json!({"action": "retry"})).json();
+    let path = format!("/api/v1/operations/{}", retry["id"].as_str().unwrap());
+    let ended = eventually(|| Some(server.get(&path).json()).filter(|retry| retry["state"] == "finished"));
+    assert_eq!([&ended["done"], &ended["pending"]], [60, 60]);
 }
 
 #[test]

@@ -49,6 +49,18 @@ async fn a_workflow_fails_is_retried_and_is_deleted(store: TestStore) {
 }
 
 #[test]
+fn a_blocked_job_names_first_what_needs_attention() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let (_, [.., fourth, last]) = server
+        .add_workflow::<5>(json!({"a": {}, "b": {}, "c": {}, "d": {}, "e": {"after": ["a", "b", "c", "d"]}}));
+    server.post(&format!("{fourth}/cancel"), "");
+    server.post(&format!("{last}/retry"), "");
+    let words = r#""d" (cancelled), "a" (waiting), "b" (waiting) and 1 other job. It stays blocked until"#;
+    server.assert_explained(&last, "blocked", words);
+}
+
+#[test]
 fn a_workflow_is_added_once_and_read_in_pages() {
     let store = TestStore::sqlite();
     let server = Server::start(&store, "");
