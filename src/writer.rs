@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::{Change, ErrorKind, Result, Retention, details, lifecycle};
+use jobdeck_model::{Change, ErrorKind, Result, Retention, lifecycle};
 use jobdeck_store::{Applied, Batch};
 
 use crate::context::QueueContext;
@@ -14,19 +14,19 @@ impl QueueContext {
         self.write(Arc::new(self.batch(changes))).await
     }
 
-    /// Applies a batch. Then it sees to the jobs that wait for the changed ones, and removes those that it finished if
-    /// the queue keeps none. The review makes up for a failure of either.
+    /// Applies a batch, and then sees to the jobs that wait for the changed ones. The review makes up for a failure of that.
     pub(crate) async fn write(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
-        let applied = self.commit(batch.clone()).await?;
-        if batch.claim.is_some() {
-            return Ok(applied);
-        }
-        if applied.iter().flatten().any(|job| !details::is_plain(&job.state)) {
-            let mut resolver = Resolver::new(self);
-            resolver.note_all(&batch.changes, &applied);
-            // The box keeps this large future out of a plain queue's writes.
-            Box::pin(resolver.run_or_report()).await;
-        }
+        let (applied, mut resolver) = (self.write_unresolved(batch.clone()).await?, Resolver::new(self));
+        resolver.note_all(batch.changes.iter().zip(&applied));
+        // The box keeps this large future out of every other write's.
+        Box::pin(resolver.run_or_report()).await;
+        Ok(applied)
+    }
+
+    /// Applies a batch, and removes the jobs that it finished if the queue keeps none. The caller must tell a
+    /// [`Resolver`] what happened.
+    pub(crate) async fn write_unresolved(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
+        let applied = self.commit(batch).await?;
         if self.settings().retention() == Retention::AT_ONCE {
             let (stamp, jobs) = (self.stamp(), applied.iter().flatten().map(|applied| &applied.state));
             let done = jobs.filter(|job| job.status.is_finished() && is_on_its_own(job, stamp.now));

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
+use jobdeck_model::lifecycle::Predecessor;
 use jobdeck_model::workflow::key_or_id;
-use jobdeck_model::{Error, ErrorKind, Inputs, JobState, Json, Result, Status, inputs, lifecycle, limits};
+use jobdeck_model::{
+    Error, ErrorKind, Inputs, JobState, Json, Result, Status, details, inputs, lifecycle, limits,
+};
 
 use super::predecessors::{Key, Known, by_queue, key, or_empty};
 use crate::context::QueueContext;
@@ -14,7 +17,12 @@ const LARGEST_READ: usize = 512;
 
 /// The job's inputs, with nothing masked. Past their limit, the error is [`TooLarge`](ErrorKind::TooLarge).
 pub async fn inputs(queue: &QueueContext, job: &JobState) -> Result<Inputs> {
-    let others = Known::predecessors_of(queue.store(), job).await?.jobs;
+    // The job noted how its predecessors ended when it was unblocked. They need to be read only if any added jobs.
+    let others: Vec<Predecessor> = if details::marks(job).ended.len() == job.details.after.len() {
+        job.details.after.iter().map(|other| Predecessor { job: other.clone(), state: None }).collect()
+    } else {
+        Known::predecessors_of(queue.store(), job).await?.jobs
+    };
     let (mut results, mut bytes, mut per_read) = (HashMap::<Key, Json>::new(), 0, FIRST_READ);
     for (name, ids) in by_queue(others.iter().map(|other| key(&other.job))) {
         let mut unread = &ids[..];
@@ -29,7 +37,7 @@ pub async fn inputs(queue: &QueueContext, job: &JobState) -> Result<Inputs> {
             per_read = (per_read * 2).min(LARGEST_READ);
         }
     }
-    let input = |(other, status): (&lifecycle::Predecessor, Option<Status>)| {
+    let input = |(other, status): (&Predecessor, Option<Status>)| {
         let result = results.get(&key(&other.job)).cloned();
         (key_or_id(&other.job), inputs::input(status.unwrap_or(Status::Cancelled), result))
     };

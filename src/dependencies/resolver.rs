@@ -45,7 +45,7 @@ pub(super) async fn dependants(
 struct Moved {
     job: Arc<JobState>,
     link: Link,
-    is_gone: bool,
+    is_removed: bool,
 }
 
 struct Planned {
@@ -76,13 +76,16 @@ impl Resolver {
         self.moved.extend(details::may_be_awaited(&job).then_some(Moved {
             job,
             link: Link::After,
-            is_gone: false,
+            is_removed: false,
         }));
     }
 
     /// Takes in what a write did.
-    pub(crate) fn note_all(&mut self, changes: &[Change], applied: &[Option<Applied>]) {
-        for (change, applied) in changes.iter().zip(applied) {
+    pub(crate) fn note_all<'a>(
+        &mut self,
+        written: impl IntoIterator<Item = (&'a Change, &'a Option<Applied>)>,
+    ) {
+        for (change, applied) in written {
             let Some(Applied { state, .. }) = applied else { continue };
             self.note_move(change, state);
             if change.update().is_some_and(|update| update.status == Some(Status::Blocked)) {
@@ -97,9 +100,17 @@ impl Resolver {
             is_removed || has_ended != change.guard.status.is_finished() || lifecycle::may_be_superseded(job);
         if has_moved && details::may_be_awaited(job) {
             let link = if job.status == Status::Completed && !is_removed { Link::Watch } else { Link::After };
-            // A job that was removed after its end is shown to its dependants once more, so that they note that end.
-            self.moved.push(Moved { job: job.clone(), link, is_gone: is_removed && !has_ended });
+            self.moved.push(Moved { job: job.clone(), link, is_removed });
         }
+    }
+
+    pub(crate) fn has_work(&self) -> bool {
+        !self.moved.is_empty() || !self.to_check.is_empty()
+    }
+
+    pub(crate) fn take_over(&mut self, other: Self) {
+        self.moved.extend(other.moved);
+        self.to_check.extend(other.to_check);
     }
 
     pub(crate) async fn run_or_report(&mut self) {
@@ -109,7 +120,7 @@ impl Resolver {
     }
 
     pub(crate) async fn run(&mut self) -> Result<()> {
-        while !self.moved.is_empty() || !self.to_check.is_empty() {
+        while self.has_work() {
             let planned = self.plan().await?;
             let watching = self.write(planned).await?;
             self.look_again(watching).await?;
@@ -122,13 +133,19 @@ impl Resolver {
     }
 
     async fn plan(&mut self) -> Result<Vec<Planned>> {
-        let (mut moved, mut jobs) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.to_check));
+        let mut moved = std::mem::take(&mut self.moved);
+        let mut jobs: Vec<Arc<JobState>> =
+            self.to_check.drain(..self.to_check.len().min(MOST_PLANNED)).collect();
         let (mut known, mut planned, mut seen): (Known, Vec<Planned>, HashSet<Key>) = Default::default();
-        let mut is_stored = true;
+        let (mut is_stored, has_removals) = (true, moved.iter().any(|moved| moved.is_removed));
         while (!moved.is_empty() || !jobs.is_empty()) && planned.len() < MOST_PLANNED {
             jobs.extend(self.waiting_for(std::mem::take(&mut moved), &mut known).await?);
             jobs.retain(|job| lifecycle::is_waiting_on_others(job) && seen.insert(key_of(job)));
             jobs.sort_by_key(|job| (details::marks(job).position, job.date_created));
+            // The first jobs of a wide fan-out can start while the rest are looked at. A removed job is known only now.
+            if !has_removals {
+                self.to_check.extend(jobs.split_off(jobs.len().min(MOST_PLANNED)));
+            }
             let (predecessors, stamp) = (known.predecessors(self.store(), &jobs).await?, self.queue.stamp());
             for (job, predecessors) in jobs.drain(..).zip(predecessors) {
                 let Some(step) = step(job, predecessors, &stamp) else { continue };
@@ -141,7 +158,7 @@ impl Resolver {
                     && details::may_be_awaited(&step.job)
                 {
                     let after = step.change.applied_to(&step.job).map(Arc::new);
-                    moved.extend(after.map(|job| Moved { job, link: Link::After, is_gone: false }));
+                    moved.extend(after.map(|job| Moved { job, link: Link::After, is_removed: false }));
                 }
                 planned.push(step);
             }
@@ -152,8 +169,9 @@ impl Resolver {
 
     async fn waiting_for(&self, moved: Vec<Moved>, known: &mut Known) -> Result<Vec<Arc<JobState>>> {
         let (mut completed, mut others): (Vec<Arc<JobState>>, Vec<Arc<JobState>>) = Default::default();
-        for Moved { job, link, is_gone } in moved {
-            known.set(key_of(&job), (!is_gone).then(|| job.clone()));
+        for Moved { job, link, is_removed } in moved {
+            // A job that was removed after its end is shown to its dependants once more, so that they note that end.
+            known.set(key_of(&job), (!is_removed || job.status.is_finished()).then(|| job.clone()));
             if link == Link::Watch { completed.push(job) } else { others.push(job) }
         }
         // Whatever waits for a job also waits for those that it added.

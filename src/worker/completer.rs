@@ -11,13 +11,15 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::join;
-use jobdeck_model::Change;
-use jobdeck_store::Batch;
+use jobdeck_model::{Change, Result};
 use jobdeck_store::retry::until_answered;
+use jobdeck_store::{Applied, Batch};
 use tokio::sync::{mpsc, oneshot};
 
 use super::slots::Slot;
+use crate::batcher::{Inbox, next_or_close};
 use crate::context::QueueContext;
+use crate::dependencies::Resolver;
 
 const MOST_PER_WRITE: usize = 1000;
 
@@ -30,9 +32,11 @@ pub(super) enum Recorded {
     Failed,
 }
 
+type Caller = oneshot::Sender<Recorded>;
+
 struct Request {
     change: Change,
-    caller: oneshot::Sender<Recorded>,
+    caller: Caller,
     /// The attempt's slot, if the change is its outcome.
     slot: Option<Slot>,
 }
@@ -48,7 +52,7 @@ impl Completer {
         let (sender, mut requests) = mpsc::unbounded_channel::<Request>();
         let store_keeps_order = queue.store().keeps_write_order();
         tokio::spawn(async move {
-            let mut waiting = Vec::new();
+            let (mut waiting, follow_ups) = (Vec::new(), Inbox::default());
             while requests.recv_many(&mut waiting, MOST_PER_WRITE).await > 0 {
                 gather(&mut requests, &mut waiting).await;
                 let frees_early = |request: &&mut Request| store_keeps_order && request.change.finishes_job();
@@ -57,8 +61,12 @@ impl Completer {
                     .filter(frees_early)
                     .filter_map(|request| request.slot.take())
                     .collect();
-                let written =
-                    write(&queue, std::mem::take(&mut waiting), slots.first().is_some_and(Slot::is_wanted));
+                let written = write(
+                    &queue,
+                    &follow_ups,
+                    std::mem::take(&mut waiting),
+                    slots.first().is_some_and(Slot::is_wanted),
+                );
                 // `join` polls the write first, so the store has the batch before the freed slots allow another claim.
                 join(written, async move { drop(slots) }).await;
             }
@@ -102,21 +110,58 @@ async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, waiting: &mut V
     }
 }
 
-async fn write(queue: &QueueContext, mut requests: Vec<Request>, claim_follows: bool) {
-    // These are freed together at the end. One by one, the first would start a claim of its own.
-    let _slots: Vec<Slot> = requests.iter_mut().filter_map(|request| request.slot.take()).collect();
-    let (changes, callers): (Vec<Change>, Vec<oneshot::Sender<Recorded>>) =
+/// What one write means for the jobs that wait for others, and the callers to answer once that is seen to.
+type FollowUp = (Resolver, Vec<(Caller, Recorded)>);
+
+async fn write(
+    queue: &QueueContext,
+    follow_ups: &Inbox<FollowUp>,
+    requests: Vec<Request>,
+    claim_follows: bool,
+) {
+    let (changes, callers): (Vec<Change>, Vec<Caller>) =
         requests.into_iter().map(|request| (request.change, request.caller)).unzip();
     let batch = Arc::new(Batch { claim_follows, ..queue.batch(changes) });
-    let patiently = |batch: Arc<Batch>| until_answered(move || queue.write(batch.clone()));
-    for (caller, written) in callers.into_iter().zip(queue.write_each(batch, patiently).await) {
-        let recorded = match written {
-            Ok(applied) => applied.map_or(Recorded::Refused, |_| Recorded::Yes),
-            Err(error) => {
-                queue.report("record what an attempt did", error);
-                Recorded::Failed
-            }
-        };
+    let patiently = |batch: Arc<Batch>| until_answered(move || queue.write_unresolved(batch.clone()));
+    let (written, mut resolver) = (queue.write_each(batch.clone(), patiently).await, Resolver::new(queue));
+    resolver.note_all(
+        batch
+            .changes
+            .iter()
+            .zip(&written)
+            .filter_map(|(change, written)| Some((change, written.as_ref().ok()?))),
+    );
+    let recorded = |written: Result<Option<Applied>>| match written {
+        Ok(applied) => applied.map_or(Recorded::Refused, |_| Recorded::Yes),
+        Err(error) => {
+            queue.report("record what an attempt did", error);
+            Recorded::Failed
+        }
+    };
+    let answers = callers.into_iter().zip(written.into_iter().map(recorded));
+    if resolver.has_work() {
+        follow_ups.send((resolver, answers.collect()), follow_up)
+    } else {
+        answer(answers)
+    }
+}
+
+/// Runs beside the writes, so that the first jobs of a wide fan-out can end while the last are still being unblocked.
+async fn follow_up(first: FollowUp, mut more: mpsc::UnboundedReceiver<FollowUp>) {
+    let mut next = Some(first);
+    while let Some((mut resolver, mut answers)) = next {
+        while let Ok((other, others)) = more.try_recv() {
+            resolver.take_over(other);
+            answers.extend(others);
+        }
+        resolver.run_or_report().await;
+        answer(answers);
+        next = next_or_close(&mut more).await;
+    }
+}
+
+fn answer(answers: impl IntoIterator<Item = (Caller, Recorded)>) {
+    for (caller, recorded) in answers {
         // The caller is gone only if the runtime is shutting down.
         let _ = caller.send(recorded);
     }

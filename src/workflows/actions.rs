@@ -66,7 +66,7 @@ pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'
             let applied = any.sibling(&name).await?.commit_changes(changes.clone()).await?;
             done.extend(applied.iter().flatten().map(|job| job.state.id));
             is_whole &= applied.iter().all(Option::is_some);
-            resolver.note_all(&changes, &applied);
+            resolver.note_all(changes.iter().zip(&applied));
         }
         if is_whole {
             resolver.run_or_report().await;

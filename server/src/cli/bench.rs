@@ -37,6 +37,9 @@ pub struct Bench {
     /// Share the jobs among this many groups, which each run one job at a time
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     groups: Option<u32>,
+    /// Add the groups' jobs in turn, and not one group after another
+    #[arg(long, requires = "groups")]
+    interleaved: bool,
     /// Instead, time one job that leads to this many and back to one, and the steps of a chain
     #[arg(long, value_name = "JOBS", value_parser = clap::value_parser!(u32).range(1..=10_000), conflicts_with = "groups")]
     fan_out: Option<u32>,
@@ -46,6 +49,16 @@ pub struct Bench {
     /// Only drain this queue, beside other processes that do, and say when the first and last job started
     #[arg(long, hide = true)]
     join: Option<QueueName>,
+}
+
+impl Bench {
+    fn group_of(&self, job: usize) -> Option<String> {
+        let groups = self.groups? as usize;
+        Some(format!(
+            "customer {}",
+            if self.interleaved { job % groups } else { job * groups / self.jobs as usize }
+        ))
+    }
 }
 
 #[derive(Serialize)]
@@ -106,11 +119,13 @@ fn job(number: usize) -> jobdeck::Result<NewJob> {
     )
 }
 
-/// With `groups`, each group's jobs come together, so that the order of adding gives no turns for free.
-async fn add(queue: &Queue, jobs: u32, delay: Duration, groups: Option<u32>) -> Result<()> {
+async fn add(
+    queue: &Queue,
+    jobs: u32,
+    delay: Duration,
+    group_of: impl Fn(usize) -> Option<String>,
+) -> Result<()> {
     let jobs = jobs as usize;
-    let group_of =
-        |number: usize| groups.map(|groups| format!("customer {}", number * groups as usize / jobs));
     let new = |number: usize| Ok(group_of(number).into_iter().fold(job(number)?.delay(delay), NewJob::group));
     for first in (0..jobs).step_by(ADDED_AT_ONCE) {
         let batch = (first..jobs.min(first + ADDED_AT_ONCE)).map(new);
@@ -151,13 +166,13 @@ impl Probe {
 
 async fn measure(client: &Jobdeck, queue: &Queue, options: &Bench) -> Result<Figures> {
     if options.kept > 0 {
-        add(queue, options.kept, Duration::ZERO, None).await?;
+        add(queue, options.kept, Duration::ZERO, |_| None).await?;
         Probe::start(client, queue, 1000).await?.drain(options.kept).await?;
     }
-    add(queue, options.scheduled, Duration::from_secs(24 * 60 * 60), None).await?;
+    add(queue, options.scheduled, Duration::from_secs(24 * 60 * 60), |_| None).await?;
 
     let began = Instant::now();
-    add(queue, options.jobs, Duration::ZERO, options.groups).await?;
+    add(queue, options.jobs, Duration::ZERO, |number| options.group_of(number)).await?;
     let adding = began.elapsed();
     let draining = Probe::start(client, queue, options.concurrency).await?.drain(options.jobs).await?;
 

@@ -90,7 +90,7 @@ pub fn resolve(
         with(|standing| matches!(standing, Standing::Broken(_))),
         with(|standing| *standing != Standing::Met),
     );
-    let watched = pick_watch(job, if broken.is_empty() { &unmet } else { &broken });
+    let watched = pick_watch(job, predecessors, if broken.is_empty() { &unmet } else { &broken });
 
     let (mut update, mut event) = (Update::default(), None);
     match (watched, job.status) {
@@ -124,12 +124,19 @@ pub fn resolve(
         .then(|| stamp.change(job, update, event).guarded_by(Guard::untouched(job)))
 }
 
-/// Keeps the present watch if it is among the `candidates`. A new one is picked by the job's id, as if at random, so
-/// that in whatever order its predecessors end, the job is looked at only about log(n) times.
-fn pick_watch<'a>(job: &JobState, candidates: &[(&'a JobRef, Standing)]) -> Option<(&'a JobRef, Standing)> {
-    let present = candidates.iter().find(|(other, _)| Some(other.id) == marks(job).watch);
-    let draw = u128::from_le_bytes(*crate::names::id_bytes(&job.id)) % candidates.len().max(1) as u128;
-    present.or(candidates.get(draw as usize)).copied()
+/// Keeps the present watch if it is among the `candidates`. Jobs mostly end in the order of adding, so the next is the
+/// last of them. If they are ending in another order, it is picked by the job's id, as if at random. So in any order,
+/// a job that waits for n others is looked at only about log(n) times.
+fn pick_watch<'a>(
+    job: &JobState,
+    all: &[Predecessor],
+    candidates: &[(&'a JobRef, Standing)],
+) -> Option<(&'a JobRef, Standing)> {
+    let (watch, last) = (marks(job).watch, candidates.last()?);
+    let place = |id: Option<JobId>| all.iter().position(|other| Some(other.job.id) == id);
+    let draw = u128::from_le_bytes(*crate::names::id_bytes(&job.id)) % candidates.len() as u128;
+    let next = if place(watch) < place(Some(last.0.id)) { last } else { &candidates[draw as usize] };
+    Some(*candidates.iter().find(|(other, _)| Some(other.id) == watch).unwrap_or(next))
 }
 
 fn unblocked(job: &JobState, now: Time) -> Update {

@@ -63,7 +63,7 @@ async fn every_setting_is_kept_by_an_add_and_by_an_edit(place: TestStore) {
     // None of these values is a default.
     let settings = json!({
         "name": "Invoice", "priority": "low", "dateEnable": "2099-01-01T00:00:00Z", "timeout": 1, "retryMax": 2,
-        "retryDelay": 3, "backoff": "exponential", "repeat": 4, "repeatDelay": 5,
+        "retryDelay": 3, "backoff": "exponential", "repeat": 4, "repeatDelay": 5, "group": "acme", "tags": ["a", "b"],
     });
     let mut with_payload = settings.clone();
     with_payload["payload"] = 1.into();
