@@ -88,7 +88,8 @@ impl Producer<'_> {
             (self.queue, self.queue.stamp(), self.queue.shared.defaults.lock().clone());
         let redaction = queue.redaction();
         jobs.iter().try_for_each(|job| redaction.restore(new_job::payload(job), None).map(drop))?;
-        let chose_id: Vec<bool> = jobs.iter().map(|job| new_job::chosen_id(job).is_some()).collect();
+        let chose_id: Vec<bool> =
+            jobs.iter().map(|job| new_job::chosen_id(job, queue.name()).is_some()).collect();
         let replaces: Vec<bool> = jobs.iter().map(new_job::replaces).collect();
         let fresh = |(id, job): (JobId, NewJob)| {
             let after = new_job::after(&job, queue.name())?;
@@ -152,7 +153,7 @@ impl Producer<'_> {
             }
             earlier.insert(jobs[at].id, at);
         }
-        dependencies::link_to(queue, links).await
+        dependencies::link_to(queue, links, false).await
     }
 
     /// Has the jobs at these indexes replace those that hold their keys. Of several with one key, only the last counts.

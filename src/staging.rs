@@ -55,7 +55,7 @@ pub(crate) async fn jobs(store: &dyn Store, batch: JobId) -> Result<Vec<Job>> {
     let read = |line: &str| {
         let (queue, job) =
             line.split_once(' ').ok_or_else(|| Error::new(ErrorKind::Store, "a staged job is damaged"))?;
-        export_line::read(&queue.parse()?, job)
+        export_line::read_unchanged(&queue.parse()?, job)
     };
     PARTS.of(store.kv()).under(batch).all().await?.iter().flat_map(|part| part.lines()).map(read).collect()
 }

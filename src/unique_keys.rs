@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use jobdeck_model::text::quoted;
-use jobdeck_model::{Change, Error, ErrorKind, Job, JobId, JobState, Result, job};
+use jobdeck_model::{Change, Error, ErrorKind, Job, JobId, JobState, Result, job, lifecycle};
 
 use crate::context::QueueContext;
 use crate::reservations::Reservations;
@@ -20,10 +20,13 @@ pub struct UniqueKeys<'a> {
 impl UniqueKeys<'_> {
     /// Stores the jobs whose id and key are free, and says of each whether it is new. One that is not has the id of the
     /// job in its way. `chose_id` says of each whether it must keep its id.
-    pub(crate) async fn insert(&self, jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<(Job, bool)>> {
+    pub(crate) async fn insert(&self, mut jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<(Job, bool)>> {
         let queue = self.queue;
         if jobs.iter().any(|job| job.details.group.is_some()) {
             queue.note_groups().await?;
+            if queue.settings().groups.is_ordered && !queue.store().keeps_write_order() {
+                lifecycle::line_up(&mut jobs);
+            }
         }
         let Some(index) = queue.store().unique_key_index() else {
             return Reservations { queue }.insert(jobs, chose_id).await;

@@ -18,4 +18,4 @@ pub use self::importing::record_workflows;
 pub(crate) use self::reading::{jobs, list, page, summary};
 pub(crate) use self::record::Record;
 pub(crate) use self::release::repair;
-pub(crate) use self::retention::prune;
+pub(crate) use self::retention::{Pruned, prune};

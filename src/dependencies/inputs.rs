@@ -18,7 +18,12 @@ const LARGEST_READ: usize = 512;
 /// The job's inputs, with nothing masked. Past their limit, the error is [`TooLarge`](ErrorKind::TooLarge).
 pub async fn inputs(queue: &QueueContext, job: &JobState) -> Result<Inputs> {
     // The job noted how its predecessors ended when it was unblocked. They need to be read only if any added jobs.
-    let others: Vec<Predecessor> = if details::marks(job).ended.len() == job.details.after.len() {
+    let others: Vec<Predecessor> = if details::marks(job).ended.iter().map(|(id, _)| *id).eq(job
+        .details
+        .after
+        .iter()
+        .map(|other| other.id))
+    {
         job.details.after.iter().map(|other| Predecessor { job: other.clone(), state: None }).collect()
     } else {
         Known::predecessors_of(queue.store(), job).await?.jobs

@@ -24,8 +24,14 @@ fn refusal(job: &Key, why: &str) -> Error {
 }
 
 /// Checks that each job exists and can end, and marks it as needed in the queue beside it.
-pub(crate) async fn link_to(queue: &QueueContext, links: Vec<(JobRef, QueueName)>) -> Result<()> {
-    let hold_ms = HOLD_MS + HOLD_MS_PER_JOB * links.len() as i64;
+pub(crate) async fn link_to(
+    queue: &QueueContext,
+    links: Vec<(JobRef, QueueName)>,
+    is_staged: bool,
+) -> Result<()> {
+    // Staged jobs may be stored only by a repair, which comes after the heartbeat limit.
+    let until_repair = if is_staged { 2 * time::ms(queue.connection().options.heartbeat_limit) } else { 0 };
+    let hold_ms = HOLD_MS + until_repair + HOLD_MS_PER_JOB * links.len() as i64;
     let mut left: HashSet<(Key, QueueName)> =
         links.into_iter().map(|(job, needed_in)| (key(&job), needed_in)).collect();
     for _ in 0..TRIES {
@@ -88,7 +94,7 @@ pub(crate) async fn refuse_waiting_for_itself(
         return Ok(());
     }
     let ancestors = known.ancestors(store, &[Arc::new(parent.clone())]).await?;
-    let family: HashSet<Key> = ancestors.iter().map(|(_, job)| key_of(job)).chain([key_of(parent)]).collect();
+    let family: HashSet<Key> = ancestors.iter().map(|job| key_of(job)).chain([key_of(parent)]).collect();
     let mut seen: HashSet<Key> = HashSet::new();
     while !next.is_empty() {
         if let Some(job) = next.iter().find(|job| family.contains(job)) {

@@ -1,6 +1,6 @@
 //! Which finished jobs retention must leave, because an unfinished job needs them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jobdeck_model::{JobId, JobState, Result, Time, details};
@@ -29,19 +29,30 @@ pub(crate) async fn needed_among(store: &dyn Store, jobs: &[Arc<JobState>]) -> R
     let staged: HashSet<JobId> =
         staging::still_staged(store, jobs.iter().flat_map(|job| batches(job)).collect()).await?;
 
-    let ancestors = Known::default().ancestors(store, jobs).await?;
-    let awaited: Vec<Arc<JobState>> = ancestors.iter().map(|(_, job)| job).chain(jobs).cloned().collect();
+    let mut known = Known::default();
+    jobs.iter().for_each(|job| known.set(key_of(job), Some(job.clone())));
+    let family: Vec<Arc<JobState>> = [known.ancestors(store, jobs).await?, jobs.to_vec()].concat();
     let unfinished =
-        dependants(store, Link::After, &awaited).await?.into_iter().filter(|job| !job.status.is_finished());
-    let wanted: HashSet<Key> =
+        dependants(store, Link::After, &family).await?.into_iter().filter(|job| !job.status.is_finished());
+    let mut next: Vec<Key> =
         unfinished.flat_map(|job| Vec::from_iter(job.details.after.iter().map(key))).collect();
 
+    // Whatever waits for a job also needs those that it added.
+    let (mut children, mut wanted): (HashMap<Key, Vec<Key>>, HashSet<Key>) = Default::default();
+    for job in &family {
+        job.details
+            .added_by
+            .iter()
+            .for_each(|parent| children.entry(key(parent)).or_default().push(key_of(job)));
+    }
+    while let Some(job) = next.pop() {
+        next.extend(children.remove(&job).into_iter().flatten());
+        wanted.insert(job);
+    }
     let is_needed = |job: &Arc<JobState>| {
         is_held(job, now)
             || wanted.contains(&key_of(job))
             || batches(job).any(|batch| staged.contains(&batch))
     };
-    let mut needed: Vec<bool> = jobs.iter().map(is_needed).collect();
-    ancestors.into_iter().for_each(|(at, ancestor)| needed[at] |= wanted.contains(&key_of(&ancestor)));
-    Ok(needed)
+    Ok(jobs.iter().map(is_needed).collect())
 }

@@ -65,22 +65,18 @@ impl Known {
         Ok(())
     }
 
-    /// The jobs that added these, and those that added them in turn. Each comes with the index of a job that it led to.
+    /// The jobs that added these, and those that added them in turn, each once.
     pub(super) async fn ancestors(
         &mut self,
         store: &dyn Store,
         jobs: &[Arc<JobState>],
-    ) -> Result<Vec<(usize, Arc<JobState>)>> {
-        let (mut all, mut latest): (Vec<(usize, Arc<JobState>)>, Vec<_>) =
-            (Vec::new(), jobs.iter().cloned().enumerate().collect());
-        // An edited import could make jobs each other's parents.
-        let mut seen: HashSet<(usize, Key)> = HashSet::new();
+    ) -> Result<Vec<Arc<JobState>>> {
+        let (mut all, mut latest, mut seen) = (Vec::new(), jobs.to_vec(), HashSet::<Key>::new());
         while !latest.is_empty() {
-            let parents =
-                latest.iter().filter_map(|(at, job)| Some((*at, key(job.details.added_by.as_ref()?))));
-            let parents: Vec<(usize, Key)> = parents.filter(|parent| seen.insert(parent.clone())).collect();
-            self.load(store, parents.iter().map(|(_, key)| key.clone()).collect()).await?;
-            latest = parents.into_iter().filter_map(|(at, key)| Some((at, self.get(&key)?))).collect();
+            let parents = latest.iter().filter_map(|job| job.details.added_by.as_ref().map(key));
+            let parents: Vec<Key> = parents.filter(|parent| seen.insert(parent.clone())).collect();
+            self.load(store, parents.clone()).await?;
+            latest = parents.iter().filter_map(|key| self.get(key)).collect();
             all.extend(latest.iter().cloned());
         }
         Ok(all)

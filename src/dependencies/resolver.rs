@@ -6,11 +6,13 @@
 //! The invariant is that a blocked job watches a predecessor that is unfinished and marked, or else someone is about to
 //! look at it. The watched job may end just as the watch is written, so each such write is followed by another read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
-use jobdeck_model::{Change, Detail, ErrorKind, JobId, JobState, QueueName, Result, Stamp, Status, details};
+use jobdeck_model::{
+    Change, Detail, ErrorKind, JobId, JobState, QueueName, Result, RunIf, Stamp, Status, details,
+};
 use jobdeck_store::{Applied, Batch, Link, Store};
 
 use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of, or_empty};
@@ -51,8 +53,16 @@ struct Moved {
 struct Planned {
     job: Arc<JobState>,
     change: Change,
-    /// Where the job is that the change makes it watch.
-    watched: Option<Predecessor>,
+    then: Then,
+}
+
+/// What is left to do for a job once its change is written.
+enum Then {
+    /// Read the job that it now watches.
+    ReadWatched(Predecessor),
+    Check,
+    /// It watches a staged job, which is stored only after this.
+    Nothing,
 }
 
 pub(crate) struct Resolver {
@@ -139,7 +149,7 @@ impl Resolver {
         let (mut known, mut planned, mut seen): (Known, Vec<Planned>, HashSet<Key>) = Default::default();
         let (mut is_stored, has_removals) = (true, moved.iter().any(|moved| moved.is_removed));
         while (!moved.is_empty() || !jobs.is_empty()) && planned.len() < MOST_PLANNED {
-            jobs.extend(self.waiting_for(std::mem::take(&mut moved), &mut known).await?);
+            jobs.extend(self.waiting_for(std::mem::take(&mut moved), &mut known, &mut planned).await?);
             jobs.retain(|job| lifecycle::is_waiting_on_others(job) && seen.insert(key_of(job)));
             jobs.sort_by_key(|job| (details::marks(job).position, job.date_created));
             // The first jobs of a wide fan-out can start while the rest are looked at. A removed job is known only now.
@@ -167,18 +177,44 @@ impl Resolver {
         Ok(planned)
     }
 
-    async fn waiting_for(&self, moved: Vec<Moved>, known: &mut Known) -> Result<Vec<Arc<JobState>>> {
+    /// Finds the jobs to look at because of these moves. Those whose next step is plain go straight to `planned`.
+    async fn waiting_for(
+        &self,
+        moved: Vec<Moved>,
+        known: &mut Known,
+        planned: &mut Vec<Planned>,
+    ) -> Result<Vec<Arc<JobState>>> {
         let (mut completed, mut others): (Vec<Arc<JobState>>, Vec<Arc<JobState>>) = Default::default();
+        let (mut are_all_failures, stamp) = (true, self.queue.stamp());
         for Moved { job, link, is_removed } in moved {
             // A job that was removed after its end is shown to its dependants once more, so that they note that end.
             known.set(key_of(&job), (!is_removed || job.status.is_finished()).then(|| job.clone()));
+            are_all_failures &= link == Link::Watch
+                || (!is_removed && matches!(job.status, Status::Terminated | Status::Cancelled));
             if link == Link::Watch { completed.push(job) } else { others.push(job) }
         }
+        let parents: HashMap<JobId, &Arc<JobState>> =
+            completed.iter().filter(|job| !job.details.added.is_empty()).map(|job| (job.id, job)).collect();
+        let mut found: Vec<Arc<JobState>> = Vec::new();
+        for job in dependants(self.store(), Link::Watch, &completed).await? {
+            match details::marks(&job)
+                .watch
+                .and_then(|id| lifecycle::watch_added(&job, parents.get(&id)?, &stamp))
+            {
+                Some(change) => planned.push(Planned { job, change, then: Then::Nothing }),
+                None => found.push(job),
+            }
+        }
+        // One more failure means nothing to a job that is cancelled already, or that takes any end and watches another.
+        let failed: HashSet<JobId> = others.iter().map(|job| job.id).collect();
+        let is_concerned = |job: &Arc<JobState>| {
+            let minds_failure = job.details.run_if != Some(RunIf::Finished)
+                || details::marks(job).watch.is_some_and(|id| failed.contains(&id));
+            !are_all_failures || (job.status == Status::Blocked && minds_failure)
+        };
         // Whatever waits for a job also waits for those that it added.
-        let ancestors = known.ancestors(self.store(), &others).await?;
-        others.extend(ancestors.into_iter().map(|(_, ancestor)| ancestor));
-        let mut found = dependants(self.store(), Link::Watch, &completed).await?;
-        found.extend(dependants(self.store(), Link::After, &others).await?);
+        others.extend(known.ancestors(self.store(), &others).await?);
+        found.extend(dependants(self.store(), Link::After, &others).await?.into_iter().filter(is_concerned));
         Ok(found)
     }
 
@@ -202,9 +238,10 @@ impl Resolver {
                         continue;
                     };
                     self.note_move(&step.change, &state);
-                    match &step.watched {
-                        Some(watched) => watching.push((state, watched.clone())),
-                        None => self.check(state),
+                    match &step.then {
+                        Then::ReadWatched(watched) => watching.push((state, watched.clone())),
+                        Then::Check => self.check(state),
+                        Then::Nothing => {}
                     }
                 }
             }
@@ -254,7 +291,11 @@ fn step(
         let mut set = change.update().into_iter().flat_map(|update| &update.details);
         let watch = set.find_map(|detail| if let Detail::Watch(id) = detail { Some(*id) } else { None });
         let watch = watch.unwrap_or(details::marks(&job).watch);
-        return Some(Planned { watched: with_id(watch).cloned(), job, change });
+        return Some(Planned {
+            then: with_id(watch).cloned().map_or(Then::Check, Then::ReadWatched),
+            job,
+            change,
+        });
     }
     let watched = with_id(details::marks(&job).watch)?;
     let failed_holder = watched.state.as_ref().filter(|holder| {
@@ -267,7 +308,7 @@ fn step(
         None => lacks_mark(watched, &job)
             .and_then(|other| Some((other, lifecycle::mark_needed(other, &job.queue, None, stamp)?)))?,
     };
-    Some(Planned { job: other.clone(), change, watched: None })
+    Some(Planned { job: other.clone(), change, then: Then::Check })
 }
 
 /// Writes the steps, and hands the jobs that they unblock to an idle worker.

@@ -37,6 +37,12 @@ impl Pick {
         Self { lane: Lane::of(&job), job, turn: i64::MIN }
     }
 
+    /// Uses the lane's turn for a later state of its job, or for another job of its group.
+    pub(super) fn replace_job(&mut self, job: Arc<JobState>) {
+        self.turn = if job.id == self.job.id { self.turn } else { i64::MIN };
+        self.job = job;
+    }
+
     pub(super) fn is_in_turn(&self) -> bool {
         self.turn != i64::MIN
     }

@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{Event, JobId, JobState, Result, Status, Time, time};
+use jobdeck_model::{Event, GroupRules, JobId, JobState, Result, Status, Time, time};
 use jobdeck_store::Keyspace;
 use jobdeck_store::kv::Put;
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,7 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    pub(super) async fn read(queue: &QueueContext) -> Result<Self> {
+    pub(super) async fn read(queue: &QueueContext, rules: &GroupRules) -> Result<Self> {
         let mut slots = Self {
             entry: LATEST_CLAIMS.of(queue.store().kv()).get(queue.name().as_str()).await?,
             ..Self::default()
@@ -68,6 +68,10 @@ impl Slots {
             .into_iter()
             .map(Arc::new)
         {
+            // The pause has raised the rules' version, so a claim in a paused group can no longer apply.
+            if job.details.group.as_ref().is_some_and(|group| rules.paused.contains(group)) {
+                continue;
+            }
             if let Some(claim) =
                 listed.get(&job.id).filter(|claim| job.status.is_pending() && job.revision == claim.1)
             {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{
-    Event, GroupRules, JobId, JobState, Priority, QueueSettings, Result, Status, Time, time,
+    Event, GroupRules, JobId, JobState, Priority, QueueSettings, Result, Status, Time, details, time,
 };
 use jobdeck_store::{ClaimTerms, Events, Lane};
 
@@ -28,6 +28,8 @@ const DEPTHS: std::ops::RangeInclusive<usize> = 16..=1000;
 /// The most lanes that are read again for a claim which cannot wait.
 const MOST_REREAD: usize = 32;
 const MOST_REREAD_IF_IDLE: usize = 500;
+/// In an ordered group, a job waits this long for the one before it in the same add, which may never be stored.
+const ARRIVES_WITHIN: Duration = Duration::from_secs(5);
 /// A rate limit may be raised or lifted while a worker waits for it.
 const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 
@@ -157,7 +159,7 @@ impl Turns {
             (&settings.groups, claimants.iter().map(|claimant| claimant.count).sum::<usize>());
         let mut slots = self.slots.take();
         if slots.is_none() && (rules.slots().is_some() || rules.max_active.is_some()) {
-            slots = Some(Slots::read(queue).await?);
+            slots = Some(Slots::read(queue, rules).await?);
         }
         let mut picks = self.pick(queue, rules, wanted.min(MOST_PER_ROUND), &mut slots).await?;
         if rules.is_ordered {
@@ -218,10 +220,7 @@ impl Turns {
     ) -> Result<Vec<Pick>> {
         let (now, mut steps) = (queue.store().now(), wanted + SPARE_STEPS);
         let overdue = slots.iter().flat_map(|slots| slots.overdue.iter().cloned().map(Pick::out_of_turn));
-        let mut picks: Vec<Pick> = overdue
-            .filter(|pick| pick.job.is_due(now) && !rules.paused.contains(&*pick.lane.group))
-            .take(wanted)
-            .collect();
+        let mut picks: Vec<Pick> = overdue.filter(|pick| pick.job.is_due(now)).take(wanted).collect();
         let mut picked: HashSet<JobId> = picks.iter().map(|pick| pick.job.id).collect();
         let look_again_at = slots.as_ref().and_then(|slots| slots.look_again_at(now));
         while picks.len() < wanted {
@@ -324,21 +323,25 @@ impl Turns {
         }
         let groups: Vec<Arc<str>> = grouped.iter().map(|pick| pick.lane.group.clone()).collect();
         let (firsts, now) = (queue.store().first_in_order(queue.name(), &groups).await?, queue.store().now());
+        let on_their_way = missing_earlier_jobs(queue, &firsts).await?;
         for (mut pick, first) in grouped.into_iter().zip(firsts) {
-            if first.as_ref().is_none_or(|first| first.id != pick.job.id || !first.is_due(now)) {
+            let held = first.as_ref().and_then(|first| match details::marks(first).behind {
+                Some(earlier) if on_their_way.contains(&earlier) => {
+                    Some((time::after(first.date_created, ARRIVES_WITHIN), earlier))
+                }
+                _ => (!first.is_due(now)).then_some((first.date_enable, first.id)),
+            });
+            if held.is_some() || first.as_ref().is_none_or(|first| first.id != pick.job.id) {
                 self.rotation.wake_behind(pick.job.id);
                 self.rotation.distrust(&pick.lane);
             }
-            match first {
-                Some(first) if !first.is_due(now) => {
-                    self.rotation.park(&pick.lane, Some(first.date_enable), &[first.id])
-                }
-                Some(first) if first.id == pick.job.id => {
-                    pick.job = Arc::new(first);
+            match (first, held) {
+                (_, Some((until, job))) => self.rotation.park(&pick.lane, Some(until), &[job]),
+                (Some(first), None) => {
+                    pick.replace_job(Arc::new(first));
                     kept.push(pick);
                 }
-                Some(first) => kept.push(Pick::out_of_turn(Arc::new(first))),
-                None => {}
+                (None, None) => {}
             }
         }
         Ok(kept)
@@ -379,4 +382,17 @@ impl Turns {
         }
         Ok((kept, allowances))
     }
+}
+
+/// Those of the jobs that these came behind in their adds which the store does not have yet.
+async fn missing_earlier_jobs(queue: &QueueContext, jobs: &[Option<JobState>]) -> Result<HashSet<JobId>> {
+    let recent = jobs.iter().flatten().filter(|job| {
+        job.process_count == 0 && queue.store().now() < time::after(job.date_created, ARRIVES_WITHIN)
+    });
+    let mut earlier: HashSet<JobId> = recent.filter_map(|job| details::marks(job).behind).collect();
+    if !earlier.is_empty() {
+        let stored = queue.store().states(queue.name(), &Vec::from_iter(earlier.iter().copied())).await?;
+        stored.iter().for_each(|job| _ = earlier.remove(&job.id));
+    }
+    Ok(earlier)
 }

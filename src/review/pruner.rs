@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::context::QueueContext;
 use crate::dependencies::{is_on_its_own, needed_among};
 use crate::reader::Reader;
-use crate::workflows;
+use crate::workflows::{self, Pruned};
 
 /// How long one review may spend on each status, and on unique keys, so that a large clear-out does not delay the rest.
 pub(super) const CLEARING_TIME: Duration = Duration::from_secs(1);
@@ -29,13 +29,13 @@ pub(super) struct Pruner {
 impl Pruner {
     /// Removes the jobs that are past `retention`, and returns how many.
     pub(super) async fn prune(&mut self, queue: &QueueContext, retention: Retention) -> Result<usize> {
-        self.has_spared_any = !self.left_at.is_empty();
+        self.has_spared_any = false;
         let Retention::For(age) = retention else {
             self.left_at.clear();
             return Ok(0);
         };
         let (latest, mut removed) = (time::before(queue.store().now(), age).timestamp_millis(), 0);
-        let mut workflows: HashMap<WorkflowId, bool> = HashMap::new();
+        let mut workflows: HashMap<WorkflowId, Pruned> = HashMap::new();
         for status in status::FINISHED {
             let mut span = Span {
                 keys: -latest..=Span::FAR,
@@ -48,39 +48,42 @@ impl Pruner {
                 && let Some(page) = (Reader { queue }).next_page(&mut span).await?
             {
                 let jobs: Vec<Arc<JobState>> = page.into_iter().map(|job| Arc::new(job.state)).collect();
-                let gone = remove_unneeded(queue, &jobs, &mut workflows).await?;
+                let (gone, has_spared_any) = remove_unneeded(queue, &jobs, &mut workflows).await?;
+                self.has_spared_any |= has_spared_any;
                 (removed, spared) = (removed + gone, spared + jobs.len().saturating_sub(gone));
             }
-            self.has_spared_any |= spared > 0;
             self.left_at.extend(span.after.filter(|_| spared > 0).map(|after| (status, after)));
         }
+        self.has_spared_any |=
+            !self.left_at.is_empty() || workflows.values().any(|pruned| *pruned == Pruned::NotYet);
         Ok(removed)
     }
 }
 
-/// `workflows` says, of those that have been looked at, whether each has a record.
+/// Returns how many jobs it removed, and whether it spared any outside a workflow. `workflows` has those looked at so far.
 async fn remove_unneeded(
     queue: &QueueContext,
     jobs: &[Arc<JobState>],
-    workflows: &mut HashMap<WorkflowId, bool>,
-) -> Result<usize> {
+    workflows: &mut HashMap<WorkflowId, Pruned>,
+) -> Result<(usize, bool)> {
     let (stamp, mut removed) = (queue.stamp(), 0);
     let (mut free, mut linked): (Vec<Arc<JobState>>, Vec<Arc<JobState>>) = Default::default();
     for job in jobs {
         let workflow = job.details.workflow.as_ref().map(|workflow| workflow.id);
         if let Some(id) = workflow.filter(|id| !workflows.contains_key(id)) {
             let pruned = workflows::prune(queue, id).await?;
-            removed += pruned.unwrap_or(0);
-            workflows.insert(id, pruned.is_some());
+            removed += if let Pruned::Removed(jobs) = pruned { jobs } else { 0 };
+            workflows.insert(id, pruned);
         }
         if is_on_its_own(job, stamp.now) {
             free.push(job.clone());
-        } else if workflow.and_then(|id| workflows.get(&id)) != Some(&true) {
+        } else if workflow.is_none_or(|id| workflows.get(&id) == Some(&Pruned::Unknown)) {
             linked.push(job.clone());
         }
     }
     let needed = needed_among(queue.store(), &linked).await?;
+    let has_spared_any = needed.contains(&true);
     free.extend(linked.into_iter().zip(needed).filter(|(_, is_needed)| !is_needed).map(|(job, _)| job));
     let removals = free.iter().map(|job| lifecycle::remove(job, &stamp)).collect();
-    Ok(removed + queue.apply(removals).await?.iter().flatten().count())
+    Ok((removed + queue.apply(removals).await?.iter().flatten().count(), has_spared_any))
 }

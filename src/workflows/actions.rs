@@ -33,7 +33,7 @@ impl Action<'_> {
                 lifecycle::cancel(job, reason.or(Some("Its workflow was cancelled")), stamp).ok()
             }
             Self::Retry if job.status == Status::Completed => None,
-            Self::Retry => lifecycle::retry(job, stamp.now, stamp).ok(),
+            Self::Retry => lifecycle::retry_with_predecessors(job, stamp).ok(),
             Self::Prune if !job.status.is_finished() => None,
             Self::Remove | Self::Prune => Some(lifecycle::remove(job, stamp)),
         }
@@ -61,7 +61,8 @@ pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'
                 parts.entry((!goes_first, job.queue.clone())).or_default().push(change);
             }
         }
-        let mut is_whole = true;
+        // A job may have completed and added others just before, so only a pass that finds nothing to do is the last.
+        let mut is_whole = parts.is_empty() || matches!(action, Action::Retry);
         for ((_, name), changes) in parts {
             let applied = any.sibling(&name).await?.commit_changes(changes.clone()).await?;
             done.extend(applied.iter().flatten().map(|job| job.state.id));

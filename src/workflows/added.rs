@@ -68,7 +68,7 @@ impl AddedJobs {
             links.iter().map(|(other, _)| other.clone()).collect(),
         )
         .await?;
-        dependencies::link_to(queue, links).await?;
+        dependencies::link_to(queue, links, true).await?;
         if let Some(workflow) = workflow {
             make_room(queue, workflow.id, &jobs).await?;
         }

@@ -41,7 +41,7 @@ pub(crate) async fn add(
             .filter(|other| other.key.is_none())
             .map(|other| (other.clone(), job.queue.clone()))
     });
-    dependencies::link_to(any, outside.collect()).await?;
+    dependencies::link_to(any, outside.collect(), true).await?;
 
     let (batch, by_age) = (
         Staged { id: record.batch, date: record.date, workflow: Some(id), attempt: None },

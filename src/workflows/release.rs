@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{ErrorKind, Job, JobState, QueueName, Result, Status, time};
+use jobdeck_model::{ErrorKind, Job, JobState, QueueName, Result, Status, details, time};
 use jobdeck_store::Store;
 
 use super::record::{BY_AGE, Record, age_key};
@@ -52,6 +52,7 @@ pub(super) async fn fate(store: &dyn Store, batch: &Staged) -> Result<Fate> {
 /// Inserts the jobs. The blocked ones go first, so that nothing runs before all that waits for it is there.
 pub(super) async fn release(queue: &QueueContext, batch: &Staged, jobs: Vec<Job>) -> Result<()> {
     let (mut resolver, mut parts) = (Resolver::new(queue), BTreeMap::<(bool, QueueName), Vec<Job>>::new());
+    let inherited: Option<Vec<QueueName>> = jobs.first().map(|job| details::marks(job).needed_in.clone());
     for job in jobs {
         if job.details.after.iter().any(|other| other.key.is_none()) {
             resolver.check(Arc::new(job.state.clone()));
@@ -65,7 +66,11 @@ pub(super) async fn release(queue: &QueueContext, batch: &Staged, jobs: Vec<Job>
     staging::forget(queue.store(), batch.id).await?;
     if let Some((parent, _)) = &batch.attempt {
         let parents: Vec<JobState> = queue.store().states(&parent.queue, &[parent.id]).await?;
-        parents.into_iter().for_each(|parent| resolver.check_dependants(Arc::new(parent)));
+        // A job that began to wait for the parent during its attempt may be watching one of these, which lacks its mark.
+        let awaited_since = parents
+            .into_iter()
+            .filter(|parent| Some(&details::marks(parent).needed_in) != inherited.as_ref());
+        awaited_since.for_each(|parent| resolver.check_dependants(Arc::new(parent)));
     }
     resolver.run_or_report().await;
     Ok(())

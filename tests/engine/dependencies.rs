@@ -20,6 +20,8 @@ on_both_stores!(
     retention_leaves_a_result_for_as_long_as_it_is_needed,
     added_jobs_run_only_if_their_attempt_completes_and_are_waited_for,
     inputs_past_their_limit_make_the_job_give_up,
+    a_line_of_jobs_that_each_add_the_next_is_waited_for_to_its_end,
+    removing_a_job_does_not_end_the_wait_for_those_that_it_added,
     a_handler_can_give_up_snooze_and_save_a_checkpoint,
     a_wait_gets_a_job_that_is_removed_at_once,
 );
@@ -310,4 +312,34 @@ async fn a_wait_gets_a_job_that_is_removed_at_once(store: TestStore) {
     let _worker = open(&store).await.worker().start(echo_inputs).await.unwrap();
     let ended = queue.add_and_wait(saying("hello"), ms(60_000)).await.unwrap();
     assert_eq!(ended.result, Some(Json::new("hello").unwrap()));
+}
+
+async fn a_line_of_jobs_that_each_add_the_next_is_waited_for_to_its_end(store: TestStore) {
+    let queue = open(&store).await;
+    let first = add(&queue, jobdeck::NewJob::new(&30).unwrap()).await;
+    let last = add(&queue, jobdeck::NewJob::new(&0).unwrap().after([first])).await;
+    let handler = async |job: Attempt<u32>| {
+        if let Some(next) = job.payload().checked_sub(1) {
+            job.add("jobs", jobdeck::NewJob::new(&next)?)?;
+        }
+        Ok::<_, BoxError>(job.inputs().await?.len())
+    };
+    let _worker = queue.worker().start(handler).await.unwrap();
+    assert_eq!(result(&queue, last).await, 31);
+}
+
+async fn removing_a_job_does_not_end_the_wait_for_those_that_it_added(store: TestStore) {
+    let queue = open(&store).await;
+    let parent = add(&queue, job()).await;
+    let last = add(&queue, job().after([parent])).await;
+    let _worker = queue
+        .worker()
+        .start(async |attempt: Attempt<Json>| Ok(attempt.add("jobs", job().delay(DAY))?))
+        .await
+        .unwrap();
+    eventually(async || (queue.find(|_| true).await.unwrap().len() == 3).then_some(())).await;
+    queue.review().await.unwrap();
+    queue.remove(parent).await.unwrap();
+    queue.review().await.unwrap();
+    assert_eq!(status(&queue, last).await, Status::Cancelled);
 }

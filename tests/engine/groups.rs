@@ -18,6 +18,8 @@ on_both_stores!(
     a_slot_that_a_dead_worker_had_reserved_is_taken_over,
     an_ordered_group_runs_in_the_order_of_adding,
     a_limited_or_paused_group_delays_no_other,
+    a_waiting_worker_takes_an_ordered_add_in_its_order,
+    a_claim_that_met_a_groups_pause_holds_no_slot,
 );
 
 async fn open_limited(store: &TestStore, options: QueueOptions) -> Queue {
@@ -231,4 +233,28 @@ async fn a_limited_or_paused_group_delays_no_other(store: TestStore) {
         (held_back.process_count, &queue.job(jobs[4].id).await.unwrap().details.tags[..]),
         (0, &["moved".to_owned()][..])
     );
+}
+
+async fn a_waiting_worker_takes_an_ordered_add_in_its_order(store: TestStore) {
+    let queue = open_limited(&store, QueueOptions::new().group_order(true)).await;
+    let mut puppet = Puppet::start(open(&store).await.worker()).await;
+    let texts: Vec<String> = (0..40).map(|n| format!("a{n}")).collect();
+    for _ in 0..2 {
+        let (_, order) =
+            tokio::join!(queue.add_all(texts.iter().map(|text| of(text))), run(&mut puppet, texts.len()));
+        assert_eq!(order, texts.join(" "));
+    }
+}
+
+async fn a_claim_that_met_a_groups_pause_holds_no_slot(store: TestStore) {
+    let queue = open_limited(&store, QueueOptions::new().max_active(Some(1))).await;
+    let listed = queue.add_all(["p1", "a1"].map(of)).await.unwrap().remove(0);
+    queue.pause_group("p").await.unwrap();
+    put_value(
+        &store,
+        "slots/jobs",
+        serde_json::json!({"claims": [[listed.id, listed.revision, 0]], "token": listed.id}),
+    )
+    .await;
+    assert_eq!(run(&mut Puppet::start(queue.worker()).await, 1).await, "a1");
 }

@@ -12,6 +12,7 @@ on_both_stores!(
     a_retry_runs_only_what_did_not_complete_also_after_a_cancel,
     retention_takes_a_workflow_as_a_whole,
     a_long_chain_is_cancelled_and_retried,
+    a_retry_keeps_a_steps_delay,
 );
 
 const MINUTE: std::time::Duration = std::time::Duration::from_secs(60);
@@ -133,4 +134,21 @@ async fn a_long_chain_is_cancelled_and_retried(store: TestStore) {
     assert_eq!(client.workflows().get(chain.id).await.unwrap().counts.cancelled, length);
     assert_eq!(queue.retry(chain.jobs[0].id, None).await.unwrap().status, Status::Waiting);
     assert_eq!(client.workflows().get(chain.id).await.unwrap().counts.blocked, length - 1);
+}
+
+async fn a_retry_keeps_a_steps_delay(store: TestStore) {
+    let client = connect(&store).await;
+    let steps = NewWorkflow::new().job("send", "jobs", job()).unwrap().job(
+        "remind",
+        "jobs",
+        job().after(["send"]).delay(DAY),
+    );
+    let (added, queue) =
+        (client.workflows().add(steps.unwrap()).await.unwrap(), client.queue("jobs").await.unwrap());
+    client.workflows().cancel(added.id, None).await.unwrap();
+    client.workflows().retry(added.id).await.unwrap();
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    assert!(
+        until_status(&queue, added.jobs[1].id, Status::Waiting).await.date_enable > added.date_created + DAY
+    );
 }

@@ -96,6 +96,9 @@ pub struct Marks {
     /// When it joined the back of its group, in microseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<i64>,
+    /// The job before it in its add and its ordered group, on a store that may show the two in either order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<JobId>,
     /// When it joined its workflow, in microseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub position: Option<i64>,

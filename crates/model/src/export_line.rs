@@ -61,7 +61,18 @@ pub fn write(job: Job, redacted: bool) -> Result<String> {
     Ok(serde_json::to_string(&Line { job, extras }).map_err(Error::invalid)? + "\n")
 }
 
+/// Reads a line that is imported into `queue`, perhaps from another store.
 pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
+    let mut job = read_unchanged(queue, text)?;
+    if !details::is_plain(&job) {
+        check_details(&job)?;
+        settle_in(&mut job.state, Fields::any(text)?.read("queue", str::parse)?.as_ref());
+    }
+    Ok(job)
+}
+
+/// Reads a line as the very job that it was written from.
+pub fn read_unchanged(queue: &QueueName, text: &str) -> Result<Job> {
     let Extras { native_payload, redacted, marks } = deserialize(text)?;
     if redacted {
         return Err(Error::invalid("its secrets are masked; export it with --unredacted"));
@@ -69,12 +80,7 @@ pub fn read(queue: &QueueName, text: &str) -> Result<Job> {
     let Contents { payload, result, checkpoint, log } = deserialize(text)?;
     let marks = Marks { checkpoint: checkpoint.as_ref().map(Json::to_string), ..marks.unwrap_or_default() };
     checkpoint.iter().try_for_each(attempt::check_checkpoint)?;
-    let fields = Fields::any(text)?;
-    let mut state = read_state(queue, &fields, details::with_marks(deserialize(text)?, marks))?;
-    if !details::is_plain(&state) {
-        check_details(&state)?;
-        settle_in(&mut state, fields.read("queue", str::parse)?.as_ref());
-    }
+    let state = read_state(queue, &Fields::any(text)?, details::with_marks(deserialize(text)?, marks))?;
     let payload = Json::parse(payload.as_str()).map_err(|error| error.within("payload"))?;
     let mut job = Job {
         state,

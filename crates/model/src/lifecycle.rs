@@ -13,7 +13,7 @@ mod operator;
 #[cfg(test)]
 mod tests;
 
-pub use self::add::{abandoned, add, add_after, is_abandoned, join_batch};
+pub use self::add::{abandoned, add, add_after, is_abandoned, join_batch, line_up};
 pub use self::attempt::{
     claim, complete, end, extend_lease, fail, having_added, lease_ended, pass_back, report, time_out,
 };
@@ -21,7 +21,9 @@ pub use self::change::{Change, Effect, Guard, Stamp, Update, without_checkpoint}
 pub use self::debounce::{follow_up, followed, may_be_superseded, replace, supersede};
 pub use self::dependency::{
     Predecessor, Standing, is_waiting_on_others, keep_until, mark_needed, resolve, standings, statuses,
+    watch_added,
 };
 pub use self::operator::{
     cancel, check_version, confirm_cancel, delay, edit, log, remove, reschedule, retry,
+    retry_with_predecessors,
 };

@@ -61,14 +61,18 @@ pub fn id_from(text: &str) -> JobId {
     JobId(digest(text))
 }
 
-/// The id that a caller chose, either itself or by way of an idempotency key.
-pub(crate) fn chosen_id(id: Option<JobId>, idempotency_key: Option<&str>) -> Result<Option<JobId>> {
+/// The id that a caller chose, either itself or by way of an idempotency key. One key gives another id in each `scope`.
+pub(crate) fn chosen_id(
+    id: Option<JobId>,
+    idempotency_key: Option<&str>,
+    scope: &str,
+) -> Result<Option<JobId>> {
     let Some(key) = idempotency_key.map(str::trim).filter(|key| !key.is_empty()) else { return Ok(id) };
     check_label("idempotencyKey", Some(key))?;
     if id.is_some() {
         return Err(Error::invalid("give id or idempotencyKey, not both").within("idempotencyKey"));
     }
-    Ok(Some(id_from(&format!("idempotency key {key}"))))
+    Ok(Some(id_from(&format!("idempotency key {scope} {key}"))))
 }
 
 impl FromStr for JobId {

@@ -1,5 +1,6 @@
 //! A job that is yet to be added.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -137,8 +138,8 @@ pub fn payload(job: &NewJob) -> &Json {
 }
 
 /// The job's id, if the caller chose it or an idempotency key.
-pub fn chosen_id(job: &NewJob) -> Option<JobId> {
-    names::chosen_id(job.id, job.idempotency_key.as_deref()).ok().flatten()
+pub fn chosen_id(job: &NewJob, queue: &QueueName) -> Option<JobId> {
+    names::chosen_id(job.id, job.idempotency_key.as_deref(), queue.as_str()).ok().flatten()
 }
 
 pub(crate) fn with_payload(payload: Json) -> NewJob {
@@ -170,8 +171,19 @@ pub fn after(job: &NewJob, queue: &QueueName) -> Result<Vec<JobRef>> {
     let named =
         job.after.iter().flatten().map(|after| after.job(queue).map_err(|error| error.within("after")));
     let mut jobs: Vec<JobRef> = named.collect::<Result<_>>()?;
-    let mut seen: std::collections::HashSet<JobRef> = std::collections::HashSet::new();
-    jobs.retain(|job| seen.insert(job.clone()));
+    let mut queues: HashMap<JobId, QueueName> = HashMap::new();
+    let mut twin: Option<JobId> = None;
+    jobs.retain(|job| {
+        let earlier = queues.insert(job.id, job.queue.clone());
+        twin = twin.or(earlier.as_ref().filter(|queue| **queue != job.queue).map(|_| job.id));
+        earlier.is_none()
+    });
+    if let Some(id) = twin {
+        return Err(Error::invalid(format!(
+            "names the id {id} in two queues, which its inputs could not tell apart"
+        ))
+        .within("after"));
+    }
     Ok(jobs)
 }
 
@@ -192,7 +204,7 @@ fn check_together(job: &NewJob) -> Result<()> {
 pub fn check(job: &NewJob, storable: impl Fn(&Json) -> Result<()>) -> Result<()> {
     job.settings.check()?;
     check_label("uniqueKey", job.unique_key.as_deref())?;
-    names::chosen_id(job.id, job.idempotency_key.as_deref())?;
+    names::chosen_id(job.id, job.idempotency_key.as_deref(), "")?;
     job.max_delay.map(time::checked_duration).transpose().map_err(|error| error.within("maxDelay"))?;
     input::check_job_count(job.after.as_ref().map_or(0, Vec::len)).map_err(|error| error.within("after"))?;
     check_together(job)?;

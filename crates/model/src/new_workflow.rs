@@ -170,7 +170,7 @@ pub struct Step {
 pub fn plan(workflow: NewWorkflow, storable: impl Fn(&Json) -> Result<()>) -> Result<Plan> {
     let NewWorkflow { jobs, name, id, idempotency_key } = workflow;
     check_label("name", name.as_deref())?;
-    let id = names::chosen_id(id, idempotency_key.as_deref())?;
+    let id = names::chosen_id(id, idempotency_key.as_deref(), "")?;
     input::check_job_count(jobs.len()).map_err(|error| error.within("jobs"))?;
     if jobs.is_empty() {
         return Err(Error::invalid("a workflow needs at least one job").within("jobs"));

@@ -1,5 +1,7 @@
 //! How a job begins.
 
+use std::collections::HashMap;
+
 use super::change::Stamp;
 use crate::{
     EventKind, Job, JobId, JobRef, JobState, NewJob, QueueName, Repeat, RunIf, Settings, Status, WorkflowId,
@@ -10,7 +12,7 @@ const ABANDONED: &str = "Abandoned add";
 
 /// Builds the job to insert, over the queue's `defaults`. It gets `spare_id` unless it brings an id of its own.
 pub fn add(job: NewJob, spare_id: JobId, queue: &QueueName, defaults: &Settings, stamp: &Stamp) -> Job {
-    let id = new_job::chosen_id(&job).unwrap_or(spare_id);
+    let id = new_job::chosen_id(&job, queue).unwrap_or(spare_id);
     let mut state = job::new_state(id, queue.clone(), stamp.now, stamp.writer.clone());
     state.name = job::name_or_id(None, id);
     defaults.apply_to(&mut state, stamp.now);
@@ -66,6 +68,16 @@ pub fn join_batch(job: &mut Job, batch: JobId, workflow: Option<(WorkflowId, &st
     let fields = details::fields_mut(&mut job.state);
     fields.marks.batch = Some(batch);
     fields.workflow = workflow.map(|(id, name, key)| details::membership(id, name, key));
+}
+
+/// Has each job of one add name the one before it in its group. A unique key may keep a job out, so that one is passed over.
+pub fn line_up(jobs: &mut [Job]) {
+    let mut last: HashMap<String, JobId> = HashMap::new();
+    for job in jobs {
+        let Some(group) = job.details.group.clone() else { continue };
+        details::marks_mut(&mut job.state).behind = last.get(&group).copied();
+        last.extend(job.unique_key.is_none().then_some((group, job.id)));
+    }
 }
 
 /// A cancelled job that takes the id of an add which was cut short, so that the add cannot land later.

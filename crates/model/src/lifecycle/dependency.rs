@@ -66,7 +66,7 @@ pub fn is_waiting_on_others(job: &JobState) -> bool {
     job.status == Status::Blocked || (job.status == Status::Cancelled && job.details.cancelled_by.is_some())
 }
 
-/// Brings a job into line with its predecessors: unblocks it, cancels it, or blocks it again. Failing that, it moves
+/// Brings a job into line with its predecessors, which are those that it names and then any that they added: unblocks it, cancels it, or blocks it again. Failing that, it moves
 /// the job's watch to a predecessor that has yet to end, and notes how the others ended. `None` if all is as it should be.
 pub fn resolve(
     job: &JobState,
@@ -113,7 +113,14 @@ pub fn resolve(
     }
 
     let watch = watched.map(|(other, _)| other.id);
+    // A job that is removed takes with it the list of those that it added, so its end counts only once theirs do.
+    let awaits_added = (predecessors.iter().zip(&standings))
+        .skip(job.details.after.len())
+        .any(|(_, standing)| *standing != Standing::Met);
+    let has_added =
+        |other: &Predecessor| other.state.as_ref().is_some_and(|state| !state.details.added.is_empty());
     let ended: Vec<(JobId, Status)> = (predecessors.iter().zip(statuses(job, predecessors)))
+        .filter(|(other, _)| !(awaits_added && has_added(other)))
         .filter_map(|(other, status)| Some((other.job.id, status.filter(|status| status.is_finished())?)))
         .collect();
     let is_whole = marks(job).is_imported && !standings.contains(&Standing::Expected);
@@ -154,6 +161,15 @@ fn cancel_reason(cause: &JobRef, how: Option<Status>) -> String {
         None => "was removed before it finished",
     };
     format!("It waited for {name}, which {how}")
+}
+
+/// Moves a job's watch from a predecessor that has just completed to the last job that it added, if it added any. That
+/// spares a long line of jobs that each add the next from being read in full at every step.
+pub fn watch_added(job: &JobState, watched: &JobState, stamp: &Stamp) -> Option<Change> {
+    let is_own_parent = job.details.added_by.as_ref().is_some_and(|parent| parent.id == watched.id);
+    let last = watched.details.added.last().filter(|_| job.status == Status::Blocked && !is_own_parent)?;
+    let update = Update { details: vec![Detail::Watch(Some(last.id))], ..Update::default() };
+    Some(stamp.change(job, update, []).guarded_by(Guard::untouched(job)))
 }
 
 /// Notes on a job that one in `queue` waits for it, or is about to, and keeps it from retention until `until`. `None`

@@ -67,6 +67,13 @@ pub fn retry(job: &JobState, at: Time, stamp: &Stamp) -> Result<Change> {
     Ok(stamp.change(job, update, [EventKind::Retried]).guarded_by(Guard::untouched(job)))
 }
 
+/// Like [`retry`], for a job whose predecessors are being retried too. It keeps its delay, and it is cancelled again if
+/// they are not retried after all.
+pub fn retry_with_predecessors(job: &JobState, stamp: &Stamp) -> Result<Change> {
+    let kept = [Detail::DelayMs(details::marks(job).delay_ms), Detail::Retried(None)];
+    Ok(retry(job, stamp.now, stamp)?.setting(kept.into_iter().filter(|_| !job.details.after.is_empty())))
+}
+
 pub fn delay(job: &JobState, until: Time, stamp: &Stamp) -> Result<Change> {
     reschedule(job, Start::At(until), stamp)
 }

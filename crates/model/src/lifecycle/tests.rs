@@ -87,7 +87,10 @@ fn an_edit_logs_only_the_old_values_of_what_changed() {
 fn a_conflict_names_the_status() {
     let error = delay(&active(), time::from_ms(5), &stamp(0)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Conflict);
-    assert!(error.to_string().ends_with("is active; only waiting or failed jobs can be delayed"), "{error}");
+    assert!(
+        error.to_string().ends_with("is active; only waiting, blocked or failed jobs can be delayed"),
+        "{error}"
+    );
 }
 
 #[test]

@@ -108,17 +108,31 @@ impl RethinkDb {
         prefixes: Value,
         limit: usize,
     ) -> Result<Vec<Vec<JobState>>> {
-        let first = func(|prefix| {
-            let rows = self.pool.jobs(queue).walk(LANES, prefix.clone(), past([prefix.at(0), prefix.at(1)]));
-            rows.limit(limit).map(func(|row| projection::head(&row))).coerce_to("array")
-        });
-        let query = data(&prefixes).map(first);
-        let mut lanes = along(&self.pool, queue, LANES, || self.pool.value(query.clone())).await?;
-        let states = |heads: &mut Value| -> Vec<JobState> {
-            let heads = heads.as_array_mut().into_iter().flatten();
-            heads.filter_map(|head| projection::state_of(head, queue).ok()).collect()
-        };
-        Ok(lanes.as_array_mut().into_iter().flatten().map(states).collect())
+        let mut rows_per_lane = limit;
+        loop {
+            let first = func(|prefix| {
+                let rows =
+                    self.pool.jobs(queue).walk(LANES, prefix.clone(), past([prefix.at(0), prefix.at(1)]));
+                rows.limit(rows_per_lane).map(func(|row| projection::head(&row))).coerce_to("array")
+            });
+            let query = data(&prefixes).map(first);
+            let mut answer = along(&self.pool, queue, LANES, || self.pool.value(query.clone())).await?;
+            let (mut lanes, mut is_short): (Vec<Vec<JobState>>, bool) = Default::default();
+            for heads in answer.as_array_mut().into_iter().flatten().filter_map(Value::as_array_mut) {
+                let jobs: Vec<JobState> = heads
+                    .iter_mut()
+                    .filter_map(|head| projection::state_of(head, queue).ok())
+                    .take(limit)
+                    .collect();
+                is_short |= jobs.len() < limit && heads.len() == rows_per_lane;
+                lanes.push(jobs);
+            }
+            if !is_short {
+                return Ok(lanes);
+            }
+            // Unreadable rows have taken the places of jobs.
+            rows_per_lane *= 4;
+        }
     }
 }
 

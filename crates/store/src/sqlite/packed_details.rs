@@ -27,6 +27,7 @@ pub(super) struct PackedDetails<'a> {
     added: Vec<Ref<'a>>,
     cancelled_by: Option<Ref<'a>>,
     place: Option<i64>,
+    behind: Option<Id>,
     position: Option<i64>,
     needed_in: Vec<Option<&'a str>>,
     keep_until: Option<i64>,
@@ -61,6 +62,7 @@ impl<'a> PackedDetails<'a> {
             added: fields.added.iter().map(other).collect(),
             cancelled_by: fields.cancelled_by.as_ref().map(other),
             place: marks.place,
+            behind: marks.behind.as_ref().map(id),
             position: marks.position,
             needed_in: marks.needed_in.iter().map(queue).collect(),
             keep_until: marks.keep_until.map(|time| time.timestamp_millis()),
@@ -105,6 +107,7 @@ impl<'a> PackedDetails<'a> {
         fields.cancelled_by = self.cancelled_by.as_ref().map(other).transpose()?;
         let marks = Marks {
             place: self.place,
+            behind: self.behind.map(names::id_of),
             position: self.position,
             needed_in: self.needed_in.iter().map(queue).collect::<Result<_>>()?,
             keep_until: self.keep_until.map(time::from_ms),
