@@ -13,4 +13,6 @@ pub mod maintenance;
 pub mod node_notices;
 pub mod operations;
 pub mod overview;
+pub mod relations;
 pub mod transfer;
+pub mod workflow_graph;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
 mod bulk;
+mod graphs;
 mod history;
 mod incidents;
 #[path = "../../../../tests/engine/support.rs"]
