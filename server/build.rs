@@ -11,7 +11,8 @@ use wasm_bindgen_cli_support::Bindgen;
 
 const WASM: &str = "wasm32-unknown-unknown";
 /// In the order of the cascade.
-const STYLES: [&str; 8] = ["theme", "base", "forms", "overview", "queue", "charts", "job", "console"];
+const STYLES: [&str; 9] =
+    ["theme", "base", "forms", "overview", "queue", "charts", "job", "console", "workflow"];
 
 fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");

@@ -7,9 +7,11 @@ mod prompts;
 mod question;
 mod queue;
 mod schedule;
+mod workflow;
 
 use jobdeck_model::{
-    Error, ErrorKind, JobState, Operation, QueueName, Result, Schedule, ScheduleReport, Selection,
+    Error, ErrorKind, JobState, Operation, QueueName, Result, Schedule, ScheduleReport, Selection, Status,
+    WorkflowSummary,
 };
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -20,7 +22,7 @@ pub(crate) use self::buttons::{ConcurrencyButton, PauseButton, job_buttons, pres
 pub(crate) use self::prompts::Prompts;
 use crate::components::Toasts;
 use crate::live::Live;
-use crate::protocol::{Action, QueueAction, ScheduleAction, WholeJob};
+use crate::protocol::{Action, JobLink, QueueAction, ScheduleAction, WholeJob};
 use crate::{server_fns, words};
 
 /// Whether the controls that change something are to be hidden.
@@ -61,13 +63,16 @@ pub(crate) enum Prompt {
     /// Edits the schedule, or makes a new one if none is given.
     Schedule(Option<Schedule>),
     DeleteSchedule(ScheduleReport),
+    CancelWorkflow(WorkflowSummary),
+    RetryWorkflow(WorkflowSummary),
+    DeleteWorkflow(WorkflowSummary),
     Shortcuts,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Actions {
     pub(crate) prompt: RwSignal<Option<Prompt>>,
-    /// Fires when an operation or a schedule has been changed from here.
+    /// Fires when an operation, a schedule or a group has been changed from here.
     operated: Trigger,
     live: Live,
     toasts: Toasts,
@@ -124,7 +129,11 @@ impl Actions {
         self.toasts.say(match action {
             Action::Cancel { .. } => format!("Cancelled {name}"),
             Action::Retry => format!("Retrying {name}"),
+            Action::RetryAfresh => format!("Retrying {name} from its start"),
             Action::RunNow => format!("{name} is ready to run"),
+            Action::Delay { .. } if after.status == Status::Blocked => {
+                format!("Delayed {name}, which is still blocked")
+            }
             Action::Delay { .. } => {
                 format!("{name} is due {}", words::relative(after.date_enable, self.live.exact_now()))
             }
@@ -135,18 +144,18 @@ impl Actions {
         Ok(())
     }
 
-    /// Says what was done to an operation or a schedule, and has the pages that show them load again.
+    /// Says what was done to an operation, a schedule or a group, and has the pages that show them load again.
     pub(crate) fn announce(self, done: String) {
         self.operated.notify();
         self.toasts.say(done);
     }
 
-    /// Calls `react` each time an operation or a schedule has been changed from here.
+    /// Calls `react` each time an operation, a schedule or a group has been changed from here.
     pub(crate) fn on_operated(self, react: impl Fn() + 'static) {
         Effect::watch(move || self.operated.track(), move |(), _, _| react(), false);
     }
 
-    /// Has the calling effect run again each time an operation or a schedule has been changed from here.
+    /// Has the calling effect run again each time an operation, a schedule or a group has been changed from here.
     pub(crate) fn track_operated(self) {
         self.operated.track();
     }
@@ -159,6 +168,22 @@ impl Actions {
                 ScheduleAction::Resume => format!("Resumed {name}"),
                 ScheduleAction::Run => format!("Added a job for {name}"),
             });
+            Ok(())
+        });
+    }
+
+    pub(crate) fn control_group(self, queue: QueueName, group: String, is_paused: bool) {
+        self.without_asking(async move {
+            let done = format!("{} the group {group}", if is_paused { "Paused" } else { "Resumed" });
+            server_fns::set_group_paused(queue, group, is_paused).await.map(|()| self.announce(done))
+        });
+    }
+
+    /// Retries one job of a workflow. The engine then blocks again the jobs that were cancelled because of it.
+    pub(crate) fn retry_from(self, JobLink { queue, id, label, .. }: JobLink) {
+        self.without_asking(async move {
+            about_job(&label, server_fns::act(queue, id, Action::Retry).await)?;
+            self.toasts.say(format!("Retrying from {label}"));
             Ok(())
         });
     }

@@ -53,6 +53,9 @@ bundles! {
     Overview: [] => OverviewPage, overview_page in overview;
     Queue: ["queues", _] => QueuePage, queue_page in queue;
     Job: ["queues", _, "jobs", _] => JobPage, job_page in job;
+    Groups: ["queues", _, "groups"] => GroupsPage, groups_page in overview;
+    Workflows: ["workflows"] => WorkflowsPage, workflows_page in others;
+    Workflow: ["workflows", _] => WorkflowPage, workflow_page in others;
     Add: ["add"] => AddPage, add_page in forms;
     Errors: ["errors"] => ErrorsPage, errors_page in overview;
     Operations: ["operations"] => OperationsPage, operations_page in others;

@@ -23,7 +23,7 @@ pub(crate) use job_row::{Row, job_row};
 pub(crate) use json_editor::{JsonEditor, typed_payload};
 pub(crate) use json_view::JsonView;
 pub(crate) use marks::{Moment, ProgressBar, StatusMark};
-pub(crate) use pager::Pager;
+pub(crate) use pager::{CursorPager, Pager};
 pub(crate) use parts::{Each, Part, Parts, following};
 pub(crate) use stable_list::StableList;
 pub(crate) use title::Title;

@@ -24,9 +24,11 @@ pub(crate) enum Kind {
     Duration(&'static str),
 }
 
-pub(crate) const SETTINGS: [Setting; 8] = [
+pub(crate) const SETTINGS: [Setting; 10] = [
     Setting { key: "name", label: "Name", kind: Kind::Special },
     Setting { key: "priority", label: "Priority", kind: Kind::Special },
+    Setting { key: "group", label: "Group", kind: Kind::Special },
+    Setting { key: "tags", label: "Tags", kind: Kind::Special },
     Setting { key: "timeout", label: "Timeout", kind: Kind::Duration("such as 5m") },
     Setting { key: "retryMax", label: "Retries", kind: Kind::Text("such as 3") },
     Setting { key: "retryDelay", label: "Retry delay", kind: Kind::Duration("such as 10m") },
@@ -46,6 +48,7 @@ pub(crate) fn in_words(fields: &Value) -> BTreeMap<&'static str, String> {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         match setting.kind {
             Kind::Duration(_) => Some(words::exact_duration(Duration::from_millis(value.as_u64()?))),
+            _ if setting.key == "tags" => Some(tags_as_typed(value.as_array()?)),
             // A log has a priority as its number.
             _ if setting.key == "priority" => Some(text.parse::<Priority>().ok()?.to_string()),
             _ => Some(text),
@@ -55,7 +58,30 @@ pub(crate) fn in_words(fields: &Value) -> BTreeMap<&'static str, String> {
 }
 
 pub(crate) fn of(job: &JobState) -> BTreeMap<&'static str, String> {
-    in_words(&json!(job))
+    let mut settings = in_words(&json!(job));
+    // A job's JSON leaves these out while it has none.
+    for key in ["group", "tags"] {
+        settings.entry(key).or_default();
+    }
+    settings
+}
+
+/// Tags are typed with commas between them. If one has a comma of its own, they are typed as a JSON array.
+fn tags_as_typed(tags: &[Value]) -> String {
+    let texts: Vec<&str> = tags.iter().filter_map(Value::as_str).collect();
+    let plain = texts.join(", ");
+    if typed_tags(&plain) == texts { plain } else { json!(texts).to_string() }
+}
+
+pub(crate) fn typed_tags(text: &str) -> Vec<String> {
+    let listed = || text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned).collect();
+    serde_json::from_str(text).unwrap_or_else(|_| listed())
+}
+
+/// A setting's value in a sentence, where a blank would not be seen.
+#[cfg(feature = "ssr")]
+pub(crate) fn or_none(value: &str) -> &str {
+    if value.is_empty() { "none" } else { value }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::actions::{Actions, is_viewer};
 use crate::components::Toasts;
 use crate::{paths, server_fns};
 
-const SHEET: [(&str, &str); 18] = [
+const SHEET: [(&str, &str); 19] = [
     ("/", "Search"),
     ("j k", "Next or previous row"),
     ("Enter", "Open the row"),
@@ -24,6 +24,7 @@ const SHEET: [(&str, &str); 18] = [
     ("e", "Edit the job"),
     ("a", "Add a job"),
     ("g q", "Go to the queues"),
+    ("g f", "Go to the workflows"),
     ("g e", "Go to the errors"),
     ("g o", "Go to the operations"),
     ("g w", "Go to the workers"),

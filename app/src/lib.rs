@@ -20,9 +20,13 @@ pub mod protocol;
 pub mod server_fns;
 mod shell;
 mod words;
+#[cfg(feature = "ssr")]
+mod workflow_views;
 
 #[cfg(feature = "ssr")]
 pub use documents::{Assets, dashboard, sign_in, starting};
+#[cfg(feature = "ssr")]
+pub use workflow_views::{WorkflowShape, workflow_jobs};
 
 #[cfg(feature = "hydrate")]
 #[wasm_bindgen::prelude::wasm_bindgen]

@@ -1,6 +1,7 @@
 mod add;
 mod audit;
 mod errors;
+mod groups;
 mod job;
 mod operation;
 mod operations;
@@ -8,10 +9,13 @@ mod overview;
 mod queue;
 mod schedules;
 mod workers;
+mod workflow;
+mod workflows;
 
 pub(crate) use add::AddPage;
 pub(crate) use audit::AuditPage;
 pub(crate) use errors::ErrorsPage;
+pub(crate) use groups::GroupsPage;
 pub(crate) use job::JobPage;
 pub(crate) use operation::OperationPage;
 pub(crate) use operations::OperationsPage;
@@ -19,3 +23,5 @@ pub(crate) use overview::OverviewPage;
 pub(crate) use queue::{ChartView, QueuePage};
 pub(crate) use schedules::SchedulesPage;
 pub(crate) use workers::WorkersPage;
+pub(crate) use workflow::WorkflowPage;
+pub(crate) use workflows::WorkflowsPage;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use jobdeck_model::{JobId, QueueName, StatusFilter};
+use jobdeck_model::{JobId, QueueName, StatusFilter, WorkflowId};
 use leptos_router::NavigateOptions;
 use leptos_router::location::Url;
 
@@ -32,6 +32,7 @@ pub const OVERVIEW: &str = "/";
 pub const LOGOUT: &str = "/logout";
 pub const API_DOCS: &str = "/api/v1/docs/index.html";
 pub(crate) const ADD: &str = "/add";
+pub(crate) const WORKFLOWS: &str = "/workflows";
 pub(crate) const ERRORS: &str = "/errors";
 pub(crate) const OPERATIONS: &str = "/operations";
 pub(crate) const WORKERS: &str = "/workers";
@@ -100,6 +101,34 @@ pub fn page(name: &QueueName, filter: StatusFilter, search: &str, cursor: Option
     with_query(filtered(queue(name), filter, search), &[("cursor", cursor.unwrap_or_default())])
 }
 
+/// The list of the jobs that a search for `key:value` finds, whatever the value holds.
+pub(crate) fn jobs_with(name: &QueueName, filter: StatusFilter, key: &str, value: &str) -> String {
+    let mut term = format!("{key}:{value}");
+    if !value.chars().all(|letter| letter.is_alphanumeric() || letter == '-') {
+        let escape = |letter: char| {
+            matches!(letter, '"' | '“' | '”' | '\\').then_some('\\').into_iter().chain([letter])
+        };
+        term = format!("{key}:\"{}\"", value.chars().flat_map(escape).collect::<String>());
+    }
+    page(name, filter, &term, None)
+}
+
+pub(crate) fn groups(name: &QueueName, search: &str, cursor: &str) -> String {
+    with_query(format!("{}/groups", queue(name)), &[("search", search), ("cursor", cursor)])
+}
+
+pub(crate) fn workflows(state: &str, search: &str, cursor: &str) -> String {
+    with_query(to(WORKFLOWS), &[("state", state), ("search", search), ("cursor", cursor)])
+}
+
+pub(crate) fn workflow(id: WorkflowId) -> String {
+    to(&format!("{WORKFLOWS}/{id}"))
+}
+
+pub(crate) fn workflow_timeline(id: WorkflowId) -> String {
+    format!("{}?view=timeline", workflow(id))
+}
+
 pub(crate) fn export(name: &QueueName, filter: StatusFilter, search: &str) -> String {
     filtered(to(&format!("/api/v1/queues/{name}/export")), filter, search)
 }
@@ -140,8 +169,10 @@ pub(crate) fn clone(name: &QueueName, id: JobId) -> String {
 
 /// A command that adds a job. `payload` is JSON with no single quote in it.
 pub fn curl_to_add(origin: &str, queue: &str, payload: &str) -> String {
-    format!(
-        "curl {origin}{}/api/v1/queues/{queue}/jobs -H 'Content-Type: application/json' -d '{{\"payload\": {payload}}}'",
-        base()
-    )
+    curl(origin, &format!("/queues/{queue}/jobs"), &format!("{{\"payload\": {payload}}}"))
+}
+
+/// A command that posts to a route of the API. `body` is JSON with no single quote in it.
+pub(crate) fn curl(origin: &str, route: &str, body: &str) -> String {
+    format!("curl {origin}{}/api/v1{route} -H 'Content-Type: application/json' -d '{body}'", base())
 }

@@ -1,17 +1,23 @@
 //! What passes between the server and its pages.
 
 mod board;
+mod groups;
 mod lists;
 mod topics;
+mod workflows;
 
 use chrono::{DateTime, Utc};
-use jobdeck_model::{Circumstances, ErrorKind, JobId, JobState, Level, Operation, QueueName};
+use jobdeck_model::{Circumstances, ErrorKind, JobId, JobState, Level, Operation, QueueName, details};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::board::{Attention, Listing, StoreStatus};
 pub use self::board::{Board, OverviewQuery, Scope};
+pub use self::groups::GroupsReport;
+pub(crate) use self::groups::Hold;
 pub use self::lists::{JobPage, ListExtras, ListedJob, Paging};
 pub use self::topics::{Frame, JobChanges, KEEP_ALIVE, RowChanges, ScheduleChanges, Topic};
+pub(crate) use self::workflows::{Edge, Headline, JobLink, Layout, Node, Times};
+pub use self::workflows::{Relation, WorkflowAction, WorkflowChanges, WorkflowView};
 
 /// Returns the status with which pages and the API answer an error of this kind.
 pub fn http_status(kind: ErrorKind) -> u16 {
@@ -55,12 +61,25 @@ pub fn is_newer(job: &JobState, shown: &JobState) -> bool {
     job != shown && age(job) >= age(shown)
 }
 
+/// Drops the jobs that it waits for and that it added, of which there can be 10,000 each. Pages get those as a
+/// [`Relation`] instead.
+pub fn without_links(mut job: JobState) -> JobState {
+    if !(job.details.after.is_empty() && job.details.added.is_empty()) {
+        let fields = details::fields_mut(&mut job);
+        (fields.after, fields.added) = (Vec::new(), Vec::new());
+    }
+    job
+}
+
 /// A job for its page, or the part that is new since a revision.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JobUpdate {
     pub(crate) state: JobState,
     /// Left out when they cannot have changed.
     pub(crate) contents: Option<Contents>,
+    pub(crate) checkpoint: Option<Content>,
+    /// Whether it may have any [`Relation`].
+    pub(crate) has_links: bool,
     pub(crate) lines: Vec<Line>,
     /// If the lines replace the page's own: how many earlier ones were left out for their size.
     pub(crate) earlier_lines: Option<usize>,
@@ -82,12 +101,13 @@ pub(crate) struct Content {
     pub(crate) text: Option<String>,
 }
 
-/// A job with its payload and result, whatever their size, as indented text.
+/// A job with its payload, result and checkpoint, whatever their size, as indented text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WholeJob {
     pub(crate) state: JobState,
     pub(crate) payload: String,
     pub(crate) result: Option<String>,
+    pub(crate) checkpoint: Option<String>,
 }
 
 /// A log entry, as the timeline shows it.
@@ -130,6 +150,7 @@ pub(crate) enum Outcome {
 pub struct OpenedJob {
     pub(crate) update: JobUpdate,
     pub(crate) around: Circumstances,
+    pub(crate) relations: Vec<Relation>,
 }
 
 /// A line of the difference that an edit makes.
@@ -173,12 +194,21 @@ pub enum QueueAction {
 /// Something that an operator does to one job. Each `request` is the body that the HTTP API takes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Action {
-    Cancel { reason: String },
+    Cancel {
+        reason: String,
+    },
     Retry,
+    /// Retries without the checkpoint.
+    RetryAfresh,
     RunNow,
     SetPriority(jobdeck_model::Priority),
-    Delay { request: String },
-    Edit { request: String, version: String },
+    Delay {
+        request: String,
+    },
+    Edit {
+        request: String,
+        version: String,
+    },
     Delete,
 }
 

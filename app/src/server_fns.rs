@@ -38,16 +38,20 @@ macro_rules! server_fns {
 
 #[cfg(feature = "ssr")]
 mod diff;
+mod groups;
 #[cfg(feature = "ssr")]
 mod job_update;
 mod reads;
 #[cfg(feature = "ssr")]
 mod refusal;
+#[cfg(feature = "ssr")]
+mod relations;
 mod schedules;
 #[cfg(feature = "ssr")]
 mod timeline;
 #[cfg(feature = "ssr")]
 mod workers;
+mod workflows;
 mod writes;
 
 #[cfg(feature = "ssr")]
@@ -57,8 +61,10 @@ use leptos::prelude::*;
 use leptos::server_fn::codec::JsonEncoding;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::groups::*;
 pub(crate) use self::reads::*;
 pub(crate) use self::schedules::*;
+pub(crate) use self::workflows::*;
 pub(crate) use self::writes::*;
 
 /// A server function's path, and what it asks of its caller.

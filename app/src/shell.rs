@@ -32,6 +32,9 @@ pub(crate) fn App() -> AnyView {
                     <Route path=path!("/add") view=Bundled::Add />
                     <Route path=path!("/queues/:queue") view=Bundled::Queue />
                     <Route path=path!("/queues/:queue/jobs/:id") view=Bundled::Job />
+                    <Route path=path!("/queues/:queue/groups") view=Bundled::Groups />
+                    <Route path=path!("/workflows") view=Bundled::Workflows />
+                    <Route path=path!("/workflows/:id") view=Bundled::Workflow />
                     <Route path=path!("/errors") view=Bundled::Errors />
                     <Route path=path!("/operations") view=Bundled::Operations />
                     <Route path=path!("/operations/:id") view=Bundled::Operation />
@@ -138,6 +141,7 @@ fn Sections() -> AnyView {
     };
     let sections = [
         ("Queues", "g q", paths::OVERVIEW),
+        ("Workflows", "g f", paths::WORKFLOWS),
         ("Errors", "g e", paths::ERRORS),
         ("Operations", "g o", paths::OPERATIONS),
         ("Workers", "g w", paths::WORKERS),

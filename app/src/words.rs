@@ -2,10 +2,11 @@
 
 pub(crate) use jobdeck_model::summary::REMOTE;
 pub(crate) use jobdeck_model::words::*;
-use jobdeck_model::{BulkAction, Status, StatusFilter};
+use jobdeck_model::{BulkAction, JobId, Status, StatusFilter};
 
 /// The lists in the order of a job's life.
-pub(crate) const LISTS: [StatusFilter; 7] = [
+pub(crate) const LISTS: [StatusFilter; 8] = [
+    StatusFilter::Only(Status::Blocked),
     StatusFilter::Scheduled,
     StatusFilter::Ready,
     StatusFilter::Only(Status::Active),
@@ -22,6 +23,7 @@ pub(crate) fn status(filter: StatusFilter) -> &'static str {
         StatusFilter::Scheduled => "Scheduled",
         StatusFilter::Unreadable => "Unreadable",
         StatusFilter::Only(Status::Waiting) => "Waiting",
+        StatusFilter::Only(Status::Blocked) => "Blocked",
         StatusFilter::Only(Status::Active) => "Active",
         StatusFilter::Only(Status::Completed) => "Completed",
         StatusFilter::Only(Status::Failed) => "Will retry",
@@ -29,6 +31,11 @@ pub(crate) fn status(filter: StatusFilter) -> &'static str {
         StatusFilter::Only(Status::Cancelled) => "Cancelled",
         other => other.as_str(),
     }
+}
+
+/// The start of an id, which is enough to tell it from others on a page.
+pub(crate) fn short_id(id: JobId) -> String {
+    id.to_string().chars().take(8).collect()
 }
 
 pub(crate) fn bytes(bytes: usize) -> String {

@@ -18,7 +18,7 @@ pub(crate) fn job_buttons(job: &JobState, now: DateTime<Utc>, in_row: bool) -> V
     let buttons = [
         ("n", "Run now", "small start", status.is_pending() && !job.is_due(now)),
         ("r", "Retry", retry_class, status.can_retry()),
-        ("d", "Delay", "small delay", status.is_pending()),
+        ("d", "Delay", "small delay", status.can_delay()),
         ("c", "Cancel", "small cancel", status.can_cancel()),
         ("e", "", "key-only", in_row && status.can_edit()),
     ];

@@ -6,7 +6,7 @@ use leptos_router::hooks::use_location;
 use wasm_split_helpers::{SplitLoaderError, wasm_split};
 
 use super::question::{Question, Sender, sender};
-use super::{Actions, Prompt, bulk, edit, queue, schedule};
+use super::{Actions, Prompt, bulk, edit, queue, schedule, workflow};
 use crate::components::{FormErrors, TextField, When, WhenField};
 use crate::keys::KeySheet;
 use crate::live::local_date;
@@ -63,6 +63,9 @@ fn dialog(actions: Actions, prompt: Prompt) -> AnyView {
         Prompt::Resume(operation) => bulk::resume(actions, operation),
         Prompt::Schedule(like) => schedule::edit(actions, like),
         Prompt::DeleteSchedule(report) => schedule::delete(actions, report),
+        Prompt::CancelWorkflow(summary) => workflow::cancel(actions, summary),
+        Prompt::RetryWorkflow(summary) => workflow::retry(actions, summary),
+        Prompt::DeleteWorkflow(summary) => workflow::delete(actions, summary),
         Prompt::Shortcuts => shortcuts(),
     }
 }
@@ -91,8 +94,11 @@ fn cancel(actions: Actions, job: JobState) -> AnyView {
 
 fn delay(actions: Actions, job: JobState) -> AnyView {
     let (now, due) = (actions.live.exact_now(), job.date_enable);
-    let (when, errors) = (When::later_than(due, now), FormErrors::new());
-    let about = if due > now {
+    let (is_blocked, errors) = (job.status == Status::Blocked, FormErrors::new());
+    let when = if is_blocked { When::once_unblocked() } else { When::later_than(due, now) };
+    let about = if is_blocked {
+        format!("{} waits for other jobs, and no delay unblocks it.", job.name)
+    } else if due > now {
         format!("{} is due {}, on {}.", job.name, words::relative(due, now), local_date(actions.live, due))
     } else {
         format!("{} is due now.", job.name)

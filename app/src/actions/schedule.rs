@@ -23,8 +23,16 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     let priority = field(|old| old.priority.map(|priority| priority.to_string()).unwrap_or_default());
     let payload = field(|old| old.payload.pretty());
     let zone = RwSignal::new(like.as_ref().map_or_else(local_zone, |old| old.time_zone.clone()));
+    // The form cannot edit a schedule's workflow, so it sends that back as it is.
+    let workflow = like.as_ref().and_then(|old| old.workflow.clone());
+    let has_workflow = workflow.is_some();
+    let about = match has_workflow {
+        true => "It starts a workflow at set times. The workflow itself is changed through the API.",
+        false => "It adds a job to a queue at set times.",
+    };
     let request = move || -> Result<String> {
         let mut request = BTreeMap::from([("payload", typed_payload(&payload.read())?)]);
+        request.extend(workflow.clone().map(|workflow| ("workflow", workflow)));
         let texts = [
             ("queue", queue),
             ("cron", cron),
@@ -54,7 +62,7 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     let if_missed = choices([("once", "Add one job late"), ("skip", "Leave them out")]);
     let if_overlapping = choices([("allow", "Add it anyway"), ("skip", "Leave it out")]);
     view! {
-        <Question title about="It adds a job to a queue at set times." confirm="Save schedule" errors send>
+        <Question title about confirm="Save schedule" errors send>
             <div class="field-row">
                 {is_new.then(|| view! { <TextField name="name" label="Name" hint="such as nightly" value=name errors /> })}
                 <TextField name="queue" label="Queue" list="schedule-queues" value=queue errors />
@@ -67,9 +75,9 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
                 </div>
                 <Outlook cron zone />
             </div>
-            <JsonEditor text=payload errors />
+            {(!has_workflow).then(|| view! { <JsonEditor text=payload errors /> })}
             <div class="field-row">
-                <PriorityField value=priority />
+                {(!has_workflow).then(|| view! { <PriorityField value=priority /> })}
                 <ChoiceField name="missed" label="If runs are missed" choices=if_missed value=missed />
                 <ChoiceField name="overlap" label="If a run overlaps" choices=if_overlapping value=overlap />
             </div>

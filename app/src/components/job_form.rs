@@ -58,10 +58,18 @@ impl JobForm {
     pub(crate) fn fields(self) -> Result<RequestFields> {
         untrack(|| {
             let payload = typed_payload(&self.payload.read())?;
-            let mut request =
-                BTreeMap::from([("payload", payload), ("name", Json::new(&self.value_of("name").get())?)]);
+            // These are sent even when blank, since that clears them.
+            let mut request = BTreeMap::from([
+                ("payload", payload),
+                ("name", Json::new(&self.value_of("name").get())?),
+                ("group", Json::new(&self.value_of("group").get())?),
+                ("tags", Json::new(&job_settings::typed_tags(&self.value_of("tags").read()))?),
+            ]);
             let keys = SETTINGS.iter().map(|setting| setting.key);
-            let settings = keys.zip(self.settings).chain([("uniqueKey", self.unique_key)]);
+            let settings = keys
+                .zip(self.settings)
+                .filter(|(key, _)| *key != "tags")
+                .chain([("uniqueKey", self.unique_key)]);
             let filled =
                 settings.map(|(key, value)| (key, value.get())).filter(|(_, value)| !value.trim().is_empty());
             for (key, value) in filled.chain(self.when.map(When::field).transpose()?) {
@@ -115,6 +123,10 @@ pub(crate) fn JobFields(form: JobForm) -> AnyView {
         <div class="field-row">
             <TextField name="name" label="Name" hint="Optional" value=form.value_of("name") errors />
             <PriorityField value=form.value_of("priority") />
+        </div>
+        <div class="field-row">
+            <TextField name="group" label="Group" hint="Optional; such as a customer" value=form.value_of("group") errors />
+            <TextField name="tags" label="Tags" hint="Optional; with commas between" value=form.value_of("tags") errors />
         </div>
         {form.when.map(|when| view! { <WhenField when errors /> })}
         <details class="more" node_ref=unfolded>

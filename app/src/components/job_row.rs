@@ -61,6 +61,7 @@ fn key_time(job: &JobState, now: DateTime<Utc>) -> (&'static str, DateTime<Utc>)
         Status::Failed if !job.is_due(now) => ("retries ", job.date_enable),
         Status::Waiting if !job.is_due(now) => ("runs ", job.date_enable),
         Status::Waiting | Status::Failed => ("due ", job.date_enable),
+        Status::Blocked => ("added ", job.date_created),
         _ => ("", job.date_finished.unwrap_or(job.date_created)),
     }
 }
@@ -82,7 +83,8 @@ fn tick(job: &JobState, is_ticked: bool) -> Part {
 
 fn name(job: &JobState, is_deleted: bool) -> Part {
     let priority = (job.priority != Priority::Normal).then(|| job.priority.as_str());
-    let tags: Vec<&'static str> = priority.into_iter().chain(job.repeats().then_some("repeats")).collect();
+    let marks = [job.details.group.as_deref(), priority, job.repeats().then_some("repeats")];
+    let tags: Vec<String> = marks.into_iter().flatten().map(str::to_owned).collect();
     let (queue, id) = (job.queue.clone(), job.id);
     Part::new("name", (job.name.clone(), tags, is_deleted), move |(name, tags, is_deleted)| {
         let class = if name == id.to_string() { "name mono" } else { "name" };

@@ -24,3 +24,21 @@ pub(crate) fn Pager(#[prop(into)] paging: Signal<Paging>, path: Callback<usize, 
     };
     footer.into_any()
 }
+
+/// The foot of a list that is read by cursors. `path` gives the address for a cursor, which is blank for the first page.
+#[component]
+pub(crate) fn CursorPager(
+    is_first: bool,
+    #[prop(into)] next: Signal<Option<String>>,
+    /// Of the links to the first page and to the next.
+    labels: [&'static str; 2],
+    path: Callback<String, String>,
+) -> AnyView {
+    view! {
+        <nav class="form-buttons pages" aria-label="Pages">
+            <a class="button" hidden=is_first href=path.run(String::new())>{labels[0]}</a>
+            {move || next.get().map(|cursor| view! { <a class="button" href=path.run(cursor)>{labels[1]}</a> })}
+        </nav>
+    }
+    .into_any()
+}

@@ -27,6 +27,7 @@ pub(crate) struct When {
     date: RwSignal<String>,
     /// When the job is due so far, if that is still to come.
     present: Option<DateTime<Utc>>,
+    is_blocked: bool,
 }
 
 impl When {
@@ -36,11 +37,17 @@ impl When {
             delay: RwSignal::new(words::exact_duration(STEP)),
             date: RwSignal::default(),
             present: None,
+            is_blocked: false,
         }
     }
 
     pub(crate) fn later() -> Self {
         Self { mode: RwSignal::new(Mode::In), ..Self::now() }
+    }
+
+    /// For a blocked job, whose delay counts from when it is unblocked.
+    pub(crate) fn once_unblocked() -> Self {
+        Self { is_blocked: true, ..Self::later() }
     }
 
     /// For a job that is `due`. Its suggestion is later still, since a delay must not pull a job forward unasked.
@@ -93,6 +100,13 @@ pub(crate) fn WhenField(when: When, errors: FormErrors) -> AnyView {
     let outlook = move || {
         let now = live.ticking_now();
         match when.start(now) {
+            Some(start) if when.is_blocked => match when.mode.get() {
+                Mode::Now => "Runs as soon as it is unblocked.".to_owned(),
+                Mode::In => {
+                    format!("Runs {} after it is unblocked.", words::span((start - now).num_milliseconds()))
+                }
+                Mode::At => format!("Runs once it is unblocked, and not before {}.", local_date(live, start)),
+            },
             Some(start) if (start - now).num_seconds() > 0 => {
                 let runs = format!("Runs {}, on {}.", words::relative(start, now), local_date(live, start));
                 let slip = words::delay_slip(now, start).filter(|_| when.mode.get() == Mode::In);

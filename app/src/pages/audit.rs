@@ -5,9 +5,9 @@ use jobdeck_model::audit::AuditPage as Trail;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
-use crate::components::{Loaded, Moment, StableList, Title};
+use crate::components::{CursorPager, Loaded, Moment, StableList, Title};
 use crate::live::Refresher;
-use crate::{paths, server_fns};
+use crate::{paths, server_fns, words};
 
 #[component]
 pub(crate) fn AuditPage() -> AnyView {
@@ -36,12 +36,13 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
         };
         Refresher::new(load).every(2);
     }
+    let path = Callback::new(move |cursor: String| paths::audit(&search.read_value(), &cursor));
     let nothing = if search.read_value().is_empty() { "Nothing yet" } else { "Nothing matches" };
     view! {
         <Title text="Audit" />
         <div class="page-head">
             <h1>"Audit"</h1>
-            <form class="page-buttons audit-search" role="search" action=paths::to(paths::AUDIT)>
+            <form class="page-buttons list-search" role="search" action=paths::to(paths::AUDIT)>
                 <input type="search" name="search" data-key="/" aria-label="Search the audit trail" placeholder="A name, queue, job id or word" value=search.get_value() />
             </form>
         </div>
@@ -57,17 +58,14 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
                 </div>
             </Show>
         </section>
-        <nav class="form-buttons pages" aria-label="Pages">
-            <a class="button" hidden=is_newest href=paths::audit(&search.read_value(), "")>"Newest"</a>
-            {move || next.get().map(|cursor| view! { <a class="button" href=paths::audit(&search.read_value(), &cursor)>"Older"</a> })}
-        </nav>
+        <CursorPager is_first=is_newest next labels=["Newest", "Older"] path />
     }
     .into_any()
 }
 
 fn line(entry: AuditEntry) -> AnyView {
     let job = entry.queue.as_ref().zip(entry.job).map(|(queue, id)| {
-        view! { " " <a class="mono" href=paths::job(queue, id)>{id.to_string().chars().take(8).collect::<String>()}</a> }
+        view! { " " <a class="mono" href=paths::job(queue, id)>{words::short_id(id)}</a> }
     });
     view! {
         <li data-row>

@@ -3,6 +3,7 @@
 mod attempts;
 mod contents;
 mod history;
+mod relations;
 mod settings;
 mod timeline;
 mod why;
@@ -15,13 +16,14 @@ use leptos_router::hooks::use_params_map;
 
 use self::attempts::Attempts;
 use self::contents::{ContentPanel, Part};
+use self::relations::Relations;
 use self::settings::Settings;
 use self::timeline::Timeline;
 use self::why::Why;
 use crate::actions::{Actions, Prompt, is_viewer, job_buttons};
 use crate::components::{Loaded, Parts, ProgressBar, StatusMark, Title, following};
 use crate::live::{Live, Refresher};
-use crate::protocol::{Contents, JobChanges, JobUpdate, Line, OpenedJob, Topic, is_newer};
+use crate::protocol::{Content, Contents, JobChanges, JobUpdate, Line, OpenedJob, Topic, is_newer};
 use crate::{paths, server_fns};
 
 /// Past this the page starts again from the stored log, which is bounded.
@@ -40,6 +42,8 @@ pub(crate) fn JobPage() -> AnyView {
 struct Shown {
     job: RwSignal<JobState>,
     contents: RwSignal<Contents>,
+    checkpoint: RwSignal<Option<Content>>,
+    has_links: RwSignal<bool>,
     lines: RwSignal<Vec<Arc<Line>>>,
     earlier_lines: RwSignal<usize>,
     /// The revision that the lines reach. The job's own can be ahead of it.
@@ -53,6 +57,8 @@ impl Shown {
         let shown = Self {
             job: RwSignal::new(first.state.clone()),
             contents: RwSignal::default(),
+            checkpoint: RwSignal::default(),
+            has_links: RwSignal::default(),
             lines: RwSignal::default(),
             earlier_lines: RwSignal::new(0),
             logged: StoredValue::new(0),
@@ -72,6 +78,8 @@ impl Shown {
     fn apply(self, update: JobUpdate) {
         self.hear(&update.state);
         self.logged.set_value(update.state.revision);
+        self.checkpoint.set(update.checkpoint);
+        self.has_links.set(update.has_links);
         if let Some(contents) = update.contents {
             self.contents.set(contents);
         }
@@ -103,7 +111,7 @@ impl Shown {
 }
 
 fn job_view(first: OpenedJob) -> AnyView {
-    let OpenedJob { update: first, around } = first;
+    let OpenedJob { update: first, around, relations } = first;
     let around = RwSignal::new(around);
     let (live, queue, id) = (Live::get(), first.state.queue.clone(), first.state.id);
     let shown = Shown::new(first);
@@ -111,10 +119,10 @@ fn job_view(first: OpenedJob) -> AnyView {
     let topic = Topic::Jobs { queue: queue.clone(), ids: vec![id], previews: Vec::new() };
     live.follow(
         move || Some(topic.clone()),
-        move |JobChanges { states, removed, .. }| {
+        move |JobChanges { states, removed, has_checkpoint, .. }| {
             states.iter().for_each(|job| shown.hear(job));
             let has_logged = states.iter().any(|job| job.revision != shown.logged.get_value());
-            if has_logged || shown.is_deleted.get_untracked() || !removed.is_empty() {
+            if has_logged || has_checkpoint || shown.is_deleted.get_untracked() || !removed.is_empty() {
                 refresher.request();
             }
         },
@@ -126,6 +134,7 @@ fn job_view(first: OpenedJob) -> AnyView {
 
     let name = Memo::new(move |_| job.read().name.clone());
     let is_active = Memo::new(move |_| job.read().status == Status::Active && !shown.is_deleted.get());
+    let checkpoint = Memo::new(move |_| shown.checkpoint.get());
     let sections = Memo::new(move |_| history::sections(&shown.lines.read()));
     view! {
         <Title text=name />
@@ -140,18 +149,20 @@ fn job_view(first: OpenedJob) -> AnyView {
         <section class="panel job-status" aria-label="Status">
             <Show when=move || !shown.is_deleted.get() fallback=|| view! { <p class="why">"This job has been deleted. What follows is how it last stood."</p> }>
                 <StatusMark status=Signal::derive(move || job.read().listed_under(live.ticking_now())) />
-                <Why job around />
+                <Why job around has_checkpoint=Signal::derive(move || checkpoint.read().is_some()) />
                 <Show when=move || is_active.get()><ProgressBar percent=Signal::derive(move || job.read().progress) /></Show>
             </Show>
         </section>
         <div class="job">
             <div class="column">
+                <Relations job first=relations has_links=shown.has_links />
                 <Attempts sections is_active />
                 <Timeline sections is_active earlier=shown.earlier_lines show_earlier />
             </div>
             <div class="column">
                 <ContentPanel job part=Part::Payload content=Memo::new(move |_| Some(shown.contents.read().payload.clone())) />
                 <ContentPanel job part=Part::Result content=Memo::new(move |_| shown.contents.read().result.clone()) />
+                <ContentPanel job part=Part::Checkpoint content=checkpoint />
                 <Settings job />
             </div>
         </div>

@@ -126,6 +126,7 @@ fn Head(queue: QueueName) -> AnyView {
             <h1>{queue.to_string()}</h1>
             <span class="chip" data-status=move || note.get().and_then(|(colour, _)| colour) title=text>{text}</span>
             <div class="page-buttons">
+                <a class="button" href=paths::groups(&queue, "", "")>"Groups"</a>
                 <a class="button" href=paths::errors(&queue)>"Its errors"</a>
                 <ConcurrencyButton queue=queue.clone() />
                 <PauseButton queue=queue.clone() />

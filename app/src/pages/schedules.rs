@@ -102,7 +102,8 @@ fn last_runs(live: Live, queue: &QueueName, runs: &[Run]) -> AnyView {
     let mark = |run: &Run| {
         let (colour, words) = outcome(run);
         let label = format!("{words}, {}", local_date(live, run.date));
-        let href = run.job.filter(|_| run.status.is_some()).map(|id| paths::job(queue, id));
+        let page = run.job.map(|id| paths::job(queue, id)).or(run.workflow.map(paths::workflow));
+        let href = page.filter(|_| run.status.is_some());
         let role = href.is_none().then_some("img");
         view! { <a data-status=colour href=href role=role title=label.clone() aria-label=label></a> }
     };

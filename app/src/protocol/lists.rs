@@ -13,7 +13,7 @@ pub struct ListedJob {
 
 impl From<JobSummary> for ListedJob {
     fn from(job: JobSummary) -> Self {
-        Self { state: job.state, preview: Some(job.preview) }
+        Self { state: super::without_links(job.state), preview: Some(job.preview) }
     }
 }
 

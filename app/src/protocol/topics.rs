@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use jobdeck_model::{JobId, JobState, ListQuery, QueueName, ScheduleReport};
+use jobdeck_model::{JobId, JobState, ListQuery, QueueName, ScheduleReport, WorkflowId};
 use serde::{Deserialize, Serialize};
 
 use super::{ListExtras, ListedJob, Paging, Scope};
@@ -25,6 +25,8 @@ pub enum Topic {
     Jobs { queue: QueueName, ids: Vec<JobId>, previews: Vec<JobId> },
     /// The page of schedules with this number. Answered with [`ScheduleChanges`].
     Schedules(usize),
+    /// Answered with [`WorkflowChanges`](super::WorkflowChanges).
+    Workflow(WorkflowId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,6 +42,9 @@ pub struct JobChanges {
     pub states: Vec<JobState>,
     pub previews: Vec<(JobId, String)>,
     pub removed: Vec<JobId>,
+    /// Whether one of the `states` has a checkpoint. Saving one raises no revision.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_checkpoint: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -27,9 +27,9 @@ pub(super) fn between(before: &Job, after: &Job) -> Vec<DiffLine> {
         SETTINGS.iter().filter(|setting| old.get(setting.key) != new.get(setting.key))
     {
         let values = [('-', old.get(key)), ('+', new.get(key))];
-        lines.extend(
-            values.into_iter().filter_map(|(mark, value)| Some(line(mark, &format!("{label}: {}", value?)))),
-        );
+        lines.extend(values.into_iter().filter_map(|(mark, value)| {
+            Some(line(mark, &format!("{label}: {}", job_settings::or_none(value?))))
+        }));
     }
 
     let (old, new) = (before.payload.pretty() + "\n", after.payload.pretty() + "\n");

@@ -3,10 +3,11 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jobdeck::Queue;
-use jobdeck_model::{JobId, Json, LogTail, Result, Status};
+use jobdeck_model::{JobId, Json, LogTail, Result, Status, details};
 
+use super::relations;
 use super::timeline::lines;
-use crate::protocol::{Content, Contents, JobUpdate, Line};
+use crate::protocol::{Content, Contents, JobUpdate, Line, without_links};
 
 /// Larger JSON, and earlier lines, load on demand.
 const INLINE_JSON_BYTES: usize = 16 * 1024;
@@ -21,7 +22,20 @@ pub(super) async fn read(queue: &Queue, id: JobId, since: u64, whole_log: bool) 
         // Only an edit changes the payload, and only a completion the result.
         if follows_on && entries.iter().all(|entry| entry.status == Some(Status::Active)) {
             let lines = lines(&entries, &state);
-            return Ok(JobUpdate { state, contents: None, lines, earlier_lines: None });
+            // Only a whole job has its checkpoint masked.
+            let checkpoint = match details::marks(&state).checkpoint {
+                Some(_) => queue.job(id).await?.checkpoint.as_ref().map(content),
+                None => None,
+            };
+            let (has_links, state) = (relations::may_have_any(&state), without_links(state));
+            return Ok(JobUpdate {
+                state,
+                contents: None,
+                checkpoint,
+                has_links,
+                lines,
+                earlier_lines: None,
+            });
         }
     }
     let job = queue.job(id).await?;
@@ -34,7 +48,14 @@ pub(super) async fn read(queue: &Queue, id: JobId, since: u64, whole_log: bool) 
     let earlier = lines.len() - lines.iter().rev().take_while(fits).count();
     lines.drain(..earlier);
     let contents = Contents { payload: content(&job.payload), result: job.result.as_ref().map(content) };
-    Ok(JobUpdate { state: job.state, contents: Some(contents), lines, earlier_lines: Some(earlier) })
+    Ok(JobUpdate {
+        has_links: relations::may_have_any(&job),
+        checkpoint: job.checkpoint.as_ref().map(content),
+        state: without_links(job.state),
+        contents: Some(contents),
+        lines,
+        earlier_lines: Some(earlier),
+    })
 }
 
 fn content(json: &Json) -> Content {

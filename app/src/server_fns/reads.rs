@@ -7,7 +7,9 @@ use jobdeck_model::{
 };
 
 #[cfg(feature = "ssr")]
-use super::{Backend, Jobdeck, diff, job_update, refusal, workers};
+use super::{Backend, Jobdeck, diff, job_update, refusal, relations, workers};
+#[cfg(feature = "ssr")]
+use crate::protocol::without_links;
 use crate::protocol::{
     DiffLine, JobPage, JobUpdate, OpenedJob, OperationReport, Rights, WholeJob, WorkerReport,
 };
@@ -33,12 +35,17 @@ server_fns!(
     async fn open_job(client: Jobdeck, queue: String, id: String) -> Result<OpenedJob> {
         let queue = client.existing_queue(queue).await?;
         let update = job_update::read(&queue, id.parse()?, 0, false).await?;
-        // While a table is being indexed, its jobs can be read but not counted.
-        let around = match queue.index_progress().await? {
-            Some(_) => Circumstances::default(),
-            None => explain::circumstances(&queue, &update.state).await?,
+        // While a table is being indexed, its jobs can be read but not counted or looked up.
+        if queue.index_progress().await?.is_some() {
+            return Ok(OpenedJob { update, around: Circumstances::default(), relations: Vec::new() });
+        }
+        let job = match update.has_links {
+            true => queue.log_since(update.state.id, u64::MAX).await?.state,
+            false => update.state.clone(),
         };
-        Ok(OpenedJob { update, around })
+        let (around, relations) =
+            futures::try_join!(explain::circumstances(&queue, &job), relations::read(&queue, &job))?;
+        Ok(OpenedJob { update, around, relations })
     }
 
     /// `since` is the revision that the page has, or 0.
@@ -62,8 +69,8 @@ server_fns!(
     #[call("read-whole-job", needs = Read)]
     async fn load_whole_job(client: Jobdeck, queue: String, id: String) -> Result<WholeJob> {
         let job = client.existing_queue(queue).await?.job(id.parse()?).await?;
-        let result = job.result.map(|result| result.pretty());
-        Ok(WholeJob { payload: job.payload.pretty(), result, state: job.state })
+        let [result, checkpoint] = [job.result, job.checkpoint].map(|json| json.map(|json| json.pretty()));
+        Ok(WholeJob { payload: job.payload.pretty(), result, checkpoint, state: without_links(job.state) })
     }
 
     /// The job's version now, and what saving `request` would change in it.

@@ -3,7 +3,7 @@
 #[cfg(feature = "ssr")]
 use jobdeck_admin::operations::Operations;
 #[cfg(feature = "ssr")]
-use jobdeck_model::{Edit, Error, ErrorKind, NewJob, Status, Terms, input};
+use jobdeck_model::{Edit, Error, ErrorKind, NewJob, Settings, Status, Terms, input, request::Request};
 use jobdeck_model::{JobId, JobState, Operation, QueueName, Result, Selection};
 
 #[cfg(feature = "ssr")]
@@ -48,20 +48,25 @@ server_fns!(
                 (("cancelled", Status::can_cancel), queue.cancel(id, Some(&reason)).await)
             }
             Action::Retry => (("retried", Status::can_retry), queue.retry(id, None).await),
+            Action::RetryAfresh => (("retried", Status::can_retry), queue.retry_afresh(id, None).await),
             Action::RunNow => {
                 (("run now", Status::is_pending), queue.delay(id, std::time::Duration::ZERO).await)
             }
             Action::SetPriority(priority) => (EDIT, queue.edit(id, Edit::new().priority(priority)).await),
             Action::Delay { request } => {
-                let due = input::start(&request, client.now())?;
-                (("delayed", Status::is_pending), queue.delay_until(id, due).await)
+                // A blocked job's delay counts from its unblocking, so a length of time must stay one.
+                let delayed = match Settings::read(&request)?.delay {
+                    Some(delay) => queue.delay(id, delay).await,
+                    None => queue.delay_until(id, input::start(&request, client.now())?).await,
+                };
+                (("delayed", Status::can_delay), delayed)
             }
             Action::Edit { request, version } => {
                 (EDIT, queue.edit(id, Edit::from_request(&request)?.if_version(version)).await)
             }
             Action::Delete => (("deleted", |_| true), queue.remove(id).await),
         };
-        reworded(&queue, id, deed, answer).await
+        reworded(&queue, id, deed, answer).await.map(crate::protocol::without_links)
     }
 
     #[call("control", needs = Operate)]

@@ -4,6 +4,7 @@ mod jobs;
 mod list;
 mod schedules;
 mod window;
+mod workflow;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,6 +41,7 @@ impl Subscription {
             Topic::List(queue, query) => list::follow(&self, queue, query).await,
             Topic::Jobs { queue, ids, previews } => jobs::follow(&self, queue, ids, previews).await,
             Topic::Schedules(page) => schedules::follow(&self, page).await,
+            Topic::Workflow(id) => workflow::follow(&self, id).await,
         }
     }
 

@@ -1,4 +1,4 @@
-//! The payload and the result.
+//! The payload, the result and the checkpoint.
 
 use jobdeck_model::{JobState, Json};
 use leptos::prelude::*;
@@ -15,6 +15,7 @@ const MOST_SHOWN_BYTES: usize = 512 * 1024;
 pub(super) enum Part {
     Payload,
     Result,
+    Checkpoint,
 }
 
 #[component]
@@ -27,7 +28,11 @@ pub(super) fn ContentPanel(job: RwSignal<JobState>, part: Part, content: Memo<Op
 #[component]
 fn Panel(job: RwSignal<JobState>, part: Part, content: Content, is_wanted: RwSignal<bool>) -> AnyView {
     let actions = Actions::get();
-    let what = if part == Part::Payload { "payload" } else { "result" };
+    let what = match part {
+        Part::Payload => "payload",
+        Part::Result => "result",
+        Part::Checkpoint => "checkpoint",
+    };
     let small = content.text.and_then(|text| Json::parse(&text).ok());
     let text = RwSignal::new(small.as_ref().map(Json::pretty));
     let load = move || {
@@ -35,7 +40,11 @@ fn Panel(job: RwSignal<JobState>, part: Part, content: Content, is_wanted: RwSig
         let (queue, id) = job.with_untracked(|job| (job.queue.to_string(), job.id.to_string()));
         actions.without_asking(async move {
             let whole = server_fns::load_whole_job(queue, id).await?;
-            text.try_set(if part == Part::Payload { Some(whole.payload) } else { whole.result });
+            text.try_set(match part {
+                Part::Payload => Some(whole.payload),
+                Part::Result => whole.result,
+                Part::Checkpoint => whole.checkpoint,
+            });
             Ok(())
         });
     };

@@ -1,7 +1,8 @@
-use jobdeck_model::{JobState, Repeat, RetryBackoff};
+use jobdeck_model::{JobState, Repeat, RetryBackoff, RunIf, StatusFilter};
 use leptos::prelude::*;
 
 use crate::components::{CopyButton, Moment};
+use crate::paths;
 use crate::words::{self, exact_duration};
 
 type Fact = (&'static str, fn(&JobState) -> String);
@@ -27,6 +28,27 @@ const FACTS: [Fact; 6] = [
     }),
 ];
 
+/// Its workflow, group and tags, each as a link to the other jobs that have it.
+fn labels(job: &JobState) -> AnyView {
+    let link = |text: &str, path: String| view! { <a href=path>{text.to_owned()}</a> }.into_any();
+    let search =
+        |key: &str, value: &String| link(value, paths::jobs_with(&job.queue, StatusFilter::All, key, value));
+    let details = &job.details;
+    let runs_anyway =
+        (details.run_if == Some(RunIf::Finished)).then(|| "However the earlier jobs end".into_any());
+    let facts: [(&str, Vec<AnyView>); 4] = [
+        ("Workflow", details.workflow.iter().map(|it| link(&it.name, paths::workflow(it.id))).collect()),
+        ("Runs", Vec::from_iter(runs_anyway)),
+        ("Group", details.group.iter().map(|group| search("group", group)).collect()),
+        ("Tags", details.tags.iter().map(|tag| search("tag", tag)).collect()),
+    ];
+    let given = facts.into_iter().filter(|(_, values)| !values.is_empty());
+    given
+        .map(|(label, values)| view! { <div><dt>{label}</dt><dd class="labels">{values}</dd></div> })
+        .collect_view()
+        .into_any()
+}
+
 #[component]
 pub(super) fn Settings(job: RwSignal<JobState>) -> AnyView {
     let id = job.read_untracked().id.to_string();
@@ -38,6 +60,7 @@ pub(super) fn Settings(job: RwSignal<JobState>) -> AnyView {
             <dl class="facts">
                 <div><dt>"Id"</dt><dd class="id"><code>{id.clone()}</code><CopyButton what="id" text=id /></dd></div>
                 {job.get_untracked().unique_key.map(|key| view! { <div><dt>"Unique key"</dt><dd><code>{key}</code></dd></div> })}
+                {move || labels(&job.read())}
                 <div><dt>"Added"</dt><dd><Moment time=Signal::derive(move || job.read().date_created) /></dd></div>
                 {facts.into_iter().collect_view()}
             </dl>

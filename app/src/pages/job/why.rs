@@ -13,7 +13,9 @@ use crate::server_fns;
 enum Remedy {
     RunNow,
     Retry,
+    RetryAfresh,
     Resume,
+    ResumeGroup,
     StartWorker,
     MoveUp,
     MoreSlots,
@@ -22,15 +24,19 @@ enum Remedy {
     CancelAgain,
 }
 
-fn remedies(reason: Reason, job: &JobState, around: &Circumstances) -> Vec<Remedy> {
+fn remedies(reason: Reason, job: &JobState, around: &Circumstances, has_checkpoint: bool) -> Vec<Remedy> {
     let blocker =
         around.node.blocker.as_ref().filter(|blocker| blocker.id == job.id || reason == Reason::NoWorker);
     let is_blocked = blocker.is_some_and(|blocker| blocker.id != job.id);
     let is_full = around.slots > 0 && around.active >= around.slots as u64;
+    // A retry would only block it again.
+    let is_consequence = job.status == Status::Cancelled && job.details.cancelled_by.is_some();
     let offers = [
         (Remedy::RunNow, matches!(reason, Reason::Scheduled | Reason::Backoff)),
-        (Remedy::Retry, matches!(job.status, Status::Cancelled | Status::Terminated)),
+        (Remedy::Retry, matches!(job.status, Status::Cancelled | Status::Terminated) && !is_consequence),
+        (Remedy::RetryAfresh, has_checkpoint && job.status.can_retry()),
         (Remedy::Resume, reason == Reason::Paused),
+        (Remedy::ResumeGroup, reason == Reason::GroupPaused),
         (Remedy::MoveUp, reason == Reason::Queued && around.ahead > 0 && job.priority != Priority::Highest),
         (Remedy::MoreSlots, reason == Reason::Queued && is_full),
         (Remedy::LowerBlocker, blocker.is_some()),
@@ -42,11 +48,15 @@ fn remedies(reason: Reason, job: &JobState, around: &Circumstances) -> Vec<Remed
 }
 
 #[component]
-pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> AnyView {
+pub(super) fn Why(
+    job: RwSignal<JobState>,
+    around: RwSignal<Circumstances>,
+    has_checkpoint: Signal<bool>,
+) -> AnyView {
     let (live, actions) = (Live::get(), Actions::get());
     let (queue, id) = job.with_untracked(|job| (StoredValue::new(job.queue.clone()), job.id));
     let card = live.card(queue.get_value());
-    // This page is not told when the jobs ahead of a due one start, so it asks at intervals.
+    // This page is not told when the jobs ahead of a due or blocked one move on, so it asks at intervals.
     let refresher = Refresher::of(around, move || server_fns::load_circumstances(queue.get_value(), id));
     let sign = Memo::new(move |_| {
         let queue = card.read().as_ref().map(|card| {
@@ -55,7 +65,8 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         });
         Some((queue, job.read().listed_under(live.ticking_now()), job.read().priority))
     });
-    refresher.on_beat(2, move || (!job.read().is_due(live.exact_now())).then_some(())).when(sign);
+    let is_held_up = move || job.with(|job| job.is_due(live.exact_now()) || job.status == Status::Blocked);
+    refresher.on_beat(2, move || (!is_held_up()).then_some(())).when(sign);
     let why = Memo::new(move |_| Explanation::of(&job.read(), &around.read(), live.ticking_now()));
     let is_viewer = is_viewer();
     // Why a due job waits depends on its workers, of which nothing is heard while the server is away.
@@ -63,7 +74,7 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         Memo::new(move |_| live.link.get() == Link::Reconnecting && job.read().is_due(live.ticking_now()));
     let has_handler = Memo::new(move |_| card.read().as_ref().is_some_and(|card| card.has_handler));
     let offered = Memo::new(move |_| {
-        let mut offered = remedies(why.read().reason, &job.read(), &around.read());
+        let mut offered = remedies(why.read().reason, &job.read(), &around.read(), has_checkpoint.get());
         offered.retain(|remedy| {
             !(is_viewer || is_in_doubt.get() || (*remedy == Remedy::StartWorker && has_handler.get()))
         });
@@ -77,12 +88,17 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         match remedy {
             Remedy::RunNow => on(own, Action::RunNow),
             Remedy::Retry => on(own, Action::Retry),
+            Remedy::RetryAfresh => on(own, Action::RetryAfresh),
             Remedy::MoveUp => on(own, Action::SetPriority(Priority::Highest)),
             Remedy::RunBlocker => on(blocker, Action::RunNow),
             Remedy::LowerBlocker => on(blocker, Action::SetPriority(Priority::Lowest)),
             Remedy::CancelAgain => actions.ask(Prompt::Cancel(job.get_untracked())),
             Remedy::MoreSlots => actions.ask_for_concurrency(queue.get_value()),
             Remedy::Resume => actions.without_asking(actions.control(queue.get_value(), QueueAction::Resume)),
+            Remedy::ResumeGroup => {
+                let group = job.read_untracked().details.group.clone().unwrap_or_default();
+                actions.control_group(queue.get_value(), group, false);
+            }
             Remedy::StartWorker => {}
         }
     };
@@ -90,7 +106,9 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
         let label = match remedy {
             Remedy::RunNow => "Run it now",
             Remedy::Retry => "Try it again",
+            Remedy::RetryAfresh => "Retry without the checkpoint",
             Remedy::Resume => "Resume the queue",
+            Remedy::ResumeGroup => "Resume the group",
             Remedy::MoveUp => "Give it highest priority",
             Remedy::MoreSlots => "Add slots",
             Remedy::RunBlocker => "Run the blocker now",
@@ -108,6 +126,10 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>) -> A
     };
     let message = move || match why.get() {
         _ if is_in_doubt.get() => "Reconnecting to the server. When last heard of, it was due.".to_owned(),
+        // The page has no `after` to count while it waits to hear which jobs those are.
+        Explanation { reason: Reason::Blocked, .. } if around.read().obstacles.total == 0 => {
+            "It waits for other jobs.".to_owned()
+        }
         Explanation { reason: Reason::NoWorker, .. } if has_handler.get() => {
             "It is due, and this server's worker for the queue is stopping or starting.".to_owned()
         }

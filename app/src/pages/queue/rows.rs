@@ -103,7 +103,7 @@ impl Rows {
             latest.rows.insert(at, row);
         }
         extras.into_iter().for_each(|extras| latest.extras = extras);
-        let JobChanges { states, previews, removed } = changed;
+        let JobChanges { states, previews, removed, .. } = changed;
         let row = |id: JobId| find(&shown, id).or_else(|| find(&latest.rows, id)).into_iter();
         states.into_iter().for_each(|state| row(state.id).for_each(|row| row.set_state(state.clone())));
         previews.into_iter().for_each(|(id, text)| row(id).for_each(|row| row.set_preview(text.clone())));

@@ -55,8 +55,13 @@ impl Settings {
     /// Words each setting that differs in `old`.
     fn go_back_to(&mut self, mut old: Self) -> Vec<String> {
         let change = |Setting { key, label, .. }: &Setting| {
-            let shown =
-                |value: &str| if *key == "name" { format!("“{value}”") } else { value.to_owned() };
+            let shown = |value: &str| {
+                if *key == "name" {
+                    format!("“{value}”")
+                } else {
+                    job_settings::or_none(value).to_owned()
+                }
+            };
             let from = old.0.remove(key)?;
             let change = format!("{} from {}", label.to_lowercase(), shown(&from));
             match self.0.insert(key, from.clone()) {

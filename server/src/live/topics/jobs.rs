@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use jobdeck::{Event, JobId, JobState, QueueName, Result};
 use jobdeck_admin::inspect;
-use jobdeck_app::protocol::JobChanges;
+use jobdeck_app::protocol::{JobChanges, without_links};
+use jobdeck_model::details;
 use tokio::time::sleep;
 
 use super::{RETRY, Subscription};
@@ -48,7 +49,7 @@ async fn read(
     };
     let states = queue.context().store().states(name, ids).await?;
     let removed = ids.iter().filter(|id| states.iter().all(|job| job.id != **id)).copied().collect();
-    let mut changes = JobChanges { states, previews: Vec::new(), removed };
+    let mut changes = changes_of(states, removed);
     for id in previews {
         changes.previews.extend(inspect::summary_of(&queue, *id).await?.map(|job| (*id, job.preview)));
     }
@@ -65,9 +66,16 @@ fn latest(events: &[(QueueName, Event)], followed: &HashSet<JobId>) -> JobChange
             _ => None,
         };
     }
+    let removed = latest.iter().filter(|(_, job)| job.is_none()).map(|(id, _)| *id).collect();
+    changes_of(latest.values().flatten().map(|job| (*job).clone()).collect(), removed)
+}
+
+fn changes_of(states: Vec<JobState>, removed: Vec<JobId>) -> JobChanges {
+    let has_checkpoint = states.iter().any(|job| details::marks(job).checkpoint.is_some());
     JobChanges {
-        states: latest.values().flatten().map(|job| (*job).clone()).collect(),
+        states: states.into_iter().map(without_links).collect(),
         previews: Vec::new(),
-        removed: latest.iter().filter(|(_, job)| job.is_none()).map(|(id, _)| *id).collect(),
+        removed,
+        has_checkpoint,
     }
 }

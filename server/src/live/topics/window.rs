@@ -9,9 +9,9 @@
 
 use std::collections::VecDeque;
 
-use jobdeck::{Event, JobEvent, JobState, ListQuery, Status, StatusFilter};
-use jobdeck_app::protocol::{JobPage, ListedJob, RowChanges, is_newer};
-use jobdeck_model::{Time, list};
+use jobdeck::{Event, JobEvent, JobState, ListQuery, StatusFilter};
+use jobdeck_app::protocol::{JobPage, ListedJob, RowChanges, is_newer, without_links};
+use jobdeck_model::{Time, job, list};
 
 /// If more arrive during one read, the oldest are dropped and another read follows.
 const MOST_REPLAYED: usize = 1000;
@@ -30,12 +30,11 @@ pub(super) struct Window {
 
 /// What a list is sorted by, in ascending order.
 fn rank(job: &JobState, filter: StatusFilter) -> i64 {
-    let latest_first = |date: Option<Time>| -date.unwrap_or(job.date_created).timestamp_millis();
+    let listed = job::listed_date(job).timestamp_millis();
     match job.status {
-        _ if filter == StatusFilter::All => latest_first(None),
-        status if status.is_pending() => job.date_enable.timestamp_millis(),
-        Status::Active => latest_first(job.date_started),
-        _ => latest_first(job.date_finished),
+        _ if filter == StatusFilter::All => -job.date_created.timestamp_millis(),
+        status if status.is_pending() => listed,
+        _ => -listed,
     }
 }
 
@@ -86,7 +85,7 @@ impl Window {
                 let has_moved = !belongs || rank(job, filter) != rank(&jobs[at].state, filter);
                 // An edit may have changed the payload, and a search may no longer find the job.
                 self.needs_read |= has_moved || kind == JobEvent::Updated || !(self.can_place || is_report);
-                jobs[at].state = job.clone();
+                jobs[at].state = without_links(job.clone());
                 // Before a further page it stays until the read brings a row for its place, so the list keeps its length.
                 if !belongs && is_last_page {
                     jobs.remove(at);
@@ -101,7 +100,7 @@ impl Window {
                     |row: &ListedJob| row.state.is_under(filter, now) && rank(&row.state, filter) >= own;
                 let end = is_last_page.then_some(jobs.len());
                 if let Some(at) = jobs.iter().position(follows).or(end) {
-                    jobs.insert(at, ListedJob { state: job.clone(), preview: None });
+                    jobs.insert(at, ListedJob { state: without_links(job.clone()), preview: None });
                     jobs.truncate(self.limit);
                     self.needs_read = true;
                 }
@@ -143,9 +142,9 @@ impl Window {
 mod tests {
     use std::sync::Arc;
 
-    use jobdeck::JobId;
+    use jobdeck::{JobId, Status};
     use jobdeck_app::protocol::ListExtras;
-    use jobdeck_model::{job, time};
+    use jobdeck_model::time;
 
     use super::*;
 
