@@ -5,16 +5,16 @@ use std::time::Duration;
 use jobdeck::{Attempt, BoxError, Failure, Jobdeck, Level, LogLine};
 use serde_json::{Value, json};
 
-type Job = Attempt<Value>;
-type Returned = Result<Value, BoxError>;
+pub(super) type Job = Attempt<Value>;
+pub(super) type Returned = Result<Value, BoxError>;
 
-async fn step(job: &Job, done: usize, of: usize, pause_ms: u64) -> jobdeck::Result<()> {
+pub(super) async fn step(job: &Job, done: usize, of: usize, pause_ms: u64) -> jobdeck::Result<()> {
     job.progress(100.0 * done as f64 / of as f64).await?;
     tokio::time::sleep(Duration::from_millis(fastrand::u64(pause_ms / 2..=pause_ms * 3 / 2))).await;
     Ok(())
 }
 
-fn number(job: &Job, key: &str, default: f64) -> f64 {
+pub(super) fn number(job: &Job, key: &str, default: f64) -> f64 {
     job.payload()[key].as_f64().unwrap_or(default)
 }
 
@@ -95,6 +95,12 @@ pub async fn count_primes(job: Job) -> Returned {
         step(&job, segment, SEGMENTS, 400).await?;
     }
     Ok(json!({"primes": count, "largest": largest}))
+}
+
+/// Pretends to copy one of a customer's records.
+pub async fn sync_record(job: Job) -> Returned {
+    step(&job, 1, 2, 900).await?;
+    Ok(json!({"synced": job.payload()["record"]}))
 }
 
 /// Reads a queue's counts. It fails if there is no such queue.

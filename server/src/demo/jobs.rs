@@ -5,7 +5,7 @@ use std::time::Duration;
 use jobdeck::{JobId, NewJob, Priority, Repeat, Result};
 use serde_json::json;
 
-fn one_of<T: Copy, const N: usize>(choices: [T; N]) -> T {
+pub(super) fn one_of<T: Copy, const N: usize>(choices: [T; N]) -> T {
     choices[fastrand::usize(..N)]
 }
 
@@ -41,6 +41,25 @@ pub fn fractal() -> Result<NewJob> {
 pub fn primes() -> Result<NewJob> {
     let millions = fastrand::u64(1..=6);
     Ok(NewJob::new(&json!({"below": millions * 1_000_000}))?.name(format!("Primes below {millions} million")))
+}
+
+fn record_of(customer: &str, tag: &str) -> Result<NewJob> {
+    let record = fastrand::u32(10_000..100_000);
+    Ok(NewJob::new(&json!({"record": record}))?
+        .name(format!("Sync record {record}"))
+        .group(customer)
+        .tags([tag]))
+}
+
+/// Half of them are put off for a while, so that each customer is listed among the groups most of the time.
+pub fn record() -> Result<NewJob> {
+    let customer = one_of(["Birch Bakery", "Harbour Books", "Juniper Dental", "Osprey Cycles"]);
+    Ok(record_of(customer, "edit")?.delay(Duration::from_secs(one_of([0, 15]))))
+}
+
+/// From the one customer who adds far more than all the others together.
+pub fn noisy_record() -> Result<NewJob> {
+    record_of("Goliath Retail", "import")
 }
 
 /// With fixed ids, so that a store which outlasts the demo gets each only once.
