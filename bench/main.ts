@@ -15,6 +15,7 @@ import { rethinkdb } from "./parts/rethinkdb.ts";
 import { scale, scaleRethinkDb } from "./parts/scale.ts";
 import { sqlite } from "./parts/sqlite.ts";
 import { uniqueKeys } from "./parts/unique-keys.ts";
+import { workflowPage } from "./parts/workflow-page.ts";
 import { workflows } from "./parts/workflows.ts";
 import { attempt, type Plan } from "./support/compare.ts";
 
@@ -32,6 +33,7 @@ const PARTS: Record<string, (plan: Plan) => Promise<void>> = {
   "many-queues": manyQueues,
   "unique-keys": uniqueKeys,
   "long-pages": longPages,
+  "workflow-page": workflowPage,
   "log-lines": logLines,
   scale,
   "scale-rethinkdb": scaleRethinkDb,
