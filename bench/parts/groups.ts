@@ -10,7 +10,8 @@ function compareGroups(kind: StoreKind, jobs: number, plan: Plan): Promise<void>
   const single = Math.ceil(jobs / 2);
   return compare(`Groups on ${kind}`, plan.rounds, {
     [`${number(single)} plain jobs`]: () => ofJobdeck(kind, single),
-    [`${FEW_GROUPS} groups of ${number(jobs / FEW_GROUPS)}`]: () => ofJobdeck(kind, jobs, "--groups", `${FEW_GROUPS}`),
+    [`${FEW_GROUPS} groups of ${number(jobs / FEW_GROUPS)}`]: () =>
+      ofJobdeck(kind, jobs, "--groups", `${FEW_GROUPS}`),
     "The same, added in turn": () => ofJobdeck(kind, jobs, "--groups", `${FEW_GROUPS}`, "--interleaved"),
     [`${number(single)} groups of one`]: () => ofJobdeck(kind, single, "--groups", `${single}`),
   });

@@ -15,7 +15,8 @@ export async function workflows(plan: Plan): Promise<void> {
     "SQLite, plain": () => ofJobdeck("SQLite", plan.jobs(30_000)),
     [`SQLite, ${number(many)} wide`]: () => fanOut("SQLite", many),
     "SQLite, a tenth as wide": () => fanOut("SQLite", few),
-    [`BullMQ flows, ${number(many)} wide`]: () => ofPeer("bullmq-flows", startRedis("sync every write"), many),
+    [`BullMQ flows, ${number(many)} wide`]: () =>
+      ofPeer("bullmq-flows", startRedis("sync every write"), many),
     "RethinkDB, plain": () => ofJobdeck("RethinkDB", few),
     [`RethinkDB, ${number(few)} wide`]: () => fanOut("RethinkDB", few),
   });
