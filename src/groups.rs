@@ -5,6 +5,9 @@
 //! claims from them in turn, as far as their [slots](slots) and rate limits allow.
 
 mod listing;
+mod order;
+mod picker;
+mod rates;
 mod rotation;
 mod slots;
 mod turns;

@@ -85,8 +85,9 @@ impl Slots {
         Ok(slots)
     }
 
-    pub(super) fn taken(&self) -> usize {
-        self.holders.len()
+    /// Whether the queue has all the active jobs that it may.
+    pub(super) fn are_all_taken(&self, rules: &GroupRules) -> bool {
+        rules.max_active.is_some_and(|most| self.holders.len() >= most as usize)
     }
 
     pub(super) fn holders(&self, group: &str) -> &[JobId] {
