@@ -125,8 +125,8 @@ pub(crate) fn JobFields(form: JobForm) -> AnyView {
             <PriorityField value=form.value_of("priority") />
         </div>
         <div class="field-row">
-            <TextField name="group" label="Group" hint="Optional; such as a customer" value=form.value_of("group") errors />
-            <TextField name="tags" label="Tags" hint="Optional; with commas between" value=form.value_of("tags") errors />
+            <TextField name="group" label="Group" hint="such as acme" value=form.value_of("group") errors />
+            <TextField name="tags" label="Tags" hint="such as eu, beta" value=form.value_of("tags") errors />
         </div>
         {form.when.map(|when| view! { <WhenField when errors /> })}
         <details class="more" node_ref=unfolded>
