@@ -54,8 +54,8 @@ bundles! {
     Queue: ["queues", _] => QueuePage, queue_page in queue;
     Job: ["queues", _, "jobs", _] => JobPage, job_page in job;
     Groups: ["queues", _, "groups"] => GroupsPage, groups_page in overview;
-    Workflows: ["workflows"] => WorkflowsPage, workflows_page in others;
-    Workflow: ["workflows", _] => WorkflowPage, workflow_page in others;
+    Workflows: ["workflows"] => WorkflowsPage, workflows_page in workflows;
+    Workflow: ["workflows", _] => WorkflowPage, workflow_page in workflows;
     Add: ["add"] => AddPage, add_page in forms;
     Errors: ["errors"] => ErrorsPage, errors_page in overview;
     Operations: ["operations"] => OperationsPage, operations_page in others;
