@@ -5,50 +5,18 @@
 mod folding;
 mod layout;
 mod links;
+mod shape;
 
 use jobdeck_model::JobState;
 
 pub use self::layout::{Drawing, NODE_WIDTH, height_of};
 use self::links::Links;
+pub use self::shape::{Edge, Fold, Graph, Node};
 
 /// A node's predecessors are the bits of a `u128`, so this must stay below 128.
 const MOST_NODES: usize = 80;
 /// How many gaps between columns all the edges may cross. The time that the layout takes grows with this.
 const MOST_CROSSED_GAPS: usize = 240;
-
-/// What a node stands for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fold {
-    Single,
-    /// Jobs that can run side by side.
-    Parallel,
-    /// Jobs of which some wait for others.
-    Stages,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Node {
-    pub fold: Fold,
-    /// Indexes into the workflow's jobs, in the order in which they can run. There is at least one.
-    pub jobs: Vec<usize>,
-}
-
-/// Between two indexes into the nodes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Edge {
-    pub from: usize,
-    pub to: usize,
-    /// Whether an attempt in `from` added the jobs in `to`.
-    pub is_added: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Graph {
-    /// Each comes after those that it waits for.
-    pub nodes: Vec<Node>,
-    /// In the order of their ends.
-    pub edges: Vec<Edge>,
-}
 
 impl Graph {
     /// Folds as little as will do: first fan-outs and long chains, then each stage's jobs by queue, then whole stages.

@@ -7,7 +7,7 @@ use std::hash::Hash;
 use jobdeck_model::JobState;
 
 use super::links::Links;
-use super::{Fold, Node};
+use super::shape::{Fold, Node};
 
 /// More jobs than this side by side, or in a chain, are folded.
 const WIDEST_FAN: usize = 6;

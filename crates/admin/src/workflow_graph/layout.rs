@@ -3,7 +3,7 @@
 use dagre::graph::GraphOptions;
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 
-use super::{Edge, Fold, Graph};
+use super::shape::{Edge, Fold, Graph};
 
 pub const NODE_WIDTH: u32 = 204;
 const HALF_WIDTH: f64 = NODE_WIDTH as f64 / 2.0;
