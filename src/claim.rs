@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{Change, Edit, Fault, JobId, JobState, Json, Result, Stamp, Time, lifecycle};
+use jobdeck_model::{Change, Edit, Fault, JobId, JobState, Json, Result, Stamp, Time, lifecycle, time};
 use jobdeck_store::kv::Put;
 use jobdeck_store::retry::until_answered;
 use jobdeck_store::{Applied, Batch, ClaimTerms, retry};
@@ -25,6 +25,9 @@ const LOOKS: usize = 20;
 const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(4);
 /// A payload's size shows only once its job is claimed, so jobs are taken a few at a time until there is enough.
 const JOBS_PER_STEP: usize = 16;
+
+/// A rate limit may be raised or lifted while a worker waits for it.
+pub(crate) const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 
 /// A job whose attempt has started.
 #[derive(Debug)]
@@ -53,6 +56,13 @@ pub(crate) struct Claims {
     pub(crate) was_cut_short: bool,
     /// When the rate limit will allow more, if it held any back.
     pub(crate) limited_until: Option<Time>,
+}
+
+impl Claims {
+    /// When to claim again, if the rate limit held any jobs back.
+    pub(crate) fn try_again_at(&self, now: Time) -> Option<Time> {
+        self.limited_until.map(|until| until.min(time::after(now, LIMIT_LOOKED_AT_EVERY)))
+    }
 }
 
 /// Deals the `due` jobs out in order, and starts an attempt on each that is still as it was read. The claimants share

@@ -69,6 +69,11 @@ pub(crate) async fn all(store: &dyn Store) -> Result<Vec<Staged>> {
     BATCHES.of(store.kv()).all().await
 }
 
+/// The batches that make up the workflow, or join it.
+pub(crate) async fn of_workflow(store: &dyn Store, id: WorkflowId) -> Result<Vec<Staged>> {
+    Ok(all(store).await?.into_iter().filter(|batch| batch.workflow == Some(id)).collect())
+}
+
 /// Those of the batches that have not been forgotten.
 pub(crate) async fn still_staged(store: &dyn Store, mut batches: HashSet<JobId>) -> Result<HashSet<JobId>> {
     if !batches.is_empty() {

@@ -23,7 +23,7 @@ pub(super) fn key_of(job: &JobState) -> Key {
 }
 
 /// Takes a queue that is gone for one that is empty.
-pub(super) fn or_empty<T: Default>(read: Result<T>) -> Result<T> {
+pub(crate) fn or_empty<T: Default>(read: Result<T>) -> Result<T> {
     read.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
 }
 

@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use jobdeck_model::{Event, JobId, JobState, QueueSettings, Result, Status, Time, time};
 use jobdeck_store::{ClaimTerms, Events, Lane};
@@ -19,8 +18,6 @@ const MOST_PER_ROUND: usize = 1000;
 /// The most lanes that are read again for a claim which cannot wait.
 const MOST_REREAD: usize = 32;
 const MOST_REREAD_IF_IDLE: usize = 500;
-/// A rate limit may be raised or lifted while a worker waits for it.
-const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 
 pub(crate) struct Turns {
     events: Events,
@@ -186,9 +183,7 @@ impl Turns {
             self.picker.rotation.wake_behind(lost.job.id);
             self.picker.rotation.distrust(&lost.lane);
         }
-        self.limited_until = claims
-            .limited_until
-            .map(|until| until.min(time::after(queue.store().now(), LIMIT_LOOKED_AT_EVERY)));
+        self.limited_until = claims.try_again_at(queue.store().now());
         Ok(claims)
     }
 }

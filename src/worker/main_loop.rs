@@ -37,8 +37,6 @@ use crate::groups::Turns;
 /// The most events that one turn reads, so that a flood of them cannot keep the loop from claiming.
 const EVENTS_PER_TURN: usize = 10_000;
 const MOST_PER_CLAIM: usize = 1000;
-/// A rate limit may be raised or lifted while a worker waits for it.
-const LIMIT_LOOKED_AT_EVERY: Duration = Duration::from_secs(3);
 const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// Returns once the worker has a heartbeat and follows the feed.
@@ -330,8 +328,8 @@ impl MainLoop {
         {
             self.fetcher.load_except(read, &entries).await;
         }
-        if let Some(until) = claims.limited_until {
-            self.limited_until = Some(until.min(time::after(self.now(), LIMIT_LOOKED_AT_EVERY)));
+        if let Some(until) = claims.try_again_at(self.now()) {
+            self.limited_until = Some(until);
             self.fetcher.give_back(entries.split_off(tried)).await;
         }
         if won == tried {

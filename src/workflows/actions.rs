@@ -45,7 +45,7 @@ pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'
     let (store, mut resolver) = (any.store(), Resolver::new(any));
     let mut done: HashSet<JobId> = HashSet::new();
     for _ in 0..TRIES {
-        for batch in staging::all(store).await?.iter().filter(|batch| batch.workflow == Some(record.id)) {
+        for batch in &staging::of_workflow(store, record.id).await? {
             settle(any, batch).await?;
         }
         record = Record::find(store, record.id).await?.unwrap_or(record);

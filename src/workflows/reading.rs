@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{
-    Counts, Error, ErrorKind, JobState, Result, Status, Workflow, WorkflowPage, WorkflowState,
-    WorkflowSummary, details, limits, summary, workflow,
+    Counts, Error, JobState, Result, Status, Workflow, WorkflowPage, WorkflowState, WorkflowSummary, details,
+    limits, summary, workflow,
 };
 use jobdeck_store::Store;
 
 use super::record::{BY_AGE, Record, age_key};
 use super::release::{Fate, fate};
+use crate::dependencies::or_empty;
 use crate::staging;
 
 const WORKFLOWS_PER_PAGE: usize = 50;
@@ -20,9 +21,8 @@ const LONGEST_SEARCH: Duration = Duration::from_millis(500);
 pub(super) async fn count(store: &dyn Store, record: &Record) -> Result<Counts> {
     let mut all: HashMap<Status, u64> = HashMap::new();
     for queue in &record.queues {
-        match store.member_counts(queue, record.id).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            counts => counts?.into_iter().for_each(|(status, jobs)| *all.entry(status).or_default() += jobs),
+        for (status, jobs) in or_empty(store.member_counts(queue, record.id).await)? {
+            *all.entry(status).or_default() += jobs;
         }
     }
     Ok(summary::counts(|status| all.get(&status).copied().unwrap_or(0), 0, 0))
@@ -33,7 +33,7 @@ pub(crate) async fn summary(store: &dyn Store, mut record: Record) -> Result<Wor
     let mut is_growing = false;
     // A job that has just completed may have added others, which are still staged or in a queue that was counted earlier.
     while workflow::state(&counts) != WorkflowState::Running && !is_growing {
-        for batch in staging::all(store).await?.iter().filter(|batch| batch.workflow == Some(record.id)) {
+        for batch in &staging::of_workflow(store, record.id).await? {
             is_growing |= fate(store, batch).await? == Fate::Decided;
         }
         let staged = record.most_jobs;
@@ -62,10 +62,7 @@ fn position(job: &JobState) -> i64 {
 async fn jobs_after(store: &dyn Store, record: &Record, after: i64, limit: usize) -> Result<Vec<JobState>> {
     let mut jobs: Vec<JobState> = Vec::new();
     for queue in &record.queues {
-        match store.members(queue, record.id, after, limit).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            members => jobs.extend(members?),
-        }
+        jobs.extend(or_empty(store.members(queue, record.id, after, limit).await)?);
     }
     jobs.sort_by_key(position);
     Ok(jobs)

@@ -99,7 +99,7 @@ async fn at_the_rate_limit_it_says_when_to_look_again() {
     assert!(
         main_loop
             .limited_until
-            .is_some_and(|until| until <= time::after(main_loop.now(), LIMIT_LOOKED_AT_EVERY))
+            .is_some_and(|until| until <= time::after(main_loop.now(), claim::LIMIT_LOOKED_AT_EVERY))
     );
 }
 
