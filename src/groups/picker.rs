@@ -82,9 +82,10 @@ impl Picker {
             } else if let Some(job) = self.rotation.first_of(&lane) {
                 if !job.is_due(now) {
                     self.rotation.park(&lane, Some(job.date_enable), &[]);
-                } else if let Some(pick) = self.rotation.take(&lane).filter(|pick| picked.insert(pick.job.id))
+                } else if let Some(pick) = self.rotation.take(&lane)
+                    && picked.insert(pick.job.id)
+                    && slots.as_mut().is_none_or(|slots| slots.take_for_claim(&pick.job))
                 {
-                    slots.iter_mut().for_each(|slots| slots.take(&pick.job));
                     picks.push(pick);
                 }
             } else {

@@ -39,6 +39,10 @@ struct LatestClaims {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Listed(JobId, u64, i64);
 
+fn is_later(state: &JobState, than: &JobState) -> bool {
+    (state.date_created, state.revision) > (than.date_created, than.revision)
+}
+
 /// Who has the queue's slots.
 #[derive(Default)]
 pub(super) struct Slots {
@@ -94,7 +98,17 @@ impl Slots {
         self.by_group.get(group).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn take(&mut self, job: &Arc<JobState>) {
+    /// Gives a slot to a job that is about to be claimed. False if the job has one already in a later state, as when the
+    /// feed has yet to show another worker's claim. This claim would be lost, and would then free that worker's slot.
+    pub(super) fn take_for_claim(&mut self, job: &Arc<JobState>) -> bool {
+        let is_current = self.holders.get(&job.id).is_none_or(|held| !is_later(held, job));
+        if is_current {
+            self.take(job);
+        }
+        is_current
+    }
+
+    fn take(&mut self, job: &Arc<JobState>) {
         self.free(job.id);
         self.holders.insert(job.id, job.clone());
         job.details
@@ -121,10 +135,7 @@ impl Slots {
             Event::Job(_, job) if job.status == Status::Active => self.holders.contains_key(&job.id),
             Event::Job(_, job) => {
                 // The feed may be behind, and show the job as it was before its claim.
-                let is_later = |held: &Arc<JobState>| {
-                    (held.date_created, held.revision) < (job.date_created, job.revision)
-                };
-                if self.holders.get(&job.id).is_some_and(is_later) {
+                if self.holders.get(&job.id).is_some_and(|held| is_later(job, held)) {
                     self.free(job.id);
                 }
                 true
@@ -159,5 +170,31 @@ impl Slots {
         picked.into_iter().for_each(|id| self.free(id));
         won.for_each(|job| self.take(job));
         self.on_their_way.is_empty().then_some(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jobdeck_model::job;
+
+    use super::*;
+
+    fn waiting() -> Arc<JobState> {
+        Arc::new(job::new_state(JobId::random(), "q".parse().unwrap(), time::from_ms(1), "test".into()))
+    }
+
+    fn claimed(job: &JobState) -> Arc<JobState> {
+        let mut job = job.clone();
+        (job.status, job.revision) = (Status::Active, job.revision + 1);
+        Arc::new(job)
+    }
+
+    #[test]
+    fn a_job_that_another_worker_has_claimed_keeps_its_slot_while_the_feed_is_behind() {
+        let (theirs, ours, mut slots) = (waiting(), waiting(), Slots::default());
+        slots.take(&claimed(&theirs));
+        assert_eq!((slots.take_for_claim(&theirs), slots.take_for_claim(&ours)), (false, true));
+        let slots = slots.after_claiming([claimed(&ours)].iter()).unwrap();
+        assert!(slots.holders.contains_key(&theirs.id) && slots.holders.contains_key(&ours.id));
     }
 }

@@ -124,11 +124,15 @@ async fn a_slot_comes_back_however_its_attempt_ends(store: TestStore) {
 #[derive(Default)]
 struct Tally(HashMap<String, usize>, (usize, usize));
 
+/// The first jobs run until the queue is full, so the limits are reached however slowly the store hands jobs out.
 async fn counted(tally: Arc<Mutex<Tally>>, group: String) {
     {
         let Tally(running, most) = &mut *tally.lock();
         *running.entry(group.clone()).or_default() += 1;
         *most = (most.0.max(running[&group]), most.1.max(running.values().sum()));
+    }
+    while tally.lock().1.1 < 5 {
+        tokio::time::sleep(ms(5)).await;
     }
     tokio::time::sleep(ms(30)).await;
     *tally.lock().0.get_mut(&group).unwrap() -= 1;
@@ -165,8 +169,7 @@ async fn limits_hold_across_processes_and_remote_workers(store: TestStore) {
         until_completed(&queue, 90).await;
     };
     tokio::select! { () = work_remotely => {}, () = drain => {} }
-    let (in_a_group, in_all) = tally.lock().1;
-    assert!(in_a_group == 2 && (3..=5).contains(&in_all), "{in_a_group}, {in_all}");
+    assert_eq!(tally.lock().1, (2, 5), "the most that ran in one group, and in all");
     assert!(queue.find(|job| job.process_count != 1).await.unwrap().is_empty());
 }
 
