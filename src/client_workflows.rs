@@ -123,7 +123,7 @@ impl<'a> Workflows<'a> {
         }
         let said = format!("{verb} the workflow {}", text::quoted(&record.name));
         match any {
-            Some(any) => workflows::act(&any, record, action).await?,
+            Some(any) => _ = workflows::act(&any, record, action).await?,
             None => record.remove(self.store()).await?,
         }
         let entry = AuditEntry { action: said, reason: text::reason(reason), ..AuditEntry::default() };

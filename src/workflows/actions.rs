@@ -22,7 +22,7 @@ pub(crate) enum Action<'a> {
     /// It runs only what did not complete.
     Retry,
     Remove,
-    /// Like `Remove`, but it spares a job that has been retried since retention looked.
+    /// Like `Remove`, but it stops, and keeps the workflow, if a job has been retried since retention looked.
     Prune,
 }
 
@@ -34,14 +34,13 @@ impl Action<'_> {
             }
             Self::Retry if job.status == Status::Completed => None,
             Self::Retry => lifecycle::retry_with_predecessors(job, stamp).ok(),
-            Self::Prune if !job.status.is_finished() => None,
             Self::Remove | Self::Prune => Some(lifecycle::remove(job, stamp)),
         }
     }
 }
 
-/// `any` is an open queue of the store.
-pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'_>) -> Result<()> {
+/// Returns how many jobs it changed. `any` is an open queue of the store.
+pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'_>) -> Result<usize> {
     let (store, mut resolver) = (any.store(), Resolver::new(any));
     let mut done: HashSet<JobId> = HashSet::new();
     for _ in 0..TRIES {
@@ -49,9 +48,14 @@ pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'
             settle(any, batch).await?;
         }
         record = Record::find(store, record.id).await?.unwrap_or(record);
+        let jobs = jobs(store, &record).await?;
+        if matches!(action, Action::Prune) && !jobs.iter().all(|job| job.status.is_finished()) {
+            resolver.run_or_report().await;
+            return Ok(done.len());
+        }
         // Jobs that wait go first, so that none is set going, or cancelled, by what happens to the others.
         let (stamp, mut parts) = (any.stamp(), BTreeMap::<(bool, QueueName), Vec<Change>>::new());
-        for job in jobs(store, &record).await?.iter().filter(|job| !done.contains(&job.id)) {
+        for job in jobs.iter().filter(|job| !done.contains(&job.id)) {
             let goes_first = if matches!(action, Action::Retry) {
                 !job.details.after.is_empty()
             } else {
@@ -71,11 +75,10 @@ pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'
         }
         if is_whole {
             resolver.run_or_report().await;
-            return if matches!(action, Action::Remove | Action::Prune) {
-                record.remove(store).await
-            } else {
-                Ok(())
-            };
+            if matches!(action, Action::Remove | Action::Prune) {
+                record.remove(store).await?;
+            }
+            return Ok(done.len());
         }
     }
     resolver.run_or_report().await;

@@ -51,5 +51,5 @@ pub(crate) async fn prune(any: &QueueContext, id: WorkflowId) -> Result<Pruned> 
     if !jobs.iter().all(is_past) || needed_among(store, &jobs).await?.contains(&true) {
         return Ok(Pruned::NotYet);
     }
-    act(any, record, Action::Prune).await.map(|()| Pruned::Removed(jobs.len()))
+    act(any, record, Action::Prune).await.map(Pruned::Removed)
 }
