@@ -119,10 +119,10 @@ impl Store for Sqlite {
     }
 
     async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
-        let ids = ids.to_vec();
+        let (ids, hints) = (ids.to_vec(), self.hints.clone());
         self.read(queue, move |table| {
-            let rows = ids.into_iter().filter_map(|id| table.get_readable(id).transpose());
-            rows.map(|row| Ok(row?.state)).collect()
+            let rows = ids.into_iter().filter_map(|id| table.get_hinted(&hints, id, false).transpose());
+            rows.map(|row| Ok(row?.0.state)).collect()
         })
         .await
     }

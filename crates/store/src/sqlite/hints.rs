@@ -1,4 +1,4 @@
-//! Remembers the keys of the jobs that are about to be claimed or completed.
+//! Remembers the keys of the jobs that are about to be claimed or completed, or that a join will soon read.
 //!
 //! Ids are random, so finding a job by its id reads another page of the index each time, while the rows themselves lie
 //! side by side. A hint may be out of date or another job's, so whoever follows one checks the row that it leads to.
@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use jobdeck_model::{JobId, names};
 
-const SLOTS: usize = 1 << 14;
+const SLOTS: usize = 1 << 16;
 
 /// Cheap to clone.
 #[derive(Clone)]

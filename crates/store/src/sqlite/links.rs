@@ -88,9 +88,9 @@ impl LinkIndex for Sqlite {
     }
 
     async fn results(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<(JobId, Json)>> {
-        let ids = ids.to_vec();
+        let (ids, hints) = (ids.to_vec(), self.hints.clone());
         self.read(queue, move |table| {
-            ids.into_iter().filter_map(|id| read::result(table, id).transpose()).collect()
+            ids.into_iter().filter_map(|id| read::result(table, &hints, id).transpose()).collect()
         })
         .await
     }

@@ -34,8 +34,8 @@ fn assemble(table: &Table<'_>, row: Row, payload: Json) -> DbResult<Job> {
     Ok(job::assemble(row.state, payload, beside, log))
 }
 
-pub(super) fn result(table: &Table<'_>, id: JobId) -> DbResult<Option<(JobId, Json)>> {
-    let Some(row) = table.get_readable(id)? else { return Ok(None) };
+pub(super) fn result(table: &Table<'_>, hints: &KeyHints, id: JobId) -> DbResult<Option<(JobId, Json)>> {
+    let Some((row, _)) = table.get_hinted(hints, id, false)? else { return Ok(None) };
     let result = match row.log.derived.completed_with() {
         Some(result) => result.cloned(),
         None => assemble(table, row, Json::default())?.result,
