@@ -37,8 +37,11 @@ impl FromStr for Cursor {
                 jobs_read: jobs_read.parse::<u32>().ok()?.into(),
             })
         };
-        read().ok_or_else(|| {
-            Error::invalid(format!("{} is not from an earlier page", quoted(text))).within("cursor")
-        })
+        read().ok_or_else(|| bad_cursor(text))
     }
+}
+
+/// The error for any list's cursor that cannot be read.
+pub fn bad_cursor(text: &str) -> Error {
+    Error::invalid(format!("{} is not from an earlier page", quoted(text))).within("cursor")
 }

@@ -11,8 +11,7 @@ use jobdeck_model::{Error, ErrorKind, Job, JobId, JobState, Result, Status, deta
 use jobdeck_store::Link;
 
 use crate::context::QueueContext;
-use crate::dependencies::Resolver;
-use crate::unique_keys::UniqueKeys;
+use crate::insertion;
 
 const TRIES: usize = 200;
 
@@ -45,13 +44,10 @@ pub(crate) async fn replace(queue: &QueueContext, mut holder: JobId, new: Job) -
         };
         let Some(job) = to_insert else { continue };
         let is_follow_up = job.status == Status::Blocked;
-        let Some((job, is_new)) = UniqueKeys { queue }.insert(vec![job], &[is_follow_up]).await?.pop() else {
+        let Some((job, is_new)) = insertion::insert(queue, vec![job], &[is_follow_up]).await?.pop() else {
             continue;
         };
         if is_new {
-            let mut resolver = Resolver::new(queue);
-            resolver.check(Arc::new(job.state.clone()));
-            resolver.run_or_report().await;
             return Ok((job, true));
         }
         holder = job.id;

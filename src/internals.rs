@@ -11,7 +11,7 @@ pub use crate::batcher::Batcher;
 use crate::client::Jobdeck;
 pub use crate::connection::Connection;
 pub use crate::context::QueueContext;
-pub use crate::cursor::Cursor;
+pub use crate::cursor::{Cursor, bad_cursor};
 pub use crate::dependencies::{inputs, standings};
 pub use crate::heartbeats::check_writes;
 use crate::producer::Added;

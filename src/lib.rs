@@ -66,6 +66,7 @@ mod runtime {
     pub(crate) mod groups;
     pub(crate) mod handover;
     pub(crate) mod heartbeats;
+    pub(crate) mod insertion;
     pub(crate) mod lister;
     pub(crate) mod options;
     pub(crate) mod producer;

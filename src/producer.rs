@@ -5,7 +5,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
-use std::sync::Arc;
 
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use jobdeck_model::{
@@ -15,10 +14,8 @@ use jobdeck_model::{
 use parking_lot::Mutex;
 
 use crate::context::QueueContext;
-use crate::dependencies::Resolver;
 use crate::reader::Reader;
-use crate::unique_keys::UniqueKeys;
-use crate::{debounce, dependencies};
+use crate::{debounce, dependencies, insertion};
 
 /// How many jobs are replaced concurrently, so that they share commits.
 const REPLACED_AT_ONCE: usize = 32;
@@ -177,17 +174,7 @@ impl Producer<'_> {
 
     /// Stores the jobs whose id and key are free. Each of the others comes back with the id of the job in its way.
     pub async fn insert(&self, jobs: Vec<Job>, chose_id: &[bool]) -> Result<Vec<Added>> {
-        let stored = UniqueKeys { queue: self.queue }.insert(jobs, chose_id).await?;
-        let mut resolver = Resolver::new(self.queue);
-        for (job, _) in stored.iter().filter(|(job, is_new)| *is_new && !details::is_plain(job)) {
-            let job = Arc::new(job.state.clone());
-            // An import can bring the end of a job that others have been waiting for.
-            if job.status.is_finished() {
-                resolver.check_dependants(job.clone());
-            }
-            resolver.check(job);
-        }
-        Box::pin(resolver.run_or_report()).await;
+        let stored = insertion::insert(self.queue, jobs, chose_id).await?;
         Ok(stored.into_iter().map(|(job, is_new)| Added { job, is_new }).collect())
     }
 

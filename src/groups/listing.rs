@@ -6,6 +6,7 @@ use jobdeck_model::text::quoted;
 use jobdeck_model::{Error, Group, GroupPage, Result, group};
 
 use crate::context::QueueContext;
+use crate::cursor::bad_cursor;
 
 const GROUPS_PER_PAGE: usize = 50;
 /// Every process reads the paused groups with the queue's settings.
@@ -30,9 +31,8 @@ fn without_jobs(name: String, is_paused: bool) -> Group {
 }
 
 pub(crate) async fn list(queue: &QueueContext, search: &str, cursor: Option<&str>) -> Result<GroupPage> {
-    let skipped: usize = cursor
-        .map_or(Ok(0), |cursor| cursor.trim().parse())
-        .map_err(|_| Error::invalid("is not the `next` of an earlier page").within("cursor"))?;
+    let skipped: usize =
+        cursor.map_or(Ok(0), |cursor| cursor.trim().parse().map_err(|_| bad_cursor(cursor)))?;
     let (search, mut groups) = (search.trim().to_lowercase(), all(queue).await?);
     groups.retain(|group| group.name.to_lowercase().contains(&search));
     groups.sort_unstable_by(|one, other| {

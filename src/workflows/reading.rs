@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{
-    Counts, Error, JobState, Result, Status, Workflow, WorkflowPage, WorkflowState, WorkflowSummary, details,
+    Counts, JobState, Result, Status, Workflow, WorkflowPage, WorkflowState, WorkflowSummary, details,
     limits, summary, workflow,
 };
 use jobdeck_store::Store;
 
 use super::record::{BY_AGE, Record, age_key};
 use super::release::{Fate, fate};
+use crate::cursor::bad_cursor;
 use crate::dependencies::or_empty;
 use crate::staging;
 
@@ -74,7 +75,7 @@ pub(crate) async fn jobs(store: &dyn Store, record: &Record) -> Result<Vec<JobSt
 }
 
 pub(crate) async fn page(store: &dyn Store, record: Record, cursor: Option<&str>) -> Result<Workflow> {
-    let after: i64 = cursor.map_or(Ok(-1), |cursor| cursor.trim().parse()).map_err(|_| bad_cursor())?;
+    let after: i64 = cursor.map_or(Ok(-1), |cursor| cursor.trim().parse().map_err(|_| bad_cursor(cursor)))?;
     let summary = summary(store, record.clone()).await?;
     let record = Record { queues: summary.queues.iter().cloned().collect(), ..record };
     let mut jobs = jobs_after(store, &record, after, limits::PAGE_ROWS + 1).await?;
@@ -82,10 +83,6 @@ pub(crate) async fn page(store: &dyn Store, record: Record, cursor: Option<&str>
     let next_page_from = jobs.get(limits::PAGE_ROWS).map(position);
     jobs.retain(|job| next_page_from.is_none_or(|from| position(job) < from));
     Ok(workflow::with_jobs(summary, &jobs, next_page_from.map(|from| (from - 1).to_string())))
-}
-
-fn bad_cursor() -> Error {
-    Error::invalid("is not the `next` of an earlier page").within("cursor")
 }
 
 /// `search` is a part of a name, or the start of an id.
@@ -98,14 +95,15 @@ pub(crate) async fn list(
     let (search, began, mut page) = (search.trim().to_lowercase(), Instant::now(), WorkflowPage::default());
     let mut after = cursor.unwrap_or_default().trim().to_owned();
     if after.len() > 100 || !after.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
-        return Err(bad_cursor());
+        return Err(bad_cursor(&after));
     }
     loop {
         let entries = BY_AGE.of(store.kv()).list(&after, WORKFLOWS_PER_PAGE + 1).await?;
         if entries.is_empty() {
             return Ok(page);
         }
-        for (key, id) in entries {
+        let records = Record::find_all(store, entries.iter().map(|(_, id)| *id)).await?;
+        for ((key, id), record) in entries.into_iter().zip(records) {
             if page.workflows.len() == WORKFLOWS_PER_PAGE
                 || (began.elapsed() > LONGEST_SEARCH && Some(&*after) != cursor.or(Some("")))
             {
@@ -116,7 +114,7 @@ pub(crate) async fn list(
                 age_key(record.date, record.batch) == key
                     && (record.name.to_lowercase().contains(&search) || id.to_string().starts_with(&search))
             };
-            if let Some(record) = Record::find(store, id).await?.filter(is_match) {
+            if let Some(record) = record.filter(is_match) {
                 let found = summary(store, record.clone()).await?;
                 if found.counts.total == 0 && found.state != WorkflowState::Running {
                     // Its jobs were removed one by one, or with their queues.

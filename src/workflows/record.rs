@@ -33,6 +33,14 @@ impl Record {
         RECORDS.of(store.kv()).get(&id.to_string()).await
     }
 
+    pub(super) async fn find_all(
+        store: &dyn Store,
+        ids: impl Iterator<Item = WorkflowId>,
+    ) -> Result<Vec<Option<Self>>> {
+        let names: Vec<String> = ids.map(|id| id.to_string()).collect();
+        RECORDS.of(store.kv()).get_all(&Vec::from_iter(names.iter().map(String::as_str))).await
+    }
+
     pub(crate) async fn get(store: &dyn Store, id: WorkflowId) -> Result<Self> {
         Self::find(store, id)
             .await?

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jobdeck::Jobdeck;
+use jobdeck::internals::bad_cursor;
 use jobdeck_model::{Error, ErrorKind, ListQuery, Page, QueueName, Result, Search, StatusFilter, list};
 
 /// No further queue is begun after this long, and the page ends with a cursor.
@@ -45,5 +46,5 @@ pub async fn page(client: &Jobdeck, query: &ListQuery) -> Result<Page> {
 
 fn read_cursor(cursor: &str) -> Result<(QueueName, &str)> {
     let read = cursor.split_once('.').and_then(|(name, rest)| Some((name.parse().ok()?, rest)));
-    read.ok_or_else(|| Error::invalid("is not the `next` of an earlier page").within("cursor"))
+    read.ok_or_else(|| bad_cursor(cursor))
 }
