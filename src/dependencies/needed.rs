@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jobdeck_model::{JobId, JobState, Result, Time, details};
 use jobdeck_store::{Link, Store};
 
+use super::dependants::dependants;
 use super::predecessors::{Key, Known, key, key_of};
-use super::resolver::dependants;
 use crate::staging;
 
 /// Whether the job's own state shows that nothing needs it.

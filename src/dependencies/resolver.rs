@@ -10,38 +10,16 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
-use jobdeck_model::{
-    Change, Detail, ErrorKind, JobId, JobState, QueueName, Result, RunIf, Stamp, Status, details,
-};
+use jobdeck_model::{Change, Detail, ErrorKind, JobId, JobState, Result, RunIf, Stamp, Status, details};
 use jobdeck_store::{Applied, Batch, Link, Store};
 
-use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of, or_empty};
+use super::dependants::{ReadAhead, dependants};
+use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of};
 use crate::context::QueueContext;
 use crate::unique_keys::UniqueKeys;
 
-const IDS_PER_LOOKUP: usize = 1000;
 /// A cancel or a retry is followed down a chain in memory, until this many changes are ready to share their writes.
 const MOST_PLANNED: usize = 1000;
-
-/// The jobs that name any of these in this way, in any queue, each once.
-pub(super) async fn dependants(
-    store: &dyn Store,
-    link: Link,
-    jobs: &[Arc<JobState>],
-) -> Result<Vec<Arc<JobState>>> {
-    let wanted: HashSet<(QueueName, JobId)> = jobs
-        .iter()
-        .flat_map(|job| details::marks(job).needed_in.iter().map(|queue| (queue.clone(), job.id)))
-        .collect();
-    let (mut found, mut seen): (Vec<Arc<JobState>>, HashSet<Key>) = Default::default();
-    for (queue, ids) in by_queue(wanted) {
-        for ids in ids.chunks(IDS_PER_LOOKUP) {
-            let jobs = or_empty(store.dependants(&queue, link, ids).await)?.into_iter();
-            found.extend(jobs.filter(|job| seen.insert(key_of(job))).map(Arc::new));
-        }
-    }
-    Ok(found)
-}
 
 /// A job that others may wait for, and that has ended, been retried or been removed.
 struct Moved {
@@ -69,11 +47,17 @@ pub(crate) struct Resolver {
     queue: QueueContext,
     moved: Vec<Moved>,
     to_check: Vec<Arc<JobState>>,
+    read_ahead: Option<ReadAhead>,
 }
 
 impl Resolver {
     pub(crate) fn new(queue: &QueueContext) -> Self {
-        Self { queue: queue.acting_as(None), moved: Vec::new(), to_check: Vec::new() }
+        Self { queue: queue.acting_as(None), moved: Vec::new(), to_check: Vec::new(), read_ahead: None }
+    }
+
+    /// Starts to look for what waits for these jobs, whose ends are about to be written.
+    pub(crate) fn read_ahead(&mut self, ending: Vec<Arc<JobState>>) {
+        self.read_ahead = ReadAhead::start(&self.queue, ending);
     }
 
     /// Has a job looked at, if its status depends on others.
@@ -143,10 +127,12 @@ impl Resolver {
     }
 
     async fn plan(&mut self) -> Result<Vec<Planned>> {
-        let mut moved = std::mem::take(&mut self.moved);
-        let mut jobs: Vec<Arc<JobState>> =
-            self.to_check.drain(..self.to_check.len().min(MOST_PLANNED)).collect();
         let (mut known, mut planned, mut seen): (Known, Vec<Planned>, HashSet<Key>) = Default::default();
+        let (mut moved, mut jobs) = (Vec::new(), self.early_watchers(&mut known).await);
+        if jobs.is_empty() {
+            moved = std::mem::take(&mut self.moved);
+            jobs.extend(self.to_check.drain(..self.to_check.len().min(MOST_PLANNED)));
+        }
         let (mut is_stored, has_removals) = (true, moved.iter().any(|moved| moved.is_removed));
         while (!moved.is_empty() || !jobs.is_empty()) && planned.len() < MOST_PLANNED {
             jobs.extend(self.waiting_for(std::mem::take(&mut moved), &mut known, &mut planned).await?);
@@ -175,6 +161,20 @@ impl Resolver {
             is_stored = false;
         }
         Ok(planned)
+    }
+
+    /// The jobs that were read ahead, of those whose watched job has completed and added none.
+    async fn early_watchers(&mut self, known: &mut Known) -> Vec<Arc<JobState>> {
+        let Some(read) = self.read_ahead.take() else { return Vec::new() };
+        let mut watchers = read.watchers().await;
+        watchers.truncate(MOST_PLANNED);
+        watchers.retain(|job| {
+            let watched = self.moved.iter().find(|moved| Some(moved.job.id) == details::marks(job).watch);
+            let completed =
+                watched.filter(|moved| moved.link == Link::Watch && moved.job.details.added.is_empty());
+            completed.inspect(|moved| known.set(key_of(&moved.job), Some(moved.job.clone()))).is_some()
+        });
+        watchers
     }
 
     /// Finds the jobs to look at because of these moves. Those whose next step is plain go straight to `planned`.

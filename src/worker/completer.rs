@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::join;
-use jobdeck_model::{Change, Result};
+use jobdeck_model::{Change, JobState, Result, details};
 use jobdeck_store::retry::until_answered;
 use jobdeck_store::{Applied, Batch};
 use tokio::sync::{mpsc, oneshot};
@@ -39,6 +39,8 @@ struct Request {
     caller: Caller,
     /// The attempt's slot, if the change is its outcome.
     slot: Option<Slot>,
+    /// The job, if the change ends it and others may wait for that.
+    awaited: Option<Arc<JobState>>,
 }
 
 pub(super) struct Completer {
@@ -77,7 +79,7 @@ impl Completer {
     // These send the change at once and return a small future, so that no attempt's task needs room for a change.
 
     pub(super) fn record(&self, change: Change) -> impl Future<Output = Recorded> + use<> {
-        self.request(change, None)
+        self.request(change, None, None)
     }
 
     /// Writes an outcome and frees its slot. If the store keeps the order of writes, the slot is freed early, so that
@@ -85,16 +87,23 @@ impl Completer {
     /// may be the next in claim order.
     pub(super) fn record_outcome(
         &self,
+        job: &Arc<JobState>,
         outcome: Change,
         slot: Slot,
     ) -> impl Future<Output = Recorded> + use<> {
-        self.request(outcome, Some(slot))
+        let awaited = (details::may_be_awaited(job) && outcome.finishes_job()).then(|| job.clone());
+        self.request(outcome, Some(slot), awaited)
     }
 
-    fn request(&self, change: Change, slot: Option<Slot>) -> impl Future<Output = Recorded> + use<> {
+    fn request(
+        &self,
+        change: Change,
+        slot: Option<Slot>,
+        awaited: Option<Arc<JobState>>,
+    ) -> impl Future<Output = Recorded> + use<> {
         let (caller, answer) = oneshot::channel();
         // If the completer has gone, the request is dropped, which the answer shows.
-        let _ = self.requests.send(Request { change, caller, slot });
+        let _ = self.requests.send(Request { change, caller, slot, awaited });
         answer.map(|recorded| recorded.unwrap_or(Recorded::Failed))
     }
 }
@@ -119,11 +128,13 @@ async fn write(
     requests: Vec<Request>,
     claim_follows: bool,
 ) {
+    let mut resolver = Resolver::new(queue);
+    resolver.read_ahead(requests.iter().filter_map(|request| request.awaited.clone()).collect());
     let (changes, callers): (Vec<Change>, Vec<Caller>) =
         requests.into_iter().map(|request| (request.change, request.caller)).unzip();
     let batch = Arc::new(Batch { claim_follows, ..queue.batch(changes) });
     let patiently = |batch: Arc<Batch>| until_answered(move || queue.write_unresolved(batch.clone()));
-    let (written, mut resolver) = (queue.write_each(batch.clone(), patiently).await, Resolver::new(queue));
+    let written = queue.write_each(batch.clone(), patiently).await;
     resolver.note_all(
         batch
             .changes

@@ -42,7 +42,8 @@ impl Executor {
         let Some(outcome) = outcome else { return };
         let added = running.take_added();
         if added.is_empty() || !matches!(outcome, Outcome::Completed(_)) {
-            let recorded = self.completer.record_outcome(self.end(running, &payload, outcome), slot);
+            let recorded =
+                self.completer.record_outcome(&running.job, self.end(running, &payload, outcome), slot);
             return self.fail_if_unwritten(running, recorded.await).await;
         }
         // The box keeps this rare and large future out of every other attempt's.
@@ -68,7 +69,7 @@ impl Executor {
             }
             Err(error) => self.failure(running, format!("It could not complete and add its jobs: {error}")),
         };
-        let recorded = self.completer.record_outcome(end, slot).await;
+        let recorded = self.completer.record_outcome(job, end, slot).await;
         self.fail_if_unwritten(running, recorded).await;
         if let Ok(staged) = staged {
             staged.finish(queue, recorded == Recorded::Yes).await;

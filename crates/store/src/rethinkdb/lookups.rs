@@ -143,7 +143,8 @@ impl LinkIndex for RethinkDb {
             ids.iter().map(|id| if link == Link::After { json!(id) } else { json!([WATCH, id]) }).collect();
         let rows = self.pool.jobs(queue).matching_any(LINKS, data(&keys));
         if link == Link::Watch || ids.len() == 1 {
-            return self.states_along(queue, LINKS, rows).await;
+            // Each shard compiles a projection for itself, which takes longer than this read. After a limit it is done once.
+            return self.states_along(queue, LINKS, rows.limit(i32::MAX as usize)).await;
         }
         // A row comes once for each key that it has, and one that waits for many jobs is large.
         let found = along(&self.pool, queue, LINKS, || self.pool.rows(rows.at("id"))).await?;
