@@ -2,7 +2,7 @@
 
 use jobdeck::Queue;
 use jobdeck::internals::{QueueContext, history_steps, step_name};
-use jobdeck_model::{EventCounts, History, JobEvent, Period, Result, Sample, time};
+use jobdeck_model::{EventCounts, History, JobEvent, Period, Result, Sample, Waits, time};
 
 pub async fn read(queue: &Queue, period: Period) -> Result<History> {
     let (step, now) = (period.step_seconds(), queue.context().store().now().timestamp());
@@ -38,6 +38,11 @@ pub(crate) async fn count_backlog(queue: &QueueContext) -> Result<()> {
 /// Returns how many job events of each kind this process has seen, whichever process caused them.
 pub fn event_counts(queue: &Queue) -> EventCounts {
     queue.context().feed().traffic.lock().counts.clone()
+}
+
+/// Returns how long jobs had been due at each start that this process has seen, whichever process started them.
+pub fn waits(queue: &Queue) -> Waits {
+    queue.context().feed().traffic.lock().waits
 }
 
 /// Raises a new queue's count of added jobs to its total, since its first jobs may have been added before this process

@@ -95,7 +95,7 @@ pub use repeat::Repeat;
 pub use schedule::{Missed, Overlap, Run, RunKind, Schedule, ScheduleReport};
 pub use search::Search;
 pub use settings::Settings;
-pub use stats::{EventCounts, Meter, Sample, StoredStep, Traffic};
+pub use stats::{EventCounts, Meter, Sample, StoredStep, Traffic, Waits};
 pub use status::{Status, StatusFilter};
 pub use summary::{Counts, Pause, QueueSummary, WorkerInfo};
 pub use time::{Start, Time};

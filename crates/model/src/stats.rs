@@ -7,7 +7,9 @@
 mod meter;
 mod sample;
 mod traffic;
+mod waits;
 
 pub use self::meter::{FEED_SECONDS, Meter};
 pub use self::sample::{Sample, StoredStep};
 pub use self::traffic::{Backlog, EventCounts, Traffic};
+pub use self::waits::Waits;

@@ -100,10 +100,8 @@ impl Store for Sqlite {
             None if batch.claim_follows => Role::BeforeClaim,
             None => Role::Alone,
         };
-        self.write(&batch.queue.clone(), role, move |table, events| {
-            write::apply(table, &hints, &batch, events)
-        })
-        .await
+        self.write(&batch.queue.clone(), role, move |table, news| write::apply(table, &hints, &batch, news))
+            .await
     }
 
     fn keeps_write_order(&self) -> bool {
@@ -181,7 +179,7 @@ impl UniqueKeyIndex for Sqlite {
         claim_follows: bool,
     ) -> Result<Vec<Option<JobId>>> {
         let role = if claim_follows { Role::BeforeClaim } else { Role::Alone };
-        self.write(queue, role, move |table, events| write::insert(table, &jobs, events)).await
+        self.write(queue, role, move |table, news| write::insert(table, &jobs, news)).await
     }
 
     async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>> {

@@ -61,6 +61,7 @@ pub async fn scrape(Caller { client, hub, .. }: Caller) -> Result<impl IntoRespo
         card.oldest_ready.map_or(0.0, |due| (now - due).as_seconds_f64().max(0.0))
     });
     registry.register("job_events", "What happened to jobs, in any process", hub.job_events());
+    registry.register("wait_seconds", "How long jobs had been due when they started", hub.wait_seconds());
     registry.register("run_seconds", "How long attempts ran", hub.run_seconds.clone());
 
     let mut text = String::new();

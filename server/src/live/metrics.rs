@@ -2,9 +2,13 @@
 
 use jobdeck::{Event, JobEvent, QueueName};
 use jobdeck_admin::history;
+use jobdeck_model::Waits;
+use parking_lot::Mutex;
+use prometheus_client::encoding::{EncodeMetric, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::{MetricType, TypedMetric};
 
 use super::Hub;
 
@@ -26,6 +30,25 @@ pub fn run_seconds() -> RunSeconds {
     Family::new_with_constructor(|| Histogram::new(RUN_SECONDS))
 }
 
+/// A histogram whose buckets the store's feed has already filled.
+#[derive(Debug, Default)]
+pub struct WaitSeconds(Mutex<Waits>);
+
+impl TypedMetric for WaitSeconds {
+    const TYPE: MetricType = MetricType::Histogram;
+}
+
+impl EncodeMetric for WaitSeconds {
+    fn encode(&self, mut encoder: MetricEncoder<'_>) -> std::fmt::Result {
+        let waits = self.0.lock();
+        encoder.encode_histogram::<NoLabelSet>(waits.seconds(), waits.count(), &waits.buckets(), None)
+    }
+
+    fn metric_type(&self) -> MetricType {
+        Self::TYPE
+    }
+}
+
 impl Hub {
     pub fn job_events(&self) -> Family<Labels, Counter> {
         let family: Family<Labels, Counter> = Family::default();
@@ -35,6 +58,15 @@ impl Hub {
                 let labels: Labels = vec![("queue", queue.name().to_string()), ("event", name.to_owned())];
                 family.get_or_create(&labels).inc_by(counts.get(&event).copied().unwrap_or(0));
             }
+        }
+        family
+    }
+
+    pub fn wait_seconds(&self) -> Family<Labels, WaitSeconds> {
+        let family: Family<Labels, WaitSeconds> = Family::default();
+        for queue in self.queues.lock().values().filter_map(|followed| followed.queue.as_ref()) {
+            *family.get_or_create(&vec![("queue", queue.name().to_string())]).0.lock() =
+                history::waits(queue);
         }
         family
     }

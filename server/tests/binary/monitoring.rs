@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use chrono::{DateTime, Utc};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -12,6 +13,7 @@ use crate::support::*;
 on_both_stores!(
     metrics_count_jobs_and_attempts,
     metrics_count_a_large_add_by_another_process,
+    every_server_counts_the_wait_from_due_to_started,
     an_alert_is_posted_once_when_it_fires_and_clears
 );
 
@@ -41,6 +43,56 @@ async fn metrics_count_a_large_add_by_another_process(store: TestStore) {
     for (queue, jobs) in [("jobs", 1500), ("new", 600)] {
         client.add_all(queue, vec![jobdeck::NewJob::new(&()).unwrap(); jobs]).await.unwrap();
         added(queue, jobs as u64);
+    }
+}
+
+async fn every_server_counts_the_wait_from_due_to_started(store: TestStore) {
+    let servers = [(); 2].map(|()| Server::start(&store, "[queues.jobs]"));
+    let value = |server: &Server, series: &str| {
+        let (text, start) = (server.get("/metrics").text, format!("jobdeck_wait_seconds_{series} "));
+        text.lines().find_map(|line| line.strip_prefix(&start)?.parse::<f64>().ok())
+    };
+    servers.iter().for_each(|server| _ = eventually(|| value(server, r#"count{queue="jobs"}"#)));
+    let date = |job: &Value, field: &str| job[field].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
+    let mut waited = 0.0;
+    // Neither a delay nor the time before its add is part of a job's wait.
+    for (due, since) in
+        [(json!({"delay": 200}), "dateEnable"), (json!({"dateEnable": "2020-01-01T00:00Z"}), "dateCreated")]
+    {
+        let job = servers[0].get(&servers[0].add(due)).json();
+        waited += (date(&servers[0].claim("jobs"), "dateStarted") - date(&job, since)).as_seconds_f64();
+    }
+    for server in &servers {
+        eventually(|| value(server, r#"bucket{le="300.0",queue="jobs"}"#).filter(|starts| *starts == 2.0));
+        assert!((value(server, r#"sum{queue="jobs"}"#).unwrap() - waited).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn every_metric_and_label_value_in_the_dashboard_and_the_rules_is_served() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "[queues.jobs]");
+    let served = eventually(|| {
+        Some(server.get("/metrics").text).filter(|text| text.contains("jobdeck_run_seconds_count"))
+    });
+    let (dashboard, rules) = (
+        include_str!("../../../deploy/grafana-dashboard.json"),
+        include_str!("../../../deploy/prometheus-alerts.yml"),
+    );
+    assert!(serde_json::from_str::<Value>(dashboard).unwrap()["panels"].is_array());
+    for file in [dashboard, rules].map(|file| file.replace('\\', "").replace("=~", "=")) {
+        let words = file.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let metrics: Vec<&str> = words.filter(|word| word.starts_with("jobdeck_")).collect();
+        assert!(!metrics.is_empty());
+        for metric in metrics {
+            assert!(served.lines().any(|line| line.split(['{', ' ']).next() == Some(metric)), "{metric}");
+        }
+        for label in ["status=\"", "event=\""] {
+            for value in file.split(label).skip(1).flat_map(|rest| rest.split('"').next().unwrap().split('|'))
+            {
+                assert!(served.contains(&format!("{label}{value}\"")), "{label}{value}");
+            }
+        }
     }
 }
 

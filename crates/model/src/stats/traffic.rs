@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::waits::Waits;
 use crate::{Event, JobEvent, Status};
 
 /// How many events there were of each kind.
@@ -51,6 +52,7 @@ impl Backlog {
 #[derive(Debug, Default)]
 pub struct Traffic {
     pub counts: EventCounts,
+    pub waits: Waits,
     pub backlog: Backlog,
     /// Whether the backlog may have changed since it was last counted.
     pub may_have_changed: bool,

@@ -52,6 +52,7 @@ impl Publisher {
                     self.waker.wake_at(if is_reordered { self.pool.clock.now() } else { after.date_enable });
                 }
                 let event = feed::job_event(before.as_ref(), &after);
+                before.iter().for_each(|before| self.feed.traffic.lock().waits.count_change(before, &after));
                 // Every write by Jobdeck leaves a new token, and is counted by the process that made it.
                 let is_by_node = item["old_val"][OWN]["write"] == item["new_val"][OWN]["write"];
                 if let Some(before) = before.filter(|_| is_by_node) {

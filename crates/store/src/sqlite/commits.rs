@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use jobdeck_model::stats::Backlog;
-use jobdeck_model::{Event, EventCounts, JobEvent, JobId, QueueName, Traffic, names};
+use jobdeck_model::{Event, EventCounts, JobEvent, JobId, QueueName, Traffic, Waits, names};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,14 @@ const KEPT_COMMITS: i64 = 1024;
 const DELETED_AT_ONCE: i64 = 64;
 const MOST_NOTES: usize = 1000;
 
+/// What one write has to tell a queue's feed.
+#[derive(Default)]
+pub(super) struct Happened {
+    pub(super) events: Vec<Event>,
+    /// How long the jobs that it claimed had been due, which their states no longer say.
+    pub(super) waits: Waits,
+}
+
 /// What happened. The ids of the jobs that it happened to are stored beside the notes, as bytes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +42,7 @@ enum Note {
     Resync,
     /// Stands for more events than are worth a note each.
     Many(EventCounts, Backlog),
+    Waited(Waits),
 }
 
 impl Note {
@@ -85,6 +94,7 @@ impl Note {
             Self::Paused => vec![Event::Paused],
             Self::Resumed => vec![Event::Resumed],
             Self::Resync | Self::Many(..) => vec![Event::Resync],
+            Self::Waited(_) => Vec::new(),
         })
     }
 }
@@ -102,13 +112,17 @@ impl Commits {
         Ok(Self { feeds, origin, seen })
     }
 
-    pub(super) fn note(&self, db: &Connection, happened: &[(QueueName, Vec<Event>)]) -> DbResult<()> {
+    pub(super) fn note(&self, db: &Connection, happened: &[(QueueName, Happened)]) -> DbResult<()> {
         if happened.is_empty() {
             return Ok(());
         }
         let mut ids: Vec<u8> = Vec::new();
-        let notes: Vec<(&QueueName, Vec<Note>)> =
-            happened.iter().map(|(queue, events)| (queue, Note::all_of(events, &mut ids))).collect();
+        let mut notes: Vec<(&QueueName, Vec<Note>)> = Vec::with_capacity(happened.len());
+        for (queue, Happened { events, waits }) in happened {
+            let mut of_write = Note::all_of(events, &mut ids);
+            of_write.extend((waits.count() > 0).then_some(Note::Waited(*waits)));
+            notes.push((queue, of_write));
+        }
         let mut insert = db.prepare_cached("INSERT INTO commits (origin, notes, ids) VALUES (?, ?, ?)")?;
         let seq = insert.insert(params![self.origin, serde_json::to_string(&notes)?, ids])?;
         if seq % DELETED_AT_ONCE == 0 {
@@ -117,10 +131,12 @@ impl Commits {
         Ok(())
     }
 
-    pub(super) fn publish_own(&self, happened: &[(QueueName, Vec<Event>)]) {
+    pub(super) fn publish_own(&self, happened: &[(QueueName, Happened)]) {
         for run in happened.chunk_by(|(one, _), (next, _)| one == next) {
-            let events: Vec<Event> = run.iter().flat_map(|(_, events)| events).cloned().collect();
-            self.feeds.of(&run[0].0).publish(&events);
+            let events: Vec<Event> = run.iter().flat_map(|(_, write)| &write.events).cloned().collect();
+            let feed = self.feeds.of(&run[0].0);
+            run.iter().for_each(|(_, write)| feed.traffic.lock().waits.add(&write.waits));
+            feed.publish(&events);
         }
     }
 
@@ -163,6 +179,7 @@ impl Commits {
                         traffic.count(counts);
                         traffic.backlog.catch_up(backlog);
                     }
+                    Note::Waited(waits) => traffic.waits.add(&waits),
                     _ => {}
                 }
             }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use jobdeck_model::{Error, ErrorKind, Event, QueueName, Result};
+use jobdeck_model::{Error, ErrorKind, QueueName, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
+use super::commits::Happened;
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
 use super::table::Table;
@@ -83,12 +84,12 @@ impl Sqlite {
         &self,
         queue: &QueueName,
         role: Role,
-        work: impl FnOnce(&Table<'_>, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
+        work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let name = queue.clone();
-        let write = move |db: &Connection, events: &mut Vec<Event>| {
+        let write = move |db: &Connection, news: &mut Happened| {
             let table = Table::find(db, &name)?;
-            let written = work(&table, events)?;
+            let written = work(&table, news)?;
             table.save_counts().map(|()| written)
         };
         self.writer.run(Some(queue.clone()), role, write).await

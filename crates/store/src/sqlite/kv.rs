@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use jobdeck_model::{Event, QueueName, QueueSettings, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::commits::Happened;
 use super::database::Sqlite;
 use super::error::DbResult;
 use super::table::Table;
@@ -67,12 +68,12 @@ impl KeyValueStore for Sqlite {
     async fn put_all(&self, puts: Vec<Put>) -> Result<Vec<bool>> {
         let (queue, is_paused) = puts.first().and_then(Put::pause_change).unzip();
         let must_exist = queue.clone();
-        let put_all = move |db: &Connection, events: &mut Vec<Event>| {
+        let put_all = move |db: &Connection, news: &mut Happened| {
             must_exist.map(|queue| Table::find(db, &queue)).transpose()?;
             let stored: Vec<bool> = puts.iter().map(|one| put(db, one)).collect::<DbResult<_>>()?;
             let pause_event =
                 is_paused.map(|is_paused| if is_paused { Event::Paused } else { Event::Resumed });
-            events.extend(pause_event.filter(|_| stored[0]));
+            news.events.extend(pause_event.filter(|_| stored[0]));
             Ok(stored)
         };
         self.writer.run(queue, Role::Alone, put_all).await
@@ -80,7 +81,7 @@ impl KeyValueStore for Sqlite {
 
     async fn remove_entries(&self, after: &str, before: &str) -> Result<()> {
         let range: [String; 2] = [after.to_owned(), before.to_owned()];
-        let remove = move |db: &Connection, _: &mut Vec<Event>| {
+        let remove = move |db: &Connection, _: &mut Happened| {
             Ok(db.execute("DELETE FROM key_values WHERE key > ? AND key < ?", range).map(drop)?)
         };
         self.writer.run(None, Role::Alone, remove).await

@@ -8,6 +8,7 @@ use jobdeck_model::{
 };
 use rusqlite::{Connection, params};
 
+use super::commits::Happened;
 use super::entries::LANES;
 use super::error::DbResult;
 use super::hints::KeyHints;
@@ -25,14 +26,14 @@ pub(super) fn create_queue(db: &Connection, queue: &QueueName) -> DbResult<()> {
     Ok(())
 }
 
-pub(super) fn drop_queue(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<()> {
-    clear(table, events)?;
+pub(super) fn drop_queue(table: &Table<'_>, news: &mut Happened) -> DbResult<()> {
+    clear(table, news)?;
     table.db.execute("DELETE FROM queues WHERE key = ?", [table.key])?;
     kv::set(table.db, &QUEUE_SETTINGS.key(&table.name), None)
 }
 
-pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<u64> {
-    events.push(Event::Resync);
+pub(super) fn clear(table: &Table<'_>, news: &mut Happened) -> DbResult<u64> {
+    news.events.push(Event::Resync);
     table
         .db
         .execute("DELETE FROM counts WHERE list BETWEEN ? AND ?", lists::of_queue(table.key).into_inner())?;
@@ -48,11 +49,7 @@ pub(super) fn clear(table: &Table<'_>, events: &mut Vec<Event>) -> DbResult<u64>
 }
 
 /// For each job that is left out, this gives the job in its way.
-pub(super) fn insert(
-    table: &Table<'_>,
-    jobs: &[Job],
-    events: &mut Vec<Event>,
-) -> DbResult<Vec<Option<JobId>>> {
+pub(super) fn insert(table: &Table<'_>, jobs: &[Job], news: &mut Happened) -> DbResult<Vec<Option<JobId>>> {
     if jobs.iter().any(|job| job.details.group.is_some()) {
         lanes::keep(table, LANES)?;
     }
@@ -78,7 +75,7 @@ pub(super) fn insert(
             save_result(table.db, key, Some(result))?;
         }
         entries.write(table, key)?;
-        events.push(Event::Job(JobEvent::Added, Arc::new(job.state.clone())));
+        news.events.push(Event::Job(JobEvent::Added, Arc::new(job.state.clone())));
         Ok(None)
     };
     jobs.iter().map(&mut insert_one).collect()
@@ -88,7 +85,7 @@ pub(super) fn apply(
     table: &Table<'_>,
     hints: &KeyHints,
     batch: &Batch,
-    events: &mut Vec<Event>,
+    news: &mut Happened,
 ) -> DbResult<Vec<Option<Applied>>> {
     if let Some(terms) = &batch.claim
         && ClaimTerms::of(&kv::settings(table.db, &table.name)?) != *terms
@@ -101,7 +98,7 @@ pub(super) fn apply(
         return Ok(vec![None; batch.changes.len()]);
     }
     let now = now();
-    batch.changes.iter().map(|change| apply_one(table, hints, batch, change, now, events)).collect()
+    batch.changes.iter().map(|change| apply_one(table, hints, batch, change, now, news)).collect()
 }
 
 fn apply_one(
@@ -110,7 +107,7 @@ fn apply_one(
     batch: &Batch,
     change: &Change,
     now: Time,
-    events: &mut Vec<Event>,
+    news: &mut Happened,
 ) -> DbResult<Option<Applied>> {
     let found = table.get_hinted(hints, change.id, batch.claim.is_some())?;
     let Some((row, payload)) = found.filter(|(row, _)| change.guard.holds(&row.state)) else {
@@ -120,7 +117,7 @@ fn apply_one(
         (&change.effect, change.applied_to(&row.state))
     else {
         table.remove(&row)?;
-        events.push(Event::Removed(change.id));
+        news.events.push(Event::Removed(change.id));
         return Ok(Some(Applied { state: Arc::new(row.state), payload: None }));
     };
     if let (None, Some(key)) = (job::held_key(&row.state), job::held_key(&after))
@@ -145,8 +142,9 @@ fn apply_one(
         &log::append(table, &row, &after, entries, *skipped_lines, batch.log_limit)?,
         now,
     )?;
+    news.waits.count_change(&row.state, &after);
     let state = Arc::new(after);
-    events.push(Event::Job(feed::job_event(Some(&row.state), &state), state.clone()));
+    news.events.push(Event::Job(feed::job_event(Some(&row.state), &state), state.clone()));
     // A payload that was damaged by hand fails its own attempt, not the batch.
     Ok(Some(Applied { state, payload: payload.and_then(Result::ok) }))
 }

@@ -14,11 +14,11 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use jobdeck_model::{Error, ErrorKind, Event, QueueName, Result};
+use jobdeck_model::{Error, ErrorKind, QueueName, Result};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use super::commits::Commits;
+use super::commits::{Commits, Happened};
 use super::error::{DbError, DbResult};
 use super::shrink::Shrinker;
 use crate::feed::Feeds;
@@ -30,7 +30,7 @@ const MOST_PER_COMMIT: usize = 1000;
 
 trait Write: Send {
     /// Does the work in an open transaction. Returns its error.
-    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error>;
+    fn work(&mut self, db: &Connection, news: &mut Happened) -> Option<Error>;
     fn reply(self: Box<Self>, committed: Result<()>);
 }
 
@@ -43,10 +43,10 @@ struct Pending<T, F> {
 impl<T, F> Write for Pending<T, F>
 where
     T: Send + 'static,
-    F: FnOnce(&Connection, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
+    F: FnOnce(&Connection, &mut Happened) -> DbResult<T> + Send + 'static,
 {
-    fn work(&mut self, db: &Connection, events: &mut Vec<Event>) -> Option<Error> {
-        self.result = self.work.take().map(|work| work(db, events).map_err(|DbError(error)| error));
+    fn work(&mut self, db: &Connection, news: &mut Happened) -> Option<Error> {
+        self.result = self.work.take().map(|work| work(db, news).map_err(|DbError(error)| error));
         self.result.as_ref()?.as_ref().err().cloned()
     }
 
@@ -96,7 +96,7 @@ impl Writer {
         &self,
         queue: Option<QueueName>,
         role: Role,
-        work: impl FnOnce(&Connection, &mut Vec<Event>) -> DbResult<T> + Send + 'static,
+        work: impl FnOnce(&Connection, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
         let (caller, answer) = oneshot::channel();
         let write = Box::new(Pending { work: Some(work), result: None, caller });
@@ -150,7 +150,7 @@ fn commit(
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Other processes' commits are published first, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
-    let mut happened: Vec<(QueueName, Vec<Event>)> = Vec::new();
+    let mut happened: Vec<(QueueName, Happened)> = Vec::new();
     let mut claim_expected_by: Option<Instant> = None;
     for at in 0..MOST_PER_COMMIT {
         if at == group.len() {
@@ -159,8 +159,8 @@ fn commit(
             group.extend(requests.recv_timeout(wait));
         }
         let Some(Request { queue, role, write }) = group.get_mut(at) else { break };
-        let mut events = Vec::new();
-        match write.work(&transaction, &mut events) {
+        let mut news = Happened::default();
+        match write.work(&transaction, &mut news) {
             // A missing queue is found before its write changes anything, so that error need not undo the commit.
             Some(error) if error.kind() != ErrorKind::NotFound => {
                 return Err(Error::new(
@@ -169,7 +169,7 @@ fn commit(
                 )
                 .into());
             }
-            _ => happened.extend(queue.take().filter(|_| !events.is_empty()).map(|queue| (queue, events))),
+            _ => happened.extend(queue.take().filter(|_| !news.events.is_empty()).map(|queue| (queue, news))),
         }
         match role {
             Role::BeforeClaim => _ = claim_expected_by.get_or_insert(Instant::now() + patience),
