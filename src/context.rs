@@ -6,16 +6,17 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{
-    Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, LogLine, Meter, Outcome, QueueName,
-    QueueOptions, QueueSettings, Redaction, Result, Settings, Stamp, edit, log_entry, queue_options, text,
+    Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, JobState, LogLine, Meter, Outcome, QueueName,
+    QueueOptions, QueueSettings, Redaction, Result, Settings, Stamp, Traceparent, edit, log_entry,
+    queue_options, text,
 };
 use jobdeck_store::{Applied, Batch, Events, Feed, Store, no_queue, writer_id};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::audit;
 use crate::connection::Connection;
 use crate::handover::Handover;
+use crate::{audit, tracer};
 
 const MOST_PER_COMMIT: usize = 2000;
 const SETTINGS_KEEP_FOR: Duration = Duration::from_secs(3);
@@ -222,6 +223,13 @@ impl QueueContext {
         Stamp { actor: self.actor.clone(), ..Stamp::new(self.shared.writer.clone(), self.store().now()) }
     }
 
+    /// The trace context for what the job's latest attempt does. With no tracer the attempt has no span, so the job's own
+    /// context is passed on.
+    pub fn attempt_traceparent(&self, job: &JobState) -> Option<Traceparent> {
+        let tracer = self.connection().options.tracer.as_ref();
+        tracer.map_or(job.details.traceparent, |tracer| tracer.span_of(job))
+    }
+
     /// Makes a batch with a token of its own, so that it applies only once even if it is sent again after an error.
     pub(crate) fn batch(&self, changes: Vec<Change>) -> Batch {
         let (queue, log_limit) = (self.name().clone(), self.settings().log_limit());
@@ -242,7 +250,11 @@ impl QueueContext {
             return Ok(Vec::new());
         }
         let applied = self.store().apply(batch.clone()).await?;
-        let (mut meter, now) = (self.shared.meter.lock(), self.store().now());
+        let now = self.store().now();
+        if let Some(tracer) = &self.connection().options.tracer {
+            tracer::record_ends(&**tracer, &batch.changes, &applied, now);
+        }
+        let mut meter = self.shared.meter.lock();
         let made = batch.changes.iter().zip(&applied).filter(|(_, applied)| applied.is_some());
         made.for_each(|(change, _)| meter.count_change(change, now));
         Ok(applied)

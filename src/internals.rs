@@ -1,6 +1,7 @@
 //! What Jobdeck's own `admin` crate and binary need beyond the library's API. It is behind the feature `internals`, and
 //! may change in any release.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{GroupRules, NewJob, QueueName, Result, Time, WorkerInfo, new_job};
@@ -14,6 +15,7 @@ pub use crate::context::QueueContext;
 pub use crate::cursor::{Cursor, bad_cursor};
 pub use crate::dependencies::{inputs, standings};
 pub use crate::heartbeats::check_writes;
+use crate::options::Options;
 use crate::producer::Added;
 pub use crate::producer::Producer;
 use crate::queue::Queue;
@@ -22,9 +24,15 @@ pub use crate::remote::{Delivery, RemoteJob, RemoteReport, RemoteWorkers};
 pub use crate::scan::Scan;
 pub use crate::schedules::{Calendar, Schedules};
 pub use crate::stats::{step_name, steps as history_steps};
+pub use crate::tracer::Tracer;
 pub use crate::unique_keys::UniqueKeys;
 pub use crate::workflows::record_workflows;
 use crate::{heartbeats, waiting};
+
+/// The same options, with a tracer that is told of each attempt that the connection ends.
+pub fn with_tracer(options: Options, tracer: Arc<dyn Tracer>) -> Options {
+    Options { tracer: Some(tracer), ..options }
+}
 
 /// Every worker, also those whose heartbeat has lapsed lately.
 pub async fn all_workers(client: &Jobdeck) -> Result<Vec<WorkerInfo>> {

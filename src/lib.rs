@@ -33,9 +33,9 @@ pub use jobdeck_model::{
     After, BoxError, Counts, DetailFields, Details, Edit, Error, ErrorKind, Group, GroupCounts, GroupPage,
     Input, Inputs, Job, JobId, JobRef, JobState, JobSummary, Json, Level, ListQuery, LogEntry, LogLine,
     LogTail, Membership, NewJob, NewWorkflow, OnDuplicate, Page, Pause, Priority, QueueName, QueueSummary,
-    RateLimit, Repeat, Result, RetryBackoff, RunIf, Searched, Status, StatusFilter, Token, Unreadable,
-    WorkerInfo, Workflow, WorkflowId, WorkflowJob, WorkflowPage, WorkflowState, WorkflowSummary, input,
-    limits,
+    RateLimit, Repeat, Result, RetryBackoff, RunIf, Searched, Status, StatusFilter, Token, Traceparent,
+    Unreadable, WorkerInfo, Workflow, WorkflowId, WorkflowJob, WorkflowPage, WorkflowState, WorkflowSummary,
+    input, limits,
 };
 
 #[cfg(feature = "runtime")]
@@ -81,6 +81,7 @@ mod runtime {
     pub(crate) mod schedules;
     pub(crate) mod staging;
     pub(crate) mod stats;
+    pub(crate) mod tracer;
     pub(crate) mod unique_keys;
     pub(crate) mod waiting;
     pub(crate) mod worker;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jobdeck_model::{Error, Result, limits};
 
 use crate::dispatch::{Dispatch, MemoryDispatch};
+use crate::tracer::Tracer;
 
 /// How one process works with its store.
 #[derive(Clone)]
@@ -15,6 +16,7 @@ pub struct Options {
     pub(crate) review_every: Option<Duration>,
     pub(crate) rescan_every: Option<Duration>,
     pub(crate) dispatch: Arc<dyn Dispatch>,
+    pub(crate) tracer: Option<Arc<dyn Tracer>>,
 }
 
 impl Default for Options {
@@ -25,6 +27,7 @@ impl Default for Options {
             review_every: Some(Duration::from_secs(3)),
             rescan_every: Some(Duration::from_secs(30)),
             dispatch: Arc::new(MemoryDispatch::default()),
+            tracer: None,
         }
     }
 }

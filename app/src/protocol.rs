@@ -80,6 +80,8 @@ pub struct JobUpdate {
     pub(crate) checkpoint: Option<Content>,
     /// Whether it may have any [`Relation`].
     pub(crate) has_links: bool,
+    /// The span of its latest attempt, if that is recorded.
+    pub(crate) attempt_span: Option<jobdeck_model::Traceparent>,
     pub(crate) lines: Vec<Line>,
     /// If the lines replace the page's own: how many earlier ones were left out for their size.
     pub(crate) earlier_lines: Option<usize>,
@@ -151,7 +153,11 @@ pub struct OpenedJob {
     pub(crate) update: JobUpdate,
     pub(crate) around: Circumstances,
     pub(crate) relations: Vec<Relation>,
+    /// The address of a trace, with [`TRACE_ID_PLACE`] for its id.
+    pub(crate) trace_url: Option<String>,
 }
+
+pub const TRACE_ID_PLACE: &str = "{trace_id}";
 
 /// A line of the difference that an edit makes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

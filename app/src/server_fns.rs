@@ -87,6 +87,7 @@ pub struct Backend {
     pub rights: crate::protocol::Rights,
     /// A function calls this when it may have created a queue.
     pub queue_used: std::sync::Arc<dyn Fn(&jobdeck_model::QueueName) + Send + Sync>,
+    pub trace_url: Option<String>,
 }
 
 #[cfg(feature = "ssr")]

@@ -47,11 +47,11 @@ export class Server {
     this.origin = await this.program.printed(/Jobdeck is at (\S+)\n/);
   }
 
-  /** Restarts with these lines added to the configuration, and these flags to the command. */
-  async reconfigure(lines: string, flags: string[] = []): Promise<void> {
+  /** Restarts with these lines added to the configuration, these flags to the command, and these top-level keys. */
+  async reconfigure(lines: string, flags: string[] = [], topLevel = ""): Promise<void> {
     await this.stop();
     this.flags = flags;
-    writeFileSync(join(this.folder, "jobdeck.toml"), `${CONFIG}${lines}\n`);
+    writeFileSync(join(this.folder, "jobdeck.toml"), `${topLevel}${CONFIG}${lines}\n`);
     await this.start();
   }
 

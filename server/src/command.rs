@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 use self::group::{Group, Pipes};
 pub use self::host::{Host, raise_open_files_limit};
 use self::output::Said;
+use crate::traces;
 
 /// A command that has said how its attempt ends gets this long to exit by itself.
 const EXIT_AFTER_OUTCOME: Duration = Duration::from_secs(2);
@@ -161,6 +162,10 @@ impl Command {
             .env("JOBDECK_ATTEMPT", job.state().process_count.to_string())
             .envs(inputs.map(|file| ("JOBDECK_INPUTS", file)))
             .envs(job.checkpoint().map(|checkpoint| ("JOBDECK_CHECKPOINT", checkpoint.to_string())))
+            // The trace that this process was started in has nothing to do with the job.
+            .env_remove(traces::VARIABLE)
+            .env_remove("TRACESTATE")
+            .envs(job.traceparent().map(|context| (traces::VARIABLE, context.to_string())))
             .env("PYTHONUNBUFFERED", "1")
             .stdin(Stdio::piped())
             .stderr(Stdio::piped());

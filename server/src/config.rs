@@ -3,6 +3,7 @@
 mod alert;
 mod release;
 mod schedule;
+mod trace_url;
 mod values;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ use serde::Deserialize;
 
 pub use self::alert::AlertConfig;
 use self::schedule::ScheduleConfig;
+pub use self::trace_url::TraceUrl;
 use self::values::{
     WebAddress, codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
 };
@@ -31,6 +33,7 @@ const DEFAULT_FILE: &str = "jobdeck.toml";
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub public_url: Option<WebAddress>,
+    pub trace_url: Option<TraceUrl>,
     webhook_secret: Option<String>,
     #[serde(deserialize_with = "duration")]
     session_lifetime: Option<Duration>,
@@ -273,6 +276,12 @@ mod tests {
         ] {
             let error = format!("{:#}", Config::parse(&format!("[queues.Email]\n\n{line}\n")).unwrap_err());
             assert!(error.contains(cause) && error.contains("line 3"), "{error}");
+        }
+        for (url, cause) in
+            [("https://example.com/", "must have {trace_id}"), ("javascript:{trace_id}", "an address")]
+        {
+            let error = format!("{:#}", Config::parse(&format!("\ntrace_url = {url:?}")).unwrap_err());
+            assert!(error.contains(cause) && error.contains("line 2"), "{error}");
         }
         let error = format!("{:#}", Config::parse("[queues.Email]\nlimit_job_logs = 1").unwrap_err());
         assert!(error.starts_with("in [queues.Email]: limit_job_logs: must be from 3"), "{error}");

@@ -4,11 +4,13 @@ mod alerts;
 mod cli;
 mod command;
 mod config;
+mod crypto;
 mod demo;
 mod http;
 mod live;
 mod loopback;
 mod serve;
+mod traces;
 mod webhook;
 mod workers;
 
@@ -73,7 +75,9 @@ fn start_logging(format: LogFormat, level: Level) {
 
 fn in_runtime(work: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
+    traces::start();
     let ended = runtime.block_on(work);
+    traces::finish();
     runtime.shutdown_background();
     ended
 }

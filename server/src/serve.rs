@@ -93,7 +93,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         draining: signals.draining.clone(),
         closing: closing.clone(),
     };
-    startup.finish(http::router(shared, guard, login));
+    startup.finish(http::router(shared, guard, login).layer(axum::Extension(config.trace_url.clone())));
     tracing::info!(store = %client, %address, "serving");
     announce(&origin, options.demo);
 

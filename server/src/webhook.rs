@@ -1,16 +1,21 @@
 //! Signed POSTs, and the handler that makes one for each attempt.
 
+mod signing;
+
 use std::error::Error as StdError;
 use std::time::Duration;
 
 use chrono::Utc;
-use hmac::{Hmac, Mac};
-use jobdeck::{Attempt, BoxError, Failure, Inputs, JobState, Json, Level, LogLine, Snooze, input, limits};
+use jobdeck::{
+    Attempt, BoxError, Failure, Inputs, JobState, Json, Level, LogLine, Snooze, Traceparent, input, limits,
+};
 use reqwest::{Client, Response, StatusCode, header, redirect};
 use serde::Serialize;
-use sha2::Sha256;
 use url::Url;
+use uuid::Uuid;
 
+use self::signing::Secret;
+use crate::crypto;
 use crate::loopback::is_loopback;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
@@ -24,7 +29,7 @@ const SNOOZE: &str = "snooze";
 pub struct Webhook {
     client: Client,
     url: Url,
-    secret: Option<String>,
+    secret: Option<Secret>,
     give_up_on: Vec<u16>,
 }
 
@@ -41,12 +46,7 @@ struct Delivery<'a> {
 
 impl Webhook {
     pub fn new(url: Url, secret: Option<String>) -> reqwest::Result<Self> {
-        // It fails only if it was done before.
-        #[expect(
-            deprecated,
-            reason = "the other provider adds post-quantum keys, and minutes to every build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crypto::install_provider();
         let mut client = Client::builder()
             .user_agent(concat!("Jobdeck/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
@@ -59,7 +59,7 @@ impl Webhook {
                 client = client.tls_certs_only([]);
             }
         }
-        Ok(Self { client: client.build()?, url, secret, give_up_on: Vec::new() })
+        Ok(Self { client: client.build()?, url, secret: secret.map(Secret::new), give_up_on: Vec::new() })
     }
 
     /// After an answer with one of these statuses there is no retry.
@@ -67,17 +67,22 @@ impl Webhook {
         Self { give_up_on, ..self }
     }
 
+    /// Posts a new message, outside any trace.
     pub async fn post(&self, body: &impl Serialize) -> Result<Response, BoxError> {
-        let (body, timestamp) = (serde_json::to_string(body)?, Utc::now().timestamp());
-        let mut request = (self.client.post(self.url.clone()))
-            .header(header::CONTENT_TYPE, "application/json")
-            .header("Jobdeck-Timestamp", timestamp);
-        if let Some(secret) = &self.secret {
-            let signer = Hmac::<Sha256>::new_from_slice(secret.as_bytes())?;
-            let signature = signer.chain_update(format!("{timestamp}.")).chain_update(&body).finalize();
-            request = request
-                .header("Jobdeck-Signature", format!("sha256={}", hex::encode(signature.into_bytes())));
-        }
+        self.send(Uuid::new_v4(), None, body).await
+    }
+
+    async fn send(
+        &self,
+        message: Uuid,
+        context: Option<Traceparent>,
+        body: &impl Serialize,
+    ) -> Result<Response, BoxError> {
+        let body = serde_json::to_string(body)?;
+        let mut headers = signing::headers(self.secret.as_ref(), message, Utc::now().timestamp(), &body)?;
+        headers.extend(context.map(|context| ("traceparent", context.to_string())));
+        let request = self.client.post(self.url.clone()).header(header::CONTENT_TYPE, "application/json");
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         request.body(body).send().await.map_err(|error| self.no_answer(error))
     }
 
@@ -93,8 +98,8 @@ impl Webhook {
     /// A cancel or the job's timeout drops this, which closes the connection.
     pub async fn run(self, job: Attempt<Json>) -> Result<Json, BoxError> {
         let (inputs, checkpoint) = (job.inputs().await?, job.checkpoint());
-        let response =
-            self.post(&Delivery { job: job.state(), payload: job.payload(), inputs, checkpoint }).await?;
+        let delivery = Delivery { job: job.state(), payload: job.payload(), inputs, checkpoint };
+        let response = self.send(signing::message_id(job.state()), job.traceparent(), &delivery).await?;
         let (status, wait, outcome) = (response.status(), retry_after(&response), asked_outcome(&response));
         // The head decides the outcome, whatever becomes of the body.
         let body = read_body(response).await;

@@ -55,7 +55,7 @@ impl Delivery {
             heartbeat_limit: time::ms(queue.connection().options.heartbeat_limit),
             inputs: None,
             checkpoint: details::checkpoint(&state),
-            state,
+            state: with_attempt_traceparent(queue, state),
             payload,
             due_since,
         };
@@ -92,6 +92,15 @@ impl Delivery {
     pub fn delivered(mut self) {
         self.jobs.clear();
     }
+}
+
+/// A worker's spans belong below its attempt's, so it gets that context in place of the job's.
+fn with_attempt_traceparent(queue: &QueueContext, mut job: Arc<JobState>) -> Arc<JobState> {
+    let context = queue.attempt_traceparent(&job);
+    if context != job.details.traceparent {
+        details::fields_mut(Arc::make_mut(&mut job)).traceparent = context;
+    }
+    job
 }
 
 impl Drop for Delivery {

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use jobdeck_model::{
     BoxError, Error, ErrorKind, Inputs, JobId, JobState, Json, LogLine, NewJob, Report, Result, RoutedJob,
-    attempt, details,
+    Traceparent, attempt, details,
 };
 use jobdeck_store::retry::until_answered;
 use parking_lot::Mutex;
@@ -135,6 +135,13 @@ impl<T> Attempt<T> {
     /// The job as this attempt's claim left it. Its `process_count` is this attempt's number.
     pub fn state(&self) -> &JobState {
         &self.running.job
+    }
+
+    /// The trace context to do the attempt's work in, if the job was [added in one](NewJob::traceparent). The jobs that
+    /// it [adds](Self::add) get it too.
+    pub fn traceparent(&self) -> Option<Traceparent> {
+        let Running { job, queue, .. } = &*self.running;
+        queue.as_ref().map_or(job.details.traceparent, |queue| queue.attempt_traceparent(job))
     }
 
     /// Reports progress from 0 to 100, which restarts the timeout. It does not wait for the store, so it can be

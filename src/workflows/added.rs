@@ -39,6 +39,7 @@ impl AddedJobs {
         let mut ids: Vec<JobId> =
             (0..added.len()).map(|index| names::id_from(&format!("{id} {index}"))).collect();
         ids.sort_unstable();
+        let context = queue.attempt_traceparent(parent);
         let mut jobs: Vec<Job> = Vec::with_capacity(added.len());
         for (RoutedJob { queue: name, job }, job_id) in added.iter().cloned().zip(ids) {
             let name = name.unwrap_or_else(|| parent.queue.clone());
@@ -46,6 +47,7 @@ impl AddedJobs {
                 queue.sibling_or_new(&name).await?.shared.defaults.lock().clone(),
                 new_job::after(&job, &name)?,
             );
+            let job = new_job::added_in(job, context);
             let mut job = lifecycle::add_after(job, after, job_id, &name, &defaults, stamp);
             lifecycle::join_batch(
                 &mut job,

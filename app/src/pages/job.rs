@@ -6,11 +6,12 @@ mod history;
 mod relations;
 mod settings;
 mod timeline;
+mod traces;
 mod why;
 
 use std::sync::Arc;
 
-use jobdeck_model::{ErrorKind, JobState, Status};
+use jobdeck_model::{ErrorKind, JobState, Status, Traceparent};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 
@@ -44,6 +45,7 @@ struct Shown {
     contents: RwSignal<Contents>,
     checkpoint: RwSignal<Option<Content>>,
     has_links: RwSignal<bool>,
+    attempt_span: RwSignal<Option<Traceparent>>,
     lines: RwSignal<Vec<Arc<Line>>>,
     earlier_lines: RwSignal<usize>,
     /// The revision that the lines reach. The job's own can be ahead of it.
@@ -59,6 +61,7 @@ impl Shown {
             contents: RwSignal::default(),
             checkpoint: RwSignal::default(),
             has_links: RwSignal::default(),
+            attempt_span: RwSignal::default(),
             lines: RwSignal::default(),
             earlier_lines: RwSignal::new(0),
             logged: StoredValue::new(0),
@@ -80,6 +83,7 @@ impl Shown {
         self.logged.set_value(update.state.revision);
         self.checkpoint.set(update.checkpoint);
         self.has_links.set(update.has_links);
+        self.attempt_span.set(update.attempt_span);
         if let Some(contents) = update.contents {
             self.contents.set(contents);
         }
@@ -111,7 +115,7 @@ impl Shown {
 }
 
 fn job_view(first: OpenedJob) -> AnyView {
-    let OpenedJob { update: first, around, relations } = first;
+    let OpenedJob { update: first, around, relations, trace_url } = first;
     let around = RwSignal::new(around);
     let (live, queue, id) = (Live::get(), first.state.queue.clone(), first.state.id);
     let shown = Shown::new(first);
@@ -163,7 +167,7 @@ fn job_view(first: OpenedJob) -> AnyView {
                 <ContentPanel job part=Part::Payload content=Memo::new(move |_| Some(shown.contents.read().payload.clone())) />
                 <ContentPanel job part=Part::Result content=Memo::new(move |_| shown.contents.read().result.clone()) />
                 <ContentPanel job part=Part::Checkpoint content=checkpoint />
-                <Settings job />
+                <Settings job attempt_span=shown.attempt_span trace_url />
             </div>
         </div>
     }

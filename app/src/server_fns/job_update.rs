@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jobdeck::Queue;
-use jobdeck_model::{JobId, Json, LogTail, Result, Status, details};
+use jobdeck_model::{JobId, JobState, Json, LogTail, Result, Status, Traceparent, details};
 
 use super::relations;
 use super::timeline::lines;
@@ -29,6 +29,7 @@ pub(super) async fn read(queue: &Queue, id: JobId, since: u64, whole_log: bool) 
             };
             let (has_links, state) = (relations::may_have_any(&state), without_links(state));
             return Ok(JobUpdate {
+                attempt_span: attempt_span(queue, &state),
                 state,
                 contents: None,
                 checkpoint,
@@ -50,12 +51,18 @@ pub(super) async fn read(queue: &Queue, id: JobId, since: u64, whole_log: bool) 
     let contents = Contents { payload: content(&job.payload), result: job.result.as_ref().map(content) };
     Ok(JobUpdate {
         has_links: relations::may_have_any(&job),
+        attempt_span: attempt_span(queue, &job),
         checkpoint: job.checkpoint.as_ref().map(content),
         state: without_links(job.state),
         contents: Some(contents),
         lines,
         earlier_lines: Some(earlier),
     })
+}
+
+/// A job with no `worker` has not started, or was started by Node, which makes no spans.
+fn attempt_span(queue: &Queue, job: &JobState) -> Option<Traceparent> {
+    queue.context().attempt_traceparent(job).filter(|span| job.worker.is_some() && span.is_sampled())
 }
 
 fn content(json: &Json) -> Content {

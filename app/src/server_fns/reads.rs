@@ -32,12 +32,18 @@ server_fns!(
     }
 
     #[call("read-job", needs = Read)]
-    async fn open_job(client: Jobdeck, queue: String, id: String) -> Result<OpenedJob> {
+    async fn open_job(backend: Backend, queue: String, id: String) -> Result<OpenedJob> {
+        let Backend { client, trace_url, .. } = backend;
         let queue = client.existing_queue(queue).await?;
         let update = job_update::read(&queue, id.parse()?, 0, false).await?;
         // While a table is being indexed, its jobs can be read but not counted or looked up.
         if queue.index_progress().await?.is_some() {
-            return Ok(OpenedJob { update, around: Circumstances::default(), relations: Vec::new() });
+            return Ok(OpenedJob {
+                update,
+                around: Circumstances::default(),
+                relations: Vec::new(),
+                trace_url,
+            });
         }
         let job = match update.has_links {
             true => queue.log_since(update.state.id, u64::MAX).await?.state,
@@ -45,7 +51,7 @@ server_fns!(
         };
         let (around, relations) =
             futures::try_join!(explain::circumstances(&queue, &job), relations::read(&queue, &job))?;
-        Ok(OpenedJob { update, around, relations })
+        Ok(OpenedJob { update, around, relations, trace_url })
     }
 
     /// `since` is the revision that the page has, or 0.

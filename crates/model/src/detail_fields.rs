@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JobId, Json, QueueName, Status, Time, WorkflowId, json};
+use crate::{JobId, Json, QueueName, Status, Time, Traceparent, WorkflowId, json};
 
 /// A job in any queue.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -85,6 +85,9 @@ pub struct DetailFields {
     /// The job that it waited for, and was cancelled because of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cancelled_by: Option<JobRef>,
+    /// The W3C trace context that it was added in. A remote worker's claim has its attempt's here instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<Traceparent>,
     #[serde(skip)]
     pub(crate) marks: Marks,
 }

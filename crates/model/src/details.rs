@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     DetailFields, Details, JobId, JobRef, JobState, Json, Marks, Membership, QueueName, Status, Time,
-    WorkflowId,
+    Traceparent, WorkflowId,
 };
 
 pub fn job_ref(queue: QueueName, id: JobId) -> JobRef {
@@ -80,6 +80,7 @@ macro_rules! settable {
 settable! {
     Added(Vec<JobRef>) => added,
     CancelledBy(Option<JobRef>) => cancelled_by,
+    Traceparent(Option<Traceparent>) => traceparent,
     Place(Option<i64>) => marks.place,
     NeededIn(Vec<QueueName>) => marks.needed_in,
     KeepUntil(Option<Time>) => marks.keep_until,

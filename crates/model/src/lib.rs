@@ -56,6 +56,7 @@ pub mod status;
 pub mod summary;
 pub mod text;
 pub mod time;
+mod traceparent;
 pub mod words;
 pub mod workflow;
 
@@ -99,4 +100,5 @@ pub use stats::{EventCounts, Meter, Sample, StoredStep, Traffic, Waits};
 pub use status::{Status, StatusFilter};
 pub use summary::{Counts, Pause, QueueSummary, WorkerInfo};
 pub use time::{Start, Time};
+pub use traceparent::Traceparent;
 pub use workflow::{Workflow, WorkflowJob, WorkflowPage, WorkflowState, WorkflowSummary};

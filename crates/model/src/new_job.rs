@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use crate::request::{Request, request, request_fields};
 use crate::text::check_label;
 use crate::{
-    After, Error, JobId, JobRef, Json, QueueName, Result, RunIf, Settings, input, json, names, time,
+    After, Error, JobId, JobRef, Json, QueueName, Result, RunIf, Settings, Traceparent, input, json, names,
+    time,
 };
 
 request! {
@@ -32,6 +33,8 @@ request! {
         "after" => pub(crate) after: Option<Vec<After>>,
         /// How they must end.
         "runIf" => pub(crate) run_if: Option<RunIf>,
+        /// The W3C trace context to run it in. The default is the request's header, or the attempt that adds it.
+        "traceparent" => pub(crate) traceparent: Option<Traceparent>,
         ..pub(crate) settings: Settings,
         + pub(crate) kept_for: Option<Duration>,
     }
@@ -94,6 +97,12 @@ impl NewJob {
         Self { max_delay: Some(max_delay), ..self }
     }
 
+    /// The span that adds the job. Its first attempt is that span's child, and later ones link to it.
+    #[must_use]
+    pub fn traceparent(self, traceparent: Traceparent) -> Self {
+        Self { traceparent: Some(traceparent), ..self }
+    }
+
     /// Chooses the id. Adding an id that the queue already has adds nothing, so a caller can safely try again.
     #[must_use]
     pub fn id(self, id: JobId) -> Self {
@@ -152,6 +161,7 @@ pub(crate) fn with_payload(payload: Json) -> NewJob {
         idempotency_key: None,
         after: None,
         run_if: None,
+        traceparent: None,
         settings: Settings::default(),
         kept_for: None,
     }
@@ -160,6 +170,11 @@ pub(crate) fn with_payload(payload: Json) -> NewJob {
 /// Keeps the job from retention for this long after its add, for a caller who is about to wait for it.
 pub fn kept_for(job: NewJob, time: Duration) -> NewJob {
     NewJob { kept_for: Some(time), ..job }
+}
+
+/// Gives the job the trace context of whatever adds it, unless it has its own.
+pub fn added_in(job: NewJob, context: Option<Traceparent>) -> NewJob {
+    NewJob { traceparent: job.traceparent.or(context), ..job }
 }
 
 pub fn replaces(job: &NewJob) -> bool {
@@ -251,6 +266,7 @@ mod tests {
             (r#""id": "00000000-0000-0000-0000-000000000000""#, "reserved"),
             (r#""after": [7]"#, "[1].after[0]: expected an id"),
             (r#""runIf": "always""#, "[1].runIf: \"always\" is not one of"),
+            (r#""traceparent": "00-1""#, "[1].traceparent: \"00-1\" is not a W3C traceparent"),
             (r#""tags": ["a", {}]"#, "[1].tags[1]: expected text"),
             (r#""id": "86f6ff5b-0c4e-46ad-9a5f-e90eb19c9b00""#, "reserved"),
             (r#""retryMax": 1.5"#, "[1].retryMax: \"1.5\" is not a whole number"),

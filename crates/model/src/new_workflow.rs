@@ -9,7 +9,7 @@ use crate::after::Named;
 use crate::input::Fields;
 use crate::request::{Request, RequestField, request};
 use crate::text::{check_label, quoted};
-use crate::{Error, JobId, Json, NewJob, QueueName, Result, WorkflowId, input, names, new_job};
+use crate::{Error, JobId, Json, NewJob, QueueName, Result, Traceparent, WorkflowId, input, names, new_job};
 
 request! {
     /// A new job with its queue.
@@ -31,6 +31,7 @@ request! {
         "id" => pub(crate) id: Option<JobId>,
         /// Any text. Adding it again returns the same workflow, for as long as that is kept.
         "idempotencyKey" => pub(crate) idempotency_key: Option<String>,
+        + pub(crate) traceparent: Option<Traceparent>,
     }
 }
 
@@ -139,6 +140,12 @@ impl NewWorkflow {
         Self { idempotency_key: Some(key.into()), ..self }
     }
 
+    /// The [`traceparent`](NewJob::traceparent) of each job that has none of its own.
+    #[must_use]
+    pub fn traceparent(self, traceparent: Traceparent) -> Self {
+        Self { traceparent: Some(traceparent), ..self }
+    }
+
     /// Reads `{"name": ..., "jobs": {KEY: {"queue": ..., "payload": ..., "after": [KEY]}}}`.
     pub fn from_request(text: &str) -> Result<Self> {
         Self::read(text)
@@ -168,7 +175,7 @@ pub struct Step {
 
 /// Checks the workflow, and resolves its keys. `storable` is the store's own check of a value.
 pub fn plan(workflow: NewWorkflow, storable: impl Fn(&Json) -> Result<()>) -> Result<Plan> {
-    let NewWorkflow { jobs, name, id, idempotency_key } = workflow;
+    let NewWorkflow { jobs, name, id, idempotency_key, traceparent } = workflow;
     check_label("name", name.as_deref())?;
     let id = names::chosen_id(id, idempotency_key.as_deref(), "")?;
     input::check_job_count(jobs.len()).map_err(|error| error.within("jobs"))?;
@@ -202,7 +209,7 @@ pub fn plan(workflow: NewWorkflow, storable: impl Fn(&Json) -> Result<()>) -> Re
                 _ => job.after.get_or_insert_default().push(other),
             }
         }
-        Ok(Step { key, queue, job, after })
+        Ok(Step { key, queue, job: new_job::added_in(job, traceparent), after })
     };
     let steps: Vec<Step> = jobs.into_iter().map(step).collect::<Result<_>>()?;
     refuse_cycle(&steps)?;

@@ -16,6 +16,7 @@ use jobdeck_admin::explain::explain;
 use super::Output;
 use super::output::plain;
 use crate::config::{Config, set};
+use crate::traces;
 
 #[derive(Args)]
 pub struct Add {
@@ -130,6 +131,7 @@ pub async fn run(client: &Jobdeck, config: &Config, add: Add, output: Output) ->
     let job = set(job, add.backoff, NewJob::backoff);
     let job = set(job, add.repeat, NewJob::repeat);
     let job = set(job, add.repeat_delay, NewJob::repeat_delay);
+    let job = set(job, traces::inherited(), NewJob::traceparent);
 
     config.apply_to(client, &add.queue).await?;
     let added = match add.wait {

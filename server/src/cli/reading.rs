@@ -188,6 +188,7 @@ fn describe(job: &Job, why: String) -> String {
         ("Tags", details.tags.join(", ")),
         ("Workflow", workflow.unwrap_or_default()),
         ("After", short(&after.join(", "), 400)),
+        ("Trace", details.traceparent.map(|span| format!("{:032x}", span.trace_id())).unwrap_or_default()),
         ("Added", job.date_created.format(TIME).to_string()),
     ];
     let known = facts.into_iter().filter(|(_, text)| !text.is_empty());

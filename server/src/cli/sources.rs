@@ -9,6 +9,7 @@ use jobdeck::{Error, ErrorKind, Jobdeck, Options, Result};
 use jobdeck_model::Actor;
 
 use crate::config::Config;
+use crate::traces;
 
 #[derive(Args)]
 #[command(next_help_heading = "Store and configuration")]
@@ -59,6 +60,6 @@ impl Sources {
         if let Some(url) = &self.dispatch {
             options = options.dispatch(Arc::new(RedisDispatch::new(url, database.unwrap_or_default())?));
         }
-        Jobdeck::connect_with(store, options).await
+        Jobdeck::connect_with(store, traces::recording(options)).await
     }
 }

@@ -13,7 +13,8 @@ use jobdeck_model::{StatusFilter, new_workflow, status, text};
 
 use super::output::{more, short, table};
 use super::{Output, bad_input};
-use crate::config::Config;
+use crate::config::{Config, set};
+use crate::traces;
 
 #[derive(Subcommand)]
 pub enum WorkflowTask {
@@ -100,7 +101,7 @@ async fn add(client: &Jobdeck, config: &Config, file: &Path) -> Result<Workflow>
     let read =
         if file == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(file) };
     let request = read.map_err(|error| bad_input(format!("cannot read {}: {error}", file.display())))?;
-    let workflow = NewWorkflow::from_request(&request)?;
+    let workflow = set(NewWorkflow::from_request(&request)?, traces::inherited(), NewWorkflow::traceparent);
     for queue in new_workflow::queues(&workflow) {
         config.apply_to(client, &queue).await?;
     }

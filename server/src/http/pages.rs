@@ -17,13 +17,15 @@ use leptos_axum::ResponseOptions;
 use super::body::Text;
 use super::guard::{OwnOrigin, page_policy};
 use super::{Caller, assets};
+use crate::config::TraceUrl;
 
-fn backend(caller: &Caller) -> Backend {
+fn backend(caller: &Caller, trace_url: Option<&TraceUrl>) -> Backend {
     let hub = caller.hub.clone();
     Backend {
         client: caller.client.clone(),
         rights: caller.rights(),
         queue_used: Arc::new(move |queue| hub.follow(queue, true)),
+        trace_url: trace_url.map(|url| url.0.clone()),
     }
 }
 
@@ -31,6 +33,7 @@ fn backend(caller: &Caller) -> Backend {
 pub async fn render(
     caller: Caller,
     Extension(OwnOrigin(origin)): Extension<OwnOrigin>,
+    Extension(trace_url): Extension<Option<TraceUrl>>,
     mut request: Request,
 ) -> Response {
     // The pages' router expects the base path, which axum's has taken off.
@@ -45,7 +48,7 @@ pub async fn render(
         rights: caller.rights(),
     };
     let context = move || {
-        provide_context(backend(&caller));
+        provide_context(backend(&caller, trace_url.as_ref()));
         provide_context(opening.clone());
     };
     let document = || {
@@ -59,7 +62,12 @@ pub async fn render(
 }
 
 /// Reads the body here, since server functions have no limit of their own.
-pub async fn call(caller: Caller, parts: Parts, Text(body): Text) -> impl IntoResponse {
-    let context = move || provide_context(backend(&caller));
+pub async fn call(
+    caller: Caller,
+    Extension(trace_url): Extension<Option<TraceUrl>>,
+    parts: Parts,
+    Text(body): Text,
+) -> impl IntoResponse {
+    let context = move || provide_context(backend(&caller, trace_url.as_ref()));
     leptos_axum::handle_server_fns_with_context(context, Request::from_parts(parts, body.into())).await
 }

@@ -26,6 +26,7 @@ mod remote;
 mod schedules;
 mod shortages;
 mod support;
+mod traces;
 mod transfer;
 mod webhooks;
 mod workflows;

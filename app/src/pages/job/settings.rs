@@ -1,6 +1,7 @@
-use jobdeck_model::{JobState, Repeat, RetryBackoff, RunIf, StatusFilter};
+use jobdeck_model::{JobState, Repeat, RetryBackoff, RunIf, StatusFilter, Traceparent};
 use leptos::prelude::*;
 
+use super::traces;
 use crate::components::{CopyButton, Moment};
 use crate::paths;
 use crate::words::{self, exact_duration};
@@ -50,7 +51,12 @@ fn labels(job: &JobState) -> AnyView {
 }
 
 #[component]
-pub(super) fn Settings(job: RwSignal<JobState>) -> AnyView {
+pub(super) fn Settings(
+    job: RwSignal<JobState>,
+    attempt_span: RwSignal<Option<Traceparent>>,
+    trace_url: Option<String>,
+) -> AnyView {
+    let spans = Memo::new(move |_| (job.read().details.traceparent, attempt_span.get()));
     let id = job.read_untracked().id.to_string();
     let facts =
         FACTS.map(|(label, text)| view! { <div><dt>{label}</dt><dd>{move || text(&job.read())}</dd></div> });
@@ -60,6 +66,7 @@ pub(super) fn Settings(job: RwSignal<JobState>) -> AnyView {
             <dl class="facts">
                 <div><dt>"Id"</dt><dd class="id"><code>{id.clone()}</code><CopyButton what="id" text=id /></dd></div>
                 {job.get_untracked().unique_key.map(|key| view! { <div><dt>"Unique key"</dt><dd><code>{key}</code></dd></div> })}
+                {move || spans.with(|(added, attempt)| traces::facts(*added, *attempt, trace_url.as_deref()))}
                 {move || labels(&job.read())}
                 <div><dt>"Added"</dt><dd><Moment time=Signal::derive(move || job.read().date_created) /></dd></div>
                 {facts.into_iter().collect_view()}

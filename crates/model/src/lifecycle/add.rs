@@ -30,6 +30,9 @@ pub fn add(job: NewJob, spare_id: JobId, queue: &QueueName, defaults: &Settings,
     if job.idempotency_key.is_some() {
         details::fields_mut(&mut state).idempotency_key = job.idempotency_key;
     }
+    if job.traceparent.is_some() {
+        details::fields_mut(&mut state).traceparent = job.traceparent;
+    }
     state.unique_key = job.unique_key;
     let log = vec![log_format::render(&stamp.event(&state, EventKind::Added))];
     Job { state, payload: job.payload, result: None, checkpoint: None, log }

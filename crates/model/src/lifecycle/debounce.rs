@@ -5,9 +5,11 @@ use std::time::Duration;
 use super::add::block;
 use super::change::{Change, Guard, Stamp, Update, without_checkpoint};
 use super::operator::edited;
-use crate::{AttemptId, Edit, EventKind, Job, JobState, RunIf, Status, details, job, json, names, time};
+use crate::{
+    AttemptId, Detail, Edit, EventKind, Job, JobState, RunIf, Status, details, job, json, names, time,
+};
 
-/// Gives a holder that is not running the payload and due time of `new`, and all its retries.
+/// Gives a holder that is not running the payload, due time and trace of `new`, and all its retries.
 pub fn replace(holder: &Job, new: &Job, stamp: &Stamp) -> Change {
     let most = details::marks(new).max_delay_ms.or(details::marks(holder).max_delay_ms);
     let latest = most.map(|most| time::after(holder.date_created, Duration::from_millis(most)));
@@ -17,6 +19,7 @@ pub fn replace(holder: &Job, new: &Job, stamp: &Stamp) -> Change {
     (update.retry_count, update.status) =
         (Some(0), (holder.status == Status::Failed).then_some(Status::Waiting));
     update.details.extend(without_checkpoint(holder));
+    update.details.extend(new.details.traceparent.map(|context| Detail::Traceparent(Some(context))));
     // The entry is logged even if nothing differs, so that a claim which read the job earlier cannot apply.
     let old_values = old_values.unwrap_or_else(|| json::from_value(&serde_json::json!({})));
     let event = EventKind::Edited { old_values, due: update.date_enable };

@@ -1,8 +1,8 @@
 //! A job's details within its [packed](super::packed) state. As there, fields are stored by their order alone.
 
 use jobdeck_model::{
-    DetailFields, Details, JobId, JobRef, JobState, Marks, QueueName, Result, RunIf, details, names, status,
-    time,
+    DetailFields, Details, JobId, JobRef, JobState, Marks, QueueName, Result, RunIf, Traceparent, details,
+    names, status, time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,8 @@ pub(super) struct PackedDetails<'a> {
     is_follow_up: bool,
     max_delay_ms: Option<u64>,
     checkpoint: Option<&'a str>,
+    /// The trace's id, the span's id and the flags.
+    traceparent: Option<(u128, u64, u8)>,
 }
 
 impl<'a> PackedDetails<'a> {
@@ -75,6 +77,7 @@ impl<'a> PackedDetails<'a> {
             is_follow_up: marks.is_follow_up,
             max_delay_ms: marks.max_delay_ms,
             checkpoint: marks.checkpoint.as_deref(),
+            traceparent: fields.traceparent.map(|span| (span.trace_id(), span.span_id(), span.flags())),
         }
     }
 
@@ -105,6 +108,8 @@ impl<'a> PackedDetails<'a> {
         fields.added_by = self.added_by.as_ref().map(other).transpose()?;
         fields.added = self.added.iter().map(other).collect::<Result<_>>()?;
         fields.cancelled_by = self.cancelled_by.as_ref().map(other).transpose()?;
+        fields.traceparent =
+            self.traceparent.and_then(|(trace, span, flags)| Traceparent::new(trace, span, flags));
         let marks = Marks {
             place: self.place,
             behind: self.behind.map(names::id_of),

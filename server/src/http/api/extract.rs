@@ -6,7 +6,7 @@ use std::str::FromStr;
 use axum::RequestPartsExt;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query};
 use axum::http::request::Parts;
-use jobdeck::{Error, JobId, Queue, QueueName};
+use jobdeck::{Error, JobId, Queue, QueueName, Traceparent};
 use jobdeck_model::request::Request;
 use serde_json::Value;
 
@@ -113,6 +113,19 @@ impl<T: Request> FromRequestParts<()> for KnownParameters<T> {
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
         parameters(parts, |name| T::keys().contains(&name)).await.map(Self)
+    }
+}
+
+/// The request's `traceparent` header. One that is malformed or comes twice counts as none, as the standard says.
+pub struct TraceContext(pub Option<Traceparent>);
+
+impl FromRequestParts<()> for TraceContext {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Reply<Self> {
+        let mut given = parts.headers.get_all("traceparent").iter();
+        let only = given.next().filter(|_| given.next().is_none());
+        Ok(Self(only.and_then(|value| value.to_str().ok()?.parse().ok())))
     }
 }
 

@@ -1,30 +1,32 @@
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use jobdeck::internals::add_to_await;
 use jobdeck::{Edit, Error, Job, JobId, JobState, ListQuery, NewJob, Page, Queue, QueueName};
 use jobdeck_admin::{all_queues, explain, transfer};
 use jobdeck_model::api::{DelayRequest, FilterQuery, JobsQuery, RetryRequest, WaitQuery, WithReason};
-use jobdeck_model::{Explanation, Start};
+use jobdeck_model::{Explanation, Start, job, new_job};
 use tokio::task::block_in_place;
 
-use super::extract::{Id, JsonBody, KnownParameters, Named, Parameters, TheJob, TheQueue};
+use super::extract::{Id, JsonBody, KnownParameters, Named, Parameters, TheJob, TheQueue, TraceContext};
 use super::{Caller, Reply, status_of_add};
 use crate::http::body::{Share, Text};
 use crate::http::etag;
 
 pub const JSON_LINES: &str = "application/x-ndjson";
+pub const BYTES: &str = "application/octet-stream";
 
 fn tagged(job: &Job) -> Response {
     (etag::of(&job.version()), Json(job)).into_response()
 }
 
-/// A queue that keeps no finished jobs may already have removed it.
+/// A queue that keeps no finished jobs may already have removed it. The reply then has no payload or log.
 async fn after_action(queue: &Queue, state: JobState) -> Reply<Response> {
-    Ok(queue.get(state.id).await?.map_or_else(|| Json(state).into_response(), |job| tagged(&job)))
+    let stored = queue.get(state.id).await?;
+    Ok(tagged(&stored.unwrap_or_else(|| job::assemble(state, jobdeck::Json::default(), None, Vec::new()))))
 }
 
 /// The job once it has finished, the wait is over, or the server closes.
@@ -40,13 +42,13 @@ async fn awaited(caller: &Caller, queue: &Queue, id: JobId, wait: Option<Duratio
 async fn add_and_wait(
     caller: &Caller,
     name: &QueueName,
-    body: String,
+    job: NewJob,
     share: Option<Extension<Share>>,
     wait: Duration,
 ) -> Reply<Response> {
-    let added = add_to_await(&caller.client, name, NewJob::from_request(&body)?, wait).await?;
+    let added = add_to_await(&caller.client, name, job, wait).await?;
     let (id, status) = (added.id, status_of_add(added.is_new));
-    drop((body, added));
+    drop(added);
     share.inspect(|share| share.give_back());
     caller.hub.follow(name, true);
     let job = awaited(caller, &caller.client.existing_queue(name).await?, id, Some(wait)).await?;
@@ -57,23 +59,27 @@ pub async fn add(
     caller: Caller,
     Named(queue): Named,
     KnownParameters(WaitQuery { wait }): KnownParameters<WaitQuery>,
+    TraceContext(context): TraceContext,
     share: Option<Extension<Share>>,
     Text(body): Text,
 ) -> Reply<Response> {
     let is_array = body.trim_start_matches('\u{feff}').trim_start().starts_with('[');
+    let traced = |job: NewJob| new_job::added_in(job, context);
     if let Some(wait) = wait {
         if is_array {
             return Err(Error::invalid("is for one job, not an array").within("wait").into());
         }
-        return add_and_wait(&caller, &queue, body, share, wait).await;
+        let job = traced(NewJob::from_request(&body)?);
+        drop(body);
+        return add_and_wait(&caller, &queue, job, share, wait).await;
     }
     let response = if is_array {
-        let added =
-            caller.client.add_all(&queue, block_in_place(|| NewJob::all_from_request(&body))?).await?;
+        let jobs = block_in_place(|| NewJob::all_from_request(&body))?;
+        let added = caller.client.add_all(&queue, jobs.into_iter().map(traced).collect()).await?;
         let jobs: Vec<&Job> = added.iter().map(|added| &added.job).collect();
         block_in_place(|| (StatusCode::CREATED, Json(jobs)).into_response())
     } else {
-        let added = caller.client.add(&queue, NewJob::from_request(&body)?).await?;
+        let added = caller.client.add(&queue, traced(NewJob::from_request(&body)?)).await?;
         (status_of_add(added.is_new), tagged(&added)).into_response()
     };
     caller.hub.follow(&queue, true);
@@ -98,11 +104,14 @@ pub async fn list_all(caller: Caller, Parameters(query): Parameters<JobsQuery>) 
 pub async fn export(
     TheQueue(queue): TheQueue,
     Parameters(filter): Parameters<FilterQuery>,
+    headers: HeaderMap,
 ) -> Reply<Response> {
     let lines =
         transfer::export(&queue, filter.status.unwrap_or_default(), &filter.search.unwrap_or_default())?;
     let file = format!("attachment; filename=\"{}.jsonl\"", queue.name());
-    Ok(([(header::CONTENT_TYPE, JSON_LINES), (header::CONTENT_DISPOSITION, &file)], Body::from_stream(lines))
+    let kind =
+        if headers.get(header::ACCEPT).is_some_and(|asked| asked == BYTES) { BYTES } else { JSON_LINES };
+    Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &file)], Body::from_stream(lines))
         .into_response())
 }
 

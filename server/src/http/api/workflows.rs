@@ -5,12 +5,18 @@ use jobdeck_model::api::{WithReason, WorkflowQuery, WorkflowsQuery};
 use jobdeck_model::input::Fields;
 use tokio::task::block_in_place;
 
-use super::extract::{Id, JsonBody, Parameters};
+use super::extract::{Id, JsonBody, Parameters, TraceContext};
 use super::{Caller, Reply, status_of_add};
+use crate::config::set;
 use crate::http::body::Text;
 
-pub async fn add(caller: Caller, Text(body): Text) -> Reply<(StatusCode, Json<Workflow>)> {
-    let added = caller.client.workflows().add(block_in_place(|| NewWorkflow::from_request(&body))?).await?;
+pub async fn add(
+    caller: Caller,
+    TraceContext(context): TraceContext,
+    Text(body): Text,
+) -> Reply<(StatusCode, Json<Workflow>)> {
+    let workflow = block_in_place(|| NewWorkflow::from_request(&body))?;
+    let added = caller.client.workflows().add(set(workflow, context, NewWorkflow::traceparent)).await?;
     added.queues.iter().for_each(|queue| caller.hub.follow(queue, true));
     Ok((status_of_add(added.is_new), Json(added.workflow)))
 }
