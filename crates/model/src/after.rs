@@ -61,14 +61,19 @@ request! {
 }
 
 /// An id in the same queue, a key in the same workflow, or a job in any queue.
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), serde(untagged))]
+#[cfg(feature = "schema")]
+#[derive(schemars::JsonSchema)]
+#[serde(untagged)]
 pub enum AfterSchema {
     Text(String),
-    Job(JobRef),
+    Job(<AfterJob as Request>::Schema),
 }
 
 impl RequestField for Vec<After> {
+    #[cfg(feature = "schema")]
     type Schema = Vec<AfterSchema>;
+    #[cfg(not(feature = "schema"))]
+    type Schema = ();
 
     fn read(fields: &Fields<'_>, key: &str) -> Result<Self> {
         fields.items(key, |item: &RawValue| {

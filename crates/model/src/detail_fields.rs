@@ -148,7 +148,7 @@ impl Marks {
 
 /// A job's group, tags and links to other jobs. It derefs to its [`DetailFields`].
 #[derive(Debug, Clone, Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "DetailFields"))]
 #[serde(from = "DetailFields")]
 pub struct Details(pub(crate) Option<Arc<DetailFields>>);
 

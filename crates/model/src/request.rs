@@ -129,6 +129,7 @@ macro_rules! request {
             #[cfg(feature = "schema")]
             #[derive(schemars::JsonSchema)]
             #[serde(deny_unknown_fields)]
+            #[schemars(title = stringify!($name))]
             #[allow(dead_code, reason = "only its schema is used")]
             pub struct Schema {
                 $(

@@ -10,6 +10,7 @@ mod cli;
 mod commands;
 mod connections;
 mod console;
+mod description;
 mod faults;
 mod fleet;
 mod groups;

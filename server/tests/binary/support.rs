@@ -2,6 +2,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -10,10 +11,20 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use ureq::http::{self, HeaderMap};
 
+use crate::description::assert_declared;
+
 /// Only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);
 pub const JOBS: &str = "/api/v1/queues/jobs/jobs";
 pub const WORKFLOWS: &str = "/api/v1/workflows";
+
+/// It comes from a server of its own, since a test's may want a token.
+static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let reply = server.agent.get(format!("{}/api/v1/openapi.json", server.origin)).call().unwrap();
+    serde_json::from_reader(reply.into_body().into_reader()).unwrap()
+});
 
 /// For what has no event to wait on, such as a file or another process.
 pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
@@ -172,7 +183,9 @@ impl Server {
     ) -> Result<Reply, ureq::Error> {
         let request = http::Request::builder().method(method).uri(format!("{}{path}", self.origin));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (head, body) = self.agent.run(request.body(body).unwrap())?.into_parts();
+        let (description, request) = (&*DESCRIPTION, request.body(body).unwrap());
+        let (head, body) = self.agent.run(request)?.into_parts();
+        assert_declared(description, (method, path), head.status.as_u16(), &head.headers);
         let text =
             String::from_utf8_lossy(&body.into_with_config().limit(u64::MAX).read_to_vec()?).into_owned();
         Ok(Reply { status: head.status.as_u16(), headers: head.headers, text })

@@ -1,5 +1,9 @@
 //! The API's description, made from its routes and the types of their requests and replies, and a viewer for it.
 
+mod choices;
+mod requests;
+mod responses;
+
 use std::sync::Arc;
 
 use axum::extract::Path;
@@ -11,20 +15,25 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::route::{Route, SchemaOf};
+use self::choices::list_choices;
+use self::requests::{Requests, SCHEMAS_PATH};
+use super::route::Route;
 use super::{PREFIX, Problem, Reply};
 use crate::http::guard::VIEWER_POLICY;
 
 pub fn describe(routes: &[Route]) -> Value {
     let settings = SchemaSettings::draft2020_12().for_serialize();
     let mut schemas =
-        settings.with(|settings| settings.definitions_path = "/components/schemas".into()).into_generator();
-    let mut described = json!({});
+        settings.with(|settings| settings.definitions_path = SCHEMAS_PATH.into()).into_generator();
+    let (mut described, mut requests) = (json!({}), Requests::default());
     for route in routes {
         described[format!("{PREFIX}{}", route.path)][route.method.as_str().to_lowercase()] =
-            operation(route, &mut schemas);
+            operation(route, &mut schemas, &mut requests);
     }
-    let problem = json!({"type": "object", "properties": {"title": {"type": "string"}, "status": {"type": "integer"}, "detail": {"type": "string"}}});
+    let refusals = responses::components(&mut schemas);
+    let mut named = schemas.take_definitions(true);
+    named.values_mut().for_each(list_choices);
+    named.append(&mut requests.named);
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Jobdeck", "version": env!("CARGO_PKG_VERSION")},
@@ -33,41 +42,11 @@ pub fn describe(routes: &[Route]) -> Value {
         "tags": (["Jobs", "Workflows", "Queues", "Operations", "Workers", "Schedules"].map(|name| json!({"name": name}))),
         "paths": described,
         "components": {
-            "schemas": schemas.take_definitions(true),
+            "schemas": named,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "From `jobdeck token add`."}},
-            "responses": {"Problem": {
-                "description": "A refusal, whose `detail` names the field and the cause.",
-                "content": {"application/problem+json": {"schema": problem}},
-            }},
+            "responses": refusals,
         },
     })
-}
-
-/// A request is described as it is read, where a reply is described as it is written. So it shares no definitions.
-fn request_schema(schema_of: SchemaOf) -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    let mut schema = schema_of(&mut settings.into_generator());
-    schema.ensure_object().entry("required").or_insert(json!([]));
-    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
-    fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(simplify);
-    schema.to_value()
-}
-
-/// An optional field is simply left out, so it is not described as nullable. A choice is described as a plain `enum`.
-fn simplify(field: &mut Value) {
-    if let Some(Value::Object(inner)) =
-        field.as_object_mut().and_then(|field| field.remove("anyOf")?.get(0).cloned())
-    {
-        inner.into_iter().filter(|(key, _)| key != "description").for_each(|(key, value)| field[key] = value);
-    }
-    if let Some(Value::Array(choices)) = field.as_object_mut().and_then(|field| field.remove("oneOf")) {
-        (field["type"], field["enum"]) =
-            ("string".into(), choices.iter().map(|choice| choice["const"].clone()).collect());
-    }
-    if let Some(Value::Array(types)) = field.get_mut("type") {
-        types.retain(|name| name != "null");
-        field["type"] = if types.len() == 1 { types[0].take() } else { std::mem::take(types).into() };
-    }
 }
 
 fn tag(route: &Route) -> &'static str {
@@ -81,53 +60,42 @@ fn tag(route: &Route) -> &'static str {
     }
 }
 
-fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
-    let or_many = |one: Value| {
-        if route.takes_many { json!({"oneOf": [one, {"type": "array", "items": one}]}) } else { one }
-    };
+fn parameters(route: &Route, requests: &mut Requests) -> Value {
     let in_path = (route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')))
         .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
-    let query = route.parameters.map(request_schema).unwrap_or_default();
+    let query = route.parameters.map(|query| requests.schema(query)).unwrap_or_default();
     let in_query = query["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
         json!({"name": name, "in": "query", "description": schema["description"], "schema": schema})
     });
+    let headers = [
+        route.is_add.then_some((
+            "traceparent",
+            "The W3C trace context to run the jobs in. A malformed one is ignored.",
+        )),
+        route.honours_if_match().then_some(("If-Match", "The `ETag` that it must still have.")),
+    ];
+    let in_headers = headers.into_iter().flatten().map(
+        |(name, meaning)| json!({"name": name, "in": "header", "description": meaning, "schema": {"type": "string"}}),
+    );
+    in_path.chain(in_query).chain(in_headers).collect()
+}
+
+fn operation(route: &Route, schemas: &mut SchemaGenerator, requests: &mut Requests) -> Value {
     let words = route
         .path
         .split('/')
         .filter(|part| !part.is_empty())
-        .map(|part| part.replace('{', "by_").replace('}', ""));
+        .map(|part| part.replace('{', "by_").replace('}', "").replace('-', "_"));
     let mut operation = json!({
         "operationId": words.fold(route.method.as_str().to_lowercase(), |id, word| format!("{id}_{word}")),
         "summary": route.summary,
         "description": format!("Once a user exists, it needs the role {}.", route.need.roles_in_words()),
         "tags": [tag(route)],
-        "parameters": in_path.chain(in_query).collect::<Value>(),
-        "responses": {
-            route.status.to_string(): {
-                "description": "Done.",
-                "content": {route.content_type: {"schema": or_many((route.reply)(schemas).to_value())}},
-            },
-            "default": {"$ref": "#/components/responses/Problem"},
-        },
+        "parameters": parameters(route, requests),
+        "responses": responses::of(route, schemas),
     });
-    if let Some(mut body) = route.body.map(request_schema) {
-        if let Some(required) = body["required"].as_array_mut() {
-            required.extend(route.usually_required.map(Value::from));
-        }
-        let required: Vec<&str> =
-            body["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        // The viewer sends this example as it is, so it has only what is required.
-        let example: Value =
-            required.iter().map(|name| (*name, body["properties"][name]["examples"][0].clone())).collect();
-        let mut content = json!({"schema": or_many(body.clone()), "example": example});
-        if route.is_batch {
-            content["schema"]["additionalProperties"] = true.into();
-            content = json!({"schema": {"type": "array", "items": content["schema"]}, "example": [example]});
-        }
-        operation["requestBody"] = json!({
-            "required": !required.is_empty(),
-            "content": {"application/json": content},
-        });
+    if let Some(body) = requests.body(route) {
+        operation["requestBody"] = body;
     }
     operation
 }
@@ -147,10 +115,24 @@ pub async fn viewer_file(Path(name): Path<String>) -> Reply<Response> {
 
 #[cfg(test)]
 mod tests {
+    /// Generators turn a union that stands in for an object's fields, or for a choice, into code that cannot read replies.
+    #[test]
+    fn no_named_schema_is_only_a_union() {
+        let description = super::describe(&super::super::routes::all());
+        for (name, schema) in description["components"]["schemas"].as_object().unwrap() {
+            assert!(
+                schema["anyOf"].is_null() && (schema["oneOf"].is_null() || schema["enum"].is_array()),
+                "{name}"
+            );
+        }
+    }
+
     #[test]
     fn every_field_and_parameter_is_described() {
         for route in super::super::routes::all() {
-            for schema in route.body.into_iter().chain(route.parameters).map(super::request_schema) {
+            for schema in
+                route.body.into_iter().chain(route.parameters).map(|of| super::Requests::default().schema(of))
+            {
                 assert_eq!(schema["additionalProperties"], false, "{}", route.path);
                 for (name, field) in schema["properties"].as_object().unwrap() {
                     let is_required = schema["required"]

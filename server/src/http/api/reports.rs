@@ -8,12 +8,13 @@ use jobdeck::internals::RemoteReport;
 use jobdeck::{JobId, JobState, Queue, Result, input};
 use jobdeck_admin::accounts::Need;
 use jobdeck_model::api::*;
+use jobdeck_model::request::Request;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::extract::{JsonBody, TheJob, TheQueue};
-use super::route::{Route, post};
+use super::route::{BatchedKind, Route, post};
 use super::{Caller, Problem, Reply};
 use crate::http::body::Text;
 
@@ -26,6 +27,12 @@ macro_rules! reports {
                     .needs(Need::Work)
                     .takes::<$request>()
                     .gives::<JobState>(),
+            )*]
+        }
+
+        pub fn kinds() -> Vec<BatchedKind> {
+            vec![$(
+                BatchedKind { word: $word, name: stringify!($request), body: <$request as Request>::Schema::json_schema },
             )*]
         }
 

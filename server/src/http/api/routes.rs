@@ -40,7 +40,7 @@ fn of_jobs() -> Vec<Route> {
             .takes::<NewJob>()
             .or_many()
             .gives::<Job>()
-            .with_status(201),
+            .adding(),
         get("/queues/{queue}/jobs", jobs::list, "List or search jobs").query::<JobsQuery>().gives::<Page>(),
         get(JOB, jobs::show, "Read a job, or wait for it").query::<WaitQuery>().gives::<Job>(),
         Route::new(Method::PATCH, JOB, jobs::edit, "Edit a job, if it still has the ETag in If-Match")
@@ -71,7 +71,7 @@ fn of_workflows() -> Vec<Route> {
         post("/workflows", workflows::add, "Add a workflow")
             .takes::<NewWorkflow>()
             .gives::<Workflow>()
-            .with_status(201),
+            .adding(),
         get("/workflows", workflows::list, "List the workflows")
             .query::<WorkflowsQuery>()
             .gives::<WorkflowPage>(),
@@ -123,11 +123,11 @@ fn of_queues() -> Vec<Route> {
         get("/queues/{queue}/export", jobs::export, "Export whole jobs, one on each line")
             .query::<FilterQuery>()
             .gives::<Job>()
-            .streamed_as(jobs::JSON_LINES),
+            .streamed_as(jobs::JSON_LINES, jobs::BYTES),
         get("/events", events::stream, "Follow changes as server-sent events")
             .query::<Watch>()
             .gives::<JobState>()
-            .streamed_as("text/event-stream"),
+            .streamed_as("text/event-stream", "text/*"),
         get("/audit", audit::list, "Read who did what").query::<AuditQuery>().gives::<AuditPage>(),
     ]
 }
@@ -158,7 +158,7 @@ fn of_workers() -> Vec<Route> {
         post("/queues/{queue}/reports", reports::batch, "Send many reports at once")
             .needs(Need::Work)
             .takes::<BatchedReport>()
-            .in_a_batch()
+            .in_a_batch(reports::kinds())
             .gives::<Vec<ReportAnswer>>(),
     ]
 }
