@@ -4,6 +4,7 @@ mod alert;
 mod release;
 mod schedule;
 mod trace_url;
+mod secret;
 mod values;
 
 use std::collections::BTreeMap;
@@ -23,8 +24,9 @@ use serde::Deserialize;
 pub use self::alert::AlertConfig;
 use self::schedule::ScheduleConfig;
 pub use self::trace_url::TraceUrl;
+use self::secret::{Secret, WebAddress};
 use self::values::{
-    WebAddress, codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
+    codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
 };
 
 const DEFAULT_FILE: &str = "jobdeck.toml";
@@ -34,7 +36,7 @@ const DEFAULT_FILE: &str = "jobdeck.toml";
 pub struct Config {
     pub public_url: Option<WebAddress>,
     pub trace_url: Option<TraceUrl>,
-    webhook_secret: Option<String>,
+    webhook_secret: Option<Secret>,
     #[serde(deserialize_with = "duration")]
     session_lifetime: Option<Duration>,
     #[serde(deserialize_with = "duration")]
@@ -60,7 +62,7 @@ pub struct QueueConfig {
     #[serde(deserialize_with = "flag")]
     pub terminal: Option<bool>,
     pub webhook: Option<WebAddress>,
-    webhook_secret: Option<String>,
+    webhook_secret: Option<Secret>,
     #[serde(deserialize_with = "codes")]
     pub give_up_on: Vec<u16>,
     #[serde(deserialize_with = "parsed")]
@@ -106,7 +108,8 @@ impl Config {
             Err(error) if error.kind() == ErrorKind::NotFound && asked_for.is_none() => String::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let config = Self::parse(&text).with_context(|| path.display().to_string())?;
+        let config = secret::reading_from(path.parent().unwrap_or(&path), || Self::parse(&text))
+            .with_context(|| path.display().to_string())?;
         Ok(Self { file: path, ..config })
     }
 
@@ -160,7 +163,8 @@ impl Config {
 
     pub fn webhook_secret(&self) -> Option<String> {
         self.webhook_secret
-            .clone()
+            .as_ref()
+            .map(|secret| secret.expose().to_owned())
             .or_else(|| std::env::var("JOBDECK_WEBHOOK_SECRET").ok())
             .filter(|secret| !secret.is_empty())
     }
@@ -201,7 +205,8 @@ impl QueueConfig {
     }
 
     pub fn webhook_secret(&self, config: &Config) -> Option<String> {
-        self.webhook_secret.clone().filter(|secret| !secret.is_empty()).or_else(|| config.webhook_secret())
+        let own = self.webhook_secret.as_ref().map(|secret| secret.expose().to_owned());
+        own.filter(|secret| !secret.is_empty()).or_else(|| config.webhook_secret())
     }
 
     pub fn options(&self) -> QueueOptions {

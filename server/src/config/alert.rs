@@ -7,7 +7,8 @@ use jobdeck::QueueName;
 use jobdeck_admin::alerts::Rule;
 use serde::Deserialize;
 
-use super::values::{WebAddress, count, duration, flag, share};
+use super::secret::WebAddress;
+use super::values::{count, duration, flag, share};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table of the alert's settings")]

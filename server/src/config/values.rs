@@ -6,7 +6,6 @@ use std::time::Duration;
 use jobdeck::{Error, RateLimit, Retention, input};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use url::Url;
 
 /// Reads a string, number or boolean as the HTTP API would. An error from here gets its line from the parser.
 fn scalar<'de, D: Deserializer<'de>, T>(
@@ -106,16 +105,4 @@ pub fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, 
             .filter(|share| *share > 0.0 && *share <= 1.0)
             .ok_or_else(|| Error::invalid(r#"expected a share such as "20%" or 0.2"#))
     })
-}
-
-#[derive(Debug, Clone)]
-pub struct WebAddress(pub Url);
-
-impl<'de> Deserialize<'de> for WebAddress {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let url = Url::parse(&String::deserialize(deserializer)?)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self).ok_or_else(|| D::Error::custom("expected an address such as https://ops.example.com"))
-    }
 }

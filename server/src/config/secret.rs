@@ -1,0 +1,93 @@
+//! Secrets and addresses, which the file may hold itself, or take from a variable or another file.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use url::Url;
+
+const FORMS: &str = r#"expected text in quotes, { env = "NAME" } or { file = "PATH" }"#;
+
+thread_local! {
+    /// The folder of the configuration that is being parsed. Serde passes no context to a value, and a secret must be
+    /// read during the parse for its error to get a line.
+    static FOLDER: RefCell<PathBuf> = RefCell::default();
+}
+
+/// Runs `parse`, during which the relative path of a secret's file starts from `folder`.
+pub fn reading_from<T>(folder: &Path, parse: impl FnOnce() -> T) -> T {
+    FOLDER.set(folder.to_owned());
+    parse()
+}
+
+/// Written as `"text"`, `{ env = "NAME" }` or `{ file = "PATH" }`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Secret(..)")
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => Ok(Self(text)),
+            source => fetch(source).map(Self).map_err(D::Error::custom),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    Env(String),
+    File(PathBuf),
+}
+
+fn fetch(source: toml::Value) -> Result<String, String> {
+    let (place, text) = match source.try_into().map_err(|_| FORMS)? {
+        Source::Env(name) => {
+            let text = std::env::var(&name).map_err(|_| "it is not set".to_owned());
+            (format!("the variable {name}"), text)
+        }
+        Source::File(path) => {
+            let path = FOLDER.with_borrow(|folder| folder.join(path));
+            (path.display().to_string(), std::fs::read_to_string(&path).map_err(|error| error.to_string()))
+        }
+    };
+    let text = text.map_err(|cause| format!("cannot read {place}: {cause}"))?;
+    // Editors add a line end, and some a byte-order mark. Neither is part of the secret.
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => Err(format!("{place} is empty")),
+        text => Ok(text.to_owned()),
+    }
+}
+
+/// An HTTP or HTTPS address, in any of the forms of a [`Secret`], since a webhook's often is one.
+#[derive(Clone, PartialEq, Eq)]
+pub struct WebAddress(pub Url);
+
+impl fmt::Debug for WebAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "WebAddress({})", self.0.origin().ascii_serialization())
+    }
+}
+
+impl<'de> Deserialize<'de> for WebAddress {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let url = Url::parse(Secret::deserialize(deserializer)?.expose())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or_else(|| D::Error::custom("expected an address such as https://ops.example.com"))
+    }
+}
