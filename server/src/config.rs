@@ -3,8 +3,8 @@
 mod alert;
 mod release;
 mod schedule;
-mod trace_url;
 mod secret;
+mod trace_url;
 mod values;
 
 use std::collections::BTreeMap;
@@ -23,8 +23,8 @@ use serde::Deserialize;
 
 pub use self::alert::AlertConfig;
 use self::schedule::ScheduleConfig;
-pub use self::trace_url::TraceUrl;
 use self::secret::{Secret, WebAddress};
+pub use self::trace_url::TraceUrl;
 use self::values::{
     codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
 };

@@ -9,6 +9,7 @@ mod demo;
 mod http;
 mod live;
 mod loopback;
+mod outbound;
 mod serve;
 mod traces;
 mod webhook;

@@ -9,16 +9,14 @@ use chrono::Utc;
 use jobdeck::{
     Attempt, BoxError, Failure, Inputs, JobState, Json, Level, LogLine, Snooze, Traceparent, input, limits,
 };
-use reqwest::{Client, Response, StatusCode, header, redirect};
+use reqwest::{Client, Response, StatusCode, header};
 use serde::Serialize;
 use url::Url;
 use uuid::Uuid;
 
 use self::signing::Secret;
-use crate::crypto;
-use crate::loopback::is_loopback;
+use crate::outbound;
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Some services send a Unix time in `Retry-After`, which as a wait would be decades.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 /// An error quotes this many characters of a failure's body.
@@ -46,20 +44,12 @@ struct Delivery<'a> {
 
 impl Webhook {
     pub fn new(url: Url, secret: Option<String>) -> reqwest::Result<Self> {
-        crypto::install_provider();
-        let mut client = Client::builder()
-            .user_agent(concat!("Jobdeck/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_WITHIN);
-        // A proxy would take loopback to mean its own machine.
-        if url.host().is_some_and(|host| is_loopback(&host)) {
-            client = client.no_proxy();
-            // With no proxy and no TLS, the machine need not have any certificates.
-            if url.scheme() == "http" {
-                client = client.tls_certs_only([]);
-            }
-        }
-        Ok(Self { client: client.build()?, url, secret: secret.map(Secret::new), give_up_on: Vec::new() })
+        Ok(Self {
+            client: outbound::client_for(&url)?,
+            url,
+            secret: secret.map(Secret::new),
+            give_up_on: Vec::new(),
+        })
     }
 
     /// After an answer with one of these statuses there is no retry.
