@@ -13,6 +13,7 @@ use jobdeck_model::{
 };
 
 use crate::context::QueueContext;
+use crate::reader::Reader;
 use crate::unique_keys::UniqueKeys;
 
 /// How often an action starts again because the job changed between its read and its write.
@@ -46,7 +47,7 @@ impl Actions<'_> {
             return Ok(retried);
         }
         // Its predecessors have been looked at since.
-        Ok(self.queue.store().state(self.queue.name(), id).await?.unwrap_or(retried))
+        Ok(Reader { queue: self.queue }.states(&[id]).await?.pop().unwrap_or(retried))
     }
 
     pub(crate) async fn delay(&self, id: JobId, start: Start) -> Result<JobState> {
@@ -83,7 +84,9 @@ impl Actions<'_> {
         Ok(payload.into_iter().fold(edit.clone(), Edit::payload))
     }
 
-    async fn audited(&self, verb: &str, job: JobState) -> Result<JobState> {
+    /// Records the action, and returns the job as the actor may see it.
+    async fn audited(&self, verb: &str, mut job: JobState) -> Result<JobState> {
+        self.queue.scope().hide_in(&mut job);
         self.queue.audit(format!("{verb} the job"), Some(job.id)).await;
         Ok(job)
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use futures::future::join_all;
 use jobdeck_model::{
-    Actor, Error, ErrorKind, JobId, NewJob, QueueName, QueueOptions, Result, WorkerInfo, new_job,
+    Actor, Error, ErrorKind, JobId, NewJob, QueueName, QueueOptions, QueueScope, Result, WorkerInfo, new_job,
 };
 use jobdeck_store::no_queue;
 use parking_lot::Mutex;
@@ -53,6 +53,9 @@ impl Jobdeck {
         if let Some(queue) = self.find(&name).await? {
             return Ok(queue);
         }
+        if !self.scope().has(&name) {
+            return Err(no_queue(&name));
+        }
         self.connection.store.create_queue(&name).await?;
         self.keep_open(&name).await
     }
@@ -74,6 +77,7 @@ impl Jobdeck {
     /// The names of the store's queues, in alphabetical order.
     pub async fn queue_names(&self) -> Result<Vec<QueueName>> {
         let mut names = self.connection.store.queue_names().await?;
+        names.retain(|name| self.scope().has(name));
         names.sort_by_cached_key(|name| (name.as_str().to_lowercase(), name.clone()));
         Ok(names)
     }
@@ -150,6 +154,7 @@ impl Jobdeck {
     /// Lists every worker, including those whose heartbeat has lapsed lately.
     pub(crate) async fn all_workers(&self) -> Result<Vec<WorkerInfo>> {
         let mut workers = heartbeats::all(&*self.connection.store).await?;
+        workers.retain(|worker| self.scope().has(&worker.queue));
         let served: BTreeSet<QueueName> =
             workers.iter().filter(|worker| worker.is_remote()).map(|worker| worker.queue.clone()).collect();
         for name in served {
@@ -169,11 +174,19 @@ impl Jobdeck {
             .collect()
     }
 
+    /// The queues that its actor may use. No other can be opened, created or listed through it.
+    pub(crate) fn scope(&self) -> &QueueScope {
+        Actor::scope(self.actor.as_deref())
+    }
+
     fn for_actor(&self, queue: &Queue) -> Queue {
         queue.with_context(queue.context.acting_as(self.actor.clone()))
     }
 
     async fn find(&self, name: &QueueName) -> Result<Option<Queue>> {
+        if !self.scope().has(name) {
+            return Ok(None);
+        }
         if let Some(queue) = self.open.lock().get(name).filter(|queue| !queue.context.is_dropped()) {
             return Ok(Some(self.for_actor(queue)));
         }
@@ -211,6 +224,11 @@ impl Jobdeck {
     /// On whose behalf it acts.
     pub fn actor(&self) -> Option<&Actor> {
         self.actor.as_deref()
+    }
+
+    /// The queues that its actor may use.
+    pub fn queue_scope(&self) -> &QueueScope {
+        self.scope()
     }
 
     /// The same connection, whose actions are signed and audited and whose reads are redacted.

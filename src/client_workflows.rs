@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jobdeck_model::{
-    AuditEntry, ErrorKind, JobState, NewWorkflow, QueueName, Result, Workflow, WorkflowId, WorkflowPage,
-    WorkflowState, new_workflow, text,
+    AuditEntry, Error, ErrorKind, JobState, NewWorkflow, QueueName, Result, Workflow, WorkflowId,
+    WorkflowPage, WorkflowState, new_workflow, text,
 };
 use jobdeck_store::Store;
 
@@ -48,9 +48,16 @@ impl<'a> Workflows<'a> {
         &*self.0.connection.store
     }
 
+    async fn record(self, id: WorkflowId) -> Result<Record> {
+        Record::get_within(self.store(), id, self.0.scope()).await
+    }
+
     /// Adds up to 10,000 jobs, in queues that are created if they are missing. All of them run or none.
     pub async fn add(self, workflow: NewWorkflow) -> Result<AddedWorkflow> {
         let plan = new_workflow::plan(workflow, |payload| self.store().check(payload))?;
+        for step in &plan.steps {
+            self.0.scope().check(&step.queue).map_err(|error| new_workflow::at_key(error, &step.key))?;
+        }
         let mut queues: HashMap<QueueName, QueueContext> = HashMap::new();
         for step in &plan.steps {
             if !queues.contains_key(&step.queue) {
@@ -59,7 +66,11 @@ impl<'a> Workflows<'a> {
         }
         // A plan has at least one step.
         let (id, is_new) = workflows::add(&queues[&plan.steps[0].queue], &queues, plan).await?;
-        Ok(AddedWorkflow { workflow: self.get(id).await?, is_new })
+        let record = Record::get(self.store(), id).await?;
+        if !is_new && !self.0.scope().has_all(&record.queues) {
+            return Err(Error::new(ErrorKind::Conflict, "another workflow has this id or idempotencyKey"));
+        }
+        Ok(AddedWorkflow { workflow: self.page_of(record, None).await?, is_new })
     }
 
     /// The workflow, with its first 500 jobs.
@@ -69,17 +80,28 @@ impl<'a> Workflows<'a> {
 
     /// The workflow, with the jobs from an earlier page's [`next`](Workflow::next) on.
     pub async fn page(self, id: WorkflowId, cursor: Option<&str>) -> Result<Workflow> {
-        workflows::page(self.store(), Record::get(self.store(), id).await?, cursor).await
+        self.page_of(self.record(id).await?, cursor).await
+    }
+
+    async fn page_of(self, record: Record, cursor: Option<&str>) -> Result<Workflow> {
+        let mut workflow = workflows::page(self.store(), record, cursor).await?;
+        // One of its jobs may have just added another to a queue that the actor may not use.
+        workflow.summary.queues.retain(|queue| self.0.scope().has(queue));
+        workflow.jobs.retain(|job| self.0.scope().has(&job.queue));
+        Ok(workflow)
     }
 
     /// The states of all its jobs, in the order of adding.
     pub async fn jobs(self, id: WorkflowId) -> Result<Vec<JobState>> {
-        workflows::jobs(self.store(), &Record::get(self.store(), id).await?).await
+        let mut jobs = workflows::jobs(self.store(), &self.record(id).await?).await?;
+        jobs.iter_mut().for_each(|job| self.0.scope().hide_in(job));
+        Ok(jobs)
     }
 
     /// The workflow, once it is no longer running or the wait is over. A wait is at most 5 minutes.
     pub async fn wait(self, id: WorkflowId, wait: Duration) -> Result<Workflow> {
         waiting::check(wait)?;
+        self.record(id).await?;
         waiting::for_workflow(self.store(), id, wait).await?;
         self.get(id).await
     }
@@ -91,7 +113,7 @@ impl<'a> Workflows<'a> {
         search: &str,
         cursor: Option<&str>,
     ) -> Result<WorkflowPage> {
-        workflows::list(self.store(), state, search, cursor).await
+        workflows::list(self.store(), self.0.scope(), state, search, cursor).await
     }
 
     /// Cancels all its unfinished jobs.
@@ -113,7 +135,8 @@ impl<'a> Workflows<'a> {
     }
 
     async fn act(self, id: WorkflowId, action: Action<'_>, verb: &str, reason: Option<&str>) -> Result<()> {
-        let record = Record::get(self.store(), id).await?;
+        let record = self.record(id).await?;
+        let queues: Vec<QueueName> = record.queues.iter().cloned().collect();
         let mut any: Option<QueueContext> = None;
         for name in &record.queues {
             match self.0.existing_queue(name).await {
@@ -126,7 +149,8 @@ impl<'a> Workflows<'a> {
             Some(any) => _ = workflows::act(&any, record, action).await?,
             None => record.remove(self.store()).await?,
         }
-        let entry = AuditEntry { action: said, reason: text::reason(reason), ..AuditEntry::default() };
+        let entry =
+            AuditEntry { action: said, queues, reason: text::reason(reason), ..AuditEntry::default() };
         audit::record(self.store(), self.0.actor.as_deref(), entry).await;
         Ok(())
     }

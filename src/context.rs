@@ -6,9 +6,9 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{
-    Actor, AuditEntry, Change, Error, ErrorKind, Event, JobId, JobState, LogLine, Meter, Outcome, QueueName,
-    QueueOptions, QueueSettings, Redaction, Result, Settings, Stamp, Traceparent, edit, log_entry,
-    queue_options, text,
+    Actor, AuditEntry, Change, Error, ErrorKind, Event, Job, JobId, JobState, LogLine, Meter, Outcome,
+    QueueName, QueueOptions, QueueScope, QueueSettings, Redaction, Result, Settings, Stamp, Traceparent,
+    edit, log_entry, queue_options, text,
 };
 use jobdeck_store::{Applied, Batch, Events, Feed, Store, no_queue, writer_id};
 use parking_lot::Mutex;
@@ -152,7 +152,19 @@ impl QueueContext {
         audit::record(self.store(), self.actor(), entry).await;
     }
 
-    /// What is hidden from the actor.
+    /// The queues that the actor may use.
+    pub fn scope(&self) -> &QueueScope {
+        Actor::scope(self.actor())
+    }
+
+    /// Masks a job's secrets, and takes out whatever names a queue that the actor may not use.
+    pub fn mask(&self, job: &mut Job) {
+        self.redaction().mask_job(job);
+        self.scope().hide_in(&mut job.state);
+        self.scope().hide_in_log(&mut job.log);
+    }
+
+    /// The secrets that are hidden from the actor.
     pub fn redaction(&self) -> Redaction {
         Redaction::for_reader(self.actor(), &self.settings().redact)
     }
@@ -272,6 +284,9 @@ impl QueueContext {
 
     /// Another queue of the same store, for work that spans queues. It is not reviewed unless the program has opened it.
     pub(crate) async fn sibling(&self, name: &QueueName) -> Result<Self> {
+        if !self.scope().has(name) {
+            return Err(no_queue(name));
+        }
         let open = self.shared.open_queues.0.lock().get(name).and_then(WeakContext::upgrade);
         if let Some(open) = open.or_else(|| (name == self.name()).then(|| self.clone())) {
             return Ok(open.acting_as(self.actor.clone()));
@@ -295,7 +310,7 @@ impl QueueContext {
     /// Like [`sibling`](Self::sibling), and creates the queue if it is missing.
     pub(crate) async fn sibling_or_new(&self, name: &QueueName) -> Result<Self> {
         match self.sibling(name).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.scope().has(name) => {
                 self.store().create_queue(name).await?;
                 self.sibling(name).await
             }

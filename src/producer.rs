@@ -109,7 +109,7 @@ impl Producer<'_> {
         let mut known_bytes = 0;
         let mut added = Vec::with_capacity(stored.len());
         for Added { mut job, is_new } in stored {
-            redaction.mask_job(&mut job);
+            queue.mask(&mut job);
             // A job that waits for others may already have been unblocked or cancelled.
             let is_as_sent = is_new && job.status != Status::Blocked;
             let known = if is_as_sent { None } else { self.known(job.id, &mut known_bytes).await? };
@@ -180,7 +180,7 @@ impl Producer<'_> {
 
     async fn known(&self, id: JobId, bytes_so_far: &mut usize) -> Result<Option<Job>> {
         if *bytes_so_far > MOST_KNOWN_BYTES {
-            let state = self.queue.store().state(self.queue.name(), id).await?;
+            let state = Reader { queue: self.queue }.states(&[id]).await?.pop();
             return Ok(state.map(|state| job::assemble(state, Json::default(), None, Vec::new())));
         }
         let job = Reader { queue: self.queue }.get(id).await?;

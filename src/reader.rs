@@ -18,8 +18,15 @@ impl Reader<'_> {
     /// The whole job, if there is one.
     pub async fn get(&self, id: JobId) -> Result<Option<Job>> {
         let mut job = self.queue.store().job(self.queue.name(), id).await?;
-        job.iter_mut().for_each(|job| self.queue.redaction().mask_job(job));
+        job.iter_mut().for_each(|job| self.queue.mask(job));
         Ok(job)
+    }
+
+    /// The states of those of the jobs that exist.
+    pub async fn states(&self, ids: &[JobId]) -> Result<Vec<JobState>> {
+        let mut states = self.queue.store().states(self.queue.name(), ids).await?;
+        states.iter_mut().for_each(|job| self.queue.scope().hide_in(job));
+        Ok(states)
     }
 
     /// A job's state, and what it has logged since it had this [`revision`](crate::JobState::revision).
@@ -31,6 +38,8 @@ impl Reader<'_> {
             .await?
             .ok_or_else(|| self.queue.no_job(id))?;
         self.queue.redaction().mask_log(&mut tail.entries);
+        self.queue.scope().hide_in(&mut tail.state);
+        self.queue.scope().hide_in_log(&mut tail.entries);
         Ok(tail)
     }
 
@@ -82,7 +91,10 @@ impl Reader<'_> {
     pub(crate) async fn rows(&self, span: &Span, limit: usize) -> Result<Vec<Listed>> {
         let (mut rows, redaction) =
             (self.queue.store().list(self.queue.name(), span, limit).await?, self.queue.redaction());
-        rows.iter_mut().for_each(|(_, job)| job.preview = redaction.mask_text(&job.preview));
+        for (_, job) in &mut rows {
+            job.preview = redaction.mask_text(&job.preview);
+            self.queue.scope().hide_in(&mut job.state);
+        }
         Ok(rows)
     }
 

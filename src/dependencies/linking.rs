@@ -39,7 +39,7 @@ pub(crate) async fn link_to(
         known.load(queue.store(), left.iter().map(|(job, _)| job.clone()).collect()).await?;
         let mut found: Vec<(QueueName, (Arc<JobState>, QueueName))> = Vec::new();
         for (job, needed_in) in left.drain() {
-            match known.get(&job) {
+            match known.get(&job).filter(|_| queue.scope().has(&job.0)) {
                 None => return Err(refusal(&job, "does not exist")),
                 Some(state) if state.repeats() => {
                     return Err(refusal(&job, "repeats, so it cannot be waited for"));
@@ -89,7 +89,8 @@ pub(crate) async fn refuse_waiting_for_itself(
     named: Vec<JobRef>,
 ) -> Result<()> {
     let (mut known, store) = (Known::default(), queue.store());
-    let mut next: Vec<Key> = named.iter().map(key).filter(|job| *job != key_of(parent)).collect();
+    let mut next: Vec<Key> =
+        named.iter().map(key).filter(|job| *job != key_of(parent) && queue.scope().has(&job.0)).collect();
     if next.is_empty() {
         return Ok(());
     }
@@ -98,7 +99,9 @@ pub(crate) async fn refuse_waiting_for_itself(
     let mut seen: HashSet<Key> = HashSet::new();
     while !next.is_empty() {
         if let Some(job) = next.iter().find(|job| family.contains(job)) {
-            return Err(refusal(job, "would be waited for by a job that it waits for"));
+            let why = "would be waited for by a job that it waits for";
+            let unnamed = Error::invalid(format!("a job {why}")).within("after");
+            return Err(if queue.scope().has(&job.0) { refusal(job, why) } else { unnamed });
         }
         next.retain(|job| seen.insert(job.clone()));
         known.load(store, next.clone()).await?;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use jobdeck_model::{
-    AttemptId, Change, ErrorKind, Fault, Inputs, JobState, Json, Result, Time, details, lifecycle, time,
+    AttemptId, Change, ErrorKind, Fault, Inputs, JobState, Json, QueueScope, Result, Time, details,
+    lifecycle, time,
 };
 use serde::Serialize;
 
@@ -81,6 +82,14 @@ impl Delivery {
         self.jobs.retain(|job| given_up.iter().all(|end| end.id != job.state.id));
         claim::end_in_background(queue, given_up);
         Ok(self)
+    }
+
+    /// Takes out of the jobs whatever names a queue that the worker may not use.
+    pub(super) fn within(mut self, scope: &QueueScope) -> Self {
+        for job in self.jobs.iter_mut().filter(|job| scope.hides_part_of(&job.state)) {
+            scope.hide_in(Arc::make_mut(&mut job.state));
+        }
+        self
     }
 
     /// The claimed jobs, in claim order.

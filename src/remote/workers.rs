@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jobdeck_model::{JobId, JobState, Result, Stamp, WorkerInfo};
+use jobdeck_model::{Actor, JobId, JobState, QueueScope, Result, Stamp, WorkerInfo};
 
 use super::long_polls::{LongPoll, SharedTurns};
 use super::presence::Presence;
@@ -40,20 +40,33 @@ impl RemoteWorkers<'_> {
             return self.apply(id, report).await;
         };
         let stamp = Stamp::new(worker.clone(), queue.store().now());
+        let adder = self.as_adder();
         let staged =
-            AddedJobs::stage(&queue, job, &report.add, &stamp).await.map_err(|error| error.within("add"))?;
+            AddedJobs::stage(&adder, job, &report.add, &stamp).await.map_err(|error| error.within("add"))?;
         report.staged = staged.refs();
         let completed = self.apply(id, report).await;
         staged.finish(&queue, completed.is_ok()).await;
         completed
     }
 
+    /// The queue, for an actor who may use just the queues that an attempt's added jobs may name.
+    fn as_adder(&self) -> QueueContext {
+        let queues = match self.queue.actor() {
+            Some(actor) if actor.adds_to_own_queue_only => QueueScope::only(self.queue.name()),
+            _ => self.queue.scope().clone(),
+        };
+        self.queue.acting_as(Some(Arc::new(Actor { queues, ..Actor::default() })))
+    }
+
     async fn apply(&self, id: JobId, report: RemoteReport) -> Result<JobState> {
         let (queue, presence) = (self.queue.acting_as(None), self.state.presence.clone());
-        self.state
+        let mut job = self
+            .state
             .reports
             .run((id, report), move |reports| report::apply_all(queue.clone(), presence.clone(), reports))
-            .await
+            .await?;
+        self.queue.scope().hide_in(&mut job);
+        Ok(job)
     }
 
     /// Fills in how many jobs each of this queue's remote workers holds. They do not report that, so it is counted from

@@ -1,13 +1,14 @@
 //! Reads and changes schedules.
 
 use jobdeck_model::{
-    Error, ErrorKind, Job, JobId, Redaction, Result, RunKind, Schedule, ScheduleReport, Status, WorkflowId,
-    WorkflowState, new_job, new_workflow,
+    AuditEntry, Error, ErrorKind, Job, JobId, Redaction, Result, RunKind, Schedule, ScheduleReport, Status,
+    WorkflowId, WorkflowState, new_job, new_workflow,
 };
 use jobdeck_store::Values;
 
 use super::calendar::Calendar;
 use super::stored::{SCHEDULES, Stored, job_of, key};
+use crate::audit;
 use crate::client::Jobdeck;
 use crate::queue::Queue;
 use crate::workflows::{self, Record};
@@ -45,9 +46,21 @@ impl Schedules<'_> {
         SCHEDULES.of(self.client.kv())
     }
 
+    /// Whether the actor may use all of a schedule's queues. Any other schedule counts as missing.
+    fn is_visible(&self, Stored { schedule, .. }: &Stored) -> bool {
+        let scope = self.client.scope();
+        scope.is_everything()
+            || (scope.has(&schedule.queue) && schedule.queues().is_ok_and(|queues| scope.has_all(&queues)))
+    }
+
+    async fn find(&self, name: &str) -> Result<Option<Stored>> {
+        Ok(self.stored().get(&key(name)?).await?.filter(|stored| self.is_visible(stored)))
+    }
+
     /// Lists the schedules in the order of their names.
     pub async fn all(&self) -> Result<Vec<ScheduleReport>> {
-        let all: Vec<Stored> = self.stored().all().await?;
+        let mut all: Vec<Stored> = self.stored().all().await?;
+        all.retain(|stored| self.is_visible(stored));
         futures::future::try_join_all(all.into_iter().map(|stored| self.report_on(stored))).await
     }
 
@@ -172,8 +185,7 @@ impl Schedules<'_> {
         let Some(version) = self.client.actor().and_then(|actor| actor.if_version.as_ref()) else {
             return Ok(Read(None));
         };
-        let stored: Stored =
-            self.stored().get(&key(name)?).await?.ok_or_else(|| stale(name, "been deleted"))?;
+        let stored = self.find(name).await?.ok_or_else(|| stale(name, "been deleted"))?;
         if self.masked(stored.schedule.clone()).await?.version() != *version {
             return Err(stale(name, "changed"));
         }
@@ -181,7 +193,7 @@ impl Schedules<'_> {
     }
 
     async fn stored_schedule(&self, name: &str) -> Result<Stored> {
-        self.stored().get(&key(name)?).await?.ok_or_else(|| no_schedule(name))
+        self.find(name).await?.ok_or_else(|| no_schedule(name))
     }
 
     pub(super) async fn change(
@@ -190,7 +202,8 @@ impl Schedules<'_> {
         change: impl Fn(&mut Stored) -> Result<()>,
     ) -> Result<Stored> {
         let change = |stored: &mut Option<Stored>| {
-            let stored = stored.as_mut().ok_or_else(|| no_schedule(name))?;
+            let stored =
+                stored.as_mut().filter(|stored| self.is_visible(stored)).ok_or_else(|| no_schedule(name))?;
             change(stored)?;
             Ok(stored.clone())
         };
@@ -200,10 +213,15 @@ impl Schedules<'_> {
     async fn store_schedule(&self, mut schedule: Schedule, file: Option<&str>) -> Result<Stored> {
         schedule.time_zone = Calendar::new(&schedule.cron, &schedule.time_zone)?.time_zone().to_owned();
         self.check(&schedule)?;
+        let scope = self.client.scope();
+        schedule.queues()?.iter().chain([&schedule.queue]).try_for_each(|queue| scope.check(queue))?;
         let read = self.as_it_was_read(&schedule.name).await?;
         let queue: Queue = self.client.queue(&schedule.queue).await?;
         let save = |stored: &mut Option<Stored>| {
             read.check(stored.as_ref())?;
+            if stored.as_ref().is_some_and(|old| !self.is_visible(old)) {
+                return Err(Error::new(ErrorKind::Conflict, "another schedule has this name").within("name"));
+            }
             if let (Some(file), None) = (stored.as_ref().and_then(|old| old.file.as_ref()), file) {
                 let cause = format!("the schedule {} is defined in {file}; change it there", schedule.name);
                 return Err(Error::new(ErrorKind::Conflict, cause));
@@ -270,8 +288,12 @@ impl Schedules<'_> {
     }
 
     async fn audit_schedule(&self, verb: &str, schedule: &Schedule) {
-        self.client
-            .audit(format!("{verb} the schedule {}", schedule.name), Some(&schedule.queue), None)
-            .await;
+        let entry = AuditEntry {
+            action: format!("{verb} the schedule {}", schedule.name),
+            queue: Some(schedule.queue.clone()),
+            queues: schedule.workflow.iter().flat_map(|_| schedule.queues().unwrap_or_default()).collect(),
+            ..AuditEntry::default()
+        };
+        audit::record(&*self.client.connection().store, self.client.actor(), entry).await;
     }
 }

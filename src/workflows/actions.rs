@@ -68,7 +68,8 @@ pub(crate) async fn act(any: &QueueContext, mut record: Record, action: Action<'
         // A job may have completed and added others just before, so only a pass that finds nothing to do is the last.
         let mut is_whole = parts.is_empty() || matches!(action, Action::Retry);
         for ((_, name), changes) in parts {
-            let applied = any.sibling(&name).await?.commit_changes(changes.clone()).await?;
+            // The workflow may have grown beyond the actor's queues since the action was allowed.
+            let applied = any.acting_as(None).sibling(&name).await?.commit_changes(changes.clone()).await?;
             done.extend(applied.iter().flatten().map(|job| job.state.id));
             is_whole &= applied.iter().all(Option::is_some);
             resolver.note_all(changes.iter().zip(&applied));

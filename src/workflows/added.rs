@@ -36,6 +36,10 @@ impl AddedJobs {
         stamp: &Stamp,
     ) -> Result<Self> {
         let (id, workflow) = (staging::batch_of_attempt(parent), parent.details.workflow.as_ref());
+        for (at, job) in added.iter().enumerate() {
+            let name = job.queue.as_ref().unwrap_or(&parent.queue);
+            queue.scope().check(name).map_err(|error| error.within(format!("[{at}]")))?;
+        }
         let mut ids: Vec<JobId> =
             (0..added.len()).map(|index| names::id_from(&format!("{id} {index}"))).collect();
         ids.sort_unstable();

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{
-    Counts, JobState, Result, Status, Workflow, WorkflowPage, WorkflowState, WorkflowSummary, details,
-    limits, summary, workflow,
+    Counts, JobState, QueueScope, Result, Status, Workflow, WorkflowPage, WorkflowState, WorkflowSummary,
+    details, limits, summary, workflow,
 };
 use jobdeck_store::Store;
 
@@ -88,6 +88,7 @@ pub(crate) async fn page(store: &dyn Store, record: Record, cursor: Option<&str>
 /// `search` is a part of a name, or the start of an id.
 pub(crate) async fn list(
     store: &dyn Store,
+    scope: &QueueScope,
     state: Option<WorkflowState>,
     search: &str,
     cursor: Option<&str>,
@@ -112,6 +113,7 @@ pub(crate) async fn list(
             }
             let is_match = |record: &Record| {
                 age_key(record.date, record.batch) == key
+                    && scope.has_all(&record.queues)
                     && (record.name.to_lowercase().contains(&search) || id.to_string().starts_with(&search))
             };
             if let Some(record) = record.filter(is_match) {
@@ -119,7 +121,7 @@ pub(crate) async fn list(
                 if found.counts.total == 0 && found.state != WorkflowState::Running {
                     // Its jobs were removed one by one, or with their queues.
                     record.remove(store).await?;
-                } else if state.is_none_or(|state| state == found.state) {
+                } else if state.is_none_or(|state| state == found.state) && scope.has_all(&found.queues) {
                     page.workflows.push(found);
                 }
             }

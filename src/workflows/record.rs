@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jobdeck_model::{Error, ErrorKind, JobId, QueueName, Result, Time, WorkflowId};
+use jobdeck_model::{Error, ErrorKind, JobId, QueueName, QueueScope, Result, Time, WorkflowId};
 use jobdeck_store::{Keyspace, Span, Store};
 use serde::{Deserialize, Serialize};
 
@@ -42,9 +42,13 @@ impl Record {
     }
 
     pub(crate) async fn get(store: &dyn Store, id: WorkflowId) -> Result<Self> {
-        Self::find(store, id)
-            .await?
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no workflow {id}")))
+        Self::get_within(store, id, QueueScope::EVERYTHING).await
+    }
+
+    /// A workflow that has a queue outside `scope` counts as missing.
+    pub(crate) async fn get_within(store: &dyn Store, id: WorkflowId, scope: &QueueScope) -> Result<Self> {
+        let record = Self::find(store, id).await?.filter(|record| scope.has_all(&record.queues));
+        record.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no workflow {id}")))
     }
 
     pub(crate) async fn remove(&self, store: &dyn Store) -> Result<()> {

@@ -61,7 +61,10 @@ pub(super) async fn release(queue: &QueueContext, batch: &Staged, jobs: Vec<Job>
     }
     for ((_, name), jobs) in parts {
         let chose_id = vec![false; jobs.len()];
-        UniqueKeys { queue: &queue.sibling_or_new(&name).await? }.insert(jobs, &chose_id).await?;
+        // The jobs were allowed when they were staged, so the queues of whoever stores them do not matter.
+        UniqueKeys { queue: &queue.acting_as(None).sibling_or_new(&name).await? }
+            .insert(jobs, &chose_id)
+            .await?;
     }
     staging::forget(queue.store(), batch.id).await?;
     if let Some((parent, _)) = &batch.attempt {

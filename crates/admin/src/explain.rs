@@ -24,7 +24,11 @@ pub async fn circumstances(queue: &Queue, job: &JobState) -> Result<Circumstance
     let (now, may_start) = (store.now(), job.status.is_pending() && around.pause.is_none());
     around.node = node_notices::about(queue.context(), job, may_start && around.slots == 0).await?;
     if lifecycle::is_waiting_on_others(job) {
-        around.obstacles = Obstacles::unmet(standings(queue.context(), job).await?);
+        let scope = queue.context().scope();
+        // A confined reader's copy of the job may lack some of the jobs that it waits for.
+        let whole = if scope.is_everything() { None } else { store.state(queue.name(), job.id).await? };
+        let others = standings(queue.context(), whole.as_ref().unwrap_or(job)).await?;
+        around.obstacles = Obstacles::unmet(others, scope);
     }
     if !(may_start && job.is_due(now)) {
         return Ok(around);

@@ -21,8 +21,9 @@ fn or_none(read: Result<Vec<JobState>>) -> Result<Vec<JobState>> {
     read.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(Vec::new()) } else { Err(error) })
 }
 
-/// Reads jobs in any of the store's queues.
+/// Reads jobs in any queues, and leaves out those in queues that the actor may not use.
 pub async fn read(queue: &Queue, jobs: &[JobRef]) -> Result<Vec<Relative>> {
+    let jobs: Vec<&JobRef> = jobs.iter().filter(|job| queue.context().scope().has(&job.queue)).collect();
     let mut queues: HashMap<&QueueName, Vec<JobId>> = HashMap::new();
     jobs.iter().for_each(|job| queues.entry(&job.queue).or_default().push(job.id));
     let mut found: HashMap<(&QueueName, JobId), Arc<JobState>> = HashMap::new();
@@ -34,12 +35,13 @@ pub async fn read(queue: &Queue, jobs: &[JobRef]) -> Result<Vec<Relative>> {
     }
     let relative =
         |job: &JobRef| Relative { job: job.clone(), state: found.get(&(&job.queue, job.id)).cloned() };
-    Ok(jobs.iter().map(relative).collect())
+    Ok(jobs.into_iter().map(relative).collect())
 }
 
 /// The jobs that it names in `after`, and those that they added.
 pub async fn predecessors(queue: &Queue, job: &JobState) -> Result<Vec<Relative>> {
-    Ok(standings(queue.context(), job).await?.into_iter().map(|(other, _)| other).collect())
+    let others = standings(queue.context(), job).await?.into_iter().map(|(other, _)| other);
+    Ok(others.filter(|other| queue.context().scope().has(&other.job.queue)).collect())
 }
 
 /// The jobs that name it in `after`, or name a job that added it.
@@ -56,7 +58,7 @@ pub async fn dependants(queue: &Queue, job: &JobState) -> Result<Vec<Relative>> 
         }
     }
     let mut all: Vec<JobState> = Vec::new();
-    for name in queues {
+    for name in queues.into_iter().filter(|name| queue.context().scope().has(name)) {
         all.extend(or_none(queue.context().store().dependants(&name, Link::After, &ids).await)?);
     }
     // A job that waits for the one that added it does not wait for its siblings.

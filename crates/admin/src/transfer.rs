@@ -71,7 +71,10 @@ async fn line_of(queue: &QueueContext, id: JobId) -> Result<Option<String>> {
     let Some(whole) = (Reader { queue: &queue.acting_as(None) }).readable(id).await? else { return Ok(None) };
     let mut job = whole.clone();
     queue.redaction().mask_job(&mut job);
-    let is_redacted = job != whole;
+    // A job that has lost a link would run too early if it were imported.
+    let is_redacted = job != whole || queue.scope().hides_links_of(&job);
+    queue.scope().hide_in(&mut job.state);
+    queue.scope().hide_in_log(&mut job.log);
     export_line::write(job, is_redacted).map(Some)
 }
 

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{JobId, QueueName};
+use crate::{JobId, QueueName, QueueScope};
 
 /// On whose behalf a connection reads and acts.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -16,6 +16,17 @@ pub struct Actor {
     pub sees_secrets: bool,
     /// The version of a job or schedule that the actor read. The action is refused if the version has changed since.
     pub if_version: Option<String>,
+    /// The queues that the actor may use. Any other counts as missing.
+    pub queues: QueueScope,
+    /// Whether an attempt that the actor completes may add jobs only to its own queue.
+    pub adds_to_own_queue_only: bool,
+}
+
+impl Actor {
+    /// The queues that an actor may use. A library caller, which has no actor, may use all.
+    pub fn scope(actor: Option<&Self>) -> &QueueScope {
+        actor.map_or(QueueScope::EVERYTHING, |actor| &actor.queues)
+    }
 }
 
 /// One thing that someone did.
@@ -30,6 +41,9 @@ pub struct AuditEntry {
     pub action: String,
     /// In which queue.
     pub queue: Option<QueueName>,
+    /// Every queue of the workflow that it was done to, or of the workflow that a schedule starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queues: Vec<QueueName>,
     /// To which job.
     pub job: Option<JobId>,
     /// Why, in their own words.

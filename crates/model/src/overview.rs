@@ -1,9 +1,11 @@
 //! The figures that the overview, the metrics and the alerts all read.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeNotices, Operation, QueueName, QueueSummary};
+use crate::{NodeNotices, Operation, QueueName, QueueScope, QueueSummary};
 
 /// Every queue at a glance.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +19,27 @@ pub struct Overview {
     pub preparing: Vec<(QueueName, Option<f64>)>,
     /// The operations that are running, or have halted lately.
     pub operations: Vec<Operation>,
+}
+
+impl Overview {
+    /// The part that is about the queues in `scope`.
+    pub fn within(&self, scope: &QueueScope) -> Cow<'_, Self> {
+        if scope.is_everything() {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Self {
+            store: self.store.clone(),
+            outage: self.outage.clone(),
+            queues: self.queues.iter().filter(|card| scope.has(&card.summary.name)).cloned().collect(),
+            preparing: self.preparing.iter().filter(|(name, _)| scope.has(name)).cloned().collect(),
+            operations: self
+                .operations
+                .iter()
+                .filter(|operation| scope.has(&operation.queue))
+                .cloned()
+                .collect(),
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

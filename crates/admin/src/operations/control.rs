@@ -64,6 +64,7 @@ impl Operations<'_> {
     /// Starts a prepared operation, or resumes one that stopped or halted. The reason, priority and due time keep their
     /// earlier values if `terms` leaves them out. The other terms are always replaced.
     pub async fn start(&self, id: JobId, terms: Terms) -> Result<Operation> {
+        self.get(id).await?;
         let start = |stored: &mut Stored| {
             let (operation, new) = (&mut stored.operation, terms.clone());
             if matches!(operation.state, OperationState::Running | OperationState::Finished) {
@@ -99,6 +100,7 @@ impl Operations<'_> {
 
     /// Stops a running operation. Its runner still finishes and counts the step that is under way.
     pub async fn stop(&self, id: JobId) -> Result<Operation> {
+        self.get(id).await?;
         let stop = |stored: &mut Stored| {
             let was_running = stored.operation.state == OperationState::Running;
             if was_running {
@@ -137,9 +139,17 @@ impl Operations<'_> {
         self.client.audit(action, Some(&operation.queue), reason).await;
     }
 
+    fn is_visible(&self, operation: &Operation) -> bool {
+        self.client.queue_scope().has(&operation.queue)
+    }
+
+    /// An operation on a queue that the actor may not use counts as missing.
     pub async fn get(&self, id: JobId) -> Result<Operation> {
         let stored: Option<Stored> = self.stored().get(&id.to_string()).await?;
-        stored.map(|stored| stored.operation).ok_or_else(|| no_operation(id))
+        stored
+            .map(|stored| stored.operation)
+            .filter(|operation| self.is_visible(operation))
+            .ok_or_else(|| no_operation(id))
     }
 
     /// The jobs that a retry saw fail again, and that have not succeeded since.
@@ -151,7 +161,9 @@ impl Operations<'_> {
     /// Lists the operations that have been started, the newest first.
     pub async fn all(&self) -> Result<Vec<Operation>> {
         let all = self.newest_first().await?.into_iter().map(|stored| stored.operation);
-        Ok(all.filter(|operation| operation.state != OperationState::Prepared).collect())
+        Ok(all
+            .filter(|operation| operation.state != OperationState::Prepared && self.is_visible(operation))
+            .collect())
     }
 
     async fn newest_first(&self) -> Result<Vec<Stored>> {

@@ -6,7 +6,7 @@ use super::reason::Reason;
 use crate::lifecycle::{Predecessor, Standing};
 use crate::text::quoted;
 use crate::words::{counted, relative};
-use crate::{JobRef, JobState, RateLimit, Status, Time, details, job};
+use crate::{JobRef, JobState, QueueScope, RateLimit, Status, Time, details, job};
 
 /// A sentence names this many jobs, and counts the rest.
 const MOST_NAMED: usize = 3;
@@ -53,11 +53,12 @@ impl Obstacles {
         Self { first: first.collect(), total: jobs.len() }
     }
 
-    /// The predecessors that have not ended as the job needs. Those that need a person's attention come first.
-    pub fn unmet(mut predecessors: Vec<(Predecessor, Standing)>) -> Self {
+    /// The predecessors that have not ended as the job needs. Those that need a person's attention come first. Those
+    /// outside the reader's `scope` are counted, and not named.
+    pub fn unmet(mut predecessors: Vec<(Predecessor, Standing)>, scope: &QueueScope) -> Self {
         predecessors.retain(|(_, standing)| *standing != Standing::Met);
         predecessors.sort_by_key(|(other, _)| other.state.as_ref().map(|state| !state.status.is_finished()));
-        let first = predecessors.iter().take(MOST_NAMED);
+        let first = predecessors.iter().filter(|(other, _)| scope.has(&other.job.queue)).take(MOST_NAMED);
         let first = first.map(|(other, _)| Obstacle::new(&other.job, other.state.as_deref()));
         Self { first: first.collect(), total: predecessors.len() }
     }

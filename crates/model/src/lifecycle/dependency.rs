@@ -153,8 +153,9 @@ fn unblocked(job: &JobState, now: Time) -> Update {
     Update { status: Some(Status::Waiting), date_enable: Some(due), details, ..Update::default() }
 }
 
+/// It names no queue, since a reader of this job's log may not be allowed to see the other.
 fn cancel_reason(cause: &JobRef, how: Option<Status>) -> String {
-    let name = cause.key.as_deref().map_or_else(|| format!("job {} in {}", cause.id, cause.queue), quoted);
+    let name = cause.key.as_deref().map_or_else(|| format!("job {}", cause.id), quoted);
     let how = match how {
         Some(Status::Terminated) => "gave up",
         Some(_) => "was cancelled",
@@ -181,7 +182,7 @@ pub fn mark_needed(job: &JobState, queue: &QueueName, until: Option<Time>, stamp
     }
     details.extend((until > known.keep_until).then_some(Detail::KeepUntil(until)));
     // The entry raises the revision, so that a removal or another mark which read the job earlier cannot apply.
-    let event = EventKind::Logged(format!("A job in {queue} waits for this one").into());
+    let event = EventKind::Logged("Another job waits for this one".into());
     (!details.is_empty()).then(|| {
         stamp
             .change(job, Update { details, ..Update::default() }, [event])
