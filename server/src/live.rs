@@ -16,7 +16,7 @@ use jobdeck::{Event, Events, JobEvent, Jobdeck, ListQuery, Queue, QueueName, Sta
 use jobdeck_admin::history;
 use jobdeck_admin::overview::Trends;
 use jobdeck_app::protocol::Scope;
-use jobdeck_model::{Overview, QueueOverview};
+use jobdeck_model::{Overview, QueueOverview, QueueScope};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::AbortHandle;
@@ -95,8 +95,9 @@ impl Hub {
         hub
     }
 
-    pub fn viewer(&self) -> Viewer {
-        Viewer::new(self.batches.subscribe())
+    /// A viewer that hears of the queues in `scope` alone.
+    pub fn viewer(&self, scope: &QueueScope) -> Viewer {
+        Viewer::new(self.batches.subscribe(), scope.clone())
     }
 
     /// Returns once every known queue's feed is open, or has failed to.

@@ -218,7 +218,7 @@ pub async fn watch(client: &Jobdeck, watching: Watching, output: Output) -> Resu
     }
     let hub = Hub::start(client.clone(), HashSet::new()).await;
     hub.followed_all().await;
-    let mut viewer = hub.viewer();
+    let mut viewer = hub.viewer(client.queue_scope());
     viewer.watch = Watch { queue, job };
     eprintln!("Watching {client}. Ctrl-C ends it.");
     loop {

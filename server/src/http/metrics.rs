@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use axum::http::header;
 use axum::response::IntoResponse;
-use jobdeck_model::QueueOverview;
+use jobdeck_model::{QueueOverview, QueueScope};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -40,6 +40,18 @@ fn by_status(card: &QueueOverview) -> [(Labels, f64); 9] {
     })
 }
 
+/// Drops the samples of queues outside `scope`. It works on the encoded lines, so that it holds for every metric.
+fn within(scope: &QueueScope, text: String) -> String {
+    if scope.is_everything() {
+        return text;
+    }
+    let is_shown = |line: &&str| {
+        let label = line.split_once("queue=\"").and_then(|(_, rest)| rest.split_once('"'));
+        label.is_none_or(|(queue, _)| scope.has(queue))
+    };
+    text.split_inclusive('\n').filter(is_shown).collect()
+}
+
 pub async fn scrape(Caller { client, hub, .. }: Caller) -> Result<impl IntoResponse, Problem> {
     let (board, now, mut registry) =
         (hub.fresh_board().await, client.now(), Registry::with_prefix("jobdeck"));
@@ -67,5 +79,6 @@ pub async fn scrape(Caller { client, hub, .. }: Caller) -> Result<impl IntoRespo
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry)
         .map_err(|error| Problem::new(500, error))?;
+    let text = within(client.queue_scope(), text);
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

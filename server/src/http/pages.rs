@@ -42,7 +42,7 @@ pub async fn render(
     }
     let scope = Scope::of(request.uri().path(), request.uri().query().unwrap_or_default());
     let opening = Opening {
-        board: caller.hub.opening_board(&scope).await,
+        board: caller.hub.opening_board(&scope, caller.client.queue_scope()).await,
         now: caller.client.now(),
         origin,
         rights: caller.rights(),

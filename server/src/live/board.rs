@@ -10,7 +10,7 @@ use jobdeck::{Queue, QueueName, WorkerInfo};
 use jobdeck_admin::operations::Operations;
 use jobdeck_admin::overview::{self, Reading, Trends};
 use jobdeck_app::protocol::{Board, Scope};
-use jobdeck_model::{Operation, OperationState, Overview, QueueOverview};
+use jobdeck_model::{Operation, OperationState, Overview, QueueOverview, QueueScope};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{Followed, Hub, update};
@@ -76,9 +76,9 @@ impl Hub {
         self.board.borrow().clone()
     }
 
-    /// The figures with which a page opens. Those that it shows are read afresh.
-    pub async fn opening_board(&self, scope: &Scope) -> Board {
-        let board = || Board::of(&self.board.borrow(), scope, self.client.now());
+    /// The figures with which a page opens, for a visitor who may see `queues`. Those that it shows are read afresh.
+    pub async fn opening_board(&self, scope: &Scope, queues: &QueueScope) -> Board {
+        let board = || Board::of(&self.board.borrow().within(queues), scope, self.client.now());
         let last = board();
         self.read_now(|name, followed, workers| {
             last.shows(name) || followed.is_stale_for(scope, name, workers)

@@ -26,7 +26,7 @@ const LOOK_AT_BOARD_EVERY: Duration = Duration::from_secs(1);
 pub struct Subscription {
     /// The page's number for it.
     pub number: u32,
-    /// The viewer's own connection, so that what is read through it is redacted.
+    /// The viewer's own connection, so that what is read through it is redacted, and of their queues alone.
     pub client: Jobdeck,
     pub hub: Arc<Hub>,
     /// It is bounded, so a slow page makes its subscriptions wait, and is then sent how things stand.
@@ -50,8 +50,12 @@ impl Subscription {
         self.frames.send(serde_json::to_string(&frame).ok()?).await.ok()
     }
 
+    fn viewer(&self) -> Viewer {
+        self.hub.viewer(self.client.queue_scope())
+    }
+
     fn viewer_of(&self, queue: &QueueName) -> Viewer {
-        let mut viewer = self.hub.viewer();
+        let mut viewer = self.viewer();
         viewer.watch.queue = Some(queue.clone());
         viewer
     }
@@ -60,7 +64,11 @@ impl Subscription {
         let scope = self.hub.keep_reading(scope).await;
         let (mut boards, mut sent) = (self.hub.board.subscribe(), Board::default());
         loop {
-            let board = Board::of(&boards.borrow_and_update(), &scope, self.client.now());
+            let board = Board::of(
+                &boards.borrow_and_update().within(self.client.queue_scope()),
+                &scope,
+                self.client.now(),
+            );
             if let Some(changes) = board.since(&sent) {
                 self.send(changes).await?;
             }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck::{Event, QueueName};
-use jobdeck_model::Watch;
+use jobdeck_model::{QueueScope, Watch};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::time::{Instant, sleep_until};
@@ -19,7 +19,8 @@ const FRAME: Duration = Duration::from_millis(25);
 
 pub struct Viewer {
     batches: Receiver<Arc<Batch>>,
-    /// With no queue, it gets every queue's events.
+    scope: QueueScope,
+    /// With no queue, it gets the events of every queue in its scope.
     pub watch: Watch,
     next_frame: Instant,
 }
@@ -31,8 +32,8 @@ pub struct News {
 }
 
 impl Viewer {
-    pub(super) fn new(batches: Receiver<Arc<Batch>>) -> Self {
-        Self { batches, watch: Watch::default(), next_frame: Instant::now() }
+    pub(super) fn new(batches: Receiver<Arc<Batch>>, scope: QueueScope) -> Self {
+        Self { batches, scope, watch: Watch::default(), next_frame: Instant::now() }
     }
 
     /// Safe to use in `select!`.
@@ -51,23 +52,42 @@ impl Viewer {
     pub async fn next_batches(&mut self) -> (Vec<Arc<Batch>>, bool) {
         sleep_until(self.next_frame).await;
         let (mut batches, mut missed_some): (Vec<Arc<Batch>>, bool) = (Vec::new(), false);
-        let is_watched =
-            |batch: &Arc<Batch>| self.watch.queue.as_ref().is_none_or(|watched| *watched == batch.queue);
         while batches.is_empty() && !missed_some {
             match self.batches.recv().await {
-                Ok(batch) => batches.extend(Some(batch).filter(is_watched)),
+                Ok(batch) => batches.extend(self.share_of(batch)),
                 Err(RecvError::Lagged(_)) => missed_some = true,
                 Err(RecvError::Closed) => std::future::pending().await,
             }
         }
         for _ in 0..KEPT_BATCHES {
             match self.batches.try_recv() {
-                Ok(batch) => batches.extend(Some(batch).filter(is_watched)),
+                Ok(batch) => batches.extend(self.share_of(batch)),
                 Err(TryRecvError::Lagged(_)) => missed_some = true,
                 Err(TryRecvError::Empty | TryRecvError::Closed) => break,
             }
         }
         (batches, missed_some)
+    }
+
+    /// The batch as this viewer may see it. That is the shared one, unless a job in it names a queue outside the scope.
+    fn share_of(&self, batch: Arc<Batch>) -> Option<Arc<Batch>> {
+        if !self.scope.has(&batch.queue)
+            || self.watch.queue.as_ref().is_some_and(|watched| *watched != batch.queue)
+        {
+            return None;
+        }
+        let names_others =
+            |event: &Event| matches!(event, Event::Job(_, job) if self.scope.hides_part_of(job));
+        if self.scope.is_everything() || !batch.events.iter().any(names_others) {
+            return Some(batch);
+        }
+        let mut events = batch.events.clone();
+        for event in &mut events {
+            if let Event::Job(_, job) = event {
+                self.scope.hide_in(Arc::make_mut(job));
+            }
+        }
+        Some(Batch::new(batch.queue.clone(), events))
     }
 
     /// What happens from now on waits for the next frame.
@@ -108,7 +128,7 @@ mod tests {
     #[tokio::test]
     async fn a_viewer_that_falls_behind_is_told_and_holds_no_more() {
         let sender: Sender<Arc<Batch>> = Sender::new(KEPT_BATCHES);
-        let mut viewer = Viewer::new(sender.subscribe());
+        let mut viewer = Viewer::new(sender.subscribe(), QueueScope::default());
         let send = |count| {
             for _ in 0..count {
                 sender.send(Batch::new("q".parse().unwrap(), vec![Event::Removed(JobId::random())])).unwrap();

@@ -126,7 +126,7 @@ fn shared_text(batch: &Batch) -> Bytes {
 }
 
 pub async fn stream(caller: Caller, Parameters(watch): Parameters<Watch>) -> Reply<impl IntoResponse> {
-    let mut viewer = caller.hub.viewer();
+    let mut viewer = caller.hub.viewer(caller.client.queue_scope());
     viewer.watch = watch;
 
     let (mut opening, mut tail) = (": connected\n\n".to_owned(), None);

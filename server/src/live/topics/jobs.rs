@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jobdeck::internals::Reader;
 use jobdeck::{Event, JobId, JobState, QueueName, Result};
 use jobdeck_admin::inspect;
 use jobdeck_app::protocol::{JobChanges, without_links};
@@ -47,7 +48,7 @@ async fn read(
         }
         queue => queue?,
     };
-    let states = queue.context().store().states(name, ids).await?;
+    let states = Reader { queue: queue.context() }.states(ids).await?;
     let removed = ids.iter().filter(|id| states.iter().all(|job| job.id != **id)).copied().collect();
     let mut changes = changes_of(states, removed);
     for id in previews {

@@ -17,7 +17,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(5);
 const GAPS_PER_TURN: u32 = 8;
 
 pub(super) async fn follow(page: &Subscription, id: WorkflowId) -> Option<()> {
-    let (mut viewer, mut members) = (page.hub.viewer(), Members { needs_read: true, ..Members::default() });
+    let (mut viewer, mut members) = (page.viewer(), Members { needs_read: true, ..Members::default() });
     let (mut sent, mut next_turn): (Option<WorkflowView>, Instant) = (None, Instant::now());
     loop {
         tokio::select! {
