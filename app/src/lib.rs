@@ -24,7 +24,7 @@ mod words;
 mod workflow_views;
 
 #[cfg(feature = "ssr")]
-pub use documents::{Assets, dashboard, sign_in, starting};
+pub use documents::{Assets, SignIn, dashboard, no_role, sign_in, starting};
 #[cfg(feature = "ssr")]
 pub use workflow_views::{WorkflowShape, workflow_jobs};
 

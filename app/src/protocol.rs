@@ -50,6 +50,10 @@ pub struct Opening {
 pub struct Rights {
     /// Who is signed in.
     pub user: Option<String>,
+    /// False if a proxy signed them in.
+    pub can_sign_out: bool,
+    /// The queues to which they are confined.
+    pub queues: Option<String>,
     pub can_operate: bool,
     pub can_administer: bool,
 }

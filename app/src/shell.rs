@@ -68,7 +68,7 @@ pub(crate) fn Brand() -> AnyView {
 
 #[component]
 fn Account() -> AnyView {
-    let Rights { user, can_operate, .. } = Live::get().rights.get_value();
+    let Rights { user, can_sign_out, queues, can_operate, .. } = Live::get().rights.get_value();
     let here = use_location();
     let sign_out = move || {
         let address = format!("{}?{}", here.pathname.get(), here.search.get());
@@ -78,8 +78,8 @@ fn Account() -> AnyView {
         {(!can_operate).then(|| view! { <span class="chip">"Read-only"</span> })}
         {user.map(|name| view! {
             <form class="account" method="post" action=sign_out>
-                <span>{name}</span>
-                <button class="small">"Sign out"</button>
+                <span title=queues.map(|queues| format!("Your queues: {queues}"))>{name}</span>
+                {can_sign_out.then(|| view! { <button class="small">"Sign out"</button> })}
             </form>
         })}
     }

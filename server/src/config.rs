@@ -4,6 +4,7 @@ mod alert;
 mod release;
 mod schedule;
 mod secret;
+mod sso;
 mod trace_url;
 mod values;
 
@@ -24,6 +25,7 @@ use serde::Deserialize;
 pub use self::alert::AlertConfig;
 use self::schedule::ScheduleConfig;
 use self::secret::{Secret, WebAddress};
+pub use self::sso::{Grant, OpenIdConfig, ProxyConfig, SsoConfig, SsoMethod};
 pub use self::trace_url::TraceUrl;
 use self::values::{
     codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
@@ -45,6 +47,7 @@ pub struct Config {
     shutdown_grace: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     connection_timeout: Option<Duration>,
+    pub sso: Option<SsoConfig>,
     pub queues: BTreeMap<QueueName, QueueConfig>,
     schedules: BTreeMap<String, ScheduleConfig>,
     pub alerts: BTreeMap<String, AlertConfig>,

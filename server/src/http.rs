@@ -13,6 +13,7 @@ mod pages;
 mod problem;
 mod readiness;
 mod socket;
+mod sso;
 mod startup;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub use self::guard::Guard;
 pub use self::login::Login;
 use self::problem::Problem;
 use self::readiness::Readiness;
+pub use self::sso::Sso;
 pub use self::startup::Startup;
 use crate::live::Hub;
 
@@ -68,7 +70,7 @@ pub fn router(shared: Shared, guard: Guard, login: Login) -> Router {
     });
     let site = api::router(&shared)
         .merge(calls)
-        .merge(login::router(login))
+        .merge(login::router(login, shared.gate.sso.clone()))
         .route(assets::ROUTE, get(assets::serve))
         .route(paths::SOCKET, shared.guarded(Need::Read, get(socket::open)))
         .route(metrics::PATH, shared.guarded(Need::Read, get(metrics::scrape)))

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::alerts::Alert;
 use crate::cli::{Serve, Sources};
 use crate::config::Config;
-use crate::http::{Gate, Guard, Login, Shared, Startup};
+use crate::http::{Gate, Guard, Login, Shared, Sso, Startup};
 use crate::live::Hub;
 use crate::workers::Signals;
 use crate::{demo, http, workers};
@@ -53,10 +53,11 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     let server =
         tokio::spawn(http::connections::serve(listener, startup.router(), patience, closing.clone()));
 
+    let sso = config.sso.clone().map(Sso::new).transpose()?;
     // Looking for users may migrate the store, so it comes once the probes are answered.
     let may_be_open = wanted.ip().is_loopback() || options.no_auth;
     ensure!(
-        may_be_open || has_users(&sources).await?,
+        may_be_open || config.sso.is_some() || has_users(&sources).await?,
         "{wanted} is reachable from other machines, and there is no user to sign in as. Run `jobdeck user add NAME`, \
          or add --no-auth if everyone who can reach it may see and change every job"
     );
@@ -80,7 +81,7 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     for alert in alerts {
         background.spawn(alert.watch(client.clone(), hub.clone()));
     }
-    let gate = Arc::new(Gate::new(accounts.clone(), may_be_open, options.read_only).await?);
+    let gate = Arc::new(Gate::new(accounts.clone(), sso, may_be_open, options.read_only).await?);
     let watched = gate.clone();
     background.spawn(keep_alive("the check for users", move || watched.clone().keep_looking()));
     let is_secure = public_url.as_ref().is_some_and(|url| url.scheme() == "https");

@@ -3,13 +3,27 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use jobdeck::{Error, ErrorKind, Jobdeck};
 use jobdeck_admin::accounts::{Account, Accounts, Role};
+use jobdeck_model::QueueScope;
 use serde_json::json;
 
 use super::output::table;
 use super::{Output, bad_input};
+
+#[derive(Args)]
+pub struct Confinement {
+    /// Confine it to these queues, such as 'emails,billing-*'. Any other then counts as missing
+    #[arg(long)]
+    queues: Vec<QueueScope>,
+}
+
+impl Confinement {
+    fn scope(self) -> QueueScope {
+        self.queues.into_iter().reduce(|all, more| all.union(&more)).unwrap_or_default()
+    }
+}
 
 #[derive(Subcommand)]
 pub enum UserTask {
@@ -20,6 +34,8 @@ pub enum UserTask {
         /// viewer, operator or admin
         #[arg(long, default_value = "admin")]
         role: Role,
+        #[command(flatten)]
+        confinement: Confinement,
     },
     /// List the users
     List,
@@ -35,7 +51,14 @@ pub enum UserTask {
         /// viewer, operator or admin
         role: Role,
     },
-    /// End a user's sessions
+    /// Confine a user to some queues
+    Queues {
+        /// The user's name
+        name: String,
+        /// Such as 'emails,billing-*', or '*' for all
+        queues: QueueScope,
+    },
+    /// End a user's sessions, or those of someone who came through single sign-on
     SignOut {
         /// The user's name
         name: String,
@@ -56,9 +79,11 @@ pub enum TokenTask {
     Add {
         /// The token's name, as the audit trail shows it
         name: String,
-        /// viewer, operator, admin or worker
+        /// viewer, operator, admin, producer or worker
         #[arg(long)]
         role: Role,
+        #[command(flatten)]
+        confinement: Confinement,
     },
     /// List the tokens' names
     List,
@@ -85,9 +110,10 @@ fn read_password() -> Result<String> {
 
 fn list(accounts: &[Account], output: Output) -> Result<()> {
     let row = |account: &Account| {
-        [account.name.clone(), account.role.to_string(), account.date_created.format("%F").to_string()]
+        let added = account.date_created.format("%F").to_string();
+        [account.name.clone(), account.role.to_string(), added, account.queues.to_string()]
     };
-    output.print(&accounts, || table(&["NAME", "ROLE", "ADDED"], accounts.iter().map(row)))
+    output.print(&accounts, || table(&["NAME", "ROLE", "ADDED", "QUEUES"], accounts.iter().map(row)))
 }
 
 impl UserTask {
@@ -95,12 +121,23 @@ impl UserTask {
         let accounts = Accounts(client.clone());
         let (done, user) = match self {
             Self::List => return list(&accounts.users().await?, output),
-            Self::Add { name, role } => ("Added", accounts.add_user(&name, role, &read_password()?).await?),
+            Self::Add { name, role, confinement } => {
+                ("Added", accounts.add_user(&name, role, confinement.scope(), &read_password()?).await?)
+            }
             Self::Password { name } => {
                 ("Set the password of", accounts.set_password(&name, &read_password()?).await?)
             }
             Self::Role { name, role } => ("Changed", accounts.set_role(&name, role).await?),
-            Self::SignOut { name } => ("Signed out", accounts.end_sessions(&name).await?),
+            Self::Queues { name, queues } => ("Changed", accounts.set_queues(&name, queues).await?),
+            Self::SignOut { name } => {
+                let (name, used_sso) = (name.trim(), accounts.end_sso_sessions(&name).await?);
+                if used_sso
+                    && !accounts.users().await?.iter().any(|user| user.name.eq_ignore_ascii_case(name))
+                {
+                    return output.print(&json!({"name": name}), || format!("Signed out {name}"));
+                }
+                ("Signed out", accounts.end_sessions(name).await?)
+            }
             Self::Remove { name, force } => {
                 if !force
                     && matches!(&accounts.users().await?[..], [last] if last.name.eq_ignore_ascii_case(name.trim()))
@@ -111,7 +148,7 @@ impl UserTask {
                 ("Removed", accounts.remove_user(&name).await?)
             }
         };
-        output.print(&user, || format!("{done} {} ({})", user.name, user.role))
+        output.print(&user, || format!("{done} {} ({})", user.name, user.access_in_words()))
     }
 }
 
@@ -120,12 +157,14 @@ impl TokenTask {
         let accounts = Accounts(client.clone());
         match self {
             Self::List => list(&accounts.tokens().await?, output),
-            Self::Add { name, role } => {
-                let (account, token) = accounts.add_token(&name, role).await?;
+            Self::Add { name, role, confinement } => {
+                let (account, token) = accounts.add_token(&name, role, confinement.scope()).await?;
                 if !accounts.has_users().await? {
-                    eprintln!("The API needs no token until there is a user: see jobdeck user add.");
+                    eprintln!("The API needs no token until there is a user or [sso]: see jobdeck user add.");
                 }
-                output.print(&json!({"name": account.name, "role": role, "token": token}), || token.clone())
+                let made =
+                    json!({"name": account.name, "role": role, "queues": account.queues, "token": token});
+                output.print(&made, || token.clone())
             }
             Self::Remove { name } => {
                 let token = accounts.remove_token(&name).await?;

@@ -36,13 +36,17 @@ fn of_jobs() -> Vec<Route> {
     const JOB: &str = "/queues/{queue}/jobs/{id}";
     vec![
         post("/queues/{queue}/jobs", jobs::add, "Add a job, or an array of jobs")
+            .needs(Need::Add)
             .query::<WaitQuery>()
             .takes::<NewJob>()
             .or_many()
             .gives::<Job>()
             .adding(),
         get("/queues/{queue}/jobs", jobs::list, "List or search jobs").query::<JobsQuery>().gives::<Page>(),
-        get(JOB, jobs::show, "Read a job, or wait for it").query::<WaitQuery>().gives::<Job>(),
+        get(JOB, jobs::show, "Read a job, or wait for it")
+            .needs(Need::ReadOne)
+            .query::<WaitQuery>()
+            .gives::<Job>(),
         Route::new(Method::PATCH, JOB, jobs::edit, "Edit a job, if it still has the ETag in If-Match")
             .takes::<Edit>()
             .gives::<Job>(),
@@ -61,7 +65,10 @@ fn of_jobs() -> Vec<Route> {
         get("/jobs", jobs::list_all, "List or search the jobs of every queue")
             .query::<JobsQuery>()
             .gives::<Page>(),
-        get("/jobs/{id}", jobs::find, "Read a job in whichever queue").query::<WaitQuery>().gives::<Job>(),
+        get("/jobs/{id}", jobs::find, "Read a job in whichever queue")
+            .needs(Need::ReadOne)
+            .query::<WaitQuery>()
+            .gives::<Job>(),
     ]
 }
 
@@ -69,6 +76,7 @@ fn of_workflows() -> Vec<Route> {
     const WORKFLOW: &str = "/workflows/{id}";
     vec![
         post("/workflows", workflows::add, "Add a workflow")
+            .needs(Need::Add)
             .takes::<NewWorkflow>()
             .gives::<Workflow>()
             .adding(),
@@ -76,6 +84,7 @@ fn of_workflows() -> Vec<Route> {
             .query::<WorkflowsQuery>()
             .gives::<WorkflowPage>(),
         get(WORKFLOW, workflows::show, "Read a workflow, or wait for it")
+            .needs(Need::ReadOne)
             .query::<WorkflowQuery>()
             .gives::<Workflow>(),
         Route::new(Method::DELETE, WORKFLOW, workflows::remove, "Delete a workflow with its jobs")
