@@ -1,5 +1,12 @@
 //! Users, tokens, roles and sessions.
 
+mod confined;
+mod proxy;
+mod table;
+mod tenants;
+mod walk;
+
+use jobdeck_admin::accounts::{Accounts, Role};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use serde_json::json;
 
@@ -8,7 +15,7 @@ use crate::support::*;
 const PASSWORD: &str = "correct-horse";
 
 on_both_stores!(
-    every_route_needs_a_credential_and_a_role,
+    one_of_several_adds_gets_a_tokens_name,
     sessions_end_when_revoked_or_old,
     what_someone_did_is_signed_with_their_name,
     signing_in_again_ends_the_session_that_it_replaces,
@@ -21,6 +28,13 @@ fn add_user(store: &TestStore, arguments: &str) {
 
 fn bearer(store: &TestStore, role: &str) -> String {
     format!("Bearer {}", run(store, &format!("token add {role}-bot --role {role}")).ok())
+}
+
+fn confined(store: &TestStore, role: &str, queues: &str) -> String {
+    format!(
+        "Bearer {}",
+        run(store, &format!("token add confined-{role} --role {role} --queues {queues}")).ok()
+    )
 }
 
 fn try_password(server: &Server, name: &str, password: &str) -> Reply {
@@ -36,87 +50,17 @@ fn sign_in(server: &Server, name: &str) -> String {
     reply.header("set-cookie").split(';').next().unwrap().to_owned()
 }
 
-/// The method and path of every API route and server function, from the tables that the router is built from.
-fn routes(server: &Server) -> Vec<(String, String)> {
-    let description = server.get("/api/v1/openapi.json").json();
-    let api = description["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
-        let path = path.replace("{id}", "3f2c1b7e-5a44-4c1d-9e0a-7b6d5c4e3f21").replace(['{', '}'], "");
-        methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path.clone()))
-    });
-    let calls: Vec<_> = leptos::server_fn::axum::server_fn_paths()
-        .map(|(path, method)| (method.to_string(), path.to_owned()))
-        .collect();
-    assert!(calls.len() > 20 && calls.iter().all(|(_, path)| path.starts_with(jobdeck_app::paths::CALLS)));
-    let others = ["/api/v1/openapi.json", "/metrics", jobdeck_app::paths::SOCKET]
-        .map(|path| ("GET".to_owned(), path.to_owned()));
-    api.chain(calls).chain(others).collect()
-}
-
-fn is_read((method, path): &(String, String)) -> bool {
-    method == "GET" || path.contains("/call/read-")
-}
-
-async fn every_route_needs_a_credential_and_a_role(store: TestStore) {
-    let server = Server::start(&store, "");
-    let routes = routes(&server);
-    add_user(&store, "ana");
-    let [viewer, operator, worker, admin] =
-        ["viewer", "operator", "worker", "admin"].map(|role| bearer(&store, role));
-    for route @ (method, path) in &routes {
-        let status = |token: &str| server.send(method, path, &[("authorization", token)], "").status;
-        assert_eq!([status(""), status("Bearer jdk_guess")], [401; 2], "{route:?}");
-        let is_work = [
-            "claim",
-            "heartbeat",
-            "progress",
-            "log",
-            "checkpoint",
-            "complete",
-            "fail",
-            "give-up",
-            "snooze",
-            "reports",
-        ]
-        .contains(&path.rsplit('/').next().unwrap());
-        let is_admins =
-            path.contains("/call/admin-") || (path.ends_with("/schedules/name") && method != "GET");
-        for (token, may) in [
-            (&viewer, is_read(route)),
-            (&operator, !is_work && !is_admins),
-            (&worker, is_work),
-            (&admin, true),
-        ] {
-            // A stream that is let in never ends.
-            if !(may && path.ends_with("/events")) {
-                let status = status(token);
-                assert!(status != 401 && (status == 403) != may, "{route:?}: {status}");
-            }
-        }
+async fn one_of_several_adds_gets_a_tokens_name(store: TestStore) {
+    let client = jobdeck::Jobdeck::connect(&store.url).await.unwrap();
+    let accounts = Accounts(client);
+    for _ in 0..2 {
+        let adds =
+            ["ci", "CI", "Ci", "cI"].map(|name| accounts.add_token(name, Role::Viewer, Default::default()));
+        let added = futures::future::join_all(adds).await.into_iter().filter_map(Result::ok);
+        assert_eq!(added.map(|(token, _)| token).collect::<Vec<_>>(), accounts.tokens().await.unwrap());
+        assert_eq!(accounts.tokens().await.unwrap().len(), 1);
+        accounts.remove_token("ci").await.unwrap();
     }
-    for page in [
-        "/",
-        "/add",
-        "/queues/jobs",
-        "/workers",
-        "/schedules",
-        "/audit",
-        "/absent",
-        jobdeck_app::paths::API_DOCS,
-    ] {
-        assert!(server.get(page).header("location").starts_with("/login"), "{page}");
-    }
-    assert_eq!(["/healthz", "/readyz", "/login"].map(|path| server.get(path).status), [200; 3]);
-}
-
-#[test]
-fn a_read_only_server_refuses_every_change() {
-    let store = TestStore::sqlite();
-    let server = Server::spawn(jobdeck(store.folder()).args(["serve", "--read-only"]));
-    for (method, path) in routes(&server).iter().filter(|route| !is_read(route)) {
-        let reply = server.send(method, path, &[], "");
-        assert!(reply.status == 403 && reply.text.contains("read-only"), "{method} {path}");
-    }
-    assert_eq!(server.get("/api/v1/queues").json(), json!([]));
 }
 
 async fn sessions_end_when_revoked_or_old(store: TestStore) {

@@ -113,7 +113,7 @@ pub struct Server {
     pub origin: String,
     pub folder: PathBuf,
     pub printed: std::io::Lines<BufReader<std::process::ChildStdout>>,
-    agent: ureq::Agent,
+    pub agent: ureq::Agent,
 }
 
 pub struct Reply {
