@@ -13,6 +13,7 @@ use jobdeck_model::{
 };
 
 use crate::context::QueueContext;
+use crate::node_tables;
 use crate::reader::Reader;
 use crate::unique_keys::UniqueKeys;
 
@@ -58,6 +59,9 @@ impl Actions<'_> {
 
     pub(crate) async fn edit(&self, id: JobId, edit: Edit) -> Result<JobState> {
         edit::check(&edit, |payload| self.queue.store().check(payload))?;
+        if edit::lifts_timeout(&edit) {
+            node_tables::allow_no_timeout(self.queue.store(), self.queue.name()).await?;
+        }
         if edit::gives_group(&edit) {
             self.queue.note_groups().await?;
         }

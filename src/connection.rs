@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::batcher::Batcher;
 use crate::options::Options;
+use crate::presets::Presets;
 
 /// Every queue's settings by its name, or why they could not be read.
 type AllSettings = Result<HashMap<String, QueueSettings>>;
@@ -30,6 +31,7 @@ pub struct Connection {
     /// Where it is.
     pub location: Location,
     pub(crate) options: Options,
+    pub(crate) presets: parking_lot::RwLock<Presets>,
     /// Reads of many jobs take turns at this semaphore, so that the store always has room for the workers' queries.
     pub scans: Semaphore,
     /// The heartbeats of all this process's workers share writes.
@@ -48,6 +50,7 @@ impl Connection {
             store: jobdeck_store::open(&location).await?,
             location,
             options,
+            presets: parking_lot::RwLock::default(),
             scans: Semaphore::new(1),
             heartbeats: Batcher::default(),
             chores: parking_lot::Mutex::default(),

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use jobdeck_model::job_defaults::JobDefaults;
+use jobdeck_model::queue_settings::Origin;
 use jobdeck_model::{
     Actor, AuditEntry, Change, Error, ErrorKind, Event, Job, JobId, JobState, LogLine, Meter, Outcome,
     QueueName, QueueOptions, QueueScope, QueueSettings, Redaction, Result, Settings, Stamp, Traceparent,
@@ -16,7 +18,7 @@ use tokio::sync::watch;
 
 use crate::connection::Connection;
 use crate::handover::Handover;
-use crate::{audit, tracer};
+use crate::{audit, node_tables, tracer};
 
 const MOST_PER_COMMIT: usize = 2000;
 const SETTINGS_KEEP_FOR: Duration = Duration::from_secs(3);
@@ -34,8 +36,8 @@ pub(crate) struct Shared {
     /// Signs what this process writes outside an attempt.
     writer: Arc<str>,
     feed: Feed,
-    /// The default settings for the jobs that this process adds.
-    pub(crate) defaults: Mutex<Settings>,
+    /// The defaults that the program has given this queue.
+    defaults: Mutex<Settings>,
     /// The queue settings as last read. The review looks for a change every few seconds.
     settings: watch::Sender<Arc<QueueSettings>>,
     /// The attempts that this process has written, for the charts.
@@ -89,7 +91,10 @@ impl QueueContext {
             connection,
             name,
         };
-        Ok(Self { shared: Arc::new(shared), actor: None })
+        let queue = Self { shared: Arc::new(shared), actor: None };
+        // The box keeps this large future out of every caller's.
+        Box::pin(queue.apply_preset()).await?;
+        Ok(queue)
     }
 
     pub(crate) fn downgrade(&self) -> WeakContext {
@@ -116,7 +121,8 @@ impl QueueContext {
         &self.shared.feed
     }
 
-    pub(crate) fn is_dropped(&self) -> bool {
+    /// Whether this process has deleted the queue since it opened it.
+    pub fn is_dropped(&self) -> bool {
         self.shared.is_dropped.load(Ordering::Relaxed)
     }
 
@@ -194,19 +200,41 @@ impl QueueContext {
     }
 
     pub(crate) async fn configure(&self, options: &QueueOptions) -> Result<()> {
-        let unshared = queue_options::unshared(options);
-        #[cfg(feature = "rethinkdb")]
-        if let Some(node) = jobdeck_store::rethinkdb::NodeLibrary::of(self.store(), self.name()) {
-            if let Some(is_on) = unshared.fence_node_workers {
-                node.set_fence(is_on).await?;
-            }
-            if let Some(are_wanted) = unshared.node_indexes {
-                node.set_indexes(are_wanted).await?;
-            }
-        }
-        self.update_settings(|settings| queue_options::apply(options, settings)).await?;
-        self.shared.defaults.lock().clone_from(unshared.defaults);
+        self.save_options(options).await?;
+        self.shared.defaults.lock().clone_from(queue_options::unshared(options).defaults);
         Ok(())
+    }
+
+    async fn save_options(&self, options: &QueueOptions) -> Result<()> {
+        node_tables::check_options(self.store(), self.name(), options).await?;
+        node_tables::prepare(self.store(), self.name(), options).await?;
+        self.update_settings(|settings| queue_options::apply(options, Origin::Own, settings)).await
+    }
+
+    /// Saves what the connection's [presets](crate::presets) have for this queue.
+    pub(crate) async fn apply_preset(&self) -> Result<()> {
+        let (options, origin) = {
+            let presets = self.connection().presets.read();
+            let (options, origin) = presets.of(self.name());
+            (options.clone(), origin)
+        };
+        if origin == Origin::Own {
+            return self.save_options(&options).await;
+        }
+        // Another program's table is changed only where it is named, so that its jobs are never removed unasked.
+        if options != QueueOptions::new() && self.read_settings().await?.created {
+            self.update_settings(|settings| queue_options::apply(&options, origin, settings)).await?;
+        }
+        Ok(())
+    }
+
+    /// The settings that a new job gets unless it has its own: the program's, the preset's, and last the shared ones.
+    pub(crate) fn job_defaults(&self) -> Settings {
+        let preset = JobDefaults::of(
+            queue_options::unshared(self.connection().presets.read().of(self.name()).0).defaults,
+        );
+        let own = preset.fill(self.shared.defaults.lock().clone());
+        self.shared.settings.borrow().shared_defaults.fill(own)
     }
 
     pub(crate) async fn events(&self) -> Events {
@@ -334,6 +362,7 @@ impl QueueContext {
         match insert().await {
             Err(error) if error.kind() == ErrorKind::NotFound && !self.is_dropped() => {
                 self.store().create_queue(self.name()).await?;
+                Box::pin(self.apply_preset()).await?;
                 insert().await
             }
             stored => stored,

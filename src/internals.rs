@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck_model::{GroupRules, NewJob, QueueName, Result, Time, WorkerInfo, new_job};
 pub use jobdeck_store::background::{every, keep_alive};
 
@@ -15,7 +16,8 @@ pub use crate::context::QueueContext;
 pub use crate::cursor::{Cursor, bad_cursor};
 pub use crate::dependencies::{inputs, standings};
 pub use crate::heartbeats::check_writes;
-use crate::options::Options;
+pub use crate::node_tables::check_options;
+pub use crate::presets::Presets;
 use crate::producer::Added;
 pub use crate::producer::Producer;
 use crate::queue::Queue;
@@ -27,7 +29,10 @@ pub use crate::stats::{step_name, steps as history_steps};
 pub use crate::tracer::Tracer;
 pub use crate::unique_keys::UniqueKeys;
 pub use crate::workflows::record_workflows;
-use crate::{heartbeats, waiting};
+use crate::{Options, heartbeats, waiting, worker};
+
+/// How many queues take their presets side by side.
+const PRESETS_AT_ONCE: usize = 16;
 
 /// The same options, with a tracer that is told of each attempt that the connection ends.
 pub fn with_tracer(options: Options, tracer: Arc<dyn Tracer>) -> Options {
@@ -67,4 +72,36 @@ pub async fn group_rules(queue: &QueueContext) -> Result<GroupRules> {
 /// When the group's rate limit next allows a start, if it allows none now.
 pub async fn group_limited_until(queue: &QueueContext, group: &str) -> Result<Option<Time>> {
     crate::rate_limiter::group_limited_until(queue, group).await
+}
+
+/// Replaces the connection's presets, and applies them to the queues that it has open.
+pub async fn set_presets(client: &Jobdeck, presets: Presets) -> Result<()> {
+    *client.connection.presets.write() = presets;
+    let apply = async |queue: Queue| {
+        // Another process may have dropped it, and its settings must not come back without it.
+        if queue.context.store().open_queue(queue.name()).await? {
+            queue.context.apply_preset().await.map_err(|error| error.within(queue.name()))?;
+        }
+        Ok(())
+    };
+    stream::iter(client.open_queues(|_| true))
+        .map(apply)
+        .buffer_unordered(PRESETS_AT_ONCE)
+        .try_collect()
+        .await
+}
+
+/// Stops the queue's workers in this process, and passes their running jobs back.
+pub async fn stop_workers_now(queue: &Queue) {
+    queue.stop_within(Some(Duration::ZERO)).await;
+}
+
+/// Fails on a number of jobs that a worker would refuse to run at once.
+pub fn check_concurrency(jobs: usize) -> Result<()> {
+    worker::check_concurrency(jobs)
+}
+
+/// Fails on options that a connection would refuse.
+pub fn check_connection_options(options: &Options) -> Result<()> {
+    options.check()
 }

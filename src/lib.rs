@@ -68,7 +68,9 @@ mod runtime {
     pub(crate) mod heartbeats;
     pub(crate) mod insertion;
     pub(crate) mod lister;
+    pub(crate) mod node_tables;
     pub(crate) mod options;
+    pub(crate) mod presets;
     pub(crate) mod producer;
     pub(crate) mod queue;
     pub(crate) mod rate_limiter;

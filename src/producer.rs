@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use crate::context::QueueContext;
 use crate::reader::Reader;
-use crate::{debounce, dependencies, insertion};
+use crate::{debounce, dependencies, insertion, node_tables};
 
 /// How many jobs are replaced concurrently, so that they share commits.
 const REPLACED_AT_ONCE: usize = 32;
@@ -81,8 +81,7 @@ impl Producer<'_> {
     }
 
     pub(crate) async fn add_all_checked(&self, jobs: Vec<NewJob>) -> Result<Vec<Added>> {
-        let (queue, stamp, defaults) =
-            (self.queue, self.queue.stamp(), self.queue.shared.defaults.lock().clone());
+        let (queue, stamp, defaults) = (self.queue, self.queue.stamp(), self.queue.job_defaults());
         let redaction = queue.redaction();
         jobs.iter().try_for_each(|job| redaction.restore(new_job::payload(job), None).map(drop))?;
         let chose_id: Vec<bool> =
@@ -94,6 +93,7 @@ impl Producer<'_> {
         };
         let mut jobs: Vec<Job> =
             ascending_ids(jobs.len()).into_iter().zip(jobs).map(fresh).collect::<Result<_>>()?;
+        node_tables::check_timeouts(queue.store(), &jobs).await?;
         number_in_order(&mut jobs, stamp.now);
         self.link(&mut jobs, &chose_id).await?;
 

@@ -272,7 +272,12 @@ impl Queue {
 
     /// [Stops](crate::Worker::stop) the queue's workers in this process, and waits for them.
     pub async fn stop(&self) {
-        join_all(self.workers.running().iter().map(|worker| worker.stop(None))).await;
+        self.stop_within(None).await;
+    }
+
+    /// With no `drain`, each worker has its own.
+    pub(crate) async fn stop_within(&self, drain: Option<Duration>) {
+        join_all(self.workers.running().iter().map(|worker| worker.stop(drain))).await;
         self.stats.save_all(&self.context).await;
     }
 

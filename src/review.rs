@@ -14,7 +14,7 @@ mod rescuer;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{ErrorKind, Event, QueueSettings, Result, Retention, Reviewed, Time, limits, time};
+use jobdeck_model::{ErrorKind, Event, QueueSettings, Result, Reviewed, Time, limits, time};
 use tokio::time::Instant;
 
 use self::pruner::{CLEARING_TIME, Pruner};
@@ -112,10 +112,8 @@ impl Reviewer {
             && self.rates_swept_to.is_empty()
             && self.blocked.is_idle()
             && !self.pruner.has_spared_any;
-        let rest = match settings.retention() {
-            Retention::For(age) if !age.is_zero() => IDLE_REVIEW_EVERY.min(age / IDLE_REVIEWS_PER_RETENTION),
-            _ => IDLE_REVIEW_EVERY,
-        };
+        let ages = settings.retention_ages().filter(|age| !age.is_zero());
+        let rest = ages.map(|age| age / IDLE_REVIEWS_PER_RETENTION).fold(IDLE_REVIEW_EVERY, Duration::min);
         self.idle = feed_version.filter(|_| has_nothing_to_watch).map(|feed_version| Idle {
             feed_version,
             settings,
@@ -169,7 +167,7 @@ async fn once(
     }
     let mut reviewed = Reviewed::default();
     reviewed.failed = if rescues { rescuer::rescue(queue).await? } else { 0 };
-    reviewed.removed = pruner.prune(queue, settings.retention()).await?;
+    reviewed.removed = pruner.prune(queue, settings).await?;
     if reviewed != Reviewed::default() {
         tracing::info!(queue = %queue.name(), failed = reviewed.failed, removed = reviewed.removed, "reviewed");
         queue.publish(Event::Reviewed(reviewed));

@@ -39,6 +39,7 @@ pub(crate) fn added_by(job: &JobState) -> Option<JobId> {
 }
 
 pub(crate) async fn stage(store: &dyn Store, batch: &Staged, jobs: &[Job]) -> Result<()> {
+    crate::node_tables::check_timeouts(store, jobs).await?;
     BATCHES.of(store.kv()).put(&batch.id.to_string(), batch).await?;
     let (parts, mut part, mut number) = (PARTS.of(store.kv()).under(batch.id), String::new(), 0);
     for (index, job) in jobs.iter().enumerate() {

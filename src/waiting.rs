@@ -29,7 +29,8 @@ pub(crate) fn check(wait: Duration) -> Result<()> {
 
 /// How long a job must be kept from retention for a wait, if the queue's own retention is too short.
 pub(crate) fn hold_for(queue: &QueueContext, wait: Duration) -> Option<Duration> {
-    matches!(queue.settings().retention(), Retention::For(age) if age < MARGIN).then_some(wait + MARGIN)
+    matches!(queue.settings().shortest_retention(), Retention::For(age) if age < MARGIN)
+        .then_some(wait + MARGIN)
 }
 
 /// Waits for an event that passes the test, or for one which says that any may have been missed.

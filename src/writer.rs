@@ -27,9 +27,14 @@ impl QueueContext {
     /// [`Resolver`] what happened.
     pub(crate) async fn write_unresolved(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
         let applied = self.commit(batch).await?;
-        if self.settings().retention() == Retention::AT_ONCE {
+        let settings = self.settings();
+        if settings.shortest_retention() == Retention::AT_ONCE {
             let (stamp, jobs) = (self.stamp(), applied.iter().flatten().map(|applied| &applied.state));
-            let done = jobs.filter(|job| job.status.is_finished() && is_on_its_own(job, stamp.now));
+            let done = jobs.filter(|job| {
+                job.status.is_finished()
+                    && settings.retention(job.status) == Retention::AT_ONCE
+                    && is_on_its_own(job, stamp.now)
+            });
             if let Err(error) =
                 self.commit_changes(done.map(|job| lifecycle::remove(job, &stamp)).collect()).await
             {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jobdeck_model::{JobState, Priority};
+use jobdeck_model::{JobState, Priority, limits};
 use serde_json::{Value, json};
 
 use crate::words;
@@ -29,7 +29,7 @@ pub(crate) const SETTINGS: [Setting; 10] = [
     Setting { key: "priority", label: "Priority", kind: Kind::Special },
     Setting { key: "group", label: "Group", kind: Kind::Special },
     Setting { key: "tags", label: "Tags", kind: Kind::Special },
-    Setting { key: "timeout", label: "Timeout", kind: Kind::Duration("such as 5m") },
+    Setting { key: "timeout", label: "Timeout", kind: Kind::Duration("such as 5m, or none") },
     Setting { key: "retryMax", label: "Retries", kind: Kind::Text("such as 3") },
     Setting { key: "retryDelay", label: "Retry delay", kind: Kind::Duration("such as 10m") },
     Setting { key: "backoff", label: "Back-off", kind: Kind::Special },
@@ -47,7 +47,10 @@ pub(crate) fn in_words(fields: &Value) -> BTreeMap<&'static str, String> {
         let value = Some(&fields[setting.key]).filter(|value| !value.is_null())?;
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         match setting.kind {
-            Kind::Duration(_) => Some(words::exact_duration(Duration::from_millis(value.as_u64()?))),
+            Kind::Duration(_) => Some(match Duration::from_millis(value.as_u64()?) {
+                limits::NO_TIMEOUT if setting.key == "timeout" => "none".to_owned(),
+                duration => words::exact_duration(duration),
+            }),
             _ if setting.key == "tags" => Some(tags_as_typed(value.as_array()?)),
             // A log has a priority as its number.
             _ if setting.key == "priority" => Some(text.parse::<Priority>().ok()?.to_string()),

@@ -49,7 +49,8 @@ pub(crate) async fn link_to(
         }
         for (name, jobs) in by_queue(found) {
             let owner = queue.sibling(&name).await?;
-            let (stamp, retention) = (Stamp { actor: None, ..owner.stamp() }, owner.settings().retention());
+            let (stamp, retention) =
+                (Stamp { actor: None, ..owner.stamp() }, owner.settings().shortest_retention());
             let mark = |(job, needed_in): (Arc<JobState>, QueueName)| {
                 let change = lifecycle::mark_needed(
                     &job,

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jobdeck_model::{JobState, Result, Retention, Status, WorkflowId, lifecycle, status, time};
+use jobdeck_model::{
+    JobState, QueueSettings, Result, Retention, Status, WorkflowId, lifecycle, status, time,
+};
 use jobdeck_store::{Position, Span};
 use tokio::time::Instant;
 
@@ -27,16 +29,16 @@ pub(super) struct Pruner {
 }
 
 impl Pruner {
-    /// Removes the jobs that are past `retention`, and returns how many.
-    pub(super) async fn prune(&mut self, queue: &QueueContext, retention: Retention) -> Result<usize> {
+    /// Removes the jobs that are past the retention of their status, and returns how many.
+    pub(super) async fn prune(&mut self, queue: &QueueContext, settings: &QueueSettings) -> Result<usize> {
         self.has_spared_any = false;
-        let Retention::For(age) = retention else {
-            self.left_at.clear();
-            return Ok(0);
-        };
-        let (latest, mut removed) = (time::before(queue.store().now(), age).timestamp_millis(), 0);
-        let mut workflows: HashMap<WorkflowId, Pruned> = HashMap::new();
+        let (mut workflows, mut removed): (HashMap<WorkflowId, Pruned>, usize) = Default::default();
         for status in status::FINISHED {
+            let Retention::For(age) = settings.retention(status) else {
+                self.left_at.remove(&status);
+                continue;
+            };
+            let latest = time::before(queue.store().now(), age).timestamp_millis();
             let mut span = Span {
                 keys: -latest..=Span::FAR,
                 after: self.left_at.remove(&status),

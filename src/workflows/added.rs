@@ -47,10 +47,8 @@ impl AddedJobs {
         let mut jobs: Vec<Job> = Vec::with_capacity(added.len());
         for (RoutedJob { queue: name, job }, job_id) in added.iter().cloned().zip(ids) {
             let name = name.unwrap_or_else(|| parent.queue.clone());
-            let (defaults, after) = (
-                queue.sibling_or_new(&name).await?.shared.defaults.lock().clone(),
-                new_job::after(&job, &name)?,
-            );
+            let (defaults, after) =
+                (queue.sibling_or_new(&name).await?.job_defaults(), new_job::after(&job, &name)?);
             let job = new_job::added_in(job, context);
             let mut job = lifecycle::add_after(job, after, job_id, &name, &defaults, stamp);
             lifecycle::join_batch(

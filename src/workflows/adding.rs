@@ -79,7 +79,7 @@ fn build(
 ) -> Result<Vec<Job>> {
     let stamp = any.stamp();
     let defaults: HashMap<&QueueName, Settings> =
-        queues.iter().map(|(name, queue)| (name, queue.shared.defaults.lock().clone())).collect();
+        queues.iter().map(|(name, queue)| (name, queue.job_defaults())).collect();
     let keyed = |(step, id): (&Step, JobId)| {
         let mut job = details::job_ref(step.queue.clone(), id);
         job.key = Some(step.key.clone());

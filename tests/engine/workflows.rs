@@ -111,7 +111,15 @@ async fn retention_takes_a_workflow_as_a_whole(store: TestStore) {
     tokio::time::sleep(ms(3100)).await;
     assert_eq!(io.review().await.unwrap().removed, 0);
 
-    keeping("cpu", Retention::AT_ONCE).await;
+    // Only the statuses with which its jobs ended count.
+    let keeping_only = |status| {
+        QueueOptions::new()
+            .remove_finished_jobs(Retention::AT_ONCE)
+            .remove_jobs_by_status(status, Retention::Forever)
+    };
+    client.queue_with("cpu", keeping_only(Status::Completed)).await.unwrap();
+    assert_eq!(io.review().await.unwrap().removed, 0);
+    client.queue_with("cpu", keeping_only(Status::Terminated)).await.unwrap();
     assert_eq!(io.review().await.unwrap().removed, 4);
     assert_eq!(client.workflows().get(id).await.unwrap_err().kind(), ErrorKind::NotFound);
 }

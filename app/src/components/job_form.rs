@@ -74,7 +74,8 @@ impl JobForm {
                 settings.map(|(key, value)| (key, value.get())).filter(|(_, value)| !value.trim().is_empty());
             for (key, value) in filled.chain(self.when.map(When::field).transpose()?) {
                 if matches!(job_settings::kind_of(key), Some(Kind::Duration(_))) {
-                    input::typed_duration(&value).map_err(|error| error.within(key))?;
+                    input::duration_for(key, &value, input::typed_duration)
+                        .map_err(|error| error.within(key))?;
                 }
                 request.insert(key, Json::new(&value)?);
             }

@@ -55,3 +55,7 @@ pub fn check(edit: &Edit, storable: impl Fn(&Json) -> Result<()>) -> Result<()> 
 pub fn gives_group(edit: &Edit) -> bool {
     edit.settings.tidy_group().flatten().is_some()
 }
+
+pub fn lifts_timeout(edit: &Edit) -> bool {
+    edit.settings.timeout == Some(crate::limits::NO_TIMEOUT)
+}

@@ -45,6 +45,12 @@ pub fn typed_duration(text: &str) -> Result<Duration> {
     }
 }
 
+/// Reads the duration of the setting `key` with `read`. A `timeout` may also be `false`, `none` or `never`.
+pub fn duration_for(key: &str, text: &str, read: fn(&str) -> Result<Duration>) -> Result<Duration> {
+    let is_none = key == "timeout" && choice(text, &["false", "none", "never"]).is_ok();
+    if is_none { Ok(crate::limits::NO_TIMEOUT) } else { read(text) }
+}
+
 /// Reads an RFC 3339 or RFC 2822 date, or a near spelling. One without a time zone is ambiguous, and refused.
 pub fn date(text: &str) -> Result<DateTime<Utc>> {
     const EXAMPLE: &str = "2030-01-31T09:00:00Z";

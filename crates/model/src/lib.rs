@@ -28,6 +28,7 @@ pub mod history;
 pub mod input;
 pub mod inputs;
 pub mod job;
+pub mod job_defaults;
 pub mod json;
 pub mod lifecycle;
 pub mod limits;

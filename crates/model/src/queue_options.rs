@@ -1,19 +1,26 @@
 //! What a program or a configuration file sets for a queue.
 
-use crate::queue_settings::StoredRetention;
-use crate::{Error, QueueSettings, RateLimit, Redaction, Result, Retention, Settings, log_limit};
+use std::collections::BTreeMap;
+
+use crate::job_defaults::JobDefaults;
+use crate::queue_settings::{Origin, StoredRetention};
+use crate::{
+    Error, QueueSettings, RateLimit, Redaction, Result, Retention, Settings, Status, limits, log_limit,
+};
 
 const MOST_LOG_ENTRIES: usize = 50_000;
 
 /// A queue's defaults for new jobs, and its limits.
 ///
-/// The defaults apply to jobs added through this connection. The rest is kept in the store,
-/// so that every process applies the same, and stays until it is set to something else.
+/// The defaults apply to jobs added through this connection, unless they are [shared](Self::share_defaults). The
+/// rest is kept in the store, so that every process applies the same, and stays until it is set to something else.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct QueueOptions {
     settings: Settings,
     limit_job_logs: Option<usize>,
     remove_finished_jobs: Option<Retention>,
+    remove_by_status: Vec<(Status, Retention)>,
+    share_defaults: Option<bool>,
     fence_node_workers: Option<bool>,
     node_indexes: Option<bool>,
     rate_limit: Option<Option<RateLimit>>,
@@ -41,7 +48,22 @@ impl QueueOptions {
     /// The default is 180 days, or for ever in a table that Jobdeck did not create.
     #[must_use]
     pub fn remove_finished_jobs(self, retention: Retention) -> Self {
-        Self { remove_finished_jobs: Some(retention), ..self }
+        Self { remove_finished_jobs: Some(retention), remove_by_status: Vec::new(), ..self }
+    }
+
+    /// The retention of the jobs that ended with one status: completed, cancelled or terminated. The other statuses
+    /// have that of an earlier call to [`remove_finished_jobs`](Self::remove_finished_jobs), or else the default.
+    #[must_use]
+    pub fn remove_jobs_by_status(mut self, status: Status, retention: Retention) -> Self {
+        self.remove_by_status.push((status, retention));
+        self
+    }
+
+    /// Saves the defaults for new jobs in the store too. Each then holds in any process that has none of its own for
+    /// that setting. `false` removes the saved ones.
+    #[must_use]
+    pub fn share_defaults(self, are_shared: bool) -> Self {
+        Self { share_defaults: Some(are_shared), ..self }
     }
 
     /// Sets a write hook on the RethinkDB table that keeps rethinkdb-job-queue's workers from claiming a job that
@@ -110,10 +132,24 @@ impl QueueOptions {
                 return Err(Error::invalid("must be at least 1").within(field));
             }
         }
+        if let Some((status, _)) = self.remove_by_status.iter().find(|(status, _)| !status.is_finished()) {
+            let cause = format!("a {status} job is not finished; use completed, cancelled or terminated");
+            return Err(Error::invalid(cause).within("remove_finished_jobs"));
+        }
+        if self.settings.timeout == Some(limits::NO_TIMEOUT) && self.node_indexes == Some(true) {
+            return Err(node_needs_a_timeout());
+        }
         Redaction::check(self.redact.as_deref().unwrap_or_default())
             .map_err(|error| error.within("redact"))?;
         self.settings.check()
     }
+}
+
+/// Node's timers overflow past 24.8 days, and it notices a dead worker only by the timeout.
+pub fn node_needs_a_timeout() -> Error {
+    let cause =
+        "a table that is shared with Node needs one, or Node's workers would time the job out at once";
+    Error::invalid(cause).within("timeout")
 }
 
 /// The options that are not among the [`QueueSettings`].
@@ -131,19 +167,48 @@ pub fn unshared(options: &QueueOptions) -> Unshared<'_> {
 
 /// Copies the options that are set into the queue settings. The others stay, so that a process which says nothing about
 /// retention, for example, does not undo another's choice.
-pub fn apply(options: &QueueOptions, stored: &mut QueueSettings) {
-    let retention = options.remove_finished_jobs.map(|retention| match retention {
-        Retention::Forever => StoredRetention::Never,
-        Retention::For(age) => StoredRetention::After(age),
-    });
-    stored.remove_finished_jobs = retention.or(stored.remove_finished_jobs);
-    stored.limit_job_logs = options.limit_job_logs.or(stored.limit_job_logs);
-    stored.rate_limit = options.rate_limit.unwrap_or(stored.rate_limit);
+pub fn apply(options: &QueueOptions, origin: Origin, stored: &mut QueueSettings) {
+    let mut saver = Saver { origin, origins: &mut stored.origins };
+    let by_status: BTreeMap<String, StoredRetention> =
+        options.remove_by_status.iter().map(|(status, kept)| (status.to_string(), (*kept).into())).collect();
+    // These two are one option, so that no part of an older retention outlives a newer one.
+    let retention = (options.remove_finished_jobs.map(StoredRetention::from), by_status);
+    let mut saved = (stored.remove_finished_jobs, std::mem::take(&mut stored.remove_by_status));
+    saver.save(
+        "removeFinishedJobs",
+        Some(retention).filter(|given| *given != Default::default()),
+        &mut saved,
+    );
+    (stored.remove_finished_jobs, stored.remove_by_status) = saved;
+
+    let shared = |are_shared: bool| {
+        if are_shared { JobDefaults::of(&options.settings) } else { JobDefaults::default() }
+    };
+    saver.save("shareDefaults", options.share_defaults.map(shared), &mut stored.shared_defaults);
+    saver.save("limitJobLogs", options.limit_job_logs.map(Some), &mut stored.limit_job_logs);
+    saver.save("rateLimit", options.rate_limit, &mut stored.rate_limit);
+    saver.save("redact", options.redact.clone(), &mut stored.redact);
     stored.groups.change(|rules| {
-        rules.concurrency = options.group_concurrency.unwrap_or(rules.concurrency);
-        rules.rate_limit = options.group_rate_limit.unwrap_or(rules.rate_limit);
-        rules.is_ordered = options.group_order.unwrap_or(rules.is_ordered);
-        rules.max_active = options.max_active.unwrap_or(rules.max_active);
+        saver.save("groupConcurrency", options.group_concurrency, &mut rules.concurrency);
+        saver.save("groupRateLimit", options.group_rate_limit, &mut rules.rate_limit);
+        saver.save("groupOrder", options.group_order, &mut rules.is_ordered);
+        saver.save("maxActive", options.max_active, &mut rules.max_active);
     });
-    options.redact.iter().for_each(|paths| stored.redact.clone_from(paths));
+}
+
+struct Saver<'a> {
+    origin: Origin,
+    origins: &'a mut BTreeMap<String, Origin>,
+}
+
+impl Saver<'_> {
+    /// A default for every queue never replaces what some process has set for this queue by name.
+    fn save<T: Default + PartialEq>(&mut self, option: &str, given: Option<T>, saved: &mut T) {
+        // Earlier releases noted no origin, and had no defaults for every queue.
+        let is_own = self.origins.get(option).map_or(*saved != T::default(), |origin| *origin == Origin::Own);
+        if let Some(value) = given.filter(|_| self.origin == Origin::Own || !is_own) {
+            *saved = value;
+            self.origins.insert(option.to_owned(), self.origin);
+        }
+    }
 }

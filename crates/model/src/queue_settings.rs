@@ -1,12 +1,16 @@
 //! The queue settings, which are kept in the store because every process must agree on them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::job_defaults::JobDefaults;
 use crate::time::as_ms;
-use crate::{Counts, GroupRules, Pause, QueueName, QueueSummary, RateLimit, Time, log_limit, summary};
+use crate::{
+    Counts, GroupRules, Pause, QueueName, QueueSummary, RateLimit, Status, Time, log_limit, status, summary,
+};
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(180 * 24 * 60 * 60);
 
@@ -33,6 +37,25 @@ pub enum StoredRetention {
     After(#[serde(with = "as_ms")] Duration),
 }
 
+impl From<Retention> for StoredRetention {
+    fn from(retention: Retention) -> Self {
+        match retention {
+            Retention::Forever => Self::Never,
+            Retention::For(age) => Self::After(age),
+        }
+    }
+}
+
+/// Where a saved option came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    /// It was set for this queue by name.
+    Own,
+    /// It was set for every queue.
+    Defaults,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct QueueSettings {
@@ -48,9 +71,18 @@ pub struct QueueSettings {
     pub concurrency: Option<usize>,
     pub limit_job_logs: Option<usize>,
     pub remove_finished_jobs: Option<StoredRetention>,
+    /// By the name of a finished status. It goes before `remove_finished_jobs`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remove_by_status: BTreeMap<String, StoredRetention>,
     pub rate_limit: Option<RateLimit>,
     pub redact: Vec<String>,
     pub groups: GroupRules,
+    /// For new jobs, in any process that has no default of its own for a setting.
+    #[serde(skip_serializing_if = "JobDefaults::is_empty")]
+    pub shared_defaults: JobDefaults,
+    /// By the name of an option.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub origins: BTreeMap<String, Origin>,
     /// A store's own settings, and those of a later release, which an update must keep.
     #[serde(flatten)]
     pub others: Map<String, Value>,
@@ -72,14 +104,27 @@ impl QueueSettings {
         self.created || self.claimed
     }
 
-    /// How long finished jobs are kept. The default applies only to a queue that Jobdeck created, so that another
-    /// program's jobs are never pruned unasked.
-    pub fn retention(&self) -> Retention {
-        match self.remove_finished_jobs {
+    /// How long jobs that ended with `status` are kept. The default applies only to a queue that Jobdeck created, so
+    /// that another program's jobs are never pruned unasked.
+    pub fn retention(&self, status: Status) -> Retention {
+        match self.remove_by_status.get(status.as_str()).copied().or(self.remove_finished_jobs) {
             Some(StoredRetention::After(age)) => Retention::For(age),
             None if self.created => Retention::For(DEFAULT_RETENTION),
             Some(StoredRetention::Never) | None => Retention::Forever,
         }
+    }
+
+    /// The age at which jobs are removed, for each finished status that has one.
+    pub fn retention_ages(&self) -> impl Iterator<Item = Duration> {
+        status::FINISHED.into_iter().filter_map(|status| match self.retention(status) {
+            Retention::For(age) => Some(age),
+            Retention::Forever => None,
+        })
+    }
+
+    /// How long a job is sure to be kept, however it ends.
+    pub fn shortest_retention(&self) -> Retention {
+        self.retention_ages().min().map_or(Retention::Forever, Retention::For)
     }
 
     /// How many entries each job's log keeps.

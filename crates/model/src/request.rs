@@ -56,6 +56,14 @@ impl RequestField for Json {
     }
 }
 
+impl RequestField for Duration {
+    type Schema = TextOrNumber;
+
+    fn read(fields: &Fields<'_>, key: &str) -> Result<Self> {
+        fields.require(key, |text| input::duration_for(key, text, input::duration))
+    }
+}
+
 impl RequestField for Vec<JobId> {
     type Schema = Self;
 
@@ -97,7 +105,6 @@ request_fields! {
     String: String = |text| Ok(text.to_owned());
     bool: bool = input::flag;
     u32: u32 = input::count;
-    Duration: TextOrNumber = input::duration;
     Time: Time = input::date;
     JobId: uuid::Uuid = str::parse;
     QueueName: QueueName = str::parse;

@@ -22,7 +22,7 @@ request! {
         "delay" like "90s" => pub delay: Option<Duration>,
         /// When it is due, with a time zone.
         "dateEnable" like "2030-01-31T09:00:00Z" => pub date_enable: Option<Time>,
-        /// How long an attempt may go without reporting progress.
+        /// How long an attempt may go without reporting progress, or `none`.
         "timeout" like "5m" => pub timeout: Option<Duration>,
         /// Retries after the first attempt.
         "retryMax" like 3 => pub retry_max: Option<u32>,
@@ -131,7 +131,8 @@ macro_rules! default_setters {
         $crate::settings::default_setters! {
             /// Which due job runs first. The default is normal.
             priority(priority: $crate::Priority)
-            /// How long an attempt may go without reporting progress. The default is 5 minutes.
+            /// How long an attempt may go without reporting progress. The default is 5 minutes, and
+            /// [`NO_TIMEOUT`](crate::limits::NO_TIMEOUT) is none.
             timeout(timeout: std::time::Duration)
             /// Retries after the first attempt. The default is 3.
             retry_max(retries: u32)

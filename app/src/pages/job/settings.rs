@@ -1,4 +1,4 @@
-use jobdeck_model::{JobState, Repeat, RetryBackoff, RunIf, StatusFilter, Traceparent};
+use jobdeck_model::{JobState, Repeat, RetryBackoff, RunIf, StatusFilter, Traceparent, limits};
 use leptos::prelude::*;
 
 use super::traces;
@@ -15,7 +15,10 @@ const FACTS: [Fact; 6] = [
         "Retries",
         |job| if job.retry_max == 0 { "None".to_owned() } else { format!("Up to {}", job.retry_max) },
     ),
-    ("Timeout", |job| format!("{} without progress", exact_duration(job.timeout))),
+    ("Timeout", |job| match job.timeout {
+        limits::NO_TIMEOUT => "None".to_owned(),
+        timeout => format!("{} without progress", exact_duration(timeout)),
+    }),
     ("Back-off", |job| match job.backoff {
         RetryBackoff::Exponential => format!("{}, doubling, with jitter", exact_duration(job.retry_delay)),
         _ => format!("{} × retries used", exact_duration(job.retry_delay)),

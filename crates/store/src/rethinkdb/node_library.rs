@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use jobdeck_model::{JobState, NodeWorker, QueueName, Result, Status, Time};
+use jobdeck_model::{ErrorKind, JobState, NodeWorker, QueueName, Result, Status, Time};
 
 use super::fence::Fence;
 use super::pool::Pool;
@@ -50,6 +50,14 @@ impl<'a> NodeLibrary<'a> {
     /// Carries out `node_indexes`. Nothing is saved, since the table's own indexes say whether it is shared.
     pub async fn set_indexes(&self, are_wanted: bool) -> Result<()> {
         tables::set_node_indexes(&self.store.pool, self.queue, are_wanted).await
+    }
+
+    /// Whether the queue has a table, and that has Node's indexes.
+    pub async fn shares_the_table(&self) -> Result<bool> {
+        match tables::is_shared(&self.store.pool, self.queue).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            is_shared => is_shared,
+        }
     }
 
     /// The Node workers that have been seen to take a job, the latest first.

@@ -1,0 +1,56 @@
+//! What a queue's options mean for a RethinkDB table that the Node library rethinkdb-job-queue may use too.
+
+use std::collections::BTreeSet;
+
+use jobdeck_model::{Job, QueueName, QueueOptions, Result, limits, queue_options};
+use jobdeck_store::Store;
+#[cfg(feature = "rethinkdb")]
+use jobdeck_store::rethinkdb::NodeLibrary;
+
+/// Refuses options that the queue's table cannot have. It changes nothing, and the queue need not exist.
+pub async fn check_options(store: &dyn Store, queue: &QueueName, options: &QueueOptions) -> Result<()> {
+    let unshared = queue_options::unshared(options);
+    // Without its indexes, the table will no longer be shared.
+    if unshared.defaults.timeout == Some(limits::NO_TIMEOUT) && unshared.node_indexes != Some(false) {
+        allow_no_timeout(store, queue).await?;
+    }
+    Ok(())
+}
+
+/// Fails if the table is shared with Node.
+#[cfg_attr(not(feature = "rethinkdb"), expect(unused_variables))]
+pub(crate) async fn allow_no_timeout(store: &dyn Store, queue: &QueueName) -> Result<()> {
+    #[cfg(feature = "rethinkdb")]
+    if let Some(node) = NodeLibrary::of(store, queue)
+        && node.shares_the_table().await?
+    {
+        return Err(queue_options::node_needs_a_timeout());
+    }
+    Ok(())
+}
+
+/// Carries out `fence_node_workers` and `node_indexes`.
+#[cfg_attr(not(feature = "rethinkdb"), expect(unused_variables))]
+pub(crate) async fn prepare(store: &dyn Store, queue: &QueueName, options: &QueueOptions) -> Result<()> {
+    #[cfg(feature = "rethinkdb")]
+    if let Some(node) = NodeLibrary::of(store, queue) {
+        let unshared = queue_options::unshared(options);
+        if let Some(is_on) = unshared.fence_node_workers {
+            node.set_fence(is_on).await?;
+        }
+        if let Some(are_wanted) = unshared.node_indexes {
+            node.set_indexes(are_wanted).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses new jobs with no timeout for a table that is shared with Node.
+pub(crate) async fn check_timeouts(store: &dyn Store, jobs: &[Job]) -> Result<()> {
+    let endless = jobs.iter().filter(|job| job.timeout == limits::NO_TIMEOUT);
+    let queues: BTreeSet<&QueueName> = endless.map(|job| &job.queue).collect();
+    for queue in queues {
+        allow_no_timeout(store, queue).await?;
+    }
+    Ok(())
+}
