@@ -24,7 +24,7 @@ use crate::queue::Queue;
 pub use crate::reader::Reader;
 pub use crate::remote::{Delivery, RemoteJob, RemoteReport, RemoteWorkers};
 pub use crate::scan::Scan;
-pub use crate::schedules::{Calendar, Schedules};
+pub use crate::schedules::{Calendar, Schedules, Track};
 pub use crate::stats::{step_name, steps as history_steps};
 pub use crate::tracer::Tracer;
 pub use crate::unique_keys::UniqueKeys;

@@ -2,9 +2,12 @@
 
 mod calendar;
 mod editor;
+mod overlap;
 mod scheduler;
 mod stored;
+mod success;
 mod zones;
 
 pub use self::calendar::Calendar;
 pub use self::editor::Schedules;
+pub use self::success::Track;

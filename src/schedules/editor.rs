@@ -169,7 +169,7 @@ impl Schedules<'_> {
     }
 
     /// Refuses a schedule whose runs could not be stored.
-    fn check(&self, schedule: &Schedule) -> Result<()> {
+    pub fn check(&self, schedule: &Schedule) -> Result<()> {
         let storable = |payload: &_| self.client.connection().store.check(payload);
         let Some(workflow) = schedule.new_workflow()? else {
             return new_job::check(&job_of(schedule, JobId::random())?, storable);
@@ -243,6 +243,8 @@ impl Schedules<'_> {
                 runs: Vec::new(),
                 last_job: None,
                 last_workflow: None,
+                created: Some(self.client.now()),
+                last_success: None,
             });
             if (&stored.schedule.cron, &stored.schedule.time_zone) != (&schedule.cron, &schedule.time_zone) {
                 stored.through = self.client.now();

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use jobdeck_model::names::digest;
-use jobdeck_model::{JobId, Missed, Overlap, Result, Run, RunKind, Time, time};
+use jobdeck_model::{JobId, Missed, Result, Run, RunKind, Time, time};
 use jobdeck_store::background::every;
 
 use super::calendar::Calendar;
@@ -51,16 +51,20 @@ impl Schedules<'_> {
         let calendar = Calendar::new(&schedule.cron, &schedule.time_zone)?;
         while let Some(run) = self.next_run(&stored, &calendar).await? {
             let adding = Some((run.clone(), JobId::random(), self.client.now() + TAKE_OVER_AFTER));
-            let taken = Stored { through: stored.through.max(run.date), adding, ..stored.clone() };
+            // The new run may push the last that succeeded out of those that are kept.
+            let last_success = self.latest_success(&stored, &[]).await?;
+            let taken =
+                Stored { through: stored.through.max(run.date), adding, last_success, ..stored.clone() };
             if !self.stored().replace(&key(&schedule.name)?, Some(&stored), Some(&taken)).await? {
                 break;
             }
-            if let Some(id) = run.job.or(run.workflow) {
+            let made = self.make_way(&stored, &run).await?;
+            if let Some(id) = made.job.or(made.workflow) {
                 self.start(&schedule, id).await?;
             }
             let finish = |stored: &mut Stored| {
                 stored.adding.take_if(|(adding, ..)| *adding == run);
-                stored.note(run.clone());
+                stored.note(made.clone());
                 Ok(())
             };
             stored = self.change(&schedule.name, finish).await?;
@@ -76,31 +80,13 @@ impl Schedules<'_> {
         if let Some((run, _, until)) = &stored.adding {
             return Ok((*until < now).then(|| run.clone()));
         }
-        let Some((date, mut kind)) =
+        let Some((date, kind)) =
             due(calendar, schedule.missed, stored.through, now).filter(|_| !stored.paused)
         else {
             return Ok(None);
         };
-        if schedule.overlap == Overlap::Skip
-            && kind != RunKind::Missed
-            && self.is_last_unfinished(stored).await?
-        {
-            kind = RunKind::Overlapped;
-        }
         let id: JobId = digest(&format!("{}/{}", schedule.name, date.timestamp())).to_string().parse()?;
-        Ok(Some(schedule.run(date, kind, id)))
-    }
-
-    async fn is_last_unfinished(&self, stored: &Stored) -> Result<bool> {
-        let status = match (stored.last_job, stored.last_workflow) {
-            (Some(id), _) => {
-                let queue = self.client.queue(&stored.schedule.queue).await?;
-                queue.context.store().states(queue.name(), &[id]).await?.pop().map(|job| job.status)
-            }
-            (_, Some(id)) => self.workflow_status(id).await?,
-            _ => None,
-        };
-        Ok(status.is_some_and(|status| !status.is_finished()))
+        self.heed_overlap(stored, schedule.run(date, kind, id)).await.map(Some)
     }
 }
 

@@ -25,6 +25,11 @@ pub(super) struct Stored {
     /// The same for a schedule that starts workflows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) last_workflow: Option<WorkflowId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) created: Option<Time>,
+    /// When a job or workflow of its last completed, as far as anyone has looked, and its id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) last_success: Option<(Time, JobId)>,
 }
 
 impl Stored {

@@ -57,10 +57,15 @@ pub(super) fn edit(actions: Actions, like: Option<Schedule>) -> AnyView {
     leptos::task::spawn_local(async move {
         _ = queues.try_set(server_fns::load_queue_names().await.unwrap_or_default())
     });
-    let choices =
-        |choices: [(&'static str, &str); 2]| choices.map(|(value, label)| (value, label.to_owned())).to_vec();
-    let if_missed = choices([("once", "Add one job late"), ("skip", "Leave them out")]);
-    let if_overlapping = choices([("allow", "Add it anyway"), ("skip", "Leave it out")]);
+    let choices = |choices: &[(&'static str, &str)]| {
+        Vec::from_iter(choices.iter().map(|&(value, label)| (value, label.to_owned())))
+    };
+    let if_missed = choices(&[("once", "Add one job late"), ("skip", "Leave them out")]);
+    let if_overlapping = choices(&[
+        ("allow", "Add it anyway"),
+        ("skip", "Leave it out"),
+        ("replace-retrying", "Replace a retry"),
+    ]);
     view! {
         <Question title about confirm="Save schedule" errors send>
             <div class="field-row">
@@ -122,7 +127,7 @@ fn Outlook(cron: RwSignal<String>, zone: RwSignal<String>) -> AnyView {
 pub(super) fn delete(actions: Actions, report: ScheduleReport) -> AnyView {
     let name = report.schedule.name;
     let returns = if report.configured {
-        " It comes back at a restart, for as long as the configuration has it."
+        " It comes back at a restart or reload, for as long as the configuration has it."
     } else {
         ""
     };

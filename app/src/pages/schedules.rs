@@ -74,12 +74,14 @@ fn schedules_view((first, paging): (Vec<ScheduleReport>, Paging)) -> AnyView {
 fn outcome(run: &Run) -> (&'static str, String) {
     let (colour, words) = match (run.kind, run.status) {
         (RunKind::Missed, _) => ("failed", "Missed"),
+        (RunKind::Overlapped, _) if run.retrying.is_some() => ("failed", "Left out for a retry"),
         (RunKind::Overlapped, _) => ("cancelled", "Left out: overlap"),
         (_, None) => ("cancelled", "Job not found"),
         (_, Some(Status::Waiting)) => ("waiting", "Waiting"),
         (_, Some(status)) => (status.as_str(), words::status(StatusFilter::Only(status))),
     };
     let how = match run.kind {
+        RunKind::Added | RunKind::Late if run.retrying.is_some() => " (replacing)",
         RunKind::Late => " (late)",
         RunKind::Manual => " (by hand)",
         _ => "",
@@ -90,12 +92,16 @@ fn outcome(run: &Run) -> (&'static str, String) {
 fn rules(report: &ScheduleReport) -> String {
     let missed =
         if report.schedule.missed == Missed::Once { "one late job if missed" } else { "skips missed runs" };
-    let overlap = if report.schedule.overlap == Overlap::Allow { "may overlap" } else { "never overlaps" };
+    let overlap = match report.schedule.overlap {
+        Overlap::Allow => "may overlap",
+        Overlap::Skip => "never overlaps",
+        Overlap::ReplaceRetrying => "never overlaps, replaces a retry",
+    };
     let source = if report.configured { " · configured" } else { "" };
     format!(" · {} · {missed} · {overlap}{source}", report.schedule.time_zone)
 }
 
-fn last_runs(live: Live, queue: &QueueName, runs: &[Run]) -> AnyView {
+fn last_runs(live: Live, queue: &QueueName, starts_workflows: bool, runs: &[Run]) -> AnyView {
     let Some(latest) = runs.first() else {
         return view! { <span class="quiet">"None yet"</span> }.into_any();
     };
@@ -103,7 +109,10 @@ fn last_runs(live: Live, queue: &QueueName, runs: &[Run]) -> AnyView {
         let (colour, words) = outcome(run);
         let label = format!("{words}, {}", local_date(live, run.date));
         let page = run.job.map(|id| paths::job(queue, id)).or(run.workflow.map(paths::workflow));
-        let href = page.filter(|_| run.status.is_some());
+        // A run that was left out for a retry leads to what is retrying.
+        let in_the_way = run.retrying.filter(|_| run.kind == RunKind::Overlapped);
+        let page_of = |id| if starts_workflows { paths::workflow(id) } else { paths::job(queue, id) };
+        let href = page.filter(|_| run.status.is_some()).or(in_the_way.map(page_of));
         let role = href.is_none().then_some("img");
         view! { <a data-status=colour href=href role=role title=label.clone() aria-label=label></a> }
     };
@@ -122,6 +131,7 @@ fn ScheduleRow(report: Memo<ScheduleReport>) -> AnyView {
         Memo::new(move |_| report.read().schedule.queue.clone()),
         Memo::new(move |_| report.read().runs.clone()),
     );
+    let starts_workflows = Memo::new(move |_| report.read().schedule.workflow.is_some());
     let coming = Memo::new(move |_| report.with(|report| (report.paused, report.next.clone())));
     let next = move || match coming.get() {
         (true, _) => {
@@ -151,7 +161,7 @@ fn ScheduleRow(report: Memo<ScheduleReport>) -> AnyView {
                 <span class="second"><code>{move || report.read().schedule.cron.clone()}</code>{move || rules(&report.read())}</span>
             </div>
             <div class="what" data-label="Next runs">{next}</div>
-            <div class="what" data-label="Last runs">{move || last_runs(live, &queue.read(), &runs.read())}</div>
+            <div class="what" data-label="Last runs">{move || last_runs(live, &queue.read(), starts_workflows.get(), &runs.read())}</div>
             <div class="buttons" hidden=is_viewer()>
                 <button class="small" data-key="n" on:click=move |_| control(ScheduleAction::Run)>"Run now"</button>
                 <button class="small toggle" on:click=toggle>{move || if report.read().paused { "Resume" } else { "Pause" }}</button>

@@ -33,11 +33,14 @@ pub enum Overlap {
     Allow,
     /// The run is left out.
     Skip,
+    /// The same, but a job that is only waiting to retry is cancelled, and the run takes its place.
+    #[serde(rename = "replace-retrying")]
+    ReplaceRetrying,
 }
 
 named_choices!(Missed: Once = "once", Skip = "skip");
 
-named_choices!(Overlap: Allow = "allow", Skip = "skip");
+named_choices!(Overlap: Allow = "allow", Skip = "skip", ReplaceRetrying = "replace-retrying");
 
 /// Which job to add, and when.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -182,7 +185,7 @@ impl Schedule {
     pub fn run(&self, date: DateTime<Utc>, kind: RunKind, id: JobId) -> Run {
         let id = Some(id).filter(|_| !matches!(kind, RunKind::Missed | RunKind::Overlapped));
         let (job, workflow) = if self.workflow.is_some() { (None, id) } else { (id, None) };
-        Run { date, kind, job, workflow, status: None }
+        Run { date, kind, job, workflow, retrying: None, status: None }
     }
 
     /// Returns a digest of the schedule as it was shown, so the version reveals nothing about a masked value.
@@ -221,7 +224,10 @@ pub struct Run {
     /// Its workflow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workflow: Option<WorkflowId>,
-    /// That job's status, unless it has been removed. A running workflow counts as active, and a failed one as terminated.
+    /// The earlier job or workflow that was waiting to retry. This run was left out for it, or else replaced it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retrying: Option<JobId>,
+    /// Its own job's status, unless it has been removed. A running workflow counts as active, and a failed one as terminated.
     pub status: Option<Status>,
 }
 

@@ -79,6 +79,39 @@ async fn a_schedule_is_saved_run_paused_and_removed(store: TestStore) {
     server.get(TICK).assert_problem(404, "tick");
 }
 
+#[test]
+fn a_run_is_left_out_for_a_retry_or_replaces_it() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let workflow = json!({"jobs": {"a": {"payload": 1}, "b": {"payload": 2, "after": ["a"]}}});
+    for (queue, workflow, kind) in [("jobs", Value::Null, "job"), ("flows", workflow, "workflow")] {
+        let save = |overlap: &str| {
+            let body =
+                json!({"queue": queue, "cron": "* * * * * *", "overlap": overlap, "workflow": workflow});
+            assert_eq!(server.send("PUT", TICK, &[], &body.to_string()).status, 200);
+        };
+        let latest = |test: &dyn Fn(&Value) -> bool| eventually(|| runs(&server).into_iter().find(test));
+        save("replace-retrying");
+        let held = server.claim(queue);
+        let id = if kind == "job" { &held["id"] } else { &held["workflow"]["id"] };
+        // One that is running is never replaced.
+        assert_eq!(latest(&|run| run["kind"] == "overlapped")["retrying"], Value::Null);
+
+        save("skip");
+        // A run that began under the old rule is over once the next has been left out.
+        let since = Utc::now();
+        latest(&|run| run["date"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap() > since);
+        server.report(&held, "fail", json!({"retryAfter": "1d"}));
+        assert_eq!(latest(&|run| run["retrying"] == *id)["kind"], "overlapped");
+
+        save("replace-retrying");
+        let cancelled = server.until(&path_of(&held), "cancelled");
+        assert!(cancelled["log"].to_string().contains("next run replaced it"), "{cancelled}");
+        assert!(latest(&|run| run["retrying"] == *id && run["kind"] == "added")[kind].is_string());
+        server.send("DELETE", TICK, &[], "");
+    }
+}
+
 async fn reading_a_schedule_does_not_bring_its_queue_back(store: TestStore) {
     let server = Server::start(&store, "[queues.jobs]\nredact = [\"pin\"]");
     let schedule = json!({"queue": "jobs", "cron": "0 0 29 2 *", "payload": {"pin": 1}});
