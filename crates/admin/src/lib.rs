@@ -13,6 +13,7 @@ pub mod maintenance;
 pub mod node_notices;
 pub mod operations;
 pub mod overview;
+pub mod queues;
 pub mod relations;
 pub mod transfer;
 pub mod workflow_graph;

@@ -40,6 +40,11 @@ request! {
         ..pub why: WithReason,
     }
 
+    pub struct DropQuery {
+        /// True drops the queue even if it has unfinished jobs.
+        "force" => pub force: Option<bool>,
+    }
+
     pub struct ConcurrencyRequest {
         /// Jobs at once for each worker. Without it, each has its own.
         "concurrency" like 8 => pub concurrency: Option<u32>,

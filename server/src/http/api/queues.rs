@@ -1,10 +1,11 @@
 use axum::Json;
 use jobdeck::{QueueSummary, WorkerInfo};
+use jobdeck_admin::queues::drop_queue;
 use jobdeck_admin::{error_groups, history, overview};
-use jobdeck_model::api::{ConcurrencyRequest, HistoryQuery, PauseRequest, WithReason};
+use jobdeck_model::api::{ConcurrencyRequest, DropQuery, HistoryQuery, PauseRequest, WithReason};
 use jobdeck_model::{ErrorGroup, History};
 
-use super::extract::{JsonBody, Parameters, TheQueue};
+use super::extract::{JsonBody, Named, Parameters, TheQueue};
 use super::{Caller, Reply};
 
 type Summary = Reply<Json<QueueSummary>>;
@@ -15,6 +16,10 @@ pub async fn list(Caller { client, .. }: Caller) -> Reply<Json<Vec<QueueSummary>
 
 pub async fn show(TheQueue(queue): TheQueue) -> Summary {
     Ok(Json(queue.summary().await?))
+}
+
+pub async fn remove(caller: Caller, Named(name): Named, Parameters(query): Parameters<DropQuery>) -> Summary {
+    Ok(Json(drop_queue(&caller.client, &name, query.force == Some(true)).await?))
 }
 
 pub async fn pause(TheQueue(queue): TheQueue, JsonBody(pause): JsonBody<PauseRequest>) -> Summary {

@@ -115,6 +115,10 @@ fn of_queues() -> Vec<Route> {
     vec![
         get("/queues", queues::list, "List the queues").gives::<Vec<QueueSummary>>(),
         get("/queues/{queue}", queues::show, "Read a queue's counts").gives::<QueueSummary>(),
+        Route::new(Method::DELETE, "/queues/{queue}", queues::remove, "Drop a queue with all its jobs")
+            .needs(Need::Administer)
+            .query::<DropQuery>()
+            .gives::<QueueSummary>(),
         post("/queues/{queue}/pause", queues::pause, "Pause a queue")
             .takes::<PauseRequest>()
             .gives::<QueueSummary>(),
