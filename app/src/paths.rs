@@ -36,7 +36,7 @@ pub(crate) const WORKFLOWS: &str = "/workflows";
 pub(crate) const ERRORS: &str = "/errors";
 pub(crate) const OPERATIONS: &str = "/operations";
 pub(crate) const WORKERS: &str = "/workers";
-pub(crate) const SCHEDULES: &str = "/schedules";
+pub const SCHEDULES: &str = "/schedules";
 pub(crate) const AUDIT: &str = "/audit";
 
 /// The options for navigating to a path from this module, which already has the base.
@@ -117,11 +117,11 @@ pub(crate) fn groups(name: &QueueName, search: &str, cursor: &str) -> String {
     with_query(format!("{}/groups", queue(name)), &[("search", search), ("cursor", cursor)])
 }
 
-pub(crate) fn workflows(state: &str, search: &str, cursor: &str) -> String {
+pub fn workflows(state: &str, search: &str, cursor: &str) -> String {
     with_query(to(WORKFLOWS), &[("state", state), ("search", search), ("cursor", cursor)])
 }
 
-pub(crate) fn workflow(id: WorkflowId) -> String {
+pub fn workflow(id: WorkflowId) -> String {
     to(&format!("{WORKFLOWS}/{id}"))
 }
 
@@ -155,7 +155,7 @@ pub(crate) fn operation(id: JobId) -> String {
     to(&format!("{OPERATIONS}/{id}"))
 }
 
-pub(crate) fn job(name: &QueueName, id: JobId) -> String {
+pub fn job(name: &QueueName, id: JobId) -> String {
     format!("{}/jobs/{id}", queue(name))
 }
 

@@ -1,105 +1,56 @@
-//! Posts to a webhook when a rule starts to hold, and when it stops.
+//! Runs the configured alerts, each of which watches something and posts to a webhook.
 
-use std::collections::HashMap;
+mod alert;
+mod failures;
+mod queues;
+mod schedules;
+
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
 use jobdeck::internals::keep_alive;
-use jobdeck::{ErrorKind, Jobdeck, QueueName};
-use jobdeck_admin::alerts::{Finding, Posting, Rule};
-use jobdeck_app::paths;
-use serde_json::json;
+use jobdeck::{ErrorKind, Jobdeck};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::config::{AlertConfig, Config};
+pub use self::alert::Alert;
+use self::failures::Scope;
+use crate::config::Trigger;
 use crate::live::Hub;
-use crate::webhook::Webhook;
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
-const ANSWER_WITHIN: Duration = Duration::from_secs(10);
-
-pub struct Alert {
-    name: String,
-    config: AlertConfig,
-    rule: Rule,
-    webhook: Webhook,
-    /// The server's address up to the base path.
-    origin: String,
+/// The alerts that are running. Dropping it stops them.
+pub struct Alerts {
+    client: Jobdeck,
+    hub: Arc<Hub>,
+    running: Vec<(Arc<Alert>, AbortOnDropHandle<()>)>,
 }
 
-impl Alert {
-    pub fn all(config: &Config, origin: &str) -> Result<Vec<Self>> {
-        let alert = |(name, alert): (&String, &AlertConfig)| {
-            let webhook = Webhook::new(alert.webhook.0.clone(), config.webhook_secret())?;
-            Ok(Self {
-                name: name.clone(),
-                config: alert.clone(),
-                rule: alert.rule()?,
-                webhook,
-                origin: origin.to_owned(),
-            })
-        };
-        config.alerts.iter().map(alert).collect()
+impl Alerts {
+    pub fn new(client: Jobdeck, hub: Arc<Hub>) -> Self {
+        Self { client, hub, running: Vec::new() }
     }
 
-    /// Runs until it is dropped.
-    pub async fn watch(self, client: Jobdeck, hub: Arc<Hub>) {
-        keep_alive("an alert", || self.keep_looking(&client, &hub)).await;
-    }
-
-    async fn keep_looking(&self, client: &Jobdeck, hub: &Hub) {
-        let mut holding_since: HashMap<QueueName, Instant> = HashMap::new();
-        if let Some(queue) = &self.config.queue
-            && client.existing_queue(queue).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
-        {
-            tracing::warn!(alert = self.name, "there is no queue {queue} yet, so this alert watches nothing");
-        }
-        loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let board = hub.fresh_board().await;
-            let is_watched = |name: &QueueName| self.config.queue.as_ref().is_none_or(|only| only == name);
-            for card in
-                board.queues.iter().filter(|card| board.outage.is_none() && is_watched(&card.summary.name))
-            {
-                let queue = &card.summary.name;
-                let checked = async {
-                    let finding = self.rule.check(client, card).await?;
-                    if !finding.holds {
-                        holding_since.remove(queue);
-                    } else if holding_since.entry(queue.clone()).or_insert_with(Instant::now).elapsed()
-                        < self.config.patience()
-                    {
-                        return Ok(());
-                    }
-                    self.tell(client, queue, finding).await
-                };
-                if let Err(error) = checked.await {
-                    tracing::warn!(alert = self.name, %queue, "{error:#}");
-                }
-            }
+    /// Runs these alerts and no others. One that has not changed goes on, so that its `for` does not start again.
+    pub fn set(&mut self, mut alerts: Vec<Alert>) {
+        self.running.retain(|(running, _)| alerts.iter().any(|alert| alert.is_same_as(running)));
+        alerts.retain(|alert| !self.running.iter().any(|(running, _)| alert.is_same_as(running)));
+        for alert in alerts.into_iter().map(Arc::new) {
+            let (own, client, hub) = (alert.clone(), self.client.clone(), self.hub.clone());
+            let task =
+                tokio::spawn(async move { keep_alive("an alert", || watch(&own, &client, &hub)).await });
+            self.running.push((alert, AbortOnDropHandle::new(task)));
         }
     }
+}
 
-    async fn tell(&self, client: &Jobdeck, queue: &QueueName, finding: Finding) -> Result<()> {
-        let Some(posting) = Posting::take_turn(client, &self.name, queue, finding.holds).await? else {
-            return Ok(());
-        };
-        let state = if finding.holds { "firing" } else { "cleared" };
-        let (filter, search) = self.rule.view();
-        let url = format!("{}{}", self.origin, paths::page(queue, filter, search, None));
-        let text = format!("[{state}] {}: {queue} {}. {url}", self.name, finding.words);
-        // Slack shows `text`, and Discord `content`.
-        let body = json!({
-            "alert": self.name, "state": state, "queue": queue, "rule": self.rule.name(),
-            "value": finding.value, "date": client.now(), "text": text, "content": text, "url": url,
-        });
-        let answer = tokio::time::timeout(ANSWER_WITHIN, self.webhook.post(&body)).await;
-        let status = answer
-            .context("the alert's webhook did not answer in time")?
-            .map_err(|error| anyhow!(error))?
-            .status();
-        ensure!(status.is_success(), "the alert's webhook answered {status}");
-        tracing::info!("{text}");
-        Ok(posting.finish().await?)
+async fn watch(alert: &Alert, client: &Jobdeck, hub: &Hub) {
+    if let Some(queue) = &alert.config.queue
+        && client.existing_queue(queue).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    {
+        tracing::warn!(alert = alert.name, "there is no queue {queue} yet, so this alert watches nothing");
+    }
+    match alert.trigger {
+        Trigger::Queue(rule) => queues::watch(alert, rule, client, hub).await,
+        Trigger::GaveUp => failures::watch(alert, Scope::Jobs, client, hub).await,
+        Trigger::WorkflowFailed => failures::watch(alert, Scope::Workflows, client, hub).await,
+        Trigger::NoSuccessFor(limit) => schedules::watch(alert, limit, client, hub).await,
     }
 }

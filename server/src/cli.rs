@@ -5,6 +5,7 @@ mod actions;
 mod add;
 pub mod backup;
 pub mod bench;
+mod configuration;
 mod groups;
 mod output;
 mod reading;
@@ -23,6 +24,7 @@ use clap_complete::Shell;
 use jobdeck::ErrorKind;
 
 use self::bench::Bench;
+use self::configuration::ConfigTask;
 pub use self::output::Output;
 pub use self::sources::Sources;
 use self::task::Task;
@@ -74,6 +76,9 @@ pub enum Subcommand {
     Work,
     #[command(flatten)]
     Task(Box<Task>),
+    /// Check the configuration
+    #[command(subcommand)]
+    Config(ConfigTask),
     /// Copy a SQLite store to a new file, while it is in use
     Backup {
         /// The new file
@@ -100,6 +105,12 @@ pub struct Serve {
     /// Serve everything below this path, such as /jobs
     #[arg(long, env = "JOBDECK_BASE_PATH", value_parser = base_path, value_name = "PATH")]
     pub base_path: Option<String>,
+    /// Serve HTTPS with this PEM file: the certificate, then its chain. It is read again on HUP
+    #[arg(long, env = "JOBDECK_TLS_CERT", requires = "tls_key", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, as a PEM file
+    #[arg(long, env = "JOBDECK_TLS_KEY", requires = "tls_cert", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
     /// Refuse every request that would change something. Configured handlers and schedules still run
     #[arg(long)]
     pub read_only: bool,

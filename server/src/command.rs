@@ -6,11 +6,12 @@ mod host;
 mod inputs;
 mod lines;
 mod output;
+mod spec;
 mod terminal;
 pub mod watchdog;
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +28,8 @@ use tokio_util::sync::CancellationToken;
 use self::group::{Group, Pipes};
 pub use self::host::{Host, raise_open_files_limit};
 use self::output::Said;
-use crate::traces;
+pub use self::spec::Spec;
+use crate::{systemd, traces};
 
 /// A command that has said how its attempt ends gets this long to exit by itself.
 const EXIT_AFTER_OUTCOME: Duration = Duration::from_secs(2);
@@ -42,35 +44,13 @@ const SHORTAGES: [Errno; 4] = [Errno::MFILE, Errno::NFILE, Errno::AGAIN, Errno::
 const ERROR_WORDS: [&str; 4] = ["error", "exception", "fatal", "panic"];
 
 pub struct Command {
-    program: String,
-    arguments: Vec<String>,
-    wants_terminal: bool,
-    /// The exit codes after which there is no retry.
-    give_up_on: Vec<u16>,
+    spec: Spec,
     host: Host,
 }
 
 impl Command {
-    pub fn new(
-        program: String,
-        arguments: Vec<String>,
-        wants_terminal: bool,
-        give_up_on: Vec<u16>,
-        host: Host,
-    ) -> Arc<Self> {
-        Arc::new(Self { program, arguments, wants_terminal, give_up_on, host })
-    }
-
-    /// Looked up for each job, so that a program which is installed later needs no restart.
-    pub fn find(&self) -> Result<PathBuf, String> {
-        which::which_in(&self.program, std::env::var_os("PATH"), &self.host.folder).map_err(|_| {
-            let place = if self.program.contains('/') {
-                format!("from {}", self.host.folder.display())
-            } else {
-                "on PATH".to_owned()
-            };
-            format!("Cannot start {}: no executable file of that name was found {place}", self.program)
-        })
+    pub fn new(spec: Spec, host: Host) -> Arc<Self> {
+        Arc::new(Self { spec, host })
     }
 
     pub async fn run(self: Arc<Self>, job: Attempt<Json>) -> Result<Json, BoxError> {
@@ -116,14 +96,14 @@ impl Command {
     ) -> Result<(Group, Pipes, Receiver), BoxError> {
         let (mut process, mut is_waiting) = (self.process(job, inputs)?, false);
         loop {
-            let started = terminal::connect_stdout(&mut process, self.wants_terminal).and_then(|out| {
+            let started = terminal::connect_stdout(&mut process, self.spec.wants_terminal).and_then(|out| {
                 Group::start(&mut process, &self.host.watchdog).map(|(group, pipes)| (group, pipes, out))
             });
             let error = match started {
                 Ok(started) => return Ok(started),
                 Err(error) => error,
             };
-            let cause = format!("Cannot start {}: {error}", self.program);
+            let cause = format!("Cannot start {}: {error}", self.spec.program);
             if !Errno::from_io_error(&error).is_some_and(|errno| SHORTAGES.contains(&errno))
                 || job.is_stopped()
             {
@@ -146,7 +126,7 @@ impl Command {
     }
 
     fn process(&self, job: &Attempt<Json>, inputs: Option<&Path>) -> Result<tokio::process::Command, String> {
-        let mut process = tokio::process::Command::new(self.find()?);
+        let mut process = tokio::process::Command::new(self.spec.find()?);
         // Jobdeck's own variables may hold passwords, so a command does not inherit them.
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"JOBDECK_"))
@@ -154,9 +134,13 @@ impl Command {
             process.env_remove(name);
         }
         process
-            .args(&self.arguments)
-            .current_dir(&self.host.folder)
+            .args(&self.spec.arguments)
+            .current_dir(&self.spec.folder)
+            // A program that finds it would report to systemd in the server's name.
+            .env_remove(systemd::SOCKET_VARIABLE)
             .env("JOBDECK_STORE", &self.host.store)
+            .env("PYTHONUNBUFFERED", "1")
+            .envs(&self.spec.variables)
             .env("JOBDECK_JOB_ID", job.id().to_string())
             .env("JOBDECK_QUEUE", job.state().queue.as_str())
             .env("JOBDECK_ATTEMPT", job.state().process_count.to_string())
@@ -166,7 +150,6 @@ impl Command {
             .env_remove(traces::VARIABLE)
             .env_remove("TRACESTATE")
             .envs(job.traceparent().map(|context| (traces::VARIABLE, context.to_string())))
-            .env("PYTHONUNBUFFERED", "1")
             .stdin(Stdio::piped())
             .stderr(Stdio::piped());
         Ok(process)
@@ -181,8 +164,8 @@ impl Command {
             let result = said.result.transpose().map_err(|error| error.within("::result"))?;
             return Ok(result.unwrap_or_default());
         }
-        let is_final = self.give_up_on.iter().any(|code| status.code() == Some((*code).into()));
-        let ended = format!("{} ended with {status}", self.program);
+        let is_final = self.spec.give_up_on.iter().any(|code| status.code() == Some((*code).into()));
+        let ended = format!("{} ended with {status}", self.spec.program);
         // Node ends its report with its version, and others with a trace, so the last line may say nothing.
         let lines = || last_errors.lines().filter(|line| !line.trim().is_empty());
         let names_error = |line: &&str| {

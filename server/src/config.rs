@@ -1,37 +1,39 @@
 //! `jobdeck.toml`.
 
 mod alert;
+mod environment;
+mod queue;
 mod release;
+mod retention;
 mod schedule;
 mod secret;
+mod source;
 mod sso;
 mod trace_url;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use jobdeck::internals::Schedules;
-use jobdeck::{
-    Jobdeck, Options, Priority, QueueName, QueueOptions, RateLimit, Repeat, Retention, RetryBackoff,
-};
+use jobdeck::internals::{Presets, Schedules, check_connection_options, check_options};
+use jobdeck::{Error, Jobdeck, Options, QueueName};
 use jobdeck_model::Schedule;
 use serde::Deserialize;
 
-pub use self::alert::AlertConfig;
+pub use self::alert::{AlertConfig, Trigger};
+pub use self::queue::QueueConfig;
 use self::schedule::ScheduleConfig;
 use self::secret::{Secret, WebAddress};
+pub use self::source::Source;
 pub use self::sso::{Grant, OpenIdConfig, ProxyConfig, SsoConfig, SsoMethod};
 pub use self::trace_url::TraceUrl;
-use self::values::{
-    codes, command, concurrency, count, duration, flag, job_limit, parsed, rate_limit, retention,
-};
+pub use self::values::set;
+use self::values::{duration, flag};
 
-const DEFAULT_FILE: &str = "jobdeck.toml";
+pub const DEFAULT_FILE: &str = "jobdeck.toml";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -48,93 +50,114 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     connection_timeout: Option<Duration>,
     pub sso: Option<SsoConfig>,
+    /// The same as in `defaults`.
+    #[serde(deserialize_with = "flag")]
+    share_defaults: Option<bool>,
+    defaults: QueueConfig,
+    /// Each has what it takes from `defaults`.
     pub queues: BTreeMap<QueueName, QueueConfig>,
     schedules: BTreeMap<String, ScheduleConfig>,
     pub alerts: BTreeMap<String, AlertConfig>,
     #[serde(skip)]
     pub file: PathBuf,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table of the queue's settings")]
-pub struct QueueConfig {
-    #[serde(deserialize_with = "concurrency")]
-    pub concurrency: Option<usize>,
-    #[serde(deserialize_with = "command")]
-    pub command: Option<(String, Vec<String>)>,
-    #[serde(deserialize_with = "flag")]
-    pub terminal: Option<bool>,
-    pub webhook: Option<WebAddress>,
-    webhook_secret: Option<Secret>,
-    #[serde(deserialize_with = "codes")]
-    pub give_up_on: Vec<u16>,
-    #[serde(deserialize_with = "parsed")]
-    priority: Option<Priority>,
-    #[serde(deserialize_with = "duration")]
-    timeout: Option<Duration>,
-    #[serde(deserialize_with = "count")]
-    retry_max: Option<u32>,
-    #[serde(deserialize_with = "duration")]
-    retry_delay: Option<Duration>,
-    #[serde(deserialize_with = "parsed")]
-    repeat: Option<Repeat>,
-    #[serde(deserialize_with = "duration")]
-    repeat_delay: Option<Duration>,
-    #[serde(deserialize_with = "parsed")]
-    backoff: Option<RetryBackoff>,
-    #[serde(deserialize_with = "rate_limit")]
-    rate_limit: Option<Option<RateLimit>>,
-    #[serde(deserialize_with = "job_limit")]
-    group_concurrency: Option<Option<u32>>,
-    #[serde(deserialize_with = "rate_limit")]
-    group_rate_limit: Option<Option<RateLimit>>,
-    #[serde(deserialize_with = "flag")]
-    group_order: Option<bool>,
-    #[serde(deserialize_with = "job_limit")]
-    max_active: Option<Option<u32>>,
-    redact: Option<Vec<String>>,
-    #[serde(deserialize_with = "count")]
-    limit_job_logs: Option<u32>,
-    #[serde(deserialize_with = "retention")]
-    remove_finished_jobs: Option<Retention>,
-    #[serde(deserialize_with = "flag")]
-    pub fence_node_workers: Option<bool>,
-    #[serde(deserialize_with = "flag")]
-    node_indexes: Option<bool>,
+    /// The file's text, which is empty if there is no file.
+    #[serde(skip)]
+    pub source: Source,
 }
 
 impl Config {
     /// A file that was asked for must exist. The default one need not.
     pub fn load(asked_for: Option<&Path>) -> Result<Self> {
+        Self::read(asked_for, true)
+    }
+
+    /// For a command that posts nothing and runs no handler. Whoever runs it need not have the server's secrets.
+    pub fn load_without_secrets(asked_for: Option<&Path>) -> Result<Self> {
+        Self::read(asked_for, false)
+    }
+
+    /// A file that has gone or been emptied is an error, since a deploy that is half done must not stop every handler.
+    pub fn load_again(&self) -> Result<Self> {
+        let is_blank = |config: &Self| config.source.0.trim().is_empty();
+        let new = Self::load(Some(self.file.as_path()).filter(|file| !is_blank(self) || file.exists()))?;
+        ensure!(
+            is_blank(self) || !is_blank(&new),
+            "{} is empty; if that is meant, put a comment in it",
+            self.file.display()
+        );
+        Ok(new)
+    }
+
+    fn read(asked_for: Option<&Path>, needs_secrets: bool) -> Result<Self> {
         let path = std::path::absolute(asked_for.unwrap_or(Path::new(DEFAULT_FILE)))?;
         let text = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound && asked_for.is_none() => String::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let config = secret::reading_from(path.parent().unwrap_or(&path), || Self::parse(&text))
+        let folder = path.parent().filter(|_| needs_secrets);
+        let config = secret::reading_from(folder, || Self::parse(&text))
             .with_context(|| path.display().to_string())?;
         Ok(Self { file: path, ..config })
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text)?;
-        for (name, queue) in &config.queues {
-            queue.check().with_context(|| format!("in [queues.{name}]"))?;
+        let source = Source(text.to_owned());
+        let mut config = Self { source: source.clone(), ..source.parse()? };
+        config.defaults.share_defaults = config.defaults.share_defaults.or(config.share_defaults);
+        config.defaults.check_as_defaults().map_err(|error| source.place(&["defaults"], error))?;
+        for (name, queue) in &mut config.queues {
+            let own_keys = queue.check_own_keys();
+            *queue = std::mem::take(queue).or(config.defaults.clone());
+            own_keys
+                .and_then(|()| queue.check())
+                .map_err(|error| source.place(&["queues", name.as_str()], error))?;
         }
         for (name, alert) in &config.alerts {
-            alert.rule().with_context(|| format!("in [alerts.{name}]"))?;
+            alert.trigger().map_err(|error| source.place(&["alerts", name], error))?;
         }
-        ensure!(!config.connection_timeout().is_zero(), "connection_timeout: must be more than 0");
+        check_connection_options(&config.options()).map_err(|error| source.place(&[], error))?;
+        if config.connection_timeout().is_zero() {
+            return Err(source.place(&[], Error::invalid("must be more than 0").within("connection_timeout")));
+        }
         config.schedules()?;
         Ok(config)
     }
 
-    /// Gives a queue the options that the file has for it, if any.
-    pub async fn apply_to(&self, client: &Jobdeck, name: &QueueName) -> Result<()> {
-        if let Some(queue) = self.queues.get(name) {
-            client.queue_with(name, queue.options()).await.with_context(|| format!("cannot open {name}"))?;
+    /// Refuses what only the store can judge. It changes nothing.
+    pub async fn check_against(&self, client: &Jobdeck) -> Result<()> {
+        let place = |path: &[&str], error: Error| match error.kind() {
+            jobdeck::ErrorKind::Unavailable => anyhow::Error::from(error),
+            _ => self.source.place(path, error).context(self.file.display().to_string()),
+        };
+        for (name, queue) in &self.queues {
+            let checked = check_options(&*client.connection().store, name, &queue.options()).await;
+            checked.map_err(|error| place(&["queues", name.as_str()], error))?;
         }
-        Ok(())
+        self.schedules()?.iter().try_for_each(|schedule| {
+            Schedules { client }.check(schedule).map_err(|error| place(&["schedules", &schedule.name], error))
+        })
+    }
+
+    /// What is allowed, but keeps jobs from running or an alert from firing as things stand.
+    pub fn warnings(&self) -> Vec<String> {
+        let commands = self.queues.iter().filter_map(|(name, queue)| {
+            let error = Error::invalid(queue.command(self.folder())?.find().err()?).within("command");
+            Some(self.source.place(&["queues", name.as_str()], error))
+        });
+        let alerts = self.alerts.iter().filter_map(|(name, alert)| {
+            let is_defined =
+                |wanted: &&String| self.schedules.keys().any(|name| name.eq_ignore_ascii_case(wanted));
+            let missing = alert.schedule.as_ref().filter(|wanted| !is_defined(wanted))?;
+            let error = Error::invalid(format!("this file has no schedule {missing}")).within("schedule");
+            Some(self.source.place(&["alerts", name], error))
+        });
+        commands.chain(alerts).map(|warning| warning.to_string()).collect()
+    }
+
+    /// The options of the queues that the file names, and of all others.
+    pub fn presets(&self) -> Presets {
+        let named = self.queues.iter().map(|(name, queue)| (name.clone(), queue.options())).collect();
+        Presets { named, others: self.defaults.options() }
     }
 
     /// The queues that have a command or a webhook.
@@ -142,16 +165,21 @@ impl Config {
         self.queues.iter().filter(|(_, queue)| queue.has_handler()).map(|(name, _)| name.clone())
     }
 
-    /// Where commands run.
+    /// Where relative paths start.
     pub fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.file)
     }
 
     pub fn schedules(&self) -> Result<Vec<Schedule>> {
-        self.schedules
-            .iter()
-            .map(|(name, schedule)| schedule.named(name).with_context(|| format!("in [schedules.{name}]")))
-            .collect()
+        let mut names: HashSet<String> = HashSet::new();
+        let named = |(name, schedule): (&String, &ScheduleConfig)| {
+            let named = match names.insert(name.trim().to_lowercase()) {
+                true => schedule.named(name),
+                false => Err(Error::invalid("another schedule has this name, in other letter case")),
+            };
+            named.map_err(|error| self.source.place(&["schedules", name], error))
+        };
+        self.schedules.iter().map(named).collect()
     }
 
     /// Makes the file's schedules the store's, and deletes those that have been taken out of it.
@@ -190,57 +218,10 @@ impl Config {
     }
 }
 
-impl QueueConfig {
-    fn check(&self) -> Result<()> {
-        self.options().check()?;
-        ensure!(self.command.is_none() || self.webhook.is_none(), "give a command or a webhook, not both");
-        let are_within = |codes: RangeInclusive<u16>| self.give_up_on.iter().all(|code| codes.contains(code));
-        ensure!(self.command.is_none() || are_within(1..=255), "give_up_on: an exit code is from 1 to 255");
-        ensure!(
-            self.webhook.is_none() || are_within(300..=599),
-            "give_up_on: a failure's status is from 300 to 599"
-        );
-        Ok(())
-    }
-
-    pub fn has_handler(&self) -> bool {
-        self.command.is_some() || self.webhook.is_some()
-    }
-
-    pub fn webhook_secret(&self, config: &Config) -> Option<String> {
-        let own = self.webhook_secret.as_ref().map(|secret| secret.expose().to_owned());
-        own.filter(|secret| !secret.is_empty()).or_else(|| config.webhook_secret())
-    }
-
-    pub fn options(&self) -> QueueOptions {
-        let options = set(QueueOptions::new(), self.fence_node_workers, QueueOptions::fence_node_workers);
-        let options = set(options, self.node_indexes, QueueOptions::node_indexes);
-        let options = set(options, self.priority, QueueOptions::priority);
-        let options = set(options, self.timeout, QueueOptions::timeout);
-        let options = set(options, self.retry_max, QueueOptions::retry_max);
-        let options = set(options, self.retry_delay, QueueOptions::retry_delay);
-        let options = set(options, self.repeat, QueueOptions::repeat);
-        let options = set(options, self.repeat_delay, QueueOptions::repeat_delay);
-        let options = set(options, self.backoff, QueueOptions::backoff);
-        let options = set(options, self.rate_limit, QueueOptions::rate_limit);
-        let options = set(options, self.group_concurrency, QueueOptions::group_concurrency);
-        let options = set(options, self.group_rate_limit, QueueOptions::group_rate_limit);
-        let options = set(options, self.group_order, QueueOptions::group_order);
-        let options = set(options, self.max_active, QueueOptions::max_active);
-        let options = set(options, self.redact.clone(), QueueOptions::redact);
-        let options =
-            set(options, self.limit_job_logs.map(|entries| entries as usize), QueueOptions::limit_job_logs);
-        set(options, self.remove_finished_jobs, QueueOptions::remove_finished_jobs)
-    }
-}
-
-/// Calls a builder's setter if there is a value for it.
-pub fn set<O, T>(options: O, value: Option<T>, setter: fn(O, T) -> O) -> O {
-    value.into_iter().fold(options, setter)
-}
-
 #[cfg(test)]
 mod tests {
+    use jobdeck::{Priority, QueueOptions, Repeat, Retention, Status, limits};
+
     use super::*;
 
     #[test]
@@ -256,7 +237,39 @@ mod tests {
             .node_indexes(false)
             .remove_finished_jobs(Retention::For(Duration::from_secs(2 * 86_400)));
         assert_eq!(queue.options(), expected);
-        assert_eq!(queue.command, Some(("python3".into(), vec!["send.py".into()])));
+        let command = queue.command(Path::new("/")).unwrap();
+        assert_eq!((&*command.program, &command.arguments[..]), ("python3", &["send.py".to_owned()][..]));
+    }
+
+    #[test]
+    fn a_queue_takes_from_the_defaults_what_it_lacks() {
+        let text = r#"
+            [defaults]
+            retry_max = 5
+            timeout = "1m"
+            redact = ["pin"]
+            remove_finished_jobs = "2d"
+            env = { A = "all", B = "${B}" }
+            [queues.backup]
+            command = ["backup"]
+            timeout = false
+            redact = ["key"]
+            remove_finished_jobs = { Completed = true }
+            env = { A = 1 }
+            workdir = "data"
+        "#;
+        let config = Config::parse(text).unwrap();
+        let queue = &config.queues[&"backup".parse().unwrap()];
+        let expected = QueueOptions::new()
+            .retry_max(5)
+            .timeout(limits::NO_TIMEOUT)
+            .redact(["pin", "key"])
+            .remove_finished_jobs(Retention::For(Duration::from_secs(2 * 86_400)))
+            .remove_jobs_by_status(Status::Completed, Retention::AT_ONCE);
+        assert_eq!(queue.options(), expected);
+        let command = queue.command(Path::new("/etc")).unwrap();
+        assert_eq!(command.folder, Path::new("/etc/data"));
+        assert_eq!(Vec::from_iter(command.variables.values()), ["1", "${B}"]);
     }
 
     #[test]
@@ -279,11 +292,39 @@ mod tests {
             ("give_up_on = [64, \"usage\"]", "1 or more"),
             ("backoff = \"fast\"", "linear, exponential"),
             ("webhook = \"example.com\"", "an address"),
-            ("[schedules.a]\nqueue = \"q\"\ncron = \"61 * * * *\"", "not a cron expression"),
+            ("timeout = 0", "false for none"),
+            ("command = [\"hush=\" x]", "missing comma"),
             ("[queues.\"two words\"]", "letters, digits"),
+            ("limit_job_logs = 1", "in [queues.Email]: limit_job_logs: must be from 3"),
+            ("concurrency = 1000000", "must be from 1 to"),
+            ("remove_finished_jobs = { failed = \"1d\" }", "completed, cancelled, terminated"),
+            ("timeout = false\nnode_indexes = true", "shared with Node"),
+            ("webhook_secret = { env = \"NO_SUCH_VARIABLE\" }", "NO_SUCH_VARIABLE: it is not set"),
+            ("webhook = { file = \"absent\" }", "absent: No such file"),
+            ("webhook_secret = { vault = \"hush\" }", "{ env = "),
+            ("webhook_secret = \"hush", "webhook_secret: invalid basic string"),
+            ("env = { \"A=B\" = 1 }", "a variable's name"),
+            ("[alerts.a]\nwebhook = \"http://localhost/hush\"", "give one of"),
         ] {
-            let error = format!("{:#}", Config::parse(&format!("[queues.Email]\n\n{line}\n")).unwrap_err());
-            assert!(error.contains(cause) && error.contains("line 3"), "{error}");
+            let error = secret::reading_from(Some(Path::new("/")), || {
+                Config::parse(&format!("[queues.Email]\n\n{line}\n"))
+            })
+            .unwrap_err()
+            .to_string();
+            assert!(
+                error.contains(cause) && error.starts_with("line 3") && !error.contains("hush"),
+                "{error}"
+            );
+        }
+        for (keys, cause) in [
+            (
+                "cron = \"61 * * * *\"",
+                "line 3, in [schedules.a]: cron: \"61 * * * *\" is not a cron expression",
+            ),
+            ("cron = \"@daily\"\ntime_zone = \"Mars\"", "line 4, in [schedules.a]: time_zone: \"Mars\""),
+        ] {
+            let error = Config::parse(&format!("[schedules.a]\nqueue = \"q\"\n{keys}")).unwrap_err();
+            assert!(error.to_string().starts_with(cause), "{error}");
         }
         for (url, cause) in
             [("https://example.com/", "must have {trace_id}"), ("javascript:{trace_id}", "an address")]
@@ -291,7 +332,5 @@ mod tests {
             let error = format!("{:#}", Config::parse(&format!("\ntrace_url = {url:?}")).unwrap_err());
             assert!(error.contains(cause) && error.contains("line 2"), "{error}");
         }
-        let error = format!("{:#}", Config::parse("[queues.Email]\nlimit_job_logs = 1").unwrap_err());
-        assert!(error.starts_with("in [queues.Email]: limit_job_logs: must be from 3"), "{error}");
     }
 }

@@ -15,6 +15,7 @@ mod readiness;
 mod socket;
 mod sso;
 mod startup;
+mod tls;
 
 use std::sync::Arc;
 
@@ -37,6 +38,7 @@ use self::problem::Problem;
 use self::readiness::Readiness;
 pub use self::sso::Sso;
 pub use self::startup::Startup;
+pub use self::tls::Tls;
 use crate::live::Hub;
 
 #[derive(Clone)]

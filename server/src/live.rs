@@ -64,7 +64,7 @@ struct Followed {
 pub struct Hub {
     client: Jobdeck,
     /// The queues whose jobs this server runs.
-    handled: HashSet<QueueName>,
+    handled: Mutex<HashSet<QueueName>>,
     queues: Mutex<BTreeMap<QueueName, Followed>>,
     batches: broadcast::Sender<Arc<Batch>>,
     board: watch::Sender<Overview>,
@@ -80,7 +80,7 @@ impl Hub {
         let hub = Arc::new(Self {
             board: watch::Sender::new(Overview { store: client.to_string(), ..Overview::default() }),
             client,
-            handled,
+            handled: Mutex::new(handled),
             queues: Mutex::default(),
             batches: broadcast::Sender::new(KEPT_BATCHES),
             board_is_stale: Notify::new(),
@@ -93,6 +93,10 @@ impl Hub {
         tokio::spawn(keep_alive("the search for queues", move || looking.clone().keep_looking_around()));
         tokio::spawn(keep_alive("the reading of figures", move || board::keep_current(reading.clone())));
         hub
+    }
+
+    pub fn set_handled(&self, handled: HashSet<QueueName>) {
+        *self.handled.lock() = handled;
     }
 
     /// A viewer that hears of the queues in `scope` alone.
@@ -176,7 +180,14 @@ impl Hub {
             tracing::debug!(queue = %name, %error, "could not count a new queue's first jobs");
         }
         while let Some(batch) = next_batch(&mut events).await {
+            let is_dropped = batch.iter().any(|event| matches!(event, Event::Dropped));
             self.publish(name, batch);
+            // A new queue of the same name must be opened anew.
+            if is_dropped {
+                self.queues.lock().remove(name);
+                self.board_is_stale.notify_one();
+                break;
+            }
         }
         Ok(())
     }

@@ -11,6 +11,9 @@ mod live;
 mod loopback;
 mod outbound;
 mod serve;
+mod service;
+mod signals;
+mod systemd;
 mod traces;
 mod webhook;
 mod workers;
@@ -52,8 +55,9 @@ fn run(Cli { command, sources, json, .. }: Cli) -> Result<()> {
     let output = cli::Output { json };
     match command {
         Subcommand::Serve(options) => in_runtime(serve::run(sources, options)),
-        Subcommand::Work => in_runtime(workers::run(sources)),
+        Subcommand::Work => in_runtime(service::work(sources)),
         Subcommand::Task(task) => in_runtime(task.run(&sources, output)),
+        Subcommand::Config(task) => task.run(&sources, output),
         Subcommand::Backup { file } => in_runtime(cli::backup::run(&sources, &file, output)),
         Subcommand::Bench(options) => in_runtime(cli::bench::run(sources, options, output)),
         Subcommand::Completions { shell } => cli::print_completions(shell),

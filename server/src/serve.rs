@@ -15,21 +15,24 @@ use tokio::net::{TcpListener, lookup_host};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::alerts::Alert;
+use crate::alerts::{Alert, Alerts};
 use crate::cli::{Serve, Sources};
 use crate::config::Config;
-use crate::http::{Gate, Guard, Login, Shared, Sso, Startup};
+use crate::http::{Gate, Guard, Login, Shared, Sso, Startup, Tls};
 use crate::live::Hub;
-use crate::workers::Signals;
-use crate::{demo, http, workers};
+use crate::service::Service;
+use crate::signals::{Hangups, Signals};
+use crate::{demo, http};
 
 /// Requests that are under way when the workers have stopped get this long to finish.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 
 pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
+    let hangups = Hangups::listen()?;
     let mut config = Config::load(sources.config.as_deref())?;
-    // For the server, taking the key out turns the fence off. A mere worker leaves it as it is.
-    config.queues.values_mut().for_each(|queue| _ = queue.fence_node_workers.get_or_insert(false));
+    lift_unnamed_fences(&mut config);
+    let tls = options.tls_cert.zip(options.tls_key).map(|(cert, key)| Tls::load(cert, key)).transpose()?;
+    let scheme = if tls.is_some() { "https" } else { "http" };
     paths::set_base(options.base_path.as_deref().unwrap_or_default());
     let scratch = (options.demo && sources.store.is_none()).then(tempfile::tempdir).transpose()?;
     if let Some(folder) = &scratch {
@@ -41,17 +44,23 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
     let (address, public_url) = (listener.local_addr()?, config.public_url.clone().map(|address| address.0));
     let origin = if address.ip().is_unspecified() {
-        format!("http://localhost:{}", address.port())
+        format!("{scheme}://localhost:{}", address.port())
     } else {
-        format!("http://{address}")
+        format!("{scheme}://{address}")
     };
     let public_origin = public_url.as_ref().map(|url| url.origin().ascii_serialization());
-    let alerts = Alert::all(&config, public_origin.as_ref().unwrap_or(&origin))?;
+    let linked_origin = public_origin.as_ref().unwrap_or(&origin);
+    let first_alerts = Alert::all(&config, linked_origin)?;
 
     let (startup, closing) = (Startup::new(), CancellationToken::new());
     let patience = config.connection_timeout();
-    let server =
-        tokio::spawn(http::connections::serve(listener, startup.router(), patience, closing.clone()));
+    let server = tokio::spawn(http::connections::serve(
+        listener,
+        tls.clone(),
+        startup.router(),
+        patience,
+        closing.clone(),
+    ));
 
     let sso = config.sso.clone().map(Sso::new).transpose()?;
     // Looking for users may migrate the store, so it comes once the probes are answered.
@@ -70,26 +79,26 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
         );
     }
     let mut signals = Signals::listen()?;
-    let workers = workers::start(&client, &config, &signals, |step| startup.is_doing(step)).await?;
-    let demo =
-        if options.demo { Some(demo::start(&client, &config, scratch.is_some()).await?) } else { None };
+    let mut service =
+        Service::start(&client, config, &signals, hangups, |step| startup.is_doing(step)).await?;
+    let config = &service.config;
+    let demo = if options.demo { Some(demo::start(&client, config, scratch.is_some()).await?) } else { None };
 
     let mut background = JoinSet::new();
     background.spawn(jobdeck_admin::maintenance::run(client.clone()));
     any_spawner::Executor::init_tokio()?;
     let hub = Hub::start(client.acting_as(Actor::default()), config.handled_queues().collect()).await;
-    for alert in alerts {
-        background.spawn(alert.watch(client.clone(), hub.clone()));
-    }
+    let mut alerts = Alerts::new(client.clone(), hub.clone());
+    alerts.set(first_alerts);
     let gate = Arc::new(Gate::new(accounts.clone(), sso, may_be_open, options.read_only).await?);
     let watched = gate.clone();
     background.spawn(keep_alive("the check for users", move || watched.clone().keep_looking()));
-    let is_secure = public_url.as_ref().is_some_and(|url| url.scheme() == "https");
+    let is_secure = tls.is_some() || public_url.as_ref().is_some_and(|url| url.scheme() == "https");
     let login = Login::new(accounts, config.session_lifetime(), is_secure);
-    let guard = Guard { public_url, beyond_loopback: options.no_auth || !address.ip().is_loopback() };
+    let guard = Guard { public_url, beyond_loopback: options.no_auth || !address.ip().is_loopback(), scheme };
     let shared = Shared {
         client: client.clone(),
-        hub,
+        hub: hub.clone(),
         gate,
         draining: signals.draining.clone(),
         closing: closing.clone(),
@@ -97,17 +106,43 @@ pub async fn run(mut sources: Sources, options: Serve) -> Result<()> {
     startup.finish(http::router(shared, guard, login).layer(axum::Extension(config.trace_url.clone())));
     tracing::info!(store = %client, %address, "serving");
     announce(&origin, options.demo);
+    service.is_ready(format!("Serving at {origin}{}", paths::base()));
 
-    signals.next().await;
+    let keep_current = async {
+        loop {
+            service.next_hangup().await;
+            // A renewed certificate must not wait for a mistake in the file to be mended, nor the other way round.
+            tls.iter().for_each(Tls::reload);
+            let prepare = |config: &mut Config| {
+                lift_unnamed_fences(config);
+                Alert::all(config, linked_origin)
+            };
+            let adopt = |new_alerts: Vec<Alert>, config: &Config| {
+                alerts.set(new_alerts);
+                hub.set_handled(config.handled_queues().collect());
+            };
+            service.reload(prepare, adopt).await;
+        }
+    };
+    tokio::select! {
+        () = keep_current => {}
+        () = signals.next() => {}
+    }
     drop(demo);
+    drop(alerts);
     drop(background);
     // The dashboard stays up meanwhile, to show the drain.
-    let drained = workers::drain(&client, &workers, &config, signals).await;
+    let drained = service.drain(signals).await;
     closing.cancel();
     if tokio::time::timeout(LAST_REQUESTS, server).await.is_err() {
         tracing::debug!("closed connections that were still open");
     }
     drained
+}
+
+/// For the server, taking the key out turns the fence off. A mere worker leaves it as it is.
+fn lift_unnamed_fences(config: &mut Config) {
+    config.queues.values_mut().for_each(|queue| _ = queue.fence_node_workers.get_or_insert(false));
 }
 
 /// This does not create the store, since a refusal to serve should leave nothing behind.

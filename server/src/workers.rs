@@ -1,152 +1,181 @@
-//! The embedded workers, from their start to their drain.
+//! The embedded workers, which follow the configuration from their start to their drain.
+//!
+//! A queue keeps its worker through a reload, and only the handler is swapped. So running jobs go on, and they still
+//! count against the queue's concurrency.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use futures::future::join_all;
-use futures::{StreamExt, TryStreamExt, stream};
-use jobdeck::internals::Schedules;
-use jobdeck::{Jobdeck, Queue, QueueName, Worker};
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use futures::{StreamExt, stream};
+use jobdeck::{Attempt, BoxError, Jobdeck, Json, Queue, QueueName, Worker, limits};
+use parking_lot::Mutex;
 
-use crate::cli::Sources;
 use crate::command::{Command, Host};
 use crate::config::{Config, QueueConfig};
+use crate::signals::Signals;
+use crate::systemd;
 use crate::webhook::Webhook;
 
 /// After the drain, this long is allowed for commands to be killed and their jobs passed back.
 const LAST_WRITES: Duration = Duration::from_secs(15);
 /// How many queues are opened side by side. On RethinkDB each may need a table, which is mostly waiting.
-const AT_ONCE: usize = 16;
+pub const AT_ONCE: usize = 16;
 
-/// `jobdeck work`.
-pub async fn run(sources: Sources) -> Result<()> {
-    let config = Config::load(sources.config.as_deref())?;
-    let has_work = config.queues.values().any(QueueConfig::has_handler) || !config.schedules()?.is_empty();
-    ensure!(has_work, "there is nothing to run: the configuration has no command, webhook or schedule");
-    let client = sources.connect(&config).await?;
-    let mut signals = Signals::listen()?;
-    let workers = start(&client, &config, &signals, drop).await?;
-    let schedules = Schedules { client: &client };
-    tokio::select! {
-        () = schedules.keep_running() => {}
-        () = signals.next() => {}
-    }
-    drain(&client, &workers, &config, signals).await
+#[derive(Clone)]
+enum Handler {
+    Command(Arc<Command>),
+    Webhook(Arc<Webhook>),
 }
 
-/// Applies the configuration to the store, and starts a worker for each queue that has a handler. `progress` is told how
-/// far that has got.
-pub async fn start(
-    client: &Jobdeck,
-    config: &Config,
-    signals: &Signals,
-    progress: impl Fn(String),
-) -> Result<Vec<Worker>> {
-    let mut opened = stream::iter(config.queues.keys())
-        .map(|name| config.apply_to(client, name))
-        .buffer_unordered(AT_ONCE);
-    for done in 0..config.queues.len() {
-        progress(format!("{done} of {} queues are ready", config.queues.len()));
-        opened.try_next().await?;
+impl Handler {
+    async fn run(self, attempt: Attempt<Json>) -> Result<Json, BoxError> {
+        match self {
+            Self::Command(command) => command.run(attempt).await,
+            Self::Webhook(webhook) => Webhook::clone(&webhook).run(attempt).await,
+        }
     }
-    config.apply_schedules_to(client).await?;
+}
 
-    progress("Starting the workers".to_owned());
-    let host = Host::new(config.folder(), client, signals.draining.clone())?;
-    let start_one = async |(name, settings): (&QueueName, &QueueConfig)| {
-        let started = start_worker(&client.queue(name).await?, settings, config, &host).await;
-        started.with_context(|| format!("cannot start a worker for {name}"))
-    };
-    let started: Vec<Option<Worker>> =
-        stream::iter(&config.queues).map(start_one).buffered(AT_ONCE).try_collect().await?;
-    Ok(started.into_iter().flatten().collect())
+/// What the configuration wants run: each queue's handler and concurrency.
+pub struct Plan(BTreeMap<QueueName, (Handler, usize)>);
+
+impl Plan {
+    /// It changes nothing, and logs what would keep jobs from running as meant.
+    pub fn new(config: &Config, host: &Host) -> Result<Self> {
+        let mut plan = BTreeMap::new();
+        for (name, queue) in &config.queues {
+            let handler = handler(name, queue, config, host)
+                .with_context(|| format!("cannot start a worker for {name}"))?;
+            plan.extend(handler.map(|handler| (name.clone(), (handler, queue.concurrency.unwrap_or(1)))));
+        }
+        Ok(Self(plan))
+    }
 }
 
 /// `None` if the queue has no handler.
-async fn start_worker(
-    queue: &Queue,
-    settings: &QueueConfig,
-    config: &Config,
-    host: &Host,
-) -> Result<Option<Worker>> {
-    let (name, concurrency) = (queue.name(), settings.concurrency.unwrap_or(1));
-    let worker = queue.worker().concurrency(concurrency).drain_for(config.shutdown_grace());
-    let started = if let Some((program, arguments)) = settings.command.clone() {
-        let command = Command::new(
-            program,
-            arguments,
-            settings.terminal.unwrap_or(true),
-            settings.give_up_on.clone(),
-            host.clone(),
-        );
-        if let Err(error) = command.find() {
+fn handler(name: &QueueName, queue: &QueueConfig, config: &Config, host: &Host) -> Result<Option<Handler>> {
+    Ok(if let Some(spec) = queue.command(config.folder()) {
+        if let Err(error) = spec.find() {
             tracing::error!(queue = %name, "{error}; the queue's jobs will fail until it is there");
         }
-        worker.start(move |attempt| command.clone().run(attempt)).await?
-    } else if let Some(address) = &settings.webhook {
-        let secret = settings.webhook_secret(config);
+        Some(Handler::Command(Command::new(spec, host.clone())))
+    } else if let Some(address) = &queue.webhook {
+        let secret = queue.webhook_secret().or_else(|| config.webhook_secret());
         if secret.is_none() {
             tracing::warn!(queue = %name, "there is no webhook_secret, so the webhook's requests are not signed");
         }
-        let webhook = Webhook::new(address.0.clone(), secret)?.giving_up_on(settings.give_up_on.clone());
-        worker.start(move |attempt| webhook.clone().run(attempt)).await?
+        let webhook = Webhook::new(address.0.clone(), secret)?.giving_up_on(queue.give_up_on());
+        Some(Handler::Webhook(Arc::new(webhook)))
     } else {
-        return Ok(None);
-    };
-    tracing::info!(queue = %name, concurrency, "working");
-    Ok(Some(started))
+        None
+    })
 }
 
-/// TERM and Ctrl-C.
-pub struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    /// Cancelled by the first of them.
-    pub draining: CancellationToken,
+struct Running {
+    queue: Queue,
+    worker: Worker,
+    /// Each attempt takes the handler that is here when it starts.
+    handler: Arc<Mutex<Handler>>,
 }
 
-impl Signals {
-    pub fn listen() -> Result<Self> {
-        // HUP comes when a terminal closes or logs are rotated. Once listened for, it no longer ends the process.
-        drop(signal(SignalKind::hangup())?);
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            draining: CancellationToken::new(),
-        })
+pub struct Workers {
+    client: Jobdeck,
+    plan: Plan,
+    /// One that the plan lacks is paused, and stays until its last job has ended.
+    running: BTreeMap<QueueName, Running>,
+}
+
+impl Workers {
+    pub fn new(client: Jobdeck) -> Self {
+        Self { client, plan: Plan(BTreeMap::new()), running: BTreeMap::new() }
     }
 
-    pub async fn next(&mut self) {
-        tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
+    pub async fn follow(&mut self, plan: Plan) -> Result<()> {
+        self.plan = plan;
+        for (name, running) in &self.running {
+            match self.plan.0.get(name) {
+                Some((handler, concurrency)) => {
+                    *running.handler.lock() = handler.clone();
+                    running.worker.set_concurrency(*concurrency)?;
+                    if running.worker.is_paused() {
+                        running.worker.resume();
+                    }
+                }
+                None => {
+                    running.worker.pause().await;
+                    tracing::info!(queue = %name, running = running.worker.running(), "taking no more jobs");
+                }
+            }
         }
-        self.draining.cancel();
+        self.tend().await
+    }
+
+    /// Lets go of the workers that have nothing left to do, and starts those that are missing. The worker of a queue
+    /// that was dropped is missing until something brings the queue back.
+    pub async fn tend(&mut self) -> Result<()> {
+        let Self { client, plan, running } = self;
+        running.retain(|name, running| {
+            !running.queue.context().is_dropped()
+                && (plan.0.contains_key(name) || running.worker.running() > 0)
+        });
+        let missing: Vec<_> = plan.0.iter().filter(|(name, _)| !running.contains_key(*name)).collect();
+        let mut starting = stream::iter(missing)
+            .map(async |(name, (handler, concurrency))| {
+                (name, start(client, name, handler, *concurrency).await)
+            })
+            .buffer_unordered(AT_ONCE);
+        let mut outcome = Ok(());
+        while let Some((name, started)) = starting.next().await {
+            match started {
+                Ok(worker) => _ = running.insert(name.clone(), worker),
+                Err(error) if error.kind() == jobdeck::ErrorKind::NotFound => {}
+                Err(error) => {
+                    outcome = Err(error).with_context(|| format!("cannot start a worker for {name}"))
+                }
+            }
+        }
+        outcome
+    }
+
+    /// Lets running jobs finish within `grace`. A second signal passes them back at once.
+    pub async fn drain(&self, grace: Duration, mut signals: Signals) -> Result<()> {
+        let workers = || self.running.values().map(|running| &running.worker);
+        let running: usize = workers().map(Worker::running).sum();
+        tracing::info!(
+            running,
+            "draining for up to {grace:?}; signal again to pass running jobs back at once"
+        );
+        systemd::stopping(grace + 3 * LAST_WRITES);
+        let give_up = async {
+            let _ = tokio::time::timeout(grace, signals.next()).await;
+            tokio::select! {
+                _ = join_all(workers().map(Worker::stop_now)) => tokio::time::sleep(LAST_WRITES).await,
+                () = tokio::time::sleep(LAST_WRITES) => {}
+                () = signals.next() => {}
+            }
+        };
+        tokio::select! {
+            () = self.client.shutdown() => tracing::info!("stopped"),
+            () = give_up => bail!("stopped before every outcome was recorded; those jobs will be retried"),
+        }
+        Ok(())
     }
 }
 
-/// Lets running jobs finish. A second signal passes them back at once.
-pub async fn drain(
+async fn start(
     client: &Jobdeck,
-    workers: &[Worker],
-    config: &Config,
-    mut signals: Signals,
-) -> Result<()> {
-    let (running, grace) = (workers.iter().map(Worker::running).sum::<usize>(), config.shutdown_grace());
-    tracing::info!(running, "draining for up to {grace:?}; signal again to pass running jobs back at once");
-    let give_up = async {
-        let _ = tokio::time::timeout(grace, signals.next()).await;
-        tokio::select! {
-            _ = join_all(workers.iter().map(Worker::stop_now)) => tokio::time::sleep(LAST_WRITES).await,
-            () = tokio::time::sleep(LAST_WRITES) => {}
-            () = signals.next() => {}
-        }
-    };
-    tokio::select! {
-        () = client.shutdown() => tracing::info!("stopped"),
-        () = give_up => bail!("stopped before every outcome was recorded; those jobs will be retried"),
-    }
-    Ok(())
+    name: &QueueName,
+    handler: &Handler,
+    concurrency: usize,
+) -> jobdeck::Result<Running> {
+    let (queue, handler) = (client.existing_queue(name).await?, Arc::new(Mutex::new(handler.clone())));
+    let current = handler.clone();
+    // The drain sets its own limit, since a reload may change `shutdown_grace`.
+    let worker = queue.worker().concurrency(concurrency).drain_for(limits::LONGEST_DURATION);
+    let worker = worker.start(move |attempt| current.lock().clone().run(attempt)).await?;
+    tracing::info!(queue = %name, concurrency, "working");
+    Ok(Running { queue, worker, handler })
 }

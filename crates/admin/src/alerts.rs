@@ -1,7 +1,9 @@
-//! Alerts: the rules, and what was last posted about each.
+//! Alerts: the rules, the failures that they tell of, and what was last posted about each.
 
+mod failure;
 mod posted;
 mod rule;
 
-pub use self::posted::Posting;
+pub use self::failure::{Failure, Verdict, given_up_since, judge_workflow};
+pub use self::posted::{Subject, Turn, first_seen};
 pub use self::rule::{Finding, Rule};

@@ -15,7 +15,7 @@ use jobdeck_admin::explain::explain;
 
 use super::Output;
 use super::output::plain;
-use crate::config::{Config, set};
+use crate::config::set;
 use crate::traces;
 
 #[derive(Args)]
@@ -60,8 +60,8 @@ pub struct Add {
     /// A text to find the job by. Give it once for each
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
-    /// How long an attempt may go without reporting progress
-    #[arg(long, value_parser = input::typed_duration, value_name = "DURATION")]
+    /// How long an attempt may go without reporting progress, or none
+    #[arg(long, value_parser = |text: &str| input::duration_for("timeout", text, input::typed_duration), value_name = "DURATION")]
     timeout: Option<Duration>,
     /// Retries after the first attempt
     #[arg(long, value_name = "COUNT")]
@@ -106,7 +106,7 @@ impl Start {
     }
 }
 
-pub async fn run(client: &Jobdeck, config: &Config, add: Add, output: Output) -> Result<()> {
+pub async fn run(client: &Jobdeck, add: Add, output: Output) -> Result<()> {
     // Indented JSON is larger than the compact form that the limit is about.
     let most = 4 * limits::JSON_BYTES as u64;
     let payload = match add.payload.as_str() {
@@ -133,7 +133,6 @@ pub async fn run(client: &Jobdeck, config: &Config, add: Add, output: Output) ->
     let job = set(job, add.repeat_delay, NewJob::repeat_delay);
     let job = set(job, traces::inherited(), NewJob::traceparent);
 
-    config.apply_to(client, &add.queue).await?;
     let added = match add.wait {
         true => add_to_await(client, &add.queue, job, limits::LONGEST_WAIT).await?,
         false => client.add(&add.queue, job).await?,

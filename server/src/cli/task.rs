@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use jobdeck::internals::set_presets;
 use jobdeck::{JobId, Jobdeck, QueueName, StatusFilter, input};
-use jobdeck_model::BulkAction;
+use jobdeck_admin::queues::drop_queue;
+use jobdeck_model::{BulkAction, words};
 
 use super::accounts::{TokenTask, UserTask};
 use super::actions::{Chosen, Deed};
@@ -83,6 +85,14 @@ pub enum Task {
         #[arg(long)]
         reason: Option<String>,
     },
+    /// Delete a queue with all its jobs
+    Drop {
+        /// The queue
+        queue: QueueName,
+        /// Even if it has unfinished jobs. Running ones are stopped
+        #[arg(long)]
+        force: bool,
+    },
     /// Add and manage workflows: jobs that wait for each other
     #[command(subcommand, alias = "workflows")]
     Workflow(WorkflowTask),
@@ -134,29 +144,28 @@ impl Filter {
 
 impl Task {
     pub async fn run(self, sources: &Sources, output: Output) -> Result<()> {
-        let config =
-            Config::load(sources.config.as_deref()).map_err(|error| bad_input(format!("{error:#}")))?;
-        let may_create = matches!(
-            self,
-            Self::Add(_)
-                | Self::Workflow(WorkflowTask::Add { .. })
-                | Self::Import { .. }
-                | Self::User(UserTask::Add { .. })
-                | Self::Token(TokenTask::Add { .. })
-        );
+        let config = Config::load_without_secrets(sources.config.as_deref())
+            .map_err(|error| bad_input(format!("{error:#}")))?;
+        let adds_jobs =
+            matches!(self, Self::Add(_) | Self::Workflow(WorkflowTask::Add { .. }) | Self::Import { .. });
+        let may_create = adds_jobs
+            || matches!(self, Self::User(UserTask::Add { .. }) | Self::Token(TokenTask::Add { .. }));
         let sees_secrets = matches!(self, Self::Export { unredacted: true, .. });
         let client = sources.connect_for_task(may_create, sees_secrets).await?;
-        let done = self.run_on(&client, &config, output).await;
+        if adds_jobs {
+            set_presets(&client, config.presets()).await?;
+        }
+        let done = self.run_on(&client, output).await;
         client.shutdown().await;
         done
     }
 
-    async fn run_on(self, client: &Jobdeck, config: &Config, output: Output) -> Result<()> {
+    async fn run_on(self, client: &Jobdeck, output: Output) -> Result<()> {
         let act = |action, start, jobs| {
             actions::run(client, Deed { action, start, drops_checkpoint: false }, jobs, output)
         };
         match self {
-            Self::Add(job) => add::run(client, config, job, output).await,
+            Self::Add(job) => add::run(client, job, output).await,
             Self::Queues => reading::queues(client, output).await,
             Self::List(listing) => reading::list(client, listing, output).await,
             Self::Show { queue, id } => reading::show(client, queue, id, output).await,
@@ -185,11 +194,17 @@ impl Task {
                 queue.because(reason.as_deref()).resume().await?;
                 output.print(&queue.summary().await?, || format!("Resumed {}", queue.name()))
             }
+            Self::Drop { queue, force } => {
+                let dropped = drop_queue(client, &queue, force).await?;
+                output.print(&dropped, || {
+                    format!("Dropped {queue}, with {}", words::counted(dropped.counts.total, "job"))
+                })
+            }
             Self::Export { queue, filter, unredacted } => {
                 transfer::export(&client.existing_queue(queue).await?, &filter, unredacted).await
             }
-            Self::Import { queue, file } => transfer::import(client, config, &queue, &file, output).await,
-            Self::Workflow(task) => task.run(client, config, output).await,
+            Self::Import { queue, file } => transfer::import(client, &queue, &file, output).await,
+            Self::Workflow(task) => task.run(client, output).await,
             Self::Group(task) => task.run(client, output).await,
             Self::User(task) => task.run(client, output).await,
             Self::Token(task) => task.run(client, output).await,

@@ -17,7 +17,6 @@ use super::output::{plain, progress_bar};
 use super::records::{Record, Records};
 use super::task::Filter;
 use super::{Output, bad_input};
-use crate::config::Config;
 
 const JOBS_PER_WRITE: usize = 500;
 const BYTES_PER_WRITE: usize = 2 * 1024 * 1024;
@@ -49,7 +48,6 @@ struct Counts {
 
 struct Import<'a> {
     client: &'a Jobdeck,
-    config: &'a Config,
     name: &'a QueueName,
     /// Opened by the first write, so that a file which is no export leaves no queue behind.
     queue: Option<Queue>,
@@ -88,10 +86,7 @@ impl Import<'_> {
     async fn queue(&mut self) -> Result<&Queue> {
         let queue = match self.queue.take() {
             Some(queue) => queue,
-            None => {
-                self.config.apply_to(self.client, self.name).await?;
-                self.client.queue(self.name).await?
-            }
+            None => self.client.queue(self.name).await?,
         };
         Ok(self.queue.insert(queue))
     }
@@ -111,13 +106,7 @@ impl Import<'_> {
     }
 }
 
-pub async fn import(
-    client: &Jobdeck,
-    config: &Config,
-    name: &QueueName,
-    file: &Path,
-    output: Output,
-) -> Result<()> {
+pub async fn import(client: &Jobdeck, name: &QueueName, file: &Path, output: Output) -> Result<()> {
     let unreadable = |error: std::io::Error| bad_input(format!("cannot read {}: {error}", file.display()));
     let (source, length): (Box<dyn Read>, Option<u64>) = if file == "-" {
         (Box::new(std::io::stdin()), None)
@@ -126,16 +115,8 @@ pub async fn import(
     };
     let bar = progress_bar(length)?;
     let mut records = Records::new(BufReader::new(bar.wrap_read(source)));
-    let mut import = Import {
-        client,
-        config,
-        name,
-        queue: None,
-        bar,
-        counts: Counts::default(),
-        jobs: Vec::new(),
-        bytes: 0,
-    };
+    let mut import =
+        Import { client, name, queue: None, bar, counts: Counts::default(), jobs: Vec::new(), bytes: 0 };
     while let Some(record) = records.next().map_err(unreadable)? {
         import.take(record).await?;
     }

@@ -9,11 +9,11 @@ use jobdeck::{
     limits,
 };
 use jobdeck_model::words::{number, relative};
-use jobdeck_model::{StatusFilter, new_workflow, status, text};
+use jobdeck_model::{StatusFilter, status, text};
 
 use super::output::{more, short, table};
 use super::{Output, bad_input};
-use crate::config::{Config, set};
+use crate::config::set;
 use crate::traces;
 
 #[derive(Subcommand)]
@@ -75,16 +75,14 @@ pub enum WorkflowTask {
 }
 
 impl WorkflowTask {
-    pub async fn run(self, client: &Jobdeck, config: &Config, output: Output) -> Result<()> {
+    pub async fn run(self, client: &Jobdeck, output: Output) -> Result<()> {
         let workflows = client.workflows();
         let done =
             |verb: &str, workflow: Workflow| output.print(&workflow, || format!("{verb} {}", workflow.id));
         match self {
-            Self::Add { file, wait: true } => {
-                wait(client, add(client, config, &file).await?.id, output).await
-            }
+            Self::Add { file, wait: true } => wait(client, add(client, &file).await?.id, output).await,
             Self::Add { file, .. } => {
-                let workflow = add(client, config, &file).await?;
+                let workflow = add(client, &file).await?;
                 output.print(&workflow, || workflow.id.to_string())
             }
             Self::List { state, search, cursor } => list(client, state, &search, cursor, output).await,
@@ -97,14 +95,11 @@ impl WorkflowTask {
     }
 }
 
-async fn add(client: &Jobdeck, config: &Config, file: &Path) -> Result<Workflow> {
+async fn add(client: &Jobdeck, file: &Path) -> Result<Workflow> {
     let read =
         if file == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(file) };
     let request = read.map_err(|error| bad_input(format!("cannot read {}: {error}", file.display())))?;
     let workflow = set(NewWorkflow::from_request(&request)?, traces::inherited(), NewWorkflow::traceparent);
-    for queue in new_workflow::queues(&workflow) {
-        config.apply_to(client, &queue).await?;
-    }
     let added = client.workflows().add(workflow).await?;
     if added.is_new {
         client.audit(format!("Added the workflow {}", text::quoted(&added.name)), None, None).await;

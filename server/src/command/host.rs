@@ -1,7 +1,5 @@
 //! What the commands of one process have in common.
 
-use std::path::{Path, PathBuf};
-
 use jobdeck::Jobdeck;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
@@ -15,17 +13,15 @@ const FEWER_OPEN_FILES: u64 = 10_240;
 
 #[derive(Clone)]
 pub struct Host {
-    pub(super) folder: PathBuf,
     pub(super) store: String,
     pub(super) draining: CancellationToken,
     pub(super) watchdog: Watchdog,
 }
 
 impl Host {
-    /// Commands run in `folder`.
-    pub fn new(folder: &Path, client: &Jobdeck, draining: CancellationToken) -> std::io::Result<Self> {
+    pub fn new(client: &Jobdeck, draining: CancellationToken) -> std::io::Result<Self> {
         let store = client.connection().location.for_other_programs()?;
-        Ok(Self { folder: folder.to_owned(), store, draining, watchdog: Watchdog::default() })
+        Ok(Self { store, draining, watchdog: Watchdog::default() })
     }
 }
 

@@ -19,8 +19,13 @@ pub fn connect_stdout(process: &mut Command, wants_terminal: bool) -> io::Result
     let (reader, writer): (OwnedFd, OwnedFd) = match wants_terminal.then(open_terminal).and_then(Result::ok) {
         Some(terminal) => {
             // A pager would wait for a key, and `tput` fails on a terminal that has no name.
-            process.env("PAGER", "cat").env("GIT_PAGER", "cat");
-            process.env("TERM", std::env::var_os("TERM").unwrap_or_else(|| "ansi".into()));
+            let term = std::env::var_os("TERM").unwrap_or_else(|| "ansi".into());
+            for (name, value) in [("PAGER", "cat".into()), ("GIT_PAGER", "cat".into()), ("TERM", term)] {
+                // The queue's own `env` goes first.
+                if process.as_std().get_envs().all(|(set, _)| set != name) {
+                    process.env(name, value);
+                }
+            }
             terminal
         }
         None => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,

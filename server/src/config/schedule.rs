@@ -1,7 +1,7 @@
 //! `[schedules.NAME]`.
 
 use jobdeck::internals::Calendar;
-use jobdeck::{Json, Priority, QueueName, Result, input};
+use jobdeck::{Error, Json, Priority, QueueName, Result, input};
 use jobdeck_model::schedule::ScheduleRequest;
 use jobdeck_model::{Missed, Overlap, Schedule};
 use serde::Deserialize;
@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::values::parsed;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table of the schedule's settings")]
-struct Written {
+pub struct ScheduleConfig {
     queue: Option<QueueName>,
     cron: String,
     #[serde(alias = "timezone")]
@@ -26,30 +26,20 @@ struct Written {
     workflow: Option<toml::Value>,
 }
 
-/// Checked while it is parsed, so that a fault gets its line.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "Written")]
-pub struct ScheduleConfig(Schedule);
-
-impl TryFrom<Written> for ScheduleConfig {
-    type Error = jobdeck::Error;
-
-    fn try_from(written: Written) -> Result<Self> {
-        let Written { queue, cron, time_zone, payload, priority, missed, overlap, workflow } = written;
+impl ScheduleConfig {
+    pub fn named(&self, name: &str) -> Result<Schedule> {
+        let Self { queue, cron, time_zone, payload, priority, missed, overlap, workflow } = self.clone();
         let [payload, workflow] =
             [payload, workflow].map(|value| value.map(|value| Json::new(&to_json(value))).transpose());
         let (payload, workflow) = (payload?, workflow?);
         let schedule =
             ScheduleRequest { queue, cron, time_zone, payload, priority, missed, overlap, workflow }
                 .into_schedule()?;
-        Calendar::new(&schedule.cron, &schedule.time_zone)?;
-        Ok(Self(schedule))
-    }
-}
-
-impl ScheduleConfig {
-    pub fn named(&self, name: &str) -> Result<Schedule> {
-        Ok(Schedule { name: input::name(name)?, ..self.0.clone() })
+        Calendar::new(&schedule.cron, &schedule.time_zone).map_err(|error| match error.field() {
+            Some("timeZone") => Error::invalid(error.reason()).within("time_zone"),
+            _ => error,
+        })?;
+        Ok(Schedule { name: input::name(name)?, ..schedule })
     }
 }
 

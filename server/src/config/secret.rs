@@ -10,15 +10,21 @@ use url::Url;
 
 const FORMS: &str = r#"expected text in quotes, { env = "NAME" } or { file = "PATH" }"#;
 
+const ADDRESS: &str =
+    r#"expected an address such as https://ops.example.com, or { env = "NAME" } or { file = "PATH" }"#;
+/// Stands for a secret that was not read. It is an address too, and one that never resolves.
+const UNREAD: &str = "https://unread.invalid";
+
 thread_local! {
     /// The folder of the configuration that is being parsed. Serde passes no context to a value, and a secret must be
     /// read during the parse for its error to get a line.
-    static FOLDER: RefCell<PathBuf> = RefCell::default();
+    static FOLDER: RefCell<Option<PathBuf>> = RefCell::default();
 }
 
-/// Runs `parse`, during which the relative path of a secret's file starts from `folder`.
-pub fn reading_from<T>(folder: &Path, parse: impl FnOnce() -> T) -> T {
-    FOLDER.set(folder.to_owned());
+/// Runs `parse`, during which the relative path of a secret's file starts from `folder`. With none, no variable
+/// or file is read.
+pub fn reading_from<T>(folder: Option<&Path>, parse: impl FnOnce() -> T) -> T {
+    FOLDER.set(folder.map(Path::to_owned));
     parse()
 }
 
@@ -55,13 +61,15 @@ enum Source {
 }
 
 fn fetch(source: toml::Value) -> Result<String, String> {
-    let (place, text) = match source.try_into().map_err(|_| FORMS)? {
+    let source: Source = source.try_into().map_err(|_| FORMS)?;
+    let Some(folder) = FOLDER.with_borrow(Clone::clone) else { return Ok(UNREAD.to_owned()) };
+    let (place, text) = match source {
         Source::Env(name) => {
             let text = std::env::var(&name).map_err(|_| "it is not set".to_owned());
             (format!("the variable {name}"), text)
         }
         Source::File(path) => {
-            let path = FOLDER.with_borrow(|folder| folder.join(path));
+            let path = folder.join(path);
             (path.display().to_string(), std::fs::read_to_string(&path).map_err(|error| error.to_string()))
         }
     };
@@ -88,6 +96,6 @@ impl<'de> Deserialize<'de> for WebAddress {
         let url = Url::parse(Secret::deserialize(deserializer)?.expose())
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self).ok_or_else(|| D::Error::custom("expected an address such as https://ops.example.com"))
+        url.map(Self).ok_or_else(|| D::Error::custom(ADDRESS))
     }
 }

@@ -4,7 +4,7 @@ use jobdeck_app::protocol::TRACE_ID_PLACE;
 use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
-use super::values::WebAddress;
+use super::secret::WebAddress;
 
 /// A web address with a place for a trace's id. It is kept as text, since a URL would escape that place's braces.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use jobdeck::{Error, RateLimit, Retention, input};
+use jobdeck::{Error, RateLimit, input};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -15,7 +15,7 @@ fn scalar<'de, D: Deserializer<'de>, T>(
     read(&text_of(&toml::Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
 }
 
-fn text_of(value: &toml::Value) -> String {
+pub fn text_of(value: &toml::Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
@@ -28,6 +28,17 @@ where
 
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     scalar(deserializer, input::typed_duration)
+}
+
+pub fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    scalar(deserializer, |text| match input::duration_for("timeout", text, input::typed_duration)? {
+        Duration::ZERO => Err(Error::invalid("must be at least 1 ms; write false for none")),
+        timeout => Ok(timeout),
+    })
+}
+
+pub fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    scalar(deserializer, input::name)
 }
 
 pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
@@ -48,24 +59,16 @@ fn positive<T: FromStr + From<u8> + PartialOrd>(text: &str) -> jobdeck::Result<T
 }
 
 /// Reads a list of exit codes or HTTP statuses.
-pub fn codes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Error> {
+pub fn codes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<u16>>, D::Error> {
     let items = match toml::Value::deserialize(deserializer)? {
         toml::Value::Array(items) => items,
         one => vec![one],
     };
-    items.iter().map(|item| positive(&text_of(item)).map_err(D::Error::custom)).collect()
-}
-
-pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
-    scalar(deserializer, |text| match text.trim().to_lowercase().as_str() {
-        "true" => Ok(Retention::AT_ONCE),
-        "false" => Ok(Retention::Forever),
-        // It may be meant as days or seconds, or 0 as never, and a wrong guess would delete jobs.
-        number if number.parse::<f64>().is_ok_and(|ms| ms < 3_600_000.0) => Err(Error::invalid(
-            r#"a small bare number is ambiguous; write "30d", true for at once, or false for never"#,
-        )),
-        _ => input::duration(text).map(Retention::For),
-    })
+    items
+        .iter()
+        .map(|item| positive(&text_of(item)).map_err(D::Error::custom))
+        .collect::<Result<_, _>>()
+        .map(Some)
 }
 
 pub fn command<'de, D: Deserializer<'de>>(
@@ -105,4 +108,9 @@ pub fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, 
             .filter(|share| *share > 0.0 && *share <= 1.0)
             .ok_or_else(|| Error::invalid(r#"expected a share such as "20%" or 0.2"#))
     })
+}
+
+/// Calls a builder's setter if there is a value for it.
+pub fn set<O, T>(options: O, value: Option<T>, setter: fn(O, T) -> O) -> O {
+    value.into_iter().fold(options, setter)
 }

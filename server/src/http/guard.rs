@@ -24,6 +24,8 @@ pub const VIEWER_POLICY: &str =
 pub struct Guard {
     pub public_url: Option<Url>,
     pub beyond_loopback: bool,
+    /// How the server itself is reached: `http` or `https`.
+    pub scheme: &'static str,
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -43,7 +45,7 @@ impl Guard {
     /// No page of another site can send a valid token, so with one any `Host` will do.
     fn admit(&self, headers: &HeaderMap, has_token: bool) -> Result<OwnOrigin, String> {
         let host = text(headers, header::HOST).unwrap_or_default();
-        let asked = Url::parse(&format!("http://{host}")).ok();
+        let asked = Url::parse(&format!("{}://{host}", self.scheme)).ok();
         let is_public =
             |asked: &Url| self.public_url.as_ref().is_some_and(|public| public.host() == asked.host());
         let is_known = |asked: &Url| asked.host().is_some_and(|host| self.knows(&host));

@@ -129,7 +129,7 @@ impl Hub {
             })
             .collect();
         let reads = stale.iter().map(|(queue, trends)| {
-            let is_handled = self.handled.contains(queue.name());
+            let is_handled = self.handled.lock().contains(queue.name());
             timeout(PATIENCE, overview::read(queue, is_handled, workers, trends.clone()))
         });
         let read = join_all(reads).await;

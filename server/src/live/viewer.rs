@@ -90,6 +90,20 @@ impl Viewer {
         Some(Batch::new(batch.queue.clone(), events))
     }
 
+    /// Passes on each event with its queue, until it is dropped. A resync with no queue says that any may have been missed.
+    pub async fn for_each_event(mut self, mut hear: impl FnMut(Option<&QueueName>, &Event)) {
+        loop {
+            let (batches, missed_some) = self.next_batches().await;
+            for batch in batches {
+                batch.events.iter().for_each(|event| hear(Some(&batch.queue), event));
+            }
+            if missed_some {
+                hear(None, &Event::Resync);
+            }
+            self.end_frame();
+        }
+    }
+
     /// What happens from now on waits for the next frame.
     pub fn end_frame(&mut self) {
         self.next_frame = Instant::now() + FRAME;

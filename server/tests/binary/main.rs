@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
 mod access;
+mod alerts;
 mod api;
 mod awaiting;
 mod chains_in_bulk;
 mod cli;
 mod commands;
+mod configuration;
 mod connections;
 mod console;
 mod description;

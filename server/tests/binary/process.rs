@@ -19,7 +19,7 @@ on_both_stores!(
 
 async fn acknowledged_jobs_survive_a_kill_and_running_ones_are_retried(store: TestStore) {
     let script = "[ $JOBDECK_ATTEMPT = 2 ] || { sleep 600 & echo $! >child; wait; }";
-    let config = format!("heartbeat_limit = \"2s\"\n{}", running(script));
+    let config = format!("heartbeat_limit = \"2s\"\n{}timeout = false", running(script));
     let mut server = Server::start(&store, &config);
     let was_running = server.add(json!({}));
     let child = server.pid_in("child");

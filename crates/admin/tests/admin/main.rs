@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail their test as the test itself would")]
 
+mod alerts;
 mod bulk;
 mod graphs;
 mod history;

@@ -131,6 +131,7 @@ pub const CALLS: &[(Who, &str, &str)] = &[
     (ADMINISTER, "DELETE /api/v1/schedules/{name}", ""),
     (OPERATE, "DELETE /api/v1/workflows/{workflow}", ""),
     (OPERATE, "DELETE /api/v1/queues/{queue}/jobs/{id}", ""),
+    (ADMINISTER, "DELETE /api/v1/queues/{queue}", ""),
 ];
 
 pub const ABOUT_NO_QUEUE: [&str; 5] = [
