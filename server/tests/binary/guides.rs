@@ -7,11 +7,13 @@ use std::{env, fs};
 
 use jobdeck_testkit::TestStore;
 
+use crate::receiver::Receiver;
 use crate::support::*;
 
 const END_OF_BLOCK: &str = "-- end of block --";
 
-fn follow(guide: &str) {
+/// Returns the server, which runs until it is dropped, and its store.
+fn follow(guide: &str) -> (Server, TestStore) {
     let (store, mut script, mut expected) = (TestStore::sqlite(), String::new(), Vec::<&str>::new());
     for block in guide.split("```").skip(1).step_by(2) {
         let (fence, text) = block.split_once('\n').unwrap();
@@ -40,6 +42,7 @@ fn follow(guide: &str) {
     for (printed, expected) in printed.split(END_OF_BLOCK).zip(expected) {
         assert!(printed.ends_with(expected), "{printed}\ndoes not end with\n{expected}");
     }
+    (server, store)
 }
 
 #[test]
@@ -55,4 +58,13 @@ fn groups() {
 #[test]
 fn debounce() {
     follow(include_str!("../../../docs/debounce.md"));
+}
+
+#[test]
+fn crontab() {
+    let hook = Receiver::start();
+    let _running =
+        follow(&include_str!("../../../docs/crontab.md").replace("http://127.0.0.1:8000/alerts", &hook.url));
+    let post = hook.next().answer("200 OK", "");
+    assert!(post["queue"] == "sync" && post["error"].as_str().unwrap().contains("inbox"), "{post}");
 }
