@@ -1,0 +1,88 @@
+"""One run of a handler, in a thread or as a task."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping
+from contextvars import copy_context
+from queue import SimpleQueue
+from typing import Any
+
+from ._active_job import ActiveJob, Reporter
+from ._outcome import PASS_BACK, Handler, Outcome, call, call_async, is_async
+
+
+class Attempt:
+    def __init__(self, claimed: Mapping[str, Any], report: Reporter, forget: Callable[[], object]) -> None:
+        self.job = ActiveJob(claimed, report)
+        self.task: asyncio.Task[None] | None = None
+        self._report = report
+        self._forget = forget
+
+    def end(self, outcome: Outcome) -> None:
+        """A handler that was told to stop may have left its work undone, so its outcome does not count."""
+        self._forget()
+        self._report(*(PASS_BACK if self.job.cancelled else outcome))
+
+    def cancel(self, reason: str) -> None:
+        if not self.job.cancelled:
+            self.job._cancel(reason)
+            if self.task:
+                self.task.get_loop().call_soon_threadsafe(self.task.cancel, reason)
+
+
+class Threads:
+    """Runs a blocking handler. An executor's threads would keep the process alive for one that hangs."""
+
+    def __init__(self, handler: Handler, most: int) -> None:
+        self._handler = handler
+        self._most = most
+        self._count = 0
+        self._idle = threading.Semaphore(0)
+        self._attempts: SimpleQueue[Attempt | None] = SimpleQueue()
+        self._context = copy_context()
+
+    def start(self, attempt: Attempt) -> None:
+        self._attempts.put(attempt)
+        if self._count < self._most and not self._idle.acquire(blocking=False):
+            self._count += 1
+            threading.Thread(target=self._work, name=f"jobdeck-{attempt.job.queue}", daemon=True).start()
+
+    def _work(self) -> None:
+        while attempt := self._attempts.get():
+            attempt.end(self._context.copy().run(call, self._handler, attempt.job))
+            del attempt
+            self._idle.release()
+
+    def close(self) -> None:
+        for _ in range(self._count):
+            self._attempts.put(None)
+
+
+class Tasks:
+    """Runs an async handler on the event loop that the worker was started on."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+        self._loop = asyncio.get_running_loop()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, attempt: Attempt) -> None:
+        self._loop.call_soon_threadsafe(self._create_task, attempt)
+
+    def _create_task(self, attempt: Attempt) -> None:
+        # The loop keeps only weak references to its tasks.
+        task = self._loop.create_task(self._work(attempt))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _work(self, attempt: Attempt) -> None:
+        # The task becomes cancellable only here, because one that is cancelled sooner would never run.
+        attempt.task = asyncio.current_task()
+        attempt.end(await call_async(self._handler, attempt.job))
+
+    def close(self) -> None:
+        pass
+
+
+def runner_for(handler: Handler, concurrency: int) -> Threads | Tasks:
+    return Tasks(handler) if is_async(handler) else Threads(handler, concurrency)
