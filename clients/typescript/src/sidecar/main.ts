@@ -1,0 +1,20 @@
+// The thread that makes all of a worker's requests: claims, reports and heartbeats. They go on while a handler
+// keeps the main event loop busy, so its worker is not taken for dead.
+
+import { type MessagePort, workerData } from "node:worker_threads";
+import { QueueLink } from "./link.ts";
+import type { FromSidecar, Setup, ToSidecar } from "./messages.ts";
+
+const { setup, port } = workerData as { setup: Setup; port: MessagePort };
+const tell = (message: FromSidecar): void => port.postMessage(message);
+const links = [...setup.concurrency].map(([queue, slots]) => new QueueLink(setup, queue, slots, tell));
+
+port.on("message", (message: ToSidecar) => {
+  for (const link of links) {
+    if (message === "stop") link.stopClaiming();
+    else link.report(...message);
+  }
+});
+await Promise.all(links.map((link) => link.run()));
+// In a thread, this ends only the thread.
+process.exit(0);

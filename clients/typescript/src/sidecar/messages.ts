@@ -1,0 +1,24 @@
+// What a worker and its sidecar say to each other. The sidecar numbers the attempts of all queues together.
+
+import type { Endpoint } from "../http.ts";
+
+export type ReportKind =
+  "heartbeat" | "log" | "progress" | "checkpoint" | "complete" | "fail" | "give-up" | "snooze";
+
+export interface Setup {
+  endpoint: Endpoint;
+  name: string;
+  concurrency: Map<string, number>;
+}
+
+/** A report, with its fields as a JSON object, or the word to stop claiming. */
+export type ToSidecar = [number: number, kind: ReportKind, fields: string] | "stop";
+
+export type FromSidecar =
+  /** `jobs` is the claim's reply, as text. */
+  | { type: "claimed"; queue: string; firstNumber: number; jobs: string }
+  /** The attempt no longer holds its job. */
+  | { type: "over"; number: number; reason: string }
+  | { type: "notice"; level: "info" | "warn"; text: string }
+  /** The server refuses the worker's claims, and would again. */
+  | { type: "refused"; status: number; detail: string };

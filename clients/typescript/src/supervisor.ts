@@ -1,0 +1,132 @@
+// One run of a worker: it starts the sidecar, hands its jobs to handlers, and drains.
+
+import { once } from "node:events";
+import {
+  MessageChannel,
+  type MessagePort,
+  receiveMessageOnPort,
+  Worker as Thread,
+} from "node:worker_threads";
+import type { Handler } from "./active-job.ts";
+import { Attempt, PASS_BACK, type Report } from "./attempt.ts";
+import { ApiError } from "./errors.ts";
+import { currentJob } from "./job-log.ts";
+import { parse } from "./json.ts";
+import type { FromSidecar, Setup, ToSidecar } from "./sidecar/messages.ts";
+
+/** How long a handler that is told to stop at shutdown has, to save a checkpoint and return. */
+const WIND_UP_MS = 3000;
+const LAST_REPORTS_MS = 10_000;
+/** A timer that is set for longer fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export class Supervisor {
+  readonly #thread: Thread;
+  readonly #port: MessagePort;
+  readonly #attempts = new Map<number, Attempt>();
+  readonly #stages: [begin: () => void, ms: number][];
+  #isStopping = false;
+  #timer?: NodeJS.Timeout;
+  #failure?: ApiError;
+
+  constructor(
+    setup: Setup,
+    private readonly handlers: Map<string, Handler<never>>,
+    grace: number,
+  ) {
+    const { port1, port2 } = new MessageChannel();
+    this.#port = port1.on("message", (message: FromSidecar) => this.#handle(message));
+    // The program's own options, such as loaders and --input-type, are not for the sidecar.
+    this.#thread = new Thread(new URL("./sidecar/main.js", import.meta.url), {
+      workerData: { setup, port: port2 },
+      transferList: [port2],
+      execArgv: [],
+    });
+    this.#stages = [
+      [() => this.#drain(), grace],
+      [() => this.#cancelAll(), WIND_UP_MS],
+      [() => this.#passBackAll(), LAST_REPORTS_MS],
+    ];
+  }
+
+  async run(): Promise<void> {
+    try {
+      await once(this.#thread, "exit");
+      this.#poll();
+    } finally {
+      clearTimeout(this.#timer);
+      this.#cancelAll();
+      this.#port.close();
+    }
+    if (this.#failure) throw this.#failure;
+  }
+
+  /** Goes on to the next stage of the shutdown. */
+  stop(): void {
+    clearTimeout(this.#timer);
+    const stage = this.#stages.shift();
+    if (stage) {
+      this.#timer = setTimeout(() => this.stop(), Math.min(stage[1], LONGEST_TIMER_MS));
+      stage[0]();
+    } else {
+      this.#say("warn", "Stopping, though the server has not confirmed every report");
+      void this.#thread.terminate();
+    }
+  }
+
+  #send(message: ToSidecar): void {
+    this.#port.postMessage(message);
+  }
+
+  #say(level: "info" | "warn", text: string): void {
+    currentJob.run(undefined, () => console[level](`jobdeck: ${text}`));
+  }
+
+  readonly #poll = (): void => {
+    for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port)) {
+      this.#handle(next.message);
+    }
+  };
+
+  #handle(message: FromSidecar): void {
+    if (message.type === "claimed") {
+      const handler = this.handlers.get(message.queue) as Handler<never>;
+      for (const [index, job] of (parse(message.jobs) as object[]).entries()) {
+        this.#start(message.firstNumber + index, job, handler);
+      }
+    } else if (message.type === "over") {
+      this.#attempts.get(message.number)?.cancel(message.reason);
+    } else if (message.type === "notice") {
+      this.#say(message.level, message.text);
+    } else {
+      this.#failure ??= new ApiError(message.status, message.detail);
+      if (!this.#isStopping) this.stop();
+    }
+  }
+
+  #start(number: number, job: object, handler: Handler<never>): void {
+    const report = (...report: Report): void => this.#send([number, ...report]);
+    const attempt = new Attempt(job, { report, poll: this.#poll });
+    this.#attempts.set(number, attempt);
+    // Each starts in a turn of its own, so that its outcome is sent before the next one can block the loop.
+    setImmediate(async () => this.#end(number, this.#isStopping ? PASS_BACK : await attempt.run(handler)));
+  }
+
+  #end(number: number, outcome: Report): void {
+    if (this.#attempts.delete(number)) this.#send([number, ...outcome]);
+  }
+
+  #drain(): void {
+    this.#isStopping = true;
+    this.#send("stop");
+    this.#say("info", `Stopping: no more jobs start, and ${this.#attempts.size} are running`);
+  }
+
+  #cancelAll(): void {
+    for (const attempt of this.#attempts.values()) attempt.cancel("the worker is shutting down");
+  }
+
+  #passBackAll(): void {
+    for (const number of this.#attempts.keys()) this.#end(number, PASS_BACK);
+  }
+}
