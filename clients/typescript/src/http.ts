@@ -31,6 +31,8 @@ export function endpointOf(url?: string, token?: string, more: Record<string, st
   // Compressing a batch takes longer than sending it to a server nearby.
   const headers = new Headers({ "content-type": "application/json", "accept-encoding": "identity" });
   const secret = (token ?? process.env.JOBDECK_TOKEN ?? "").trim();
+  // The error of Headers would quote the token.
+  if (/[^ -~]/.test(secret)) throw new TypeError("Jobdeck's token must be one line of ASCII");
   if (secret) headers.set("authorization", `Bearer ${secret}`);
   for (const [name, value] of Object.entries(more)) headers.set(name, value);
   return { url: base, headers: Object.fromEntries(headers) };

@@ -13,6 +13,8 @@ from ._errors import ApiError, JobdeckError, Unreachable
 
 REPLY_SECONDS: float = 60
 """How long a reply may take, beyond any wait that the request asks for."""
+_PADDING = " \t\r\n\ufeff"
+"""What a value that was read from a file may have around it."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,12 @@ class Endpoint:
 
     @staticmethod
     def of(url: str | None, token: str | None, headers: Mapping[str, str] | None) -> "Endpoint":
-        url = (url or os.environ.get("JOBDECK_URL") or "http://127.0.0.1:3000").strip().rstrip("/")
+        url = (url or os.environ.get("JOBDECK_URL") or "http://127.0.0.1:3000").strip(_PADDING).rstrip("/")
         if not url.lower().startswith(("http://", "https://")):
             raise ValueError(f"Jobdeck's URL must start with http:// or https://, but is {url!r}")
-        token = (os.environ.get("JOBDECK_TOKEN", "") if token is None else token).strip()
+        token = (os.environ.get("JOBDECK_TOKEN", "") if token is None else token).strip(_PADDING)
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("Jobdeck's token must be one line of ASCII")
         # Compressing a batch takes longer than sending it to a server nearby.
         usual = {"content-type": "application/json", "accept-encoding": "identity"}
         if token:

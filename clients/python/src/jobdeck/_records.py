@@ -30,6 +30,9 @@ class Record:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self.raw == other.raw
 
+    def __hash__(self) -> int:
+        return hash(self.raw.get("id"))
+
     def __repr__(self) -> str:
         shown = ("queue", "id", "key", "name", "status", "state", "message")
         fields = ", ".join(f"{key}={self.raw[key]!r}" for key in shown if key in self.raw)

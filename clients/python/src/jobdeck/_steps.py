@@ -40,7 +40,7 @@ class Request:
             "url": self.path,
             "params": {name: value for name, value in query.items() if value is not None},
             "content": None if self.body is None else encode(self.body),
-            "headers": {"traceparent": self.traceparent} if self.traceparent else None,
+            "headers": {"traceparent": self.traceparent.strip()} if self.traceparent else None,
             "timeout": REPLY_SECONDS + (self.wait or 0),
         }
 
