@@ -4,8 +4,10 @@
 WASM=wasm32-unknown-unknown
 OLDEST_RUST=1.95
 CONDA_RUST=1.96.0
+CONDA_PYTHON=3.12
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/jobdeck
 # The scripts change folder, so a relative path would come to mean another one.
 [[ $TARGET = /* ]] || TARGET=$PWD/$TARGET
 export CARGO_TARGET_DIR=$TARGET
@@ -69,7 +71,7 @@ use_rust_with_wasm() {
   need cc build-essential
   rust_is_ready && return
 
-  local own="${XDG_CACHE_HOME:-$HOME/.cache}/jobdeck/rust"
+  local own=$CACHE/rust
   if [ ! -d "$own/lib/rustlib/$WASM" ]; then
     rust_is_recent && has rustup && rustup target add "$WASM" && return
     has micromamba || fail "Jobdeck needs Rust $OLDEST_RUST or later with the $WASM target. Install Rust from" \
@@ -103,7 +105,7 @@ use_firefox() {
 
 use_node() {
   { has npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; } ||
-    fail "the browser tests need Node.js 20 or later, with npm. Install it from https://nodejs.org and run this again."
+    fail "the tests need Node.js 20 or later, with npm. Install it from https://nodejs.org and run this again."
 }
 
 # use_packages FOLDER: installs its npm packages, unless they are newer than its lock file.
@@ -111,4 +113,41 @@ use_packages() {
   use_node
   [ "$ROOT/$1/node_modules/.package-lock.json" -nt "$ROOT/$1/package-lock.json" ] ||
     npm --prefix "$ROOT/$1" ci --no-audit --no-fund --loglevel error >&2
+}
+
+build_typescript_client() {
+  use_packages clients/typescript
+  npm --prefix "$ROOT/clients/typescript" run --silent build
+}
+
+python_is_ready() {
+  python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+}
+
+use_python() {
+  python_is_ready && return
+  # Debian keeps ensurepip, which makes a virtual environment, in a package of its own.
+  install_package python3-venv python3-venv || true
+  python_is_ready && return
+
+  local own=$CACHE/python-$CONDA_PYTHON
+  if [ ! -x "$own/bin/python3" ]; then
+    has micromamba || fail "this needs Python 3.11 or later, with its venv module. Install it from https://python.org," \
+      "or install micromamba, and run this again."
+    echo "Installing Python $CONDA_PYTHON from conda-forge, in $own" >&2
+    micromamba create --yes --quiet --prefix "$own" --channel conda-forge "python=$CONDA_PYTHON" >&2
+  fi
+  PATH=$own/bin:$PATH
+}
+
+# use_python_packages FOLDER: installs its requirements.txt in a virtual environment, whose programs are in $VENV_BIN.
+use_python_packages() {
+  local venv=$TARGET/venvs/${1//\//-}
+  VENV_BIN=$venv/bin
+  [ -x "$VENV_BIN/python" ] && cmp -s "$ROOT/$1/requirements.txt" "$venv/requirements.txt" && return
+  use_python
+  echo "Installing the Python packages of $1, in $venv" >&2
+  python3 -m venv --clear "$venv"
+  "$VENV_BIN/python" -m pip install --quiet --disable-pip-version-check --requirement "$ROOT/$1/requirements.txt" >&2
+  cp "$ROOT/$1/requirements.txt" "$venv"
 }
