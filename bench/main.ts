@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
+import { pythonClient, typescriptClient } from "./parts/clients.ts";
 import { disk } from "./parts/disk.ts";
 import { fleet } from "./parts/fleet.ts";
 import { groups, groupsRethinkDb } from "./parts/groups.ts";
@@ -29,6 +30,8 @@ const PARTS: Record<string, (plan: Plan) => Promise<void>> = {
   "groups-rethinkdb": groupsRethinkDb,
   live,
   "remote-workers": remoteWorkers,
+  typescript: typescriptClient,
+  python: pythonClient,
   "long-polling": longPolling,
   "many-queues": manyQueues,
   "unique-keys": uniqueKeys,

@@ -12,6 +12,8 @@ import { CONCURRENCY } from "../support/workload.ts";
 import { DRAIN } from "./drain.ts";
 
 const RUN_PEER = resolve(import.meta.dirname, "../peers/run.ts");
+const PYTHON_PEERS = resolve(import.meta.dirname, "../peers/python");
+const PYTHON_CLIENT = resolve(import.meta.dirname, "../../clients/python/src");
 
 const LABELS: Record<keyof Report, string> = {
   drainPerS: DRAIN,
@@ -52,6 +54,22 @@ export async function ofPeer(name: PeerName, starting: Promise<Service>, jobs: n
     `${jobs}`,
     `${server.port}`,
   ]);
+  return await figuresOf(child);
+}
+
+export async function ofPythonPeer(
+  name: "jobdeck" | "celery" | "rq",
+  starting: Promise<Service>,
+  jobs: number,
+  ...options: string[]
+): Promise<Figures> {
+  await using server = await starting;
+  const args = [resolve(PYTHON_PEERS, `run_${name}.py`), `${jobs}`, `${server.port}`, ...options];
+  // SIGKILL would leave the processes of Celery's pool behind.
+  await using child = new Child("python", args, {
+    env: { ...process.env, PYTHONPATH: PYTHON_CLIENT },
+    killSignal: "SIGTERM",
+  });
   return await figuresOf(child);
 }
 

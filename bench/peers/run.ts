@@ -3,7 +3,8 @@
 import type { Report } from "./peer.ts";
 
 type Module = { run: (jobs: number, port: number) => Promise<Report> };
-export type PeerName = "bullmq" | "bullmq-flows" | "graphile-worker" | "rethinkdb-job-queue" | "bare-loop";
+export type PeerName =
+  "bullmq" | "bullmq-flows" | "graphile-worker" | "rethinkdb-job-queue" | "bare-loop" | "jobdeck-client";
 
 const [name, jobs, port] = process.argv.slice(2);
 // Only the one is loaded, so that none runs with another's globals.
