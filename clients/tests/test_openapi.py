@@ -10,10 +10,12 @@ PACKAGES = Path(__file__).parent / "node_modules"
 
 PYTHON = """
 import sys
+from typing import get_args, get_type_hints
 from generated import Client
 from generated.api.jobs import get_queues_by_queue_jobs_by_id as get, post_queues_by_queue_jobs as add
-from generated.models import NewJob
 
+# The body is one job or a list of them, and the generator makes up the name of its class.
+[NewJob] = [kind for kind in get_args(get_type_hints(add.sync)["body"]) if isinstance(kind, type)]
 client = Client(sys.argv[1], raise_on_unexpected_status=True)
 job = add.sync("emails", client=client, body=NewJob(payload={"to": "ana"}, retry_max=5, delay="1h"))
 read = get.sync("emails", job.id, client=client)

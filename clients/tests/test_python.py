@@ -12,9 +12,7 @@ import pytest
 from jobdeck import ApiError, AsyncClient, Client, GiveUp, Snooze, Unreachable, Worker
 from jobdeck.testing import run_handler
 
-from support import PATIENCE
-
-TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+from support import PATIENCE, TRACEPARENT
 
 
 def test_adding_reading_and_operating(client):

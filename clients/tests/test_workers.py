@@ -11,7 +11,7 @@ import httpx
 import pytest
 from jobdeck import Client
 
-from support import PATIENCE, ROOT, eventually, run
+from support import PATIENCE, ROOT, TRACEPARENT, eventually, run
 
 WORKERS = Path(__file__).parent / "workers"
 PROGRAMS = {
@@ -93,6 +93,13 @@ def test_results_logs_and_outcomes(client, work):
     until(client, ends["snooze"], result={"row": 2**63 + 1}, pass_backs=1, retry_count=0)
     assert "add[0].queue" in until(client, ends["bad add"], status="terminated").error
     assert "JSON" in until(client, ends["bad result"], status="terminated").error
+
+
+@each_language
+def test_a_handler_runs_in_the_trace_of_its_add(client, work):
+    work("trace")
+    seen = completed_at_once(client, client.add("trace", traceparent=TRACEPARENT)).result
+    assert seen.split("-")[1] == TRACEPARENT.split("-")[1]
 
 
 @each_language
@@ -183,12 +190,14 @@ def test_lost_replies_and_a_killed_worker_leave_no_job_held(client, proxy, work)
 
 
 @each_language
-def test_a_worker_needs_only_a_workers_token_and_ends_without_one(server, work, capfd):
+def test_the_narrowest_roles_are_enough_and_a_bad_token_ends_a_worker(server, work, capfd):
     server.command("user", "add", "ana", input="a long password\n")
-    tokens = {role: server.command("token", "add", role, "--role", role) for role in ("worker", "operator")}
-    worker_token, operator_token = (re.search(r"^\S+$", text, re.M)[0] for text in tokens.values())
+    tokens = {role: server.command("token", "add", role, "--role", role) for role in ("worker", "producer")}
+    worker_token, producer_token = (re.search(r"^\S+$", text, re.M)[0] for text in tokens.values())
     work("echo", JOBDECK_TOKEN=f"{worker_token}\r\n")
-    with Client(server.url, operator_token) as client:
+    with Client(server.url, producer_token) as client:
         assert completed_at_once(client, client.add("echo", 5)).result == 5
+        flow = client.wait_workflow(client.add_workflow({"one": {"queue": "echo", "payload": 6}}), PATIENCE)
+        assert client.get(flow.jobs["one"].id).result == 6
     assert work("echo", JOBDECK_TOKEN="wrong").wait(PATIENCE) == 1
     assert "HTTP 401" in capfd.readouterr().err

@@ -6,6 +6,7 @@ import { GiveUp, RetryAfter, Snooze, Worker } from "../../typescript/dist/index.
 
 const handlers = {
   echo: (job) => job.payload,
+  trace: (job) => job.traceparent,
   async talk(job) {
     await sleep(1);
     console.log("Hello, %s", job.payload);

@@ -16,6 +16,10 @@ def echo(job):
     return job.payload
 
 
+def trace(job):
+    return job.traceparent
+
+
 def talk(job):
     logging.getLogger("mail").info("Hello, %s", job.payload)
     logging.warning("Careful")
