@@ -52,8 +52,7 @@ fn read(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
         bail!("{of_certificate}: it has no certificate in PEM form");
     }
     let key = PrivateKeyDer::from_pem_file(key).map_err(cause).context(of_key.clone())?;
-    #[expect(deprecated, reason = "the other provider adds post-quantum keys, and minutes to every build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(crate::crypto::provider());
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let mut config = match builder.with_no_client_auth().with_single_cert(chain, key) {
         Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => {

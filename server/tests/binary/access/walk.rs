@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use jobdeck::{ListQuery, StatusFilter};
 use jobdeck_app::paths;
 use jobdeck_app::protocol::{Scope, Topic};
-use jobdeck_testkit::TestStore;
+use jobdeck_testkit::{TestStore, on_both_stores};
 use serde_json::{Value, json};
 use tungstenite::client::IntoClientRequest;
 
@@ -65,9 +65,9 @@ fn about_nothing(call: &str) -> String {
     call.replace("{id}", id).replace("{workflow}", id).replace("{operation}", id).replace(['{', '}'], "")
 }
 
-#[test]
-fn every_call_and_stream_obeys_the_role_and_the_queues() {
-    let store = TestStore::sqlite();
+on_both_stores!(every_call_and_stream_obeys_the_role_and_the_queues);
+
+async fn every_call_and_stream_obeys_the_role_and_the_queues(store: TestStore) {
     let tenants = Tenants::new(&store);
     let (served, listed) = (served(&tenants.server), listed());
     let unlisted: Vec<&String> = served.symmetric_difference(&listed).collect();
