@@ -9,7 +9,7 @@ use jobdeck::internals::{Schedules, set_presets};
 
 use crate::cli::Sources;
 use crate::command::Host;
-use crate::config::{Config, Source};
+use crate::config::{Config, Source, SsoConfig};
 use crate::signals::{Hangups, Signals};
 use crate::systemd;
 use crate::workers::{AT_ONCE, Plan, Workers};
@@ -46,6 +46,8 @@ pub struct Service {
     /// The one in force.
     pub config: Config,
     started_with: Source,
+    /// Its secret may be in a file of its own, whose change the text does not show.
+    first_sso: Option<SsoConfig>,
     host: Host,
     workers: Workers,
     hangups: Hangups,
@@ -68,6 +70,7 @@ impl Service {
         let mut service = Self {
             client: client.clone(),
             started_with: config.source.clone(),
+            first_sso: config.sso.clone(),
             config,
             host,
             workers: Workers::new(client.clone()),
@@ -121,7 +124,8 @@ impl Service {
             let prepared = prepare(&mut config)?;
             self.client.ping().await?;
             config.check_against(&self.client).await?;
-            let stale = config.source.needing_restart(&self.started_with)?;
+            let mut stale = config.source.needing_restart(&self.started_with)?;
+            stale.extend((config.sso != self.first_sso).then(|| "sso".to_owned()));
             anyhow::Ok((Plan::new(&config, &self.host)?, config, prepared, stale))
         };
         let trouble = match checked.await {
@@ -133,7 +137,10 @@ impl Service {
                 let applied = self.apply(plan, drop).await;
                 adopt(prepared, &self.config);
                 if !stale.is_empty() {
-                    tracing::warn!("only a restart brings these changes into force: {}", stale.join(", "));
+                    tracing::warn!(
+                        "only a restart brings these changes into force: {}",
+                        Vec::from_iter(stale).join(", ")
+                    );
                 }
                 applied.err().map(|error| {
                     format!("the configuration was reloaded only in part, so reload it again: {error:#}")

@@ -1,5 +1,6 @@
 //! The text of the configuration, in which each mistake is given its line.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::{Error, Result, anyhow};
@@ -52,7 +53,7 @@ impl Source {
     }
 
     /// The keys that differ from those in `started_with`, and that only a restart brings into force.
-    pub fn needing_restart(&self, started_with: &Self) -> Result<Vec<String>> {
+    pub fn needing_restart(&self, started_with: &Self) -> Result<BTreeSet<String>> {
         let (new, old): (toml::Table, toml::Table) = (self.parse()?, started_with.parse()?);
         let keys = new.keys().chain(old.keys().filter(|key| !new.contains_key(*key)));
         Ok(keys

@@ -1,6 +1,6 @@
 //! OpenID Connect's authorization code flow, with PKCE.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::future::BoxFuture;
@@ -16,6 +16,7 @@ use openidconnect::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tokio::sync::Mutex;
 use url::Url;
 
 use super::Person;
@@ -23,6 +24,8 @@ use crate::config::OpenIdConfig;
 use crate::outbound;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
+/// Anyone can begin a sign-in, so that reads the provider's metadata no more often than this.
+const METADATA_KEEPS_FOR: Duration = Duration::from_secs(60);
 /// Without `name_claim`, the first of these that someone has is their name.
 const NAME_CLAIMS: [&str; 3] = ["email", "preferred_username", "sub"];
 
@@ -48,23 +51,36 @@ pub struct Challenge {
 pub struct Provider {
     config: Box<OpenIdConfig>,
     http: Http,
+    /// With when it was read.
+    metadata: Box<Mutex<Option<(CoreProviderMetadata, Instant)>>>,
 }
 
 impl Provider {
     pub(super) fn new(config: Box<OpenIdConfig>) -> Result<Self> {
-        Ok(Self { http: Http(outbound::client_for(config.issuer.url())?), config })
+        Ok(Self { http: Http(outbound::client_for(config.issuer.url())?), config, metadata: Box::default() })
     }
 
     pub fn issuer(&self) -> &str {
         &self.config.issuer
     }
 
-    /// Reads the provider's endpoints and keys. That is done for each sign-in, so a rotation of keys needs no restart.
-    async fn client(&self, callback: String) -> Result<Client> {
-        let OpenIdConfig { issuer, client_id, client_secret, .. } = &*self.config;
-        let metadata = CoreProviderMetadata::discover_async(issuer.clone(), &self.http)
+    /// Reads the provider's endpoints and keys.
+    async fn discover(&self) -> Result<CoreProviderMetadata> {
+        CoreProviderMetadata::discover_async(self.config.issuer.clone(), &self.http)
             .await
-            .with_context(|| format!("cannot read the configuration of {}", self.issuer()))?;
+            .with_context(|| format!("cannot read the configuration of {}", self.issuer()))
+    }
+
+    async fn recent_metadata(&self) -> Result<CoreProviderMetadata> {
+        let mut known = self.metadata.lock().await;
+        match known.as_ref().filter(|(_, read_at)| read_at.elapsed() < METADATA_KEEPS_FOR) {
+            Some((metadata, _)) => Ok(metadata.clone()),
+            None => Ok(known.insert((self.discover().await?, Instant::now())).0.clone()),
+        }
+    }
+
+    fn client(&self, metadata: CoreProviderMetadata, callback: String) -> Result<Client> {
+        let OpenIdConfig { client_id, client_secret, .. } = &*self.config;
         let methods = metadata.token_endpoint_auth_methods_supported();
         let takes_basic =
             methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
@@ -76,7 +92,7 @@ impl Provider {
 
     /// The provider's page to send the browser to. With `asks_again`, it asks who they are even if it knows.
     pub async fn begin(&self, callback: String, asks_again: bool) -> Result<(Url, Challenge)> {
-        let client = self.client(callback).await?;
+        let client = self.client(self.recent_metadata().await?, callback)?;
         let (pkce, verifier) = PkceCodeChallenge::new_random_sha256();
         let scopes = self.config.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new);
         let request = client
@@ -94,7 +110,8 @@ impl Provider {
 
     /// Trades the code that the browser brought back for who they are.
     pub async fn finish(&self, callback: String, code: String, challenge: Challenge) -> Result<Person> {
-        let client = self.client(callback).await?;
+        // The keys are read anew, so that their rotation needs no restart.
+        let client = self.client(self.discover().await?, callback)?;
         let exchange =
             client.exchange_code(AuthorizationCode::new(code))?.set_pkce_verifier(challenge.verifier);
         let tokens = exchange.request_async(&self.http).await.context("the provider refused the code")?;
@@ -109,7 +126,7 @@ impl Provider {
         let OpenIdConfig { name_claim, roles_claim, .. } = &*self.config;
         let names: Vec<&str> = name_claim.as_deref().map_or(NAME_CLAIMS.into(), |claim| vec![claim]);
         // Some providers keep the ID token small, and give the other claims only on request.
-        if [roles_claim.as_str(), names[0]].iter().any(|claim| claims.get(claim).is_none())
+        if (claims.for_roles(roles_claim).is_none() || claims.get(names[0]).is_none())
             && let Ok(request) =
                 client.user_info(tokens.access_token().clone(), Some(verified.subject().clone()))
         {
@@ -148,9 +165,15 @@ impl Claims {
         })
     }
 
-    /// The texts of a claim that is one text or a list of them.
+    /// A claim that gives roles. An address does so only if the provider says that it has checked it.
+    fn for_roles(&self, name: &str) -> Option<&Value> {
+        self.get(name)
+            .filter(|_| name != "email" || self.rest.get("email_verified") == Some(&Value::Bool(true)))
+    }
+
+    /// The texts of a claim that gives roles, which is one text or a list of them.
     fn texts(&self, name: &str) -> Vec<String> {
-        let Some(claim) = self.get(name) else { return Vec::new() };
+        let Some(claim) = self.for_roles(name) else { return Vec::new() };
         let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
         items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
     }
@@ -172,5 +195,21 @@ impl<'c> AsyncHttpClient<'c> for Http {
             *response.body_mut() = reply.bytes().await?.into();
             Ok(response)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_verified_address_gives_a_role() {
+        for (verified, count) in [(json!(true), 1), (json!(false), 0), (Value::Null, 0)] {
+            let claims =
+                Claims::of(&json!({"email": "ops@example.com", "email_verified": verified})).unwrap();
+            assert_eq!(claims.texts("email").len(), count, "{verified}");
+        }
     }
 }
