@@ -67,7 +67,9 @@ impl<'a> Workflows<'a> {
         // A plan has at least one step.
         let (id, is_new) = workflows::add(&queues[&plan.steps[0].queue], &queues, plan).await?;
         let record = Record::get(self.store(), id).await?;
-        if !is_new && !self.0.scope().has_all(&record.queues) {
+        // The same workflow, sent again, is in the same queues.
+        let is_elsewhere = queues.keys().any(|queue| !record.queues.contains(queue));
+        if !is_new && (is_elsewhere || !self.0.scope().has_all(&record.queues)) {
             return Err(Error::new(ErrorKind::Conflict, "another workflow has this id or idempotencyKey"));
         }
         Ok(AddedWorkflow { workflow: self.page_of(record, None).await?, is_new })

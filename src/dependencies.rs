@@ -15,7 +15,7 @@ mod predecessors;
 mod resolver;
 mod sweep;
 
-pub use self::inputs::inputs;
+pub(crate) use self::inputs::inputs;
 pub(crate) use self::linking::{link_to, refuse_waiting_for_itself};
 pub(crate) use self::needed::{is_on_its_own, needed_among};
 pub(crate) use self::predecessors::or_empty;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jobdeck_model::lifecycle::Predecessor;
 use jobdeck_model::workflow::key_or_id;
 use jobdeck_model::{
-    Error, ErrorKind, Inputs, JobState, Json, Result, Status, details, inputs, lifecycle, limits,
+    Error, ErrorKind, Inputs, JobState, Json, QueueScope, Result, Status, details, inputs, lifecycle, limits,
 };
 
 use super::predecessors::{Key, Known, by_queue, key, or_empty};
@@ -16,7 +16,8 @@ const FIRST_READ: usize = 16;
 const LARGEST_READ: usize = 512;
 
 /// The job's inputs, with nothing masked. Past their limit, the error is [`TooLarge`](ErrorKind::TooLarge).
-pub async fn inputs(queue: &QueueContext, job: &JobState) -> Result<Inputs> {
+/// Of the jobs that its predecessors added, it has only those in `scope`, since the job itself never named them.
+pub(crate) async fn inputs(queue: &QueueContext, job: &JobState, scope: &QueueScope) -> Result<Inputs> {
     // The job noted how its predecessors ended when it was unblocked. They need to be read only if any added jobs.
     let others: Vec<Predecessor> = if details::marks(job).ended.iter().map(|(id, _)| *id).eq(job
         .details
@@ -26,7 +27,9 @@ pub async fn inputs(queue: &QueueContext, job: &JobState) -> Result<Inputs> {
     {
         job.details.after.iter().map(|other| Predecessor { job: other.clone(), state: None }).collect()
     } else {
-        Known::predecessors_of(queue.store(), job).await?.jobs
+        let all = Known::predecessors_of(queue.store(), job).await?.jobs.into_iter().enumerate();
+        let allowed = all.filter(|(at, other)| *at < job.details.after.len() || scope.has(&other.job.queue));
+        allowed.map(|(_, other)| other).collect()
     };
     let (mut results, mut bytes, mut per_read) = (HashMap::<Key, Json>::new(), 0, FIRST_READ);
     for (name, ids) in by_queue(others.iter().map(|other| key(&other.job))) {

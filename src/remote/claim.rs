@@ -55,7 +55,7 @@ impl RemoteWorkers<'_> {
         };
         tokio::select! {
             biased;
-            answer = answer => answer.map_err(unanswered)??.with_inputs().await.map(|jobs| jobs.within(queue.scope())),
+            answer = answer => answer.map_err(unanswered)??.with_inputs(queue.scope()).await.map(|jobs| jobs.within(queue.scope())),
             failed = keep_beating => failed,
         }
     }

@@ -64,10 +64,10 @@ impl Delivery {
     }
 
     /// Reads the inputs of the jobs that waited for others. A job whose inputs are past their limit gives up instead.
-    pub(super) async fn with_inputs(mut self) -> Result<Self> {
+    pub(super) async fn with_inputs(mut self, scope: &QueueScope) -> Result<Self> {
         let (queue, waited) =
             (&self.queue, self.jobs.iter().filter(|job| !job.state.details.after.is_empty()));
-        let reads: Vec<_> = waited.map(|job| dependencies::inputs(queue, &job.state)).collect();
+        let reads: Vec<_> = waited.map(|job| dependencies::inputs(queue, &job.state, scope)).collect();
         let mut inputs =
             stream::iter(reads).buffered(READS_AT_ONCE).collect::<Vec<Result<Inputs>>>().await.into_iter();
         let mut given_up: Vec<Change> = Vec::new();

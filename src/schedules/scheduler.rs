@@ -1,8 +1,8 @@
 //! Adds each run's job exactly once, however many servers are running.
 //!
 //! A server first takes the run by a compare-and-swap on the schedule, and then adds the job. If it dies in between,
-//! another takes over after a few seconds. The id of the job or workflow comes from the schedule's name and the run's time, so even if
-//! both servers add it, the store keeps one.
+//! another takes over after a few seconds. The run that was taken has the id of its job or workflow, so even if both
+//! servers add it, the store keeps one.
 
 use std::time::Duration;
 
@@ -85,7 +85,11 @@ impl Schedules<'_> {
         else {
             return Ok(None);
         };
-        let id: JobId = digest(&format!("{}/{}", schedule.name, date.timestamp())).to_string().parse()?;
+        // Workflows' ids are shared by all queues, so anyone who could work this one out could take it first.
+        let id: JobId = match schedule.workflow {
+            Some(_) => JobId::random(),
+            None => digest(&format!("{}/{}", schedule.name, date.timestamp())).to_string().parse()?,
+        };
         self.heed_overlap(stored, schedule.run(date, kind, id)).await.map(Some)
     }
 }

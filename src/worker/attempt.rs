@@ -178,12 +178,12 @@ impl<T> Attempt<T> {
             let Some(queue) = running.queue.as_ref().filter(|_| !running.job.details.after.is_empty()) else {
                 return Ok(Inputs::new());
             };
-            until_answered(|| dependencies::inputs(queue, &running.job)).await.map_err(|error| {
-                match error.kind() {
+            until_answered(|| dependencies::inputs(queue, &running.job, queue.scope())).await.map_err(
+                |error| match error.kind() {
                     ErrorKind::TooLarge => GiveUp::because(error.to_string()).into(),
                     _ => error.into(),
-                }
-            })
+                },
+            )
         }
     }
 

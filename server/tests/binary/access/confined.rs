@@ -29,7 +29,8 @@ fn a_link_to_another_queue_counts_as_missing() {
     assert_eq!(each(&server.get("/api/v1/queues").json(), "name"), json!(["shop-eu", "vault"]));
 
     let taken = json!({"id": other.workflow, "jobs": {"a": jobs["a"]}});
-    send("POST", "/workflows", taken).assert_problem(409, "another workflow has this id");
+    send("POST", "/workflows", taken.clone()).assert_problem(409, "another workflow has this id");
+    server.post(WORKFLOWS, taken).assert_problem(409, "another workflow has this id");
     let taken = json!({"queue": "shop-eu", "cron": "0 0 * * *"});
     send("PUT", "/schedules/vault-nightly", taken).assert_problem(409, "another schedule has this name");
     for (method, rest) in [("GET", ""), ("GET", "?wait=5m"), ("POST", "/retry"), ("DELETE", "")] {
@@ -67,6 +68,24 @@ fn a_worker_adds_only_to_its_queues_or_else_to_its_jobs_own() {
         assert_eq!(server.get(&format!("/api/v1/queues/{refused}")).status, 404);
         assert_eq!(complete(allowed).json()["added"][0]["queue"], allowed);
     }
+}
+
+#[test]
+fn waiting_for_a_job_gives_no_results_of_those_that_it_added_elsewhere() {
+    let store = TestStore::sqlite();
+    let server = Server::start(&store, "");
+    let token = confined(&store, "worker", "jobs");
+    server.add(json!({}));
+    let parent = server.claim("jobs");
+    server.report(&parent, "complete", json!({"result": 1, "add": [{"queue": "vault", "payload": 1}]}));
+    server.report(&server.claim("vault"), "complete", json!({"result": "hush"}));
+    server.add(json!({"after": [parent["id"]]}));
+    let claim = r#"{"worker": "w", "wait": "1m"}"#;
+    let jobs = server.send("POST", "/api/v1/queues/jobs/claim", &[("authorization", &token)], claim).json();
+    assert_eq!(
+        jobs[0]["inputs"],
+        json!({parent["id"].as_str().unwrap(): {"status": "completed", "result": 1}})
+    );
 }
 
 #[test]
