@@ -200,38 +200,32 @@ impl QueueContext {
     }
 
     pub(crate) async fn configure(&self, options: &QueueOptions) -> Result<()> {
-        self.save_options(options).await?;
+        node_tables::prepare(self.store(), self.name(), options).await?;
+        self.update_settings(|settings| queue_options::apply(options, Origin::Own, settings)).await?;
         self.shared.defaults.lock().clone_from(queue_options::unshared(options).defaults);
         Ok(())
     }
 
-    async fn save_options(&self, options: &QueueOptions) -> Result<()> {
-        node_tables::check_options(self.store(), self.name(), options).await?;
-        node_tables::prepare(self.store(), self.name(), options).await?;
-        self.update_settings(|settings| queue_options::apply(options, Origin::Own, settings)).await
-    }
-
     /// Saves what the connection's [presets](crate::presets) have for this queue.
     pub(crate) async fn apply_preset(&self) -> Result<()> {
-        let (options, origin) = {
-            let presets = self.connection().presets.read();
-            let (options, origin) = presets.of(self.name());
-            (options.clone(), origin)
-        };
-        if origin == Origin::Own {
-            return self.save_options(&options).await;
+        let preset = self.connection().presets.read().of(self.name()).clone();
+        if preset.own.is_some() {
+            node_tables::prepare(self.store(), self.name(), &preset.options).await?;
+        } else if preset.options == QueueOptions::new() {
+            return Ok(());
         }
-        // Another program's table is changed only where it is named, so that its jobs are never removed unasked.
-        if options != QueueOptions::new() && self.read_settings().await?.created {
-            self.update_settings(|settings| queue_options::apply(&options, origin, settings)).await?;
-        }
-        Ok(())
+        self.update_settings(|settings| preset.apply(settings)).await
+    }
+
+    /// Applies the preset unless another process has dropped the queue, whose settings must not come back without it.
+    pub(crate) async fn apply_preset_if_there(&self) -> Result<()> {
+        if self.store().open_queue(self.name()).await? { self.apply_preset().await } else { Ok(()) }
     }
 
     /// The settings that a new job gets unless it has its own: the program's, the preset's, and last the shared ones.
     pub(crate) fn job_defaults(&self) -> Settings {
         let preset = JobDefaults::of(
-            queue_options::unshared(self.connection().presets.read().of(self.name()).0).defaults,
+            queue_options::unshared(&self.connection().presets.read().of(self.name()).options).defaults,
         );
         let own = preset.fill(self.shared.defaults.lock().clone());
         self.shared.settings.borrow().shared_defaults.fill(own)

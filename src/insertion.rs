@@ -6,6 +6,7 @@ use jobdeck_model::{Job, Result, details};
 
 use crate::context::QueueContext;
 use crate::dependencies::Resolver;
+use crate::node_tables;
 use crate::unique_keys::UniqueKeys;
 
 /// Stores the jobs whose id and key are free, and says of each whether it is new. Each of the others comes back with the
@@ -15,6 +16,7 @@ pub(crate) async fn insert(
     jobs: Vec<Job>,
     chose_id: &[bool],
 ) -> Result<Vec<(Job, bool)>> {
+    node_tables::check_timeouts(queue.store(), &jobs).await?;
     let stored = UniqueKeys { queue }.insert(jobs, chose_id).await?;
     let mut resolver = Resolver::new(queue);
     for (job, _) in stored.iter().filter(|(job, is_new)| *is_new && !details::is_plain(job)) {

@@ -14,10 +14,10 @@ use crate::client::Jobdeck;
 pub use crate::connection::Connection;
 pub use crate::context::QueueContext;
 pub use crate::cursor::{Cursor, bad_cursor};
-pub use crate::dependencies::{inputs, standings};
+pub use crate::dependencies::standings;
 pub use crate::heartbeats::check_writes;
 pub use crate::node_tables::check_options;
-pub use crate::presets::Presets;
+pub use crate::presets::{Preset, Presets};
 use crate::producer::Added;
 pub use crate::producer::Producer;
 use crate::queue::Queue;
@@ -78,11 +78,7 @@ pub async fn group_limited_until(queue: &QueueContext, group: &str) -> Result<Op
 pub async fn set_presets(client: &Jobdeck, presets: Presets) -> Result<()> {
     *client.connection.presets.write() = presets;
     let apply = async |queue: Queue| {
-        // Another process may have dropped it, and its settings must not come back without it.
-        if queue.context.store().open_queue(queue.name()).await? {
-            queue.context.apply_preset().await.map_err(|error| error.within(queue.name()))?;
-        }
-        Ok(())
+        queue.context.apply_preset_if_there().await.map_err(|error| error.within(queue.name()))
     };
     stream::iter(client.open_queues(|_| true))
         .map(apply)
@@ -94,6 +90,11 @@ pub async fn set_presets(client: &Jobdeck, presets: Presets) -> Result<()> {
 /// Stops the queue's workers in this process, and passes their running jobs back.
 pub async fn stop_workers_now(queue: &Queue) {
     queue.stop_within(Some(Duration::ZERO)).await;
+}
+
+/// Whether the worker has stopped for good.
+pub fn has_stopped(worker: &worker::Worker) -> bool {
+    worker::has_stopped(worker)
 }
 
 /// Fails on a number of jobs that a worker would refuse to run at once.

@@ -14,6 +14,10 @@ pub async fn check_options(store: &dyn Store, queue: &QueueName, options: &Queue
     if unshared.defaults.timeout == Some(limits::NO_TIMEOUT) && unshared.node_indexes != Some(false) {
         allow_no_timeout(store, queue).await?;
     }
+    #[cfg(feature = "rethinkdb")]
+    if let Some(node) = NodeLibrary::of(store, queue).filter(|_| unshared.fence_node_workers == Some(true)) {
+        node.allow_fence().await?;
+    }
     Ok(())
 }
 
@@ -29,9 +33,9 @@ pub(crate) async fn allow_no_timeout(store: &dyn Store, queue: &QueueName) -> Re
     Ok(())
 }
 
-/// Carries out `fence_node_workers` and `node_indexes`.
-#[cfg_attr(not(feature = "rethinkdb"), expect(unused_variables))]
+/// Checks the options, and carries out `fence_node_workers` and `node_indexes`.
 pub(crate) async fn prepare(store: &dyn Store, queue: &QueueName, options: &QueueOptions) -> Result<()> {
+    check_options(store, queue, options).await?;
     #[cfg(feature = "rethinkdb")]
     if let Some(node) = NodeLibrary::of(store, queue) {
         let unshared = queue_options::unshared(options);

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use crate::context::QueueContext;
 use crate::reader::Reader;
-use crate::{debounce, dependencies, insertion, node_tables};
+use crate::{debounce, dependencies, insertion};
 
 /// How many jobs are replaced concurrently, so that they share commits.
 const REPLACED_AT_ONCE: usize = 32;
@@ -93,7 +93,6 @@ impl Producer<'_> {
         };
         let mut jobs: Vec<Job> =
             ascending_ids(jobs.len()).into_iter().zip(jobs).map(fresh).collect::<Result<_>>()?;
-        node_tables::check_timeouts(queue.store(), &jobs).await?;
         number_in_order(&mut jobs, stamp.now);
         self.link(&mut jobs, &chose_id).await?;
 

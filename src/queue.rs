@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures::future::join_all;
+use jobdeck_model::queue_options;
 use jobdeck_model::{
     Edit, Event, Group, GroupPage, Job, JobId, JobState, ListQuery, LogLine, LogTail, NewJob, Page, Pause,
     QueueName, QueueSummary, Result, Reviewed, Start, new_job, summary, text, time, words,
@@ -284,12 +285,12 @@ impl Queue {
     /// Stops the queue's workers in this process, then deletes it with all its jobs.
     pub async fn delete(self) -> Result<()> {
         self.stop().await;
-        let redact = self.store().settings(self.name()).await?.redact;
+        let before = self.store().settings(self.name()).await?;
         self.store().drop_queue(self.name()).await?;
         // The paths to redact outlive the queue, or a running server would show the secrets of the next job that is
         // added.
-        if !redact.is_empty() {
-            self.context.update_settings(|settings| settings.redact.clone_from(&redact)).await?;
+        if !before.redact.is_empty() {
+            self.context.update_settings(|settings| queue_options::copy_redact(&before, settings)).await?;
         }
         self.context.mark_dropped();
         stats::delete(&self.context).await?;

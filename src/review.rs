@@ -92,6 +92,9 @@ impl Reviewer {
         self.idle = None;
         // The version is read first, so that whatever happens during the review brings on another.
         let (feed_version, settings) = (queue.feed().version(), queue.read_settings().await?);
+        if queue.connection().presets.read().of(queue.name()).is_missing_from(&settings) {
+            return Box::pin(queue.apply_preset_if_there()).await.map(|()| 0);
+        }
         let has_attempts = settings.may_rescue() && Reader { queue }.has_active_jobs().await?;
         if has_attempts {
             // Reads can work while writes, and so heartbeats, do not.

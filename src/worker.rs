@@ -20,6 +20,8 @@ pub use self::attempt::Attempt;
 pub(crate) use self::attempt::Running;
 pub use self::builder::WorkerBuilder;
 pub use self::handle::Worker;
+#[cfg(feature = "internals")]
+pub(crate) use self::handle::has_stopped;
 pub use self::handler::HandlerService;
 pub(crate) use self::outcome::outcome_of;
 pub use self::outcome::{Cancel, Failure, GiveUp, PassBack, Snooze};

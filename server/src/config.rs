@@ -156,8 +156,8 @@ impl Config {
 
     /// The options of the queues that the file names, and of all others.
     pub fn presets(&self) -> Presets {
-        let named = self.queues.iter().map(|(name, queue)| (name.clone(), queue.options())).collect();
-        Presets { named, others: self.defaults.options() }
+        let named = self.queues.iter().map(|(name, queue)| (name.clone(), queue.preset())).collect();
+        Presets { named, others: self.defaults.preset() }
     }
 
     /// The queues that have a command or a webhook.

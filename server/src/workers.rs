@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
+use jobdeck::internals::has_stopped;
 use jobdeck::{Attempt, BoxError, Jobdeck, Json, Queue, QueueName, Worker, limits};
 use parking_lot::Mutex;
 
@@ -114,11 +115,12 @@ impl Workers {
     }
 
     /// Lets go of the workers that have nothing left to do, and starts those that are missing. The worker of a queue
-    /// that was dropped is missing until something brings the queue back.
+    /// that was dropped is missing until something brings the queue back. One that a failed drop has stopped starts again.
     pub async fn tend(&mut self) -> Result<()> {
         let Self { client, plan, running } = self;
         running.retain(|name, running| {
             !running.queue.context().is_dropped()
+                && !has_stopped(&running.worker)
                 && (plan.0.contains_key(name) || running.worker.running() > 0)
         });
         let missing: Vec<_> = plan.0.iter().filter(|(name, _)| !running.contains_key(*name)).collect();

@@ -62,7 +62,10 @@ impl Schedules<'_> {
             read = or_empty(self.client.connection().store.states(&stored.schedule.queue, &ids).await)?;
         }
         let done = read.iter().filter(|job| job.status == Status::Completed);
-        let done = done.chain(completed.iter().copied().filter(|job| ids.contains(&job.id)));
+        // Behind a backlog, the job that completes may be of a run that is no longer kept.
+        let is_its_own =
+            |job: &&JobState| job.queue == stored.schedule.queue && job.name == stored.schedule.name;
+        let done = done.chain(completed.iter().copied().filter(is_its_own));
         let mut latest = done.filter_map(|job| Some((job.date_finished?, job.id))).max();
         for id in workflows.into_iter().flatten() {
             if let Some(date) = self.completion_of(id).await? {

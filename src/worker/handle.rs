@@ -72,6 +72,11 @@ impl Worker {
     }
 }
 
+#[cfg(feature = "internals")]
+pub(crate) fn has_stopped(worker: &Worker) -> bool {
+    worker.0.stopped.is_cancelled()
+}
+
 impl Drop for Worker {
     fn drop(&mut self) {
         self.0.ask_to_stop(None);

@@ -24,8 +24,9 @@ pub const SEARCH_BYTES: usize = 1000;
 pub const JOBS_PER_OPERATION: u64 = 1_000_000;
 /// Any delay or timeout: 100 years.
 pub const LONGEST_DURATION: Duration = Duration::from_secs(100 * 31_557_600);
-/// The timeout of a job that has none. It is a number like any other, so that every reader can take it.
-pub const NO_TIMEOUT: Duration = LONGEST_DURATION;
+/// The timeout of a job that has none. It is a number like any other, so that every reader can take it: 100 years of the
+/// calendar. That is a day less than `"100y"`, which stays an ordinary timeout.
+pub const NO_TIMEOUT: Duration = Duration::from_secs(36_524 * 86_400);
 /// Jobs in one workflow, with those that its jobs add.
 pub const JOBS_PER_WORKFLOW: u64 = 100_000;
 /// The results that one job gets from those that it waited for.

@@ -1,6 +1,6 @@
 //! What a program or a configuration file sets for a queue.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::job_defaults::JobDefaults;
 use crate::queue_settings::{Origin, StoredRetention};
@@ -9,6 +9,7 @@ use crate::{
 };
 
 const MOST_LOG_ENTRIES: usize = 50_000;
+const REDACT: &str = "redact";
 
 /// A queue's defaults for new jobs, and its limits.
 ///
@@ -48,11 +49,11 @@ impl QueueOptions {
     /// The default is 180 days, or for ever in a table that Jobdeck did not create.
     #[must_use]
     pub fn remove_finished_jobs(self, retention: Retention) -> Self {
-        Self { remove_finished_jobs: Some(retention), remove_by_status: Vec::new(), ..self }
+        Self { remove_finished_jobs: Some(retention), ..self }
     }
 
     /// The retention of the jobs that ended with one status: completed, cancelled or terminated. The other statuses
-    /// have that of an earlier call to [`remove_finished_jobs`](Self::remove_finished_jobs), or else the default.
+    /// have that of [`remove_finished_jobs`](Self::remove_finished_jobs), or else the default.
     #[must_use]
     pub fn remove_jobs_by_status(mut self, status: Status, retention: Retention) -> Self {
         self.remove_by_status.push((status, retention));
@@ -147,8 +148,8 @@ impl QueueOptions {
 
 /// Node's timers overflow past 24.8 days, and it notices a dead worker only by the timeout.
 pub fn node_needs_a_timeout() -> Error {
-    let cause =
-        "a table that is shared with Node needs one, or Node's workers would time the job out at once";
+    let cause = "a table that is shared with Node needs one, or Node's workers would time the job out at once; \
+         if Node does not use it, set node_indexes = false";
     Error::invalid(cause).within("timeout")
 }
 
@@ -187,13 +188,26 @@ pub fn apply(options: &QueueOptions, origin: Origin, stored: &mut QueueSettings)
     saver.save("shareDefaults", options.share_defaults.map(shared), &mut stored.shared_defaults);
     saver.save("limitJobLogs", options.limit_job_logs.map(Some), &mut stored.limit_job_logs);
     saver.save("rateLimit", options.rate_limit, &mut stored.rate_limit);
-    saver.save("redact", options.redact.clone(), &mut stored.redact);
+    saver.save(REDACT, options.redact.clone(), &mut stored.redact);
     stored.groups.change(|rules| {
         saver.save("groupConcurrency", options.group_concurrency, &mut rules.concurrency);
         saver.save("groupRateLimit", options.group_rate_limit, &mut rules.rate_limit);
         saver.save("groupOrder", options.group_order, &mut rules.is_ordered);
         saver.save("maxActive", options.max_active, &mut rules.max_active);
     });
+}
+
+/// The names, as they are in [`QueueSettings::origins`], of the saved options that are set.
+pub fn saved_names(options: &QueueOptions) -> BTreeSet<String> {
+    let mut settings = QueueSettings::default();
+    apply(options, Origin::Own, &mut settings);
+    settings.origins.into_keys().collect()
+}
+
+/// Copies the paths to redact, with where they came from.
+pub fn copy_redact(from: &QueueSettings, to: &mut QueueSettings) {
+    to.redact.clone_from(&from.redact);
+    to.origins.extend(from.origins.get(REDACT).map(|origin| (REDACT.to_owned(), *origin)));
 }
 
 struct Saver<'a> {

@@ -39,6 +39,10 @@ pub struct Counts {
     pub unreadable: u64,
 }
 
+pub fn unfinished(counts: &Counts) -> u64 {
+    counts.total.saturating_sub(counts.completed + counts.terminated + counts.cancelled)
+}
+
 /// Builds the counts from the number of jobs `of` each status, and how many of the waiting ones are `scheduled`.
 pub fn counts(of: impl Fn(Status) -> u64, scheduled: u64, unreadable: u64) -> Counts {
     let waiting = of(Status::Waiting);

@@ -25,7 +25,7 @@ named_choices!(
 );
 
 pub fn state(counts: &Counts) -> WorkflowState {
-    if counts.completed + counts.terminated + counts.cancelled < counts.total {
+    if crate::summary::unfinished(counts) > 0 {
         WorkflowState::Running
     } else if counts.terminated > 0 {
         WorkflowState::Failed

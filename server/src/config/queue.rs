@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jobdeck::internals::check_concurrency;
+use jobdeck::internals::{Preset, check_concurrency};
 use jobdeck::{Error, Priority, QueueOptions, RateLimit, Repeat, Result, RetryBackoff};
 use serde::Deserialize;
 
@@ -68,11 +68,16 @@ pub struct QueueConfig {
     /// The retention of `[defaults]`, which still holds for the statuses that the queue's own leaves out.
     #[serde(skip)]
     inherited_retention: Option<RetentionConfig>,
+    /// Its options before it took any from `[defaults]`.
+    #[serde(skip)]
+    own: Option<QueueOptions>,
 }
 
 impl QueueConfig {
     /// Takes from `defaults` each key that the queue lacks. Variables and paths to redact add up.
     pub(super) fn or(self, defaults: Self) -> Self {
+        let own = Some(self.options());
+        let has_one_retention = matches!(self.remove_finished_jobs, Some(RetentionConfig::All(_)));
         let redact = match (defaults.redact, self.redact) {
             (Some(all), Some(own)) => {
                 Some(all.iter().chain(own.iter().filter(|path| !all.contains(path))).cloned().collect())
@@ -85,7 +90,8 @@ impl QueueConfig {
             env: defaults.env.into_iter().chain(self.env).collect(),
             redact,
             remove_finished_jobs: self.remove_finished_jobs,
-            inherited_retention: defaults.remove_finished_jobs,
+            inherited_retention: defaults.remove_finished_jobs.filter(|_| !has_one_retention),
+            own,
             concurrency: self.concurrency.or(defaults.concurrency),
             terminal: self.terminal.or(defaults.terminal),
             workdir: self.workdir.or(defaults.workdir),
@@ -177,6 +183,10 @@ impl QueueConfig {
             .as_ref()
             .map(|secret| secret.expose().to_owned())
             .filter(|secret| !secret.is_empty())
+    }
+
+    pub(super) fn preset(&self) -> Preset {
+        Preset { options: self.options(), own: self.own.clone() }
     }
 
     pub fn options(&self) -> QueueOptions {

@@ -187,6 +187,19 @@ async fn defaults_reach_other_queues_and_shared_ones_other_processes() {
     assert_eq!((counts.completed, counts.cancelled), (0, 1));
 }
 
+#[test]
+fn what_a_queue_took_from_the_defaults_goes_on_following_them() {
+    let store = TestStore::sqlite();
+    let limit = |jobs: u32| format!("[defaults]\nrate_limit = \"{jobs}/s\"\n");
+    let named = "[queues.jobs]\n[queues.own]\nrate_limit = \"1/s\"";
+    let (manager, mut command) = Manager::new(&store, &(limit(1) + named), "serve");
+    let server = Server::spawn(&mut command);
+    manager.expect("READY=1");
+    manager.reload(&server.process, &limit(2));
+    let limit_of = |queue| server.get(&format!("/api/v1/queues/{queue}")).json()["rateLimit"]["jobs"].take();
+    assert_eq!(["jobs", "own"].map(limit_of), [2, 1]);
+}
+
 async fn only_a_node_table_needs_a_timeout(store: TestStore) {
     let (manager, mut command) = Manager::new(&store, "[queues.jobs]\nnode_indexes = true", "serve");
     let server = Server::spawn(&mut command);
@@ -198,9 +211,10 @@ async fn only_a_node_table_needs_a_timeout(store: TestStore) {
     ];
     let workflow =
         server.post(WORKFLOWS, json!({"jobs": {"a": {"queue": "jobs", "payload": 1, "timeout": false}}}));
+    assert_eq!(server.post(JOBS, json!({"payload": 1, "timeout": "100y"})).status, 201);
     let status = manager.reload(&server.process, "[queues.jobs]\nretry_max = 9\ntimeout = false");
     if store.is_sqlite() {
-        assert_eq!(replies.map(|reply| reply.json()["timeout"].take()), [3_155_760_000_000_u64; 2]);
+        assert_eq!(replies.map(|reply| reply.json()["timeout"].take()), [3_155_673_600_000_u64; 2]);
         assert_eq!((workflow.status, status), (201, well));
     } else {
         replies.iter().chain([&workflow]).for_each(|reply| reply.assert_problem(422, "shared with Node"));
@@ -234,6 +248,11 @@ async fn a_dropped_queue_comes_back_as_it_is_configured(store: TestStore) {
     assert_eq!(run(&store, "drop jobs").ok(), "Dropped jobs, with 1 job");
     run(&store, "drop jobs").assert_refused(3, "no queue named jobs");
     comes_back();
+
+    // A program that knows nothing of the file brings it back.
+    run(&store, "drop jobs").ok();
+    Jobdeck::connect(&store.url).await.unwrap().queue("jobs").await.unwrap();
+    eventually(|| (server.get(QUEUE).json()["rateLimit"]["jobs"] == 100).then_some(()));
 }
 
 #[test]

@@ -62,20 +62,24 @@ impl Fence {
     }
 }
 
+/// The text of the table's write hook. It fails if that is someone else's, and `wanted` would replace it.
+pub(super) async fn present_hook(pool: &Pool, queue: &QueueName, wanted: Fence) -> Result<Option<String>> {
+    let present = pool.value(pool.jobs(queue).get_write_hook()).await?;
+    let text = present["query"].as_str();
+    if wanted != Fence::Off && text.is_some_and(|text| !text.contains(MARK)) {
+        let cause =
+            format!("the table {queue} has a write hook of someone else's, which Jobdeck will not replace");
+        return Err(Error::new(ErrorKind::Conflict, cause).within("fence_node_workers"));
+    }
+    Ok(text.map(str::to_owned))
+}
+
 pub(super) async fn set(pool: &Pool, queue: &QueueName, fence: Fence) -> Result<()> {
-    let table = pool.jobs(queue);
-    let present = pool.value(table.get_write_hook()).await?;
-    let hook = match (present["query"].as_str(), fence) {
-        (Some(text), Fence::Running | Fence::Paused) if !text.contains(MARK) => {
-            let cause = format!(
-                "the table {queue} has a write hook of someone else's, which Jobdeck will not replace"
-            );
-            return Err(Error::new(ErrorKind::Conflict, cause).within("fence_node_workers"));
-        }
+    let hook = match (present_hook(pool, queue, fence).await?, fence) {
         (Some(text), Fence::Off) if text.contains(MARK) => null(),
         (_, Fence::Off) => return Ok(()),
         (Some(text), _) if text.contains(&fence.label()) => return Ok(()),
         _ => fence.hook(),
     };
-    pool.value(table.set_write_hook(hook)).await.map(drop)
+    pool.value(pool.jobs(queue).set_write_hook(hook)).await.map(drop)
 }

@@ -47,6 +47,14 @@ impl<'a> NodeLibrary<'a> {
         Ok(())
     }
 
+    /// Fails if the queue has a table that cannot be fenced. It changes nothing.
+    pub async fn allow_fence(&self) -> Result<()> {
+        match fence::present_hook(&self.store.pool, self.queue, Fence::Running).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            read => read.map(drop),
+        }
+    }
+
     /// Carries out `node_indexes`. Nothing is saved, since the table's own indexes say whether it is shared.
     pub async fn set_indexes(&self, are_wanted: bool) -> Result<()> {
         tables::set_node_indexes(&self.store.pool, self.queue, are_wanted).await
