@@ -14,7 +14,11 @@ export async function startServer(t) {
   writeFileSync(join(cwd, "jobdeck.toml"), CONFIG);
   let [child, closed, address] = [undefined, undefined, "127.0.0.1:0"];
   const start = async () => {
-    const options = { cwd, env: { PATH: process.env.PATH, RUST_LOG: "error" }, stdio: ["ignore", "pipe", "inherit"] };
+    const options = {
+      cwd,
+      env: { PATH: process.env.PATH, RUST_LOG: "error" },
+      stdio: ["ignore", "pipe", "inherit"],
+    };
     child = spawn(
       process.env.JOBDECK_BINARY,
       ["serve", "--listen", address, "--base-path", "/deck"],

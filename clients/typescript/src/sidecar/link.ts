@@ -129,9 +129,10 @@ export class QueueLink {
   }
 
   #hold(reply: string): void {
+    // The worker gets the text first, so that both threads parse it at the same time.
+    this.tell({ type: "claimed", queue: this.queue, firstNumber: nextNumber, jobs: reply });
     const jobs: { id: string; attempt: string; heartbeatLimit: number }[] = JSON.parse(reply);
     if (jobs.length === 0) return;
-    this.tell({ type: "claimed", queue: this.queue, firstNumber: nextNumber, jobs: reply });
     for (const { id, attempt } of jobs) {
       this.#held.set(nextNumber, new Held(nextNumber, id, attempt));
       nextNumber++;
