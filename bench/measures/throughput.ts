@@ -45,7 +45,12 @@ export async function ofJobdeck(kind: StoreKind, jobs: number, ...options: strin
   return await figuresOf(child);
 }
 
-export async function ofPeer(name: PeerName, starting: Promise<Service>, jobs: number): Promise<Figures> {
+export async function ofPeer(
+  name: PeerName,
+  starting: Promise<Service>,
+  jobs: number,
+  ...options: string[]
+): Promise<Figures> {
   await using server = await starting;
   await using child = new Child(process.execPath, [
     ...process.execArgv,
@@ -53,6 +58,7 @@ export async function ofPeer(name: PeerName, starting: Promise<Service>, jobs: n
     name,
     `${jobs}`,
     `${server.port}`,
+    ...options,
   ]);
   return await figuresOf(child);
 }

@@ -24,6 +24,7 @@ export async function typescriptClient(plan: Plan): Promise<void> {
   const jobs = plan.jobs(30_000);
   await compare(`One TypeScript worker, ${number(jobs)} jobs`, plan.rounds, {
     "Jobdeck on SQLite": () => ofPeer("jobdeck-client", startJobdeck(), jobs),
+    "Jobdeck, prefetch 900": () => ofPeer("jobdeck-client", startJobdeck(), jobs, "900"),
     "BullMQ, appendfsync always": () => ofPeer("bullmq", startSyncedRedis(), jobs),
   });
 }

@@ -4,7 +4,7 @@ import { Client, Worker } from "../../clients/typescript/dist/index.js";
 import { CONCURRENCY, HOST, QUEUE } from "../support/workload.ts";
 import { measure, type Peer, type Report } from "./peer.ts";
 
-export async function run(jobs: number, port: number): Promise<Report> {
+export async function run(jobs: number, port: number, prefetch: string = "0"): Promise<Report> {
   const client = new Client(`http://${HOST}:${port}`, { token: "" });
   const peer: Peer = {
     add: (payloads) =>
@@ -25,7 +25,9 @@ export async function run(jobs: number, port: number): Promise<Report> {
         started();
         if (--left === 0) void countCompleted();
       };
-      void new Worker(client).handler(QUEUE, handle, { concurrency: CONCURRENCY }).run();
+      void new Worker(client)
+        .handler(QUEUE, handle, { concurrency: CONCURRENCY, prefetch: Number(prefetch) })
+        .run();
     },
   };
   return measure(peer, jobs);

@@ -152,8 +152,11 @@ def test_a_cancel_stops_only_its_handler(kind, client, work, tmp_path):
 
 
 def test_term_lets_running_jobs_finish_and_starts_no_more(client, work, tmp_path, capfd):
-    worker = work("gated")
+    worker = work("gated", LIMITS='{"concurrency": 1, "prefetch": 2}')
+    for quick in client.add_many("gated", [{"payload": "."}] * 5):
+        completed_at_once(client, quick)
     running = started(client, "gated", "gate")
+    ahead = until(client, client.add("gated", "."), status="active")
     # A service manager signals every process of the service.
     family = [line.split() for line in run("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines()]
     for pid in [worker.pid] + [int(pid) for pid, parent in family if int(parent) == worker.pid]:
@@ -161,6 +164,7 @@ def test_term_lets_running_jobs_finish_and_starts_no_more(client, work, tmp_path
     printed = []
     eventually(lambda: printed.extend(capfd.readouterr()) or "Stopping" in "".join(printed))
     late = client.add("gated", "gate")
+    until(client, ahead, status="waiting", retry_count=0, progress=0)
     (tmp_path / "gate").touch()
     assert worker.wait(PATIENCE) == 0
     assert client.get(running).result == "passed"

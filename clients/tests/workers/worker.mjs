@@ -58,5 +58,6 @@ const handlers = {
 
 const [grace, ...queues] = process.argv.slice(2);
 const worker = new Worker(undefined, { grace: grace * 1000 });
-for (const queue of queues) worker.handler(queue, handlers[queue], { concurrency: 20 });
+const limits = JSON.parse(process.env.LIMITS ?? '{"concurrency": 20}');
+for (const queue of queues) worker.handler(queue, handlers[queue], limits);
 await worker.run();

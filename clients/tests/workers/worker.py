@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import json
 import logging
 import os
 import sys
@@ -111,7 +112,8 @@ def as_async(handler):
 
 style, grace, *queues = sys.argv[1:]
 worker = Worker(grace=float(grace))
+limits = json.loads(os.environ.get("LIMITS", '{"concurrency": 20}'))
 for queue in queues:
     handler = globals()[queue]
-    worker.handler(queue, concurrency=20)(as_async(handler) if style == "asyncio" else handler)
+    worker.handler(queue, **limits)(as_async(handler) if style == "asyncio" else handler)
 worker.run()

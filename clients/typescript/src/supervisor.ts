@@ -20,7 +20,20 @@ const LAST_REPORTS_MS = 10_000;
 /** A timer that is set for longer fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+/** A queue's handler, and how many of its jobs may run at once. */
+export interface Lane {
+  handler: Handler<never>;
+  concurrency: number;
+}
+
+/** A lane with its claimed jobs: those that run, and those that wait for their turn. */
+interface BusyLane extends Lane {
+  running: number;
+  waiting: [number: number, attempt: Attempt][];
+}
+
 export class Supervisor {
+  readonly #lanes = new Map<string, BusyLane>();
   readonly #thread: Thread;
   readonly #port: MessagePort;
   readonly #attempts = new Map<number, Attempt>();
@@ -29,11 +42,8 @@ export class Supervisor {
   #timer?: NodeJS.Timeout;
   #failure?: ApiError;
 
-  constructor(
-    setup: Setup,
-    private readonly handlers: Map<string, Handler<never>>,
-    grace: number,
-  ) {
+  constructor(setup: Setup, lanes: Map<string, Lane>, grace: number) {
+    for (const [queue, lane] of lanes) this.#lanes.set(queue, { ...lane, running: 0, waiting: [] });
     const { port1, port2 } = new MessageChannel();
     this.#port = port1.on("message", (message: FromSidecar) => this.#handle(message));
     // The program's own options, such as loaders and --input-type, are not for the sidecar.
@@ -90,10 +100,11 @@ export class Supervisor {
 
   #handle(message: FromSidecar): void {
     if (message.type === "claimed") {
-      const handler = this.handlers.get(message.queue) as Handler<never>;
+      const lane = this.#lanes.get(message.queue) as BusyLane;
       for (const [index, job] of (parse(message.jobs) as object[]).entries()) {
-        this.#start(message.firstNumber + index, job, handler);
+        this.#hold(message.firstNumber + index, job, lane);
       }
+      this.#startWaiting(lane);
     } else if (message.type === "over") {
       this.#attempts.get(message.number)?.cancel(message.reason);
     } else if (message.type === "notice") {
@@ -104,12 +115,25 @@ export class Supervisor {
     }
   }
 
-  #start(number: number, job: object, handler: Handler<never>): void {
+  #hold(number: number, job: object, lane: BusyLane): void {
     const report = (...report: Report): void => this.#send([number, ...report]);
     const attempt = new Attempt(job, { report, poll: this.#poll });
     this.#attempts.set(number, attempt);
-    // Each starts in a turn of its own, so that its outcome is sent before the next one can block the loop.
-    setImmediate(async () => this.#end(number, this.#isStopping ? PASS_BACK : await attempt.run(handler)));
+    lane.waiting.push([number, attempt]);
+  }
+
+  /** Once the worker is stopping, it passes them all back instead. */
+  #startWaiting(lane: BusyLane): void {
+    const room = this.#isStopping ? Infinity : lane.concurrency - lane.running;
+    for (const [number, attempt] of lane.waiting.splice(0, room)) {
+      lane.running++;
+      // Each starts in a turn of its own, so that its outcome is sent before the next one can block the loop.
+      setImmediate(async () => {
+        this.#end(number, this.#isStopping ? PASS_BACK : await attempt.run(lane.handler));
+        lane.running--;
+        this.#startWaiting(lane);
+      });
+    }
   }
 
   #end(number: number, outcome: Report): void {
@@ -119,7 +143,8 @@ export class Supervisor {
   #drain(): void {
     this.#isStopping = true;
     this.#send("stop");
-    this.#say("info", `Stopping: no more jobs start, and ${this.#attempts.size} are running`);
+    for (const lane of this.#lanes.values()) this.#startWaiting(lane);
+    this.#say("info", `Stopping: no more jobs start, and ${this.#attempts.size} are held`);
   }
 
   #cancelAll(): void {

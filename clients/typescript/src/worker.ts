@@ -3,10 +3,10 @@ import type { Handler } from "./active-job.ts";
 import { Client, endpoints } from "./client.ts";
 import { type Endpoint, path } from "./http.ts";
 import { capturing } from "./job-log.ts";
-import { Supervisor } from "./supervisor.ts";
+import { type Lane, Supervisor } from "./supervisor.ts";
 import { milliseconds } from "./wire.ts";
 
-/** A worker holds at most twice its concurrency, and one request takes 10,000 heartbeats. */
+/** A worker holds at most twice its slots, and one request takes 10,000 heartbeats. */
 const MOST_AT_ONCE = 5000;
 const SIGNALS = ["SIGTERM", "SIGINT"] as const;
 
@@ -22,8 +22,8 @@ export class Worker {
   readonly #endpoint: Endpoint;
   readonly #name: string;
   readonly #grace: number;
-  readonly #handlers = new Map<string, Handler<never>>();
-  readonly #concurrency = new Map<string, number>();
+  readonly #handlers = new Map<string, Lane>();
+  readonly #slots = new Map<string, number>();
   #supervisor?: Supervisor;
 
   constructor(client: Client = new Client(), { name = hostname(), grace = 60_000 }: WorkerOptions = {}) {
@@ -34,11 +34,14 @@ export class Worker {
     this.#grace = milliseconds("grace", grace);
   }
 
-  /** Makes `handler` the queue's. It runs up to `concurrency` jobs at once, by default 1. */
+  /**
+   * Makes `handler` the queue's. It runs up to `concurrency` jobs at once, by default 1.
+   * It claims `prefetch` more ahead, which speeds up jobs that take only a moment.
+   */
   handler<Payload = unknown>(
     queue: string,
     handler: Handler<Payload>,
-    { concurrency = 1 }: { concurrency?: number } = {},
+    { concurrency = 1, prefetch = 0 }: { concurrency?: number; prefetch?: number } = {},
   ): this {
     path(queue);
     if (typeof handler !== "function")
@@ -46,10 +49,13 @@ export class Worker {
     if (!(Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= MOST_AT_ONCE)) {
       throw new RangeError(`concurrency must be from 1 to ${MOST_AT_ONCE}, not ${concurrency}`);
     }
+    if (!(Number.isInteger(prefetch) && prefetch >= 0 && concurrency + prefetch <= MOST_AT_ONCE)) {
+      throw new RangeError(`prefetch must be from 0 to ${MOST_AT_ONCE - concurrency}, not ${prefetch}`);
+    }
     if (this.#supervisor) throw new Error("declare handlers before the worker runs");
     if (this.#handlers.has(queue)) throw new Error(`the queue "${queue}" already has a handler`);
-    this.#handlers.set(queue, handler);
-    this.#concurrency.set(queue, concurrency);
+    this.#handlers.set(queue, { handler, concurrency });
+    this.#slots.set(queue, concurrency + prefetch);
     return this;
   }
 
@@ -60,7 +66,7 @@ export class Worker {
   async run({ signals = true }: { signals?: boolean } = {}): Promise<void> {
     if (this.#supervisor) throw new Error("the worker is already running");
     if (this.#handlers.size === 0) throw new Error("declare a handler");
-    const setup = { endpoint: this.#endpoint, name: this.#name, concurrency: this.#concurrency };
+    const setup = { endpoint: this.#endpoint, name: this.#name, slots: this.#slots };
     const supervisor = new Supervisor(setup, this.#handlers, this.#grace);
     const stop = (): void => supervisor.stop();
     this.#supervisor = supervisor;

@@ -17,6 +17,11 @@ class Attempt:
         self.task: asyncio.Task[None] | None = None
         self._report = report
         self._forget = forget
+        self._first_taker = threading.Lock()
+
+    def take(self) -> bool:
+        """True for one caller only: the runner that starts it, or the drain that passes it back."""
+        return self._first_taker.acquire(blocking=False)
 
     def end(self, outcome: Outcome) -> None:
         """A handler that was told to stop may have left its work undone, so its outcome does not count."""
@@ -49,7 +54,8 @@ class Threads:
 
     def _work(self) -> None:
         while attempt := self._attempts.get():
-            attempt.end(self._context.copy().run(call, self._handler, attempt.job))
+            if attempt.take():
+                attempt.end(self._context.copy().run(call, self._handler, attempt.job))
             del attempt
             self._idle.release()
 
@@ -61,8 +67,9 @@ class Threads:
 class Tasks:
     """Runs an async handler on the event loop that the worker was started on."""
 
-    def __init__(self, handler: Handler) -> None:
+    def __init__(self, handler: Handler, most: int) -> None:
         self._handler = handler
+        self._turns = asyncio.Semaphore(most)
         self._loop = asyncio.get_running_loop()
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -76,13 +83,15 @@ class Tasks:
         task.add_done_callback(self._tasks.discard)
 
     async def _work(self, attempt: Attempt) -> None:
-        # The task becomes cancellable only here, because one that is cancelled sooner would never run.
-        attempt.task = asyncio.current_task()
-        attempt.end(await call_async(self._handler, attempt.job))
+        async with self._turns:
+            if attempt.take():
+                # The task becomes cancellable only here, since one cancelled sooner would report nothing.
+                attempt.task = asyncio.current_task()
+                attempt.end(await call_async(self._handler, attempt.job))
 
     def close(self) -> None:
         pass
 
 
 def runner_for(handler: Handler, concurrency: int) -> Threads | Tasks:
-    return Tasks(handler) if is_async(handler) else Threads(handler, concurrency)
+    return Tasks(handler, concurrency) if is_async(handler) else Threads(handler, concurrency)

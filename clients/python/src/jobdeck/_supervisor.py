@@ -142,6 +142,9 @@ class Supervisor:
 
     def _drain(self) -> None:
         self._send(None)
+        for attempt in self._attempts.copy().values():
+            if attempt.take():
+                attempt.end(PASS_BACK)
         logger.info("Stopping: no more jobs start, and %d are running", len(self._attempts))
 
     def _cancel_all(self) -> None:

@@ -24,7 +24,7 @@ from ._supervisor import Supervisor
 H = TypeVar("H", bound=Handler)
 
 MOST_AT_ONCE = 5000
-"""A worker holds at most twice its concurrency, and one request takes 10,000 heartbeats."""
+"""A worker holds at most twice its slots, and one request takes 10,000 heartbeats."""
 
 
 @contextmanager
@@ -62,15 +62,22 @@ class Worker:
         self._name = name or socket.gethostname()
         self._grace = seconds("grace", grace)
         self._handlers: dict[str, tuple[Handler, int]] = {}
+        self._slots: dict[str, int] = {}
         self._supervisor: Supervisor | None = None
         self._is_stop_pending = False
 
-    def handler(self, queue: str, *, concurrency: int = 1) -> Callable[[H], H]:
-        """Makes the decorated function the queue's handler. What it returns is the job's result."""
+    def handler(self, queue: str, *, concurrency: int = 1, prefetch: int = 0) -> Callable[[H], H]:
+        """Makes the decorated function the queue's handler. What it returns is the job's result.
+
+        It runs up to `concurrency` jobs at once. It claims `prefetch` more ahead, which speeds up jobs that
+        take only a moment.
+        """
         if not isinstance(queue, str):
             raise TypeError('name the queue, as in @worker.handler("emails")')
         if not (isinstance(concurrency, int) and 1 <= concurrency <= MOST_AT_ONCE):
             raise ValueError(f"concurrency must be from 1 to {MOST_AT_ONCE}, not {concurrency!r}")
+        if not (isinstance(prefetch, int) and 0 <= prefetch <= MOST_AT_ONCE - concurrency):
+            raise ValueError(f"prefetch must be from 0 to {MOST_AT_ONCE - concurrency}, not {prefetch!r}")
 
         def register(handler: H) -> H:
             if self._supervisor:
@@ -78,6 +85,7 @@ class Worker:
             if queue in self._handlers:
                 raise ValueError(f"the queue {queue!r} already has a handler")
             self._handlers[queue] = (handler, concurrency)
+            self._slots[queue] = concurrency + prefetch
             return handler
 
         return register
@@ -92,9 +100,10 @@ class Worker:
             raise RuntimeError("the worker is already running" if self._supervisor else "declare a handler")
         # This does nothing if the program has set up its own logging.
         logging.basicConfig(level=logging.INFO)
-        slots = {queue: concurrency for queue, (_, concurrency) in self._handlers.items()}
         runners = {queue: runner_for(*handler) for queue, handler in self._handlers.items()}
-        supervisor = Supervisor(Setup(self._endpoint, self._name, os.getpid(), slots), runners, self._grace)
+        supervisor = Supervisor(
+            Setup(self._endpoint, self._name, os.getpid(), self._slots), runners, self._grace
+        )
         self._supervisor = supervisor
         if self._is_stop_pending:
             supervisor.stop()

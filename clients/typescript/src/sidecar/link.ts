@@ -40,7 +40,7 @@ export class QueueLink {
   constructor(
     private readonly setup: Setup,
     private readonly queue: string,
-    private readonly concurrency: number,
+    private readonly slots: number,
     private readonly tell: (message: FromSidecar) => void,
   ) {}
 
@@ -121,7 +121,7 @@ export class QueueLink {
 
   /** A slot is free once its handler ends, unless too many outcomes are still to be confirmed. */
   #freeSlots(): number {
-    return Math.min(this.concurrency - this.#running, 2 * this.concurrency - this.#held.size, MOST_PER_CLAIM);
+    return Math.min(this.slots - this.#running, 2 * this.slots - this.#held.size, MOST_PER_CLAIM);
   }
 
   #linger(): Promise<void> {

@@ -7,7 +7,7 @@ import type { FromSidecar, Setup, ToSidecar } from "./messages.ts";
 
 const { setup, port } = workerData as { setup: Setup; port: MessagePort };
 const tell = (message: FromSidecar): void => port.postMessage(message);
-const links = [...setup.concurrency].map(([queue, slots]) => new QueueLink(setup, queue, slots, tell));
+const links = [...setup.slots].map(([queue, slots]) => new QueueLink(setup, queue, slots, tell));
 
 port.on("message", (message: ToSidecar) => {
   for (const link of links) {

@@ -8,7 +8,8 @@ export type ReportKind =
 export interface Setup {
   endpoint: Endpoint;
   name: string;
-  concurrency: Map<string, number>;
+  /** For each queue, its concurrency plus its prefetch. */
+  slots: Map<string, number>;
 }
 
 /** A report, with its fields as a JSON object, or the word to stop claiming. */

@@ -32,9 +32,7 @@ class Sidecar:
         # Writing blocks while the worker is too busy to read, so only one thread does it.
         self._outgoing: SimpleQueue[object] = SimpleQueue()
         http = httpx.Client(**setup.endpoint.httpx_options())
-        self._links = {
-            queue: QueueLink(setup, queue, http, self._outgoing.put) for queue in setup.concurrency
-        }
+        self._links = {queue: QueueLink(setup, queue, http, self._outgoing.put) for queue in setup.slots}
 
     def run(self, incoming: Iterator[Any]) -> None:
         loops: list[Callable[[], None]] = [self._write, self._watch_parent, self._end_when_drained]

@@ -124,8 +124,8 @@ class QueueLink:
 
     def _free_slots(self) -> int:
         """A slot is free once its handler ends, unless too many outcomes are still to be confirmed."""
-        concurrency = self._setup.concurrency[self._queue]
-        return min(concurrency - self._running, 2 * concurrency - len(self._held), MOST_PER_CLAIM)
+        slots = self._setup.slots[self._queue]
+        return min(slots - self._running, 2 * slots - len(self._held), MOST_PER_CLAIM)
 
     def _linger(self) -> None:
         self._changed.wait_for(lambda: not self._running, LINGER_SECONDS)

@@ -17,7 +17,8 @@ class Setup(NamedTuple):
     endpoint: Endpoint
     name: str
     pid: int
-    concurrency: dict[str, int]
+    slots: dict[str, int]
+    """For each queue, its concurrency plus its prefetch."""
 
 
 class Claimed(NamedTuple):
