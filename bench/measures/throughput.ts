@@ -74,7 +74,7 @@ export async function ofPythonPeer(
   // SIGKILL would leave the processes of Celery's pool behind.
   await using child = new Child("python", args, {
     env: { ...process.env, PYTHONPATH: PYTHON_CLIENT },
-    killSignal: "SIGTERM",
+    killSignal: name === "celery" ? "SIGTERM" : "SIGKILL",
   });
   return await figuresOf(child);
 }
