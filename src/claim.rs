@@ -8,6 +8,7 @@
 //! job would be stuck until its lease ran out. So those jobs are looked up for a while, and passed back if need be.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +24,8 @@ use crate::rate_limiter::Allowance;
 /// How often the jobs of an unanswered claim are looked up, at growing intervals. It comes to about a minute.
 const LOOKS: usize = 20;
 const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(4);
-/// A payload's size shows only once its job is claimed, so jobs are taken a few at a time until there is enough.
+/// A payload's size shows only once its job is claimed. So unless the store can stop in mid-batch, jobs are taken a few
+/// at a time until there is enough.
 const JOBS_PER_STEP: usize = 16;
 
 /// A rate limit may be raised or lifted while a worker waits for it.
@@ -90,38 +92,54 @@ pub(crate) async fn claim(
         Box::pin(resolver.run()).await?;
     }
     let allowance = Allowance::take(queue, due.len()).await?;
-    let mut untried = due[..allowance.jobs].iter();
+    let allowed = &due[..allowance.jobs];
+    let per_step = if enough_bytes.is_none() || queue.store().stops_at_enough_bytes() {
+        usize::MAX
+    } else {
+        JOBS_PER_STEP
+    };
     let mut rooms: Vec<usize> = claimants.iter().map(|claimant| claimant.count).collect();
     let mut won: Vec<Vec<Claimed>> = claimants.iter().map(|_| Vec::new()).collect();
+    let mut tried = 0;
     let written: Result<()> = loop {
-        let mut step: Vec<(usize, Change)> = Vec::new();
-        for (at, (claimant, room)) in claimants.iter().zip(&mut rooms).enumerate() {
+        // The claimant that each of the next jobs goes to.
+        let mut owners: Vec<usize> = Vec::new();
+        for (at, room) in rooms.iter().enumerate() {
             let bytes: usize = won[at].iter().map(|job| job.payload.as_str().len()).sum();
-            let most =
-                enough_bytes.map_or(usize::MAX, |enough| if bytes < enough { JOBS_PER_STEP } else { 0 });
-            let (count, stamp) = (
-                most.min(*room).min(untried.len()),
-                Stamp::new(claimant.worker.clone(), queue.store().now()),
-            );
-            step.extend(
-                untried.by_ref().take(count).filter_map(|job| Some((at, lifecycle::claim(job, &stamp)?))),
-            );
-            *room -= count;
+            let most = if enough_bytes.is_some_and(|enough| bytes >= enough) { 0 } else { per_step };
+            owners.extend(repeat_n(at, most.min(*room).min(allowed.len() - tried - owners.len())));
         }
-        let (owners, claims): (Vec<usize>, Vec<Change>) = step.into_iter().unzip();
-        if claims.is_empty() {
-            break Ok(());
-        }
+        let now = queue.store().now();
+        let stamps: Vec<Stamp> =
+            claimants.iter().map(|claimant| Stamp::new(claimant.worker.clone(), now)).collect();
+        let claim = |(place, at): (usize, &usize)| {
+            Some((place, lifecycle::claim(&allowed[tried + place], &stamps[*at])?))
+        };
+        let (places, claims): (Vec<usize>, Vec<Change>) = owners.iter().enumerate().filter_map(claim).unzip();
         let is_reserving = reservation.is_some();
-        match write_claims(queue, claims, terms.clone(), reservation.take()).await {
-            Ok(claimed) if is_reserving && claimed.iter().all(Option::is_none) => break Ok(()),
-            Ok(claimed) => owners.into_iter().zip(claimed).for_each(|(at, job)| won[at].extend(job)),
+        let batch = Batch {
+            claim: Some(terms.clone()),
+            only_if: reservation.take(),
+            enough_bytes,
+            ..queue.batch(claims)
+        };
+        let claimed = if places.is_empty() { Ok(Vec::new()) } else { write_claims(queue, batch).await };
+        let first_untried = claimed.as_ref().ok().and_then(|claimed| places.get(claimed.len()));
+        owners.truncate(first_untried.copied().unwrap_or(usize::MAX));
+        owners.iter().for_each(|at| rooms[*at] -= 1);
+        tried += owners.len();
+        match claimed {
+            Ok(claimed) if claimed.is_empty() || (is_reserving && claimed.iter().all(Option::is_none)) => {
+                break Ok(());
+            }
+            Ok(claimed) => {
+                places.into_iter().zip(claimed).for_each(|(place, job)| won[owners[place]].extend(job))
+            }
             Err(error) => break Err(error),
         }
     };
     let started: usize = won.iter().map(Vec::len).sum();
-    let (tried, limited_until, was_cut_short) =
-        (allowance.jobs - untried.len(), allowance.more_at, written.is_err());
+    let (limited_until, was_cut_short) = (allowance.more_at, written.is_err());
     allowance.return_unused(queue, started).await;
     // After an error, the attempts of earlier steps have still started, so the workers get those.
     if started == 0 {
@@ -131,14 +149,9 @@ pub(crate) async fn claim(
     Ok(Claims { won, tried, was_cut_short, limited_until })
 }
 
-/// Gives for each claim the job, if it was won and can be run.
-async fn write_claims(
-    queue: &QueueContext,
-    claims: Vec<Change>,
-    terms: ClaimTerms,
-    only_if: Option<Put>,
-) -> Result<Vec<Option<Claimed>>> {
-    let batch = Arc::new(Batch { claim: Some(terms), only_if, ..queue.batch(claims) });
+/// Gives for each claim that was tried the job, if it was won and can be run.
+async fn write_claims(queue: &QueueContext, batch: Batch) -> Result<Vec<Option<Claimed>>> {
+    let batch = Arc::new(batch);
     let applied = queue.write(batch.clone()).await.inspect_err(|_| {
         tokio::spawn(pass_back_unanswered(queue.acting_as(None), batch.clone()));
     })?;

@@ -274,6 +274,7 @@ impl QueueContext {
             claim: None,
             only_if: None,
             claim_follows: false,
+            enough_bytes: None,
             token: uuid::Uuid::new_v4(),
         }
     }

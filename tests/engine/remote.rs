@@ -121,5 +121,6 @@ async fn a_claim_that_has_enough_bytes_leaves_the_next_jobs_to_the_next_claim() 
     let (many, one) = tokio::join!(claim_remotely(&queue, 25), claim_remotely(&queue, 1));
     let claimed = [many.unwrap(), one.unwrap()];
     let ids: HashSet<_> = claimed.iter().flat_map(Delivery::jobs).map(|job| job.state.id).collect();
-    assert_eq!(ids, added[..17].iter().map(|job| job.id).collect());
+    // Fourteen are the fewest that come to 4 MiB.
+    assert_eq!(ids, added[..15].iter().map(|job| job.id).collect());
 }

@@ -70,6 +70,10 @@ pub trait Store: LinkIndex + GroupIndex + Any + Send + Sync {
     fn keeps_write_order(&self) -> bool {
         false
     }
+    /// Whether it heeds a batch's [`enough_bytes`](Batch::enough_bytes).
+    fn stops_at_enough_bytes(&self) -> bool {
+        false
+    }
     /// Removes every job, and says how many.
     async fn clear(&self, queue: &QueueName) -> Result<u64>;
 
@@ -145,6 +149,8 @@ pub struct Batch {
     /// Whether these changes free slots that a claim is about to fill. A store that
     /// [keeps the order of writes](Store::keeps_write_order) may wait a moment for it, so that the two share a commit.
     pub claim_follows: bool,
+    /// Claims stop once their payloads come to this. The answer is then shorter than the batch, whose rest was not tried.
+    pub enough_bytes: Option<usize>,
     /// Lets a store recognise its own earlier write when the batch is sent again.
     pub token: uuid::Uuid,
 }

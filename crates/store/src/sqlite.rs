@@ -108,6 +108,10 @@ impl Store for Sqlite {
         true
     }
 
+    fn stops_at_enough_bytes(&self) -> bool {
+        true
+    }
+
     async fn clear(&self, queue: &QueueName) -> Result<u64> {
         self.write(queue, Role::Alone, write::clear).await
     }

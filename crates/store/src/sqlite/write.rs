@@ -97,8 +97,17 @@ pub(super) fn apply(
     {
         return Ok(vec![None; batch.changes.len()]);
     }
-    let now = now();
-    batch.changes.iter().map(|change| apply_one(table, hints, batch, change, now, news)).collect()
+    let (now, mut bytes, mut answers) = (now(), 0, Vec::with_capacity(batch.changes.len()));
+    for change in &batch.changes {
+        let applied = apply_one(table, hints, batch, change, now, news)?;
+        bytes +=
+            applied.as_ref().and_then(|job| job.payload.as_ref()).map_or(0, |payload| payload.as_str().len());
+        answers.push(applied);
+        if batch.enough_bytes.is_some_and(|enough| bytes >= enough) {
+            break;
+        }
+    }
+    Ok(answers)
 }
 
 fn apply_one(
