@@ -10,12 +10,14 @@ use jobdeck_model::api::{
 };
 use jobdeck_model::{
     AttemptId, Change, Edit, Error, ErrorKind, Fault, JobId, JobRef, JobState, Json, LogLine, Outcome,
-    Report, Result, RoutedJob, Stamp, Status, attempt, lifecycle, summary,
+    Report, Result, RoutedJob, Stamp, Status, attempt, lifecycle, log_entry, summary,
 };
 
 use super::presence::Presence;
 use crate::context::QueueContext;
 use crate::workflows::AddedJobs;
+
+const LINES_PER_WRITE: usize = 100;
 
 /// One report, made from the body of one of the report routes.
 pub struct RemoteReport {
@@ -30,7 +32,7 @@ pub struct RemoteReport {
 enum News {
     Alive,
     Progress(f64),
-    Line(LogLine),
+    Lines(Vec<LogLine>),
     Checkpoint(Json),
     Ended(Outcome),
 }
@@ -50,7 +52,7 @@ impl From<ProgressReport> for RemoteReport {
 impl From<LogReport> for RemoteReport {
     fn from(LogReport { message, level, data, of }: LogReport) -> Self {
         let line = LogLine::new(level.unwrap_or_default(), message);
-        Self { news: News::Line(data.into_iter().fold(line, LogLine::data)), ..of.into() }
+        Self { news: News::Lines(vec![data.into_iter().fold(line, LogLine::data)]), ..of.into() }
     }
 }
 
@@ -95,7 +97,10 @@ impl News {
         let report = match self {
             Self::Alive => return Ok(None),
             Self::Ended(outcome) => return lifecycle::end(job, None, outcome, stamp).map(Some),
-            Self::Line(line) => Report { lines: [(stamp.now, line)].into(), ..Report::default() },
+            Self::Lines(lines) => Report {
+                lines: lines.into_iter().map(|line| (stamp.now, line)).collect(),
+                ..Report::default()
+            },
             Self::Checkpoint(json) => Report { checkpoint: Some(json), ..Report::default() },
             Self::Progress(progress) => Report {
                 progress: Some(progress),
@@ -108,6 +113,23 @@ impl News {
 }
 
 impl RemoteReport {
+    /// Takes in the job's next report if both are log lines of one attempt, so that they share a write. Otherwise it
+    /// gives that one back. A line with data stays apart, since the store may refuse it.
+    pub fn absorb(&mut self, mut next: Self) -> Option<Self> {
+        let is_plain =
+            |lines: &[LogLine]| lines.first().is_some_and(|line| log_entry::contents(line).1.is_none());
+        if let (News::Lines(lines), News::Lines(more)) = (&mut self.news, &mut next.news)
+            && self.attempt == next.attempt
+            && lines.len() < LINES_PER_WRITE
+            && is_plain(lines)
+            && is_plain(more)
+        {
+            lines.append(more);
+            return None;
+        }
+        Some(next)
+    }
+
     /// Refuses what the store could not keep.
     pub(super) fn check(&self, queue: &QueueContext) -> Result<()> {
         for (at, job) in self.add.iter().enumerate() {
@@ -115,7 +137,7 @@ impl RemoteReport {
         }
         match &self.news {
             News::Checkpoint(checkpoint) => attempt::check_checkpoint(checkpoint),
-            News::Line(line) => queue.check_line(line),
+            News::Lines(lines) => lines.iter().try_for_each(|line| queue.check_line(line)),
             News::Ended(outcome) => queue.check_outcome(outcome),
             News::Alive | News::Progress(_) => Ok(()),
         }

@@ -15,6 +15,7 @@ on_both_stores!(
     a_worker_reports_until_its_attempt_is_over,
     a_worker_saves_snoozes_and_gives_up,
     a_batch_answers_each_report,
+    a_run_of_log_lines_keeps_its_order_and_the_logs_limit,
     a_silent_worker_loses_its_job,
     a_caller_that_hung_up_gets_no_job,
     a_claim_of_many_jobs_stops_at_enough_bytes,
@@ -107,6 +108,20 @@ async fn a_batch_answers_each_report(store: TestStore) {
     server.until(&jobs[1], "terminated");
     assert_eq!(server.claim("next")["payload"], 8);
     server.post("/api/v1/queues/jobs/reports", "{}").assert_problem(422, "array");
+}
+
+async fn a_run_of_log_lines_keeps_its_order_and_the_logs_limit(store: TestStore) {
+    let server = Server::start(&store, "[queues.jobs]\nlimit_job_logs = 20");
+    let (job, held) = (server.add(json!({})), server.claim("jobs"));
+    let line = |n: u32| {
+        let attempt = if matches!(n, 120 | 121) { json!("another") } else { held["attempt"].clone() };
+        json!({"id": held["id"], "attempt": attempt, "report": "log", "message": n.to_string()})
+    };
+    let answers = server.post("/api/v1/queues/jobs/reports", Value::from_iter((0..125).map(line))).json();
+    assert_eq!(each(&answers, "status"), json!([&[200; 120][..], &[409; 2], &[200; 3]].concat()));
+    let job = server.get(&job).json();
+    let log = messages(&job);
+    assert!(log.len() <= 20 && log.ends_with(&["118", "119", "122", "123", "124"]), "{log:?}");
 }
 
 async fn a_silent_worker_loses_its_job(store: TestStore) {

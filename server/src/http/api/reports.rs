@@ -71,8 +71,8 @@ pub struct ReportAnswer {
 impl ReportAnswer {
     const DONE: Self = Self { status: 200, detail: None };
 
-    fn refused(problem: Problem) -> Self {
-        Self { status: problem.status.as_u16(), detail: Some(problem.detail) }
+    fn refused(problem: &Problem) -> Self {
+        Self { status: problem.status.as_u16(), detail: Some(problem.detail.clone()) }
     }
 }
 
@@ -90,6 +90,21 @@ async fn one<R: Into<RemoteReport>>(
     Ok(Json(apply(&caller, &queue, id, report.into()).await?))
 }
 
+/// Joins one job's runs of log lines. Each report comes with its places in the batch.
+fn joined(reports: Vec<(usize, RemoteReport)>) -> Vec<(Vec<usize>, RemoteReport)> {
+    let mut runs: Vec<(Vec<usize>, RemoteReport)> = Vec::new();
+    for (at, report) in reports {
+        match runs.last_mut() {
+            Some((places, last)) => match last.absorb(report) {
+                None => places.push(at),
+                Some(report) => runs.push((vec![at], report)),
+            },
+            None => runs.push((vec![at], report)),
+        }
+    }
+    runs
+}
+
 /// One job's reports apply in order. Different jobs' apply side by side, so that they share a write.
 pub async fn batch(
     caller: Caller,
@@ -100,18 +115,21 @@ pub async fn batch(
     let mut by_job: HashMap<JobId, Vec<(usize, RemoteReport)>> = HashMap::new();
     for (at, item) in BatchedReport::items(&body)?.into_iter().enumerate() {
         let noted = read(item).map(|(id, report)| by_job.entry(id).or_default().push((at, report)));
-        answers.push(noted.map_or_else(|error| ReportAnswer::refused(error.into()), |()| ReportAnswer::DONE));
+        answers
+            .push(noted.map_or_else(|error| ReportAnswer::refused(&error.into()), |()| ReportAnswer::DONE));
     }
     let (caller, queue) = (&caller, &queue);
     let refusals = by_job.into_iter().map(|(id, reports)| async move {
-        let mut refusals: Vec<(usize, Problem)> = Vec::new();
-        for (at, report) in reports {
-            refusals.extend(apply(caller, queue, id, report).await.err().map(|problem| (at, problem)));
+        let mut refusals: Vec<(usize, ReportAnswer)> = Vec::new();
+        for (places, report) in joined(reports) {
+            if let Err(problem) = apply(caller, queue, id, report).await {
+                refusals.extend(places.into_iter().map(|at| (at, ReportAnswer::refused(&problem))));
+            }
         }
         refusals
     });
-    for (at, problem) in join_all(refusals).await.into_iter().flatten() {
-        answers[at] = ReportAnswer::refused(problem);
+    for (at, refusal) in join_all(refusals).await.into_iter().flatten() {
+        answers[at] = refusal;
     }
     Ok(Json(answers))
 }
