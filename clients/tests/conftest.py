@@ -11,8 +11,6 @@ for name in ("JOBDECK_URL", "JOBDECK_TOKEN"):
     os.environ.pop(name, None)
 
 CONFIG = """
-heartbeat_limit = "4s"
-
 [queues.flood]
 limit_job_logs = 5000
 
@@ -23,8 +21,14 @@ remove_finished_jobs = true
 
 
 @pytest.fixture
-def server(tmp_path):
-    server = Server(tmp_path, CONFIG)
+def heartbeat_limit():
+    """Long enough for a loaded machine. A test that waits for it to pass has a shorter one."""
+    return "15s"
+
+
+@pytest.fixture
+def server(tmp_path, heartbeat_limit):
+    server = Server(tmp_path, f'heartbeat_limit = "{heartbeat_limit}"{CONFIG}')
     yield server
     server.kill()
 

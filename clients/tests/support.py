@@ -61,13 +61,17 @@ class Server:
 
 
 class Proxy(ThreadingHTTPServer):
-    """Passes requests on. For each ending in `lose`, it hangs up once in place of a reply with content."""
+    """Passes requests on. For each ending in `lose`, it hangs up once in place of a reply with content.
+
+    For each in `unrouted`, it answers once as a proxy does whose server is away.
+    """
 
     def __init__(self, server):
         super().__init__(("127.0.0.1", 0), Forwarder)
         self.upstream = httpx.Client(base_url=f"http://{server.address}", timeout=PATIENCE)
         self.url = f"http://127.0.0.1:{self.server_port}/deck"
         self.lose, self.requests = [], []
+        self.unrouted = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def handle_error(self, request, client_address):
@@ -78,6 +82,12 @@ class Forwarder(BaseHTTPRequestHandler):
     def forward(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.requests.append((self.command, self.path, self.headers))
+        if end := next((end for end in self.server.unrouted if self.path.endswith(end)), None):
+            self.server.unrouted.remove(end)
+            self.send_response_only(404)
+            self.end_headers()
+            self.wfile.write(b"404 page not found")
+            return
         reply = self.server.upstream.request(self.command, self.path, content=body)
         lost = next((end for end in self.server.lose if self.path.endswith(end)), None)
         if lost and reply.content != b"[]":

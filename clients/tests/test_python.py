@@ -128,6 +128,27 @@ def test_a_worker_inside_a_program_stops_with_its_task(server):
     asyncio.run(main())
 
 
+def test_a_program_that_ends_passes_its_running_jobs_back(server, client):
+    job = client.add("inner", retry_max=0)
+
+    async def main():
+        worker, has_started = Worker(client), asyncio.Event()
+
+        @worker.handler("inner")
+        async def forever(job):
+            has_started.set()
+            await asyncio.Event().wait()
+
+        running = asyncio.create_task(worker.run_async(signals=False))
+        await has_started.wait()
+        # On its way out, asyncio cancels this task and the handler's together.
+        return running
+
+    asyncio.run(main())
+    job = client.get(job)
+    assert (job.status, job.retry_count) == ("waiting", 0)
+
+
 def test_handlers_run_with_no_server():
     def resume(job):
         logging.info("From %d", job.checkpoint)
@@ -145,6 +166,7 @@ def test_handlers_run_with_no_server():
     assert (run.logs, run.progress, run.checkpoint) == (["From 4"], [50], 5)
     assert run.added == [{"queue": "next", "payload": 17, "delay": 2000}]
     assert (run_handler(refuse).outcome, run_handler(refuse).error) == ("give-up", "No user")
+    assert run_handler(lambda job: job.log("f\udc80")).logs == ["f\\udc80"]
     assert run_handler(refuse, retry_count=1).delay == 30_000
     assert "65536 bytes" in run_handler(lambda job: job.save_checkpoint("x" * 70_000)).error
     assert "async def" in run_handler(lambda job: refuse(job)).error

@@ -23,6 +23,7 @@ BIG = {"id": 2**53 + 1, "more": [-(2**70), 0.1234567890123456, '"900719925474099
 
 # For what the sidecar does alone, which Python's two kinds share.
 each_language = pytest.mark.parametrize("kind", ["blocking", "typescript"])
+short_heartbeat_limit = pytest.mark.parametrize("heartbeat_limit", ["6s"])
 
 
 @pytest.fixture(params=PROGRAMS)
@@ -112,6 +113,7 @@ def test_a_flood_of_lines_keeps_the_last_and_accounts_for_the_rest(client, work)
     assert len(numbers) + dropped == 3000
 
 
+@short_heartbeat_limit
 def test_heartbeats_outlast_a_handler_that_blocks_everything(server, client, work, tmp_path):
     work("hog", "echo")
     hog = started(client, "hog", "gate")
@@ -136,6 +138,34 @@ def test_a_restart_of_the_server_loses_no_attempt(server, client, work, tmp_path
     (tmp_path / "after").touch()
     completed_at_once(client, after)
     completed_at_once(client, client.add("gated", "after"))
+
+
+@each_language
+def test_a_proxys_404_for_a_server_that_is_away_loses_nothing(client, proxy, work, tmp_path):
+    work("gated", JOBDECK_URL=proxy.url)
+    job = started(client, "gated", "gate")
+    proxy.unrouted += ["/claim", "/reports", "/reports"]
+    (tmp_path / "gate").touch()
+    completed_at_once(client, job)
+    eventually(lambda: not proxy.unrouted)
+    completed_at_once(client, client.add("gated", "gate"))
+
+
+@each_language
+@short_heartbeat_limit
+def test_a_handler_that_will_not_stop_is_named(client, work, capfd):
+    work("stubborn")
+    job = client.cancel(started(client, "stubborn", "never"))
+    printed = []
+    eventually(lambda: printed.extend(capfd.readouterr()) or f"{job.id} was told to stop" in "".join(printed))
+
+
+@pytest.mark.parametrize("kind", ["typescript"])
+def test_an_exit_first_sends_the_outcomes_so_far(client, work):
+    jobs = client.add_many("exit", [{"payload": None}] * 3 + [{"payload": 7}])
+    assert work("exit").wait(PATIENCE) == 7
+    for job in jobs[:3]:
+        completed_at_once(client, job)
 
 
 def test_a_cancel_stops_only_its_handler(kind, client, work, tmp_path):
@@ -182,6 +212,7 @@ def test_after_the_grace_jobs_are_passed_back(client, work):
 
 
 @each_language
+@short_heartbeat_limit
 def test_lost_replies_and_a_killed_worker_leave_no_job_held(client, proxy, work):
     proxy.lose += ["/claim", "/reports"]
     lost = client.add("echo", 1, timeout="1h")

@@ -50,6 +50,7 @@ const handlers = {
     }
     return "passed";
   },
+  exit: (job) => job.payload && process.exit(job.payload),
   stubborn(job) {
     job.progress(1);
     return new Promise(() => {});

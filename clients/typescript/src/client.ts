@@ -111,7 +111,8 @@ export class Client {
   readonly #resendFor: number;
 
   /** The default `url` is JOBDECK_URL. */
-  constructor(url?: string, { token, headers, resendFor = 30_000 }: ClientOptions = {}) {
+  constructor(url?: string, options: ClientOptions = {}) {
+    const { token, headers, resendFor = 30_000 } = wire.object("the options", options);
     this.#endpoint = endpointOf(url, token, headers);
     this.#resendFor = wire.milliseconds("resendFor", resendFor);
     endpoints.set(this, this.#endpoint);
@@ -154,10 +155,8 @@ export class Client {
   }
 
   /** Gives the job once it has completed, given up or been cancelled. */
-  async wait<Result = unknown>(
-    job: WhichJob,
-    { signal, timeout }: WaitOptions = {},
-  ): Promise<Job<unknown, Result>> {
+  async wait<Result = unknown>(job: WhichJob, options: WaitOptions = {}): Promise<Job<unknown, Result>> {
+    const { signal, timeout } = wire.object("the options", options);
     return this.#waitForJob({ path: jobPath(job), signal }, timeout);
   }
 

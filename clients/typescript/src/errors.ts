@@ -19,6 +19,9 @@ export class ApiError extends JobdeckError {
   }
 }
 
+/** Something else than Jobdeck answered, such as a proxy. */
+export class ForeignReply extends ApiError {}
+
 /** No reply came. If `mayHaveArrived`, the server may still have done what was asked. */
 export class Unreachable extends JobdeckError {
   override name: string = "Unreachable";

@@ -1,6 +1,6 @@
 // Where the server is, what its replies mean, and when a request is worth sending again.
 
-import { ApiError, JobdeckError, Unreachable } from "./errors.ts";
+import { ApiError, ForeignReply, JobdeckError, Unreachable } from "./errors.ts";
 
 /** How long a reply may take, beyond any wait that the request asks for. */
 export const REPLY_MS = 60_000;
@@ -40,15 +40,19 @@ export function endpointOf(url?: string, token?: string, more: Record<string, st
 
 export function path(...segments: string[]): string {
   // fetch would resolve a segment of dots, however it is encoded, and so ask for another route.
-  const dots = segments.find((segment) => segment === "." || segment === "..");
-  if (dots) throw new TypeError(`"${dots}" is no queue's name and no id`);
+  for (const segment of segments) {
+    if (typeof segment !== "string" || segment === "." || segment === "..") {
+      throw new TypeError(`${JSON.stringify(segment)} is no queue's name and no id`);
+    }
+  }
   return segments.map((segment) => `/${encodeURIComponent(segment)}`).join("");
 }
 
 function refusal(response: Response, text: string): ApiError {
   const isProblem = response.headers.get("content-type")?.startsWith("application/problem+json");
-  const foreign = `The reply to ${new URL(response.url).pathname} is not Jobdeck's: ${text.slice(0, 200)}`;
-  return new ApiError(response.status, isProblem ? JSON.parse(text).detail : foreign);
+  if (isProblem) return new ApiError(response.status, JSON.parse(text).detail);
+  const cause = `The reply to ${new URL(response.url).pathname} is not Jobdeck's: ${text.slice(0, 200)}`;
+  return new ForeignReply(response.status, cause);
 }
 
 /** Gives the reply's JSON as text, or throws its error. */

@@ -1,6 +1,7 @@
 // One run of a worker: it starts the sidecar, hands its jobs to handlers, and drains.
 
 import { once } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import {
   MessageChannel,
   type MessagePort,
@@ -17,6 +18,10 @@ import type { FromSidecar, Setup, ToSidecar } from "./sidecar/messages.ts";
 /** How long a handler that is told to stop at shutdown has, to save a checkpoint and return. */
 const WIND_UP_MS = 3000;
 const LAST_REPORTS_MS = 10_000;
+/** How long an exit waits for the reports of the jobs that have ended. */
+const EXIT_MS = 5000;
+/** A handler that takes longer to return its promise counts as blocking. */
+const BLOCKING_MS = 10;
 /** A timer that is set for longer fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -39,6 +44,8 @@ export class Supervisor {
   readonly #attempts = new Map<number, Attempt>();
   readonly #stages: [begin: () => void, ms: number][];
   #isStopping = false;
+  /** Whether a handler has blocked in this turn of the event loop. */
+  #hasBlocked = false;
   #timer?: NodeJS.Timeout;
   #failure?: ApiError;
 
@@ -60,10 +67,12 @@ export class Supervisor {
   }
 
   async run(): Promise<void> {
+    process.on("exit", this.#sendLastReports);
     try {
       await once(this.#thread, "exit");
       this.#poll();
     } finally {
+      process.off("exit", this.#sendLastReports);
       clearTimeout(this.#timer);
       this.#cancelAll();
       this.#port.close();
@@ -91,6 +100,13 @@ export class Supervisor {
   #say(level: "info" | "warn", text: string): void {
     currentJob.run(undefined, () => console[level](`jobdeck: ${text}`));
   }
+
+  /** Without it, jobs that finished just before a `process.exit` or an uncaught error would run again. */
+  readonly #sendLastReports = (): void => {
+    const flag = new Int32Array(new SharedArrayBuffer(4));
+    this.#send(flag);
+    Atomics.wait(flag, 0, 0, EXIT_MS);
+  };
 
   readonly #poll = (): void => {
     for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port)) {
@@ -127,13 +143,25 @@ export class Supervisor {
     const room = this.#isStopping ? Infinity : lane.concurrency - lane.running;
     for (const [number, attempt] of lane.waiting.splice(0, room)) {
       lane.running++;
-      // Each starts in a turn of its own, so that its outcome is sent before the next one can block the loop.
-      setImmediate(async () => {
-        this.#end(number, this.#isStopping ? PASS_BACK : await attempt.run(lane.handler));
-        lane.running--;
-        this.#startWaiting(lane);
+      // Each starts in a callback of its own, so that its outcome is sent before the next one can block the loop.
+      setImmediate(() => this.#run(number, attempt, lane));
+    }
+  }
+
+  async #run(number: number, attempt: Attempt, lane: BusyLane): Promise<void> {
+    // Signals are read only between turns, so a TERM would otherwise wait behind every blocking handler.
+    while (this.#hasBlocked) await nextTurn();
+    const began = performance.now();
+    const outcome = this.#isStopping ? PASS_BACK : attempt.run(lane.handler);
+    if (performance.now() - began > BLOCKING_MS) {
+      this.#hasBlocked = true;
+      setImmediate(() => {
+        this.#hasBlocked = false;
       });
     }
+    this.#end(number, await outcome);
+    lane.running--;
+    this.#startWaiting(lane);
   }
 
   #end(number: number, outcome: Report): void {

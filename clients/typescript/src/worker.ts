@@ -9,6 +9,8 @@ import { milliseconds } from "./wire.ts";
 /** A worker holds at most twice its slots, and one request takes 10,000 heartbeats. */
 const MOST_AT_ONCE = 5000;
 const SIGNALS = ["SIGTERM", "SIGINT"] as const;
+/** A wrapper such as npm passes on a signal that the process may also have got itself. */
+const SAME_SIGNAL_MS = 1000;
 
 export interface WorkerOptions {
   /** Shown in the dashboard. The default is the host's name. */
@@ -68,7 +70,12 @@ export class Worker {
     if (this.#handlers.size === 0) throw new Error("declare a handler");
     const setup = { endpoint: this.#endpoint, name: this.#name, slots: this.#slots };
     const supervisor = new Supervisor(setup, this.#handlers, this.#grace);
-    const stop = (): void => supervisor.stop();
+    let heededAt = -Infinity;
+    const stop = (): void => {
+      if (performance.now() - heededAt <= SAME_SIGNAL_MS) return;
+      heededAt = performance.now();
+      supervisor.stop();
+    };
     this.#supervisor = supervisor;
     for (const signal of signals ? SIGNALS : []) process.on(signal, stop);
     try {

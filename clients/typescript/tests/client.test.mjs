@@ -31,6 +31,10 @@ test("adding, reading and operating", PATIENCE, async (t) => {
   assert.deepEqual((await all(client.jobs("bulk"), "id")).sort(), added.map(({ id }) => id).sort());
   assert.deepEqual(await all(client.jobs(undefined, { search: 'tag:"a+b c"' }), "id"), [job.id]);
 
+  await assert.rejects(client.add("mail", 1, { delay: Number.NaN }), /delay cannot be NaN/);
+  await assert.rejects(client.add(undefined, 1), /no queue's name/);
+  await assert.rejects(client.addMany("mail", [1]), /a job must be an object/);
+  await assert.rejects(client.wait(job, 10), /options must be an object/);
   await assert.rejects(client.wait(job, { timeout: 10 }), WaitTimeout);
   await assert.rejects(client.wait(job, { signal: AbortSignal.timeout(10) }), { name: "TimeoutError" });
   assert.ok((await client.delay(job, 0)).dateEnable < due);

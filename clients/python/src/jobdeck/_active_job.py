@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any, TypeAlias, Unpack
 
 from ._errors import Cancelled
-from ._options import JobSettings, encode, seconds, to_wire
+from ._options import JobSettings, encode, printable, seconds, to_wire
 from ._records import Field, Input, JobInfo, Level
 
 Reporter: TypeAlias = Callable[[str, bytes], None]
@@ -59,7 +59,7 @@ class ActiveJob(JobInfo):
 
     def log(self, message: str, *, level: Level = "information", data: Any = None) -> None:
         """Adds an entry to the job's log, with any JSON as its data."""
-        fields = {"message": str(message)[:LOG_MESSAGE_CHARACTERS], "type": level}
+        fields = {"message": printable(str(message)[:LOG_MESSAGE_CHARACTERS]), "type": level}
         self._report("log", encode(fields if data is None else {**fields, "data": data}))
 
     def save_checkpoint(self, checkpoint: Any) -> None:

@@ -86,8 +86,11 @@ class Tasks:
         async with self._turns:
             if attempt.take():
                 # The task becomes cancellable only here, since one cancelled sooner would report nothing.
-                attempt.task = asyncio.current_task()
-                attempt.end(await call_async(self._handler, attempt.job))
+                task = attempt.task = asyncio.current_task()
+                outcome = await call_async(self._handler, attempt.job)
+                # A program that is ending cancels every task, which is no fault of the job's.
+                was_cut_short = task and task.cancelling() and outcome.kind == "fail"
+                attempt.end(PASS_BACK if was_cut_short else outcome)
 
     def close(self) -> None:
         pass

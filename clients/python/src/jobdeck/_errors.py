@@ -19,6 +19,10 @@ class ApiError(JobdeckError):
         return f"{self.detail} (HTTP {self.status})"
 
 
+class ForeignReply(ApiError):
+    """Something else than Jobdeck answered, such as a proxy."""
+
+
 class Unreachable(JobdeckError):
     """No reply came. If `may_have_arrived`, the server may still have done what was asked."""
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
-from ._errors import ApiError, JobdeckError, Unreachable
+from ._errors import ApiError, ForeignReply, JobdeckError, Unreachable
 
 REPLY_SECONDS: float = 60
 """How long a reply may take, beyond any wait that the request asks for."""
@@ -60,7 +60,7 @@ def read(response: httpx.Response) -> Any:
         body = response.json()
     except ValueError:
         cause = f"The reply to {response.url.path} is not Jobdeck's: {response.text[:200]!r}"
-        raise ApiError(response.status_code, cause) from None
+        raise ForeignReply(response.status_code, cause) from None
     if response.is_success:
         return body
     raise ApiError(response.status_code, str(body.get("detail", body) if isinstance(body, dict) else body))

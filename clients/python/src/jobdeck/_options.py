@@ -60,6 +60,11 @@ def encode(value: Any) -> bytes:
     return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
+def printable(text: str) -> str:
+    """Spells out any lone surrogate, which the server refuses in a message."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def seconds(name: str, length: float | timedelta) -> float:
     """Reads a length of time that the client itself waits, and so the server never checks."""
     number = length.total_seconds() if isinstance(length, timedelta) else length

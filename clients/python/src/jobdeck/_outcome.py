@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ._active_job import ActiveJob
 from ._errors import GiveUp, RetryAfter, Snooze
 from ._job_log import current_job
-from ._options import encode, to_wire
+from ._options import encode, printable, to_wire
 
 Handler: TypeAlias = Callable[[ActiveJob], Any]
 
@@ -47,7 +47,7 @@ def _failure(error: BaseException) -> Outcome:
     # The first frame is this module's. The end of a trace says the most, so a long one loses its start.
     frames = error.__traceback__ and error.__traceback__.tb_next
     stack = "".join(traceback.format_exception(type(error), error, frames))
-    fields = {"error": message[:ERROR_CHARACTERS], "stack": stack[-ERROR_CHARACTERS:]}
+    fields = {"error": printable(message[:ERROR_CHARACTERS]), "stack": printable(stack[-ERROR_CHARACTERS:])}
     try:
         if isinstance(error, Snooze):
             return Outcome("snooze", encode(to_wire({"delay": error.delay})))

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import math
 import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -25,19 +27,23 @@ H = TypeVar("H", bound=Handler)
 
 MOST_AT_ONCE = 5000
 """A worker holds at most twice its slots, and one request takes 10,000 heartbeats."""
+SAME_SIGNAL_SECONDS: float = 1
+"""A wrapper such as `uv run` passes on a signal that the process may also have got itself."""
 
 
 @contextmanager
 def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    pid = os.getpid()
+    pid, heeded_at = os.getpid(), -math.inf
 
     def handle(number: int, _: object) -> None:
-        if os.getpid() == pid:
-            stop()
-        else:
+        nonlocal heeded_at
+        if os.getpid() != pid:
             # A process that a handler forked, as multiprocessing does, must still end on TERM.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
+        elif time.monotonic() - heeded_at > SAME_SIGNAL_SECONDS:
+            heeded_at = time.monotonic()
+            stop()
 
     earlier = {number: signal.signal(number, handle) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
@@ -58,6 +64,8 @@ class Worker:
         grace: float | timedelta = 60,
     ) -> None:
         """`name` is shown in the dashboard. At a stop, running jobs get `grace` seconds to finish."""
+        if not isinstance(client, Client | AsyncClient | None):
+            raise TypeError("a Worker's first argument must be a Client, as in Worker(Client(url))")
         self._endpoint = client._endpoint if client else Endpoint.of(None, None, None)
         self._name = name or socket.gethostname()
         self._grace = seconds("grace", grace)

@@ -2,7 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError } from "../errors.ts";
+import { ApiError, ForeignReply, Unreachable } from "../errors.ts";
 import { exchange, isTransient, isTransientStatus, mayHaveArrived, path, pauseAfter } from "../http.ts";
 import { Condition } from "./condition.ts";
 import type { FromSidecar, ReportKind, Setup } from "./messages.ts";
@@ -11,6 +11,7 @@ import { Held, isOutcome, Outbox, type Report } from "./outbox.ts";
 /** A stop lets the last claim end, since cutting it off could lose jobs on their way. So the wait is short. */
 const CLAIM_WAIT = "2s";
 const MOST_PER_CLAIM = 1000;
+const TOO_LARGE = 413;
 /** How long a request waits for running handlers to end, so that they can share it. */
 const LINGER_MS = 5;
 /** The server may allow far longer than a timer can be set for. */
@@ -35,6 +36,8 @@ export class QueueLink {
   #running = 0;
   #isStopping = false;
   #isCutOff = false;
+  #wasAnswered = false;
+  #isSending = false;
   #beatMs = 0;
 
   constructor(
@@ -68,6 +71,10 @@ export class QueueLink {
     this.#changed.notify();
   }
 
+  untilSent(): Promise<void> {
+    return this.#changed.until(() => this.#outbox.isEmpty && !this.#isSending);
+  }
+
   async #keepClaiming(): Promise<void> {
     for (let worker = this.#newName(), failures = 0; ; ) {
       await this.#changed.until(() => this.#isStopping || this.#freeSlots() > 0);
@@ -92,11 +99,14 @@ export class QueueLink {
     for (;;) {
       await this.#changed.until(() => !this.#outbox.isEmpty);
       await this.#linger();
+      this.#isSending = true;
       let unsent = await this.#send(this.#outbox.takeBatch());
       for (let failures = 1; unsent.length > 0; failures++) {
         await sleep(pauseAfter(failures));
         unsent = await this.#send(unsent);
       }
+      this.#isSending = false;
+      this.#changed.notify();
     }
   }
 
@@ -106,11 +116,23 @@ export class QueueLink {
     for (let pause = this.#beatMs; ; ) {
       await sleep(pause);
       const [began, period] = [performance.now(), this.#beatMs];
+      this.#nameStuckHandlers();
       const beats = [...this.#held.values()]
         .filter((held) => !held.isOver)
         .map((held) => held.report("heartbeat"));
       const unsent = await this.#send(beats, Math.max(period, 2000));
       pause = unsent.length > 0 ? Math.min(period, 1000) : Math.max(0, began + period - performance.now());
+    }
+  }
+
+  #nameStuckHandlers(): void {
+    for (const held of this.#held.values()) {
+      if (held.isOver && ++held.beatsSinceOver === 2) {
+        this.#notice(
+          "warn",
+          `The handler of job ${held.id} was told to stop, but still runs and keeps its slot`,
+        );
+      }
     }
   }
 
@@ -148,8 +170,12 @@ export class QueueLink {
       const reply = await exchange(this.setup.endpoint, request);
       if (this.#isCutOff) this.#notice("info", "The server answers again");
       this.#isCutOff = false;
+      this.#wasAnswered = true;
       return reply;
-    } catch (error) {
+    } catch (thrown) {
+      // The URL was right before, so this is a proxy whose server is away.
+      const isAway = thrown instanceof ForeignReply && this.#wasAnswered && thrown.status !== TOO_LARGE;
+      const error = isAway ? new Unreachable(thrown.message, true) : thrown;
       if (!isFinal(error) && !this.#isCutOff) {
         this.#isCutOff = true;
         this.#notice("warn", `${(error as Error).message}. Trying again`);
@@ -187,7 +213,7 @@ export class QueueLink {
       if (!isOutcome(kind)) return;
       // Without a failure, the job would stay active until its timeout, with no word of why.
       if (attempt.wasRefused) this.#release(attempt, detail);
-      else this.#outbox.put(attempt, "fail", JSON.stringify({ error: refusal }));
+      else this.#outbox.put(attempt, kind === "give-up" ? kind : "fail", JSON.stringify({ error: refusal }));
       attempt.wasRefused = true;
     }
   }

@@ -11,10 +11,18 @@ const links = [...setup.slots].map(([queue, slots]) => new QueueLink(setup, queu
 
 port.on("message", (message: ToSidecar) => {
   for (const link of links) {
-    if (message === "stop") link.stopClaiming();
-    else link.report(...message);
+    if (Array.isArray(message)) link.report(...message);
+    else link.stopClaiming();
   }
+  if (message instanceof Int32Array) void raiseOnceSent(message);
 });
+
+async function raiseOnceSent(flag: Int32Array): Promise<void> {
+  await Promise.all(links.map((link) => link.untilSent()));
+  Atomics.store(flag, 0, 1);
+  Atomics.notify(flag, 0);
+}
+
 await Promise.all(links.map((link) => link.run()));
 // In a thread, this ends only the thread.
 process.exit(0);

@@ -12,8 +12,13 @@ export interface Setup {
   slots: Map<string, number>;
 }
 
-/** A report, with its fields as a JSON object, or the word to stop claiming. */
-export type ToSidecar = [number: number, kind: ReportKind, fields: string] | "stop";
+export type ToSidecar =
+  /** A report, with its fields as a JSON object. */
+  | [number: number, kind: ReportKind, fields: string]
+  /** It is to stop claiming. */
+  | "stop"
+  /** The process is exiting, and waits for this shared flag to say that the reports have been sent. */
+  | Int32Array;
 
 export type FromSidecar =
   /** `jobs` is the claim's reply, as text. */

@@ -5,8 +5,8 @@ import type { ReportKind } from "./messages.ts";
 /** The server makes bodies over 256 KiB take turns, and proxies may refuse them. */
 const BATCH_CHARACTERS = 250_000;
 const BATCH_REPORTS = 1000;
-/** The server writes one job's lines one by one, and the rest of the batch waits for them. */
-const LINES_PER_BATCH = 50;
+/** The server needs a write for each line of a job that has data, and the rest of the batch waits for them. */
+const LINES_PER_BATCH = 200;
 /** As many as a job's log keeps by default. */
 const UNSENT_LINES = 1000;
 
@@ -25,6 +25,7 @@ export class Held {
   isRunning = true;
   isOver = false;
   wasRefused = false;
+  beatsSinceOver = 0;
   readonly #lines: string[] = [];
   #droppedLines = 0;
   /** Only the latest progress and the latest checkpoint matter. */

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-import secrets
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx
 
-from .._errors import ApiError, JobdeckError
+from .._errors import ApiError, ForeignReply, JobdeckError, Unreachable
 from .._http import REPLY_SECONDS, is_transient, is_transient_status, may_have_arrived, path, pauses, read
 from .._options import encode
 from .messages import Claimed, Notice, Over, Refused, Setup
@@ -19,6 +19,7 @@ from .outbox import Held, Outbox, Report, is_outcome
 CLAIM_WAIT = "2s"
 """A stop lets the last claim end, since cutting it off could lose jobs on their way. So the wait is short."""
 MOST_PER_CLAIM = 1000
+TOO_LARGE = 413
 LINGER_SECONDS = 0.005
 """How long a request waits for running handlers to end, so that they can share it."""
 
@@ -42,6 +43,7 @@ class QueueLink:
         self._is_stopping = False
         self._claims_ended = threading.Event()
         self._is_cut_off = False
+        self._was_answered = False
         self._has_claimed = threading.Event()
         self._beat_seconds = 0.0
 
@@ -115,12 +117,20 @@ class QueueLink:
             began, period = time.monotonic(), self._beat_seconds
             with self._changed:
                 beats = [held.report("heartbeat") for held in self._held.values() if not held.is_over]
+                self._name_stuck_handlers()
             has_failed = self._send(beats, timeout=max(period, 2))
             pause = min(period, 1) if has_failed else max(0, began + period - time.monotonic())
 
+    def _name_stuck_handlers(self) -> None:
+        for held in self._held.values():
+            held.beats_since_over += held.is_over
+            if held.beats_since_over == 2:
+                text = f"The handler of job {held.id} was told to stop, but still runs and keeps its slot"
+                self._notice(logging.WARNING, text)
+
     def _new_name(self) -> str:
         # A restarted container has the same host name and process id, and must not pass for the dead one.
-        return f"{self._setup.name}-{self._setup.pid}-{secrets.token_hex(3)}"
+        return f"{self._setup.name}-{self._setup.pid}-{os.urandom(3).hex()}"
 
     def _free_slots(self) -> int:
         """A slot is free once its handler ends, unless too many outcomes are still to be confirmed."""
@@ -154,11 +164,17 @@ class QueueLink:
                 )
             except httpx.RequestError as error:
                 raise self._setup.endpoint.unreachable(error) from error
+            except ForeignReply as error:
+                # The URL was right before, so this is a proxy whose server is away.
+                if self._was_answered and error.status != TOO_LARGE:
+                    raise Unreachable(str(error)) from error
+                raise
         except JobdeckError as error:
             if _may_pass(error) and not self._is_cut_off:
                 self._is_cut_off = True
                 self._notice(logging.WARNING, f"{error}. Trying again")
             raise
+        self._was_answered = True
         if self._is_cut_off:
             self._is_cut_off = False
             self._notice(logging.INFO, "The server answers again")
@@ -200,7 +216,9 @@ class QueueLink:
             elif is_outcome(kind):
                 # Otherwise the job would stay active until its timeout, with no word of why.
                 attempt.was_refused = True
-                self._outbox.put(attempt, "fail", encode({"error": refusal}))
+                self._outbox.put(
+                    attempt, "give-up" if kind == "give-up" else "fail", encode({"error": refusal})
+                )
 
     def _release(self, attempt: Held, reason: str) -> None:
         """A handler that still runs keeps its slot, and is told to stop."""

@@ -9,8 +9,8 @@ from .._options import encode
 BATCH_BYTES = 250_000
 """The server makes larger bodies take turns, and proxies may refuse them."""
 BATCH_REPORTS = 1000
-LINES_PER_BATCH = 50
-"""The server writes one job's lines one by one, and the rest of the batch waits for them."""
+LINES_PER_BATCH = 200
+"""The server needs a write for each line of a job that has data, and the rest of the batch waits for them."""
 UNSENT_LINES = 1000
 """As many as a job's log keeps by default."""
 
@@ -28,6 +28,7 @@ class Held:
         self.is_running = True
         self.is_over = False
         self.was_refused = False
+        self.beats_since_over = 0
         self._head = f'{{"id":"{id}","attempt":'.encode() + encode(token)
         self._lines: deque[bytes] = deque(maxlen=UNSENT_LINES)
         self._dropped_lines = 0
