@@ -1,9 +1,11 @@
 //! One open queue, as every feature of the engine sees it: its store, its settings, and its batches of changes.
 
+mod siblings;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jobdeck_model::job_defaults::JobDefaults;
 use jobdeck_model::queue_settings::Origin;
@@ -12,7 +14,7 @@ use jobdeck_model::{
     QueueName, QueueOptions, QueueScope, QueueSettings, Redaction, Result, Settings, Stamp, Traceparent,
     edit, log_entry, queue_options, text,
 };
-use jobdeck_store::{Applied, Batch, Events, Feed, Store, no_queue, writer_id};
+use jobdeck_store::{Applied, Batch, Events, Feed, Store, writer_id};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -21,7 +23,6 @@ use crate::handover::Handover;
 use crate::{audit, node_tables, tracer};
 
 const MOST_PER_COMMIT: usize = 2000;
-const SETTINGS_KEEP_FOR: Duration = Duration::from_secs(3);
 
 /// An open queue, and on whose behalf it is used. Cheap to clone.
 #[derive(Clone)]
@@ -303,42 +304,6 @@ impl QueueContext {
             applied.extend(self.commit(Arc::new(self.batch(std::mem::replace(&mut changes, rest)))).await?);
         }
         Ok(applied)
-    }
-
-    /// Another queue of the same store, for work that spans queues. It is not reviewed unless the program has opened it.
-    pub(crate) async fn sibling(&self, name: &QueueName) -> Result<Self> {
-        if !self.scope().has(name) {
-            return Err(no_queue(name));
-        }
-        let open = self.shared.open_queues.0.lock().get(name).and_then(WeakContext::upgrade);
-        if let Some(open) = open.or_else(|| (name == self.name()).then(|| self.clone())) {
-            return Ok(open.acting_as(self.actor.clone()));
-        }
-        let known = self.shared.siblings.lock().get(name).cloned();
-        let sibling = match known {
-            Some((sibling, read_at)) if read_at.elapsed() < SETTINGS_KEEP_FOR => {
-                return Ok(sibling.acting_as(self.actor.clone()));
-            }
-            Some((sibling, _)) => sibling.read_settings().await.map(|_| sibling)?,
-            None if !self.store().open_queue(name).await? => return Err(no_queue(name)),
-            None => {
-                Self::open(self.shared.connection.clone(), self.shared.open_queues.clone(), name.clone())
-                    .await?
-            }
-        };
-        self.shared.siblings.lock().insert(name.clone(), (sibling.clone(), Instant::now()));
-        Ok(sibling.acting_as(self.actor.clone()))
-    }
-
-    /// Like [`sibling`](Self::sibling), and creates the queue if it is missing.
-    pub(crate) async fn sibling_or_new(&self, name: &QueueName) -> Result<Self> {
-        match self.sibling(name).await {
-            Err(error) if error.kind() == ErrorKind::NotFound && self.scope().has(name) => {
-                self.store().create_queue(name).await?;
-                self.sibling(name).await
-            }
-            found => found,
-        }
     }
 
     /// Tells every worker that the queue has groups, if it does not know. It must come before a job gets a group.
