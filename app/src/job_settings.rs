@@ -29,7 +29,7 @@ pub(crate) const SETTINGS: [Setting; 10] = [
     Setting { key: "priority", label: "Priority", kind: Kind::Special },
     Setting { key: "group", label: "Group", kind: Kind::Special },
     Setting { key: "tags", label: "Tags", kind: Kind::Special },
-    Setting { key: "timeout", label: "Timeout", kind: Kind::Duration("such as 5m, or none") },
+    Setting { key: "timeout", label: "Timeout", kind: Kind::Duration("5m, or none") },
     Setting { key: "retryMax", label: "Retries", kind: Kind::Text("such as 3") },
     Setting { key: "retryDelay", label: "Retry delay", kind: Kind::Duration("such as 10m") },
     Setting { key: "backoff", label: "Back-off", kind: Kind::Special },
