@@ -8,15 +8,21 @@ use jobdeck_store::Store;
 use jobdeck_store::rethinkdb::NodeLibrary;
 
 /// Refuses options that the queue's table cannot have. It changes nothing, and the queue need not exist.
+#[cfg(feature = "internals")]
 pub async fn check_options(store: &dyn Store, queue: &QueueName, options: &QueueOptions) -> Result<()> {
+    check_default_timeout(store, queue, options).await?;
+    let wants_fence = queue_options::unshared(options).fence_node_workers == Some(true);
+    match NodeLibrary::of(store, queue) {
+        Some(node) if wants_fence => node.allow_fence().await,
+        _ => Ok(()),
+    }
+}
+
+async fn check_default_timeout(store: &dyn Store, queue: &QueueName, options: &QueueOptions) -> Result<()> {
     let unshared = queue_options::unshared(options);
     // Without its indexes, the table will no longer be shared.
     if unshared.defaults.timeout == Some(limits::NO_TIMEOUT) && unshared.node_indexes != Some(false) {
         allow_no_timeout(store, queue).await?;
-    }
-    #[cfg(feature = "rethinkdb")]
-    if let Some(node) = NodeLibrary::of(store, queue).filter(|_| unshared.fence_node_workers == Some(true)) {
-        node.allow_fence().await?;
     }
     Ok(())
 }
@@ -35,7 +41,8 @@ pub(crate) async fn allow_no_timeout(store: &dyn Store, queue: &QueueName) -> Re
 
 /// Checks the options, and carries out `fence_node_workers` and `node_indexes`.
 pub(crate) async fn prepare(store: &dyn Store, queue: &QueueName, options: &QueueOptions) -> Result<()> {
-    check_options(store, queue, options).await?;
+    // Setting the fence refuses someone else's write hook by itself.
+    check_default_timeout(store, queue, options).await?;
     #[cfg(feature = "rethinkdb")]
     if let Some(node) = NodeLibrary::of(store, queue) {
         let unshared = queue_options::unshared(options);
