@@ -95,6 +95,8 @@ export class Attempt {
   }
 }
 
+type Fields = Record<string, unknown>;
+
 /** The claimed job's fields, with the methods of an `ActiveJob`. */
 class HeldJob {
   readonly #attempt: Attempt;
@@ -105,8 +107,8 @@ class HeldJob {
     claimed: { progress?: number; dateCreated?: string; inputs?: Record<string, Input> },
     attempt: Attempt,
   ) {
-    const { progress: _, ...fields } = claimed;
-    Object.assign(this, fields);
+    // The stored progress would hide the method of that name.
+    for (const key in claimed) if (key !== "progress") (this as Fields)[key] = (claimed as Fields)[key];
     this.#attempt = attempt;
     this.dateCreated = new Date(claimed.dateCreated ?? Date.now());
     this.inputs = claimed.inputs ?? {};

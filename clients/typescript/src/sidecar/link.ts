@@ -1,7 +1,7 @@
 // One queue's claims, reports and heartbeats. Each has a loop, so that none waits for another's reply.
 
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { ApiError, ForeignReply, Unreachable } from "../errors.ts";
 import { exchange, isTransient, isTransientStatus, mayHaveArrived, path, pauseAfter } from "../http.ts";
 import { Condition } from "./condition.ts";
@@ -99,6 +99,8 @@ export class QueueLink {
     for (;;) {
       await this.#changed.until(() => !this.#outbox.isEmpty);
       await this.#linger();
+      // A claim for the slots that these reports free goes out first, since the handlers are idle until its reply.
+      await nextTurn();
       this.#isSending = true;
       let unsent = await this.#send(this.#outbox.takeBatch());
       for (let failures = 1; unsent.length > 0; failures++) {
