@@ -6,6 +6,7 @@
 //!
 //! Two writes are followed a moment later by a claim: the outcomes of a worker that has a backlog, and an add that was
 //! handed to an idle worker. The commit waits for that claim, though never for longer than a commit of its own would take.
+//! Once a commit has a claim it takes in nothing more, since a worker is idle until it hears.
 //!
 //! The invariant is that writes are made in the order in which they arrive, and that nobody hears of one before it is
 //! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
@@ -151,9 +152,9 @@ fn commit(
     // Other processes' commits are published first, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
     let mut happened: Vec<(QueueName, Happened)> = Vec::new();
-    let mut claim_expected_by: Option<Instant> = None;
+    let (mut claim_expected_by, mut has_claim): (Option<Instant>, bool) = (None, false);
     for at in 0..MOST_PER_COMMIT {
-        if at == group.len() {
+        if at == group.len() && (!has_claim || claim_expected_by.is_some()) {
             let wait =
                 claim_expected_by.map_or(Duration::ZERO, |by| by.saturating_duration_since(Instant::now()));
             group.extend(requests.recv_timeout(wait));
@@ -173,7 +174,7 @@ fn commit(
         }
         match role {
             Role::BeforeClaim => _ = claim_expected_by.get_or_insert(Instant::now() + patience),
-            Role::Claim => claim_expected_by = None,
+            Role::Claim => (claim_expected_by, has_claim) = (None, true),
             Role::Alone => {}
         }
     }
