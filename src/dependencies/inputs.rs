@@ -2,18 +2,25 @@
 
 use std::collections::HashMap;
 
+use futures::{StreamExt, stream};
 use jobdeck_model::lifecycle::Predecessor;
 use jobdeck_model::workflow::key_or_id;
 use jobdeck_model::{
-    Error, ErrorKind, Inputs, JobState, Json, QueueScope, Result, Status, details, inputs, lifecycle, limits,
+    Error, ErrorKind, Inputs, JobId, JobState, Json, QueueScope, Result, Status, details, inputs, lifecycle,
+    limits,
 };
 
-use super::predecessors::{Key, Known, by_queue, key, or_empty};
+use super::predecessors::{Key, Known, READS_AT_ONCE, by_queue, key, or_empty};
 use crate::context::QueueContext;
 
-/// Reads start small and double while the results are small, so that large ones cannot take much memory past the limit.
-const FIRST_READ: usize = 16;
-const LARGEST_READ: usize = 512;
+const FIRST_READ: usize = 4;
+const LARGEST_READ: usize = 256;
+
+/// Reads start small and double, so that large results cannot take much memory past the limit.
+fn growing_parts(mut ids: &[JobId]) -> impl Iterator<Item = &[JobId]> {
+    let sizes = std::iter::successors(Some(FIRST_READ), |size| Some((size * 2).min(LARGEST_READ)));
+    sizes.map_while(move |size| ids.split_off(..size.min(ids.len())).filter(|part| !part.is_empty()))
+}
 
 /// The job's inputs, with nothing masked. Past their limit, the error is [`TooLarge`](ErrorKind::TooLarge).
 /// Of the jobs that its predecessors added, it has only those in `scope`, since the job itself never named them.
@@ -31,18 +38,18 @@ pub(crate) async fn inputs(queue: &QueueContext, job: &JobState, scope: &QueueSc
         let allowed = all.filter(|(at, other)| *at < job.details.after.len() || scope.has(&other.job.queue));
         allowed.map(|(_, other)| other).collect()
     };
-    let (mut results, mut bytes, mut per_read) = (HashMap::<Key, Json>::new(), 0, FIRST_READ);
+    let (mut results, mut bytes) = (HashMap::<Key, Json>::new(), 0);
     for (name, ids) in by_queue(others.iter().map(|other| key(&other.job))) {
-        let mut unread = &ids[..];
-        while let Some(ids) = unread.split_off(..per_read.min(unread.len())).filter(|ids| !ids.is_empty()) {
-            let found = or_empty(queue.store().results(&name, ids).await)?;
+        let reads: Vec<_> = growing_parts(&ids).map(|ids| queue.store().results(&name, ids)).collect();
+        let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
+        while let Some(found) = reads.next().await {
+            let found = or_empty(found)?;
             bytes += found.iter().map(|(_, result)| result.as_str().len()).sum::<usize>();
             if bytes > limits::INPUT_BYTES {
                 let cause = "The results of the jobs that it waited for are larger than the limit of 32 MiB";
                 return Err(Error::new(ErrorKind::TooLarge, cause));
             }
             results.extend(found.into_iter().map(|(id, result)| ((name.clone(), id), result)));
-            per_read = (per_read * 2).min(LARGEST_READ);
         }
     }
     let input = |(other, status): (&Predecessor, Option<Status>)| {

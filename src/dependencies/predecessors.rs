@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::{StreamExt, stream};
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
 use jobdeck_model::{ErrorKind, JobId, JobRef, JobState, QueueName, Result, Status, details};
 use jobdeck_store::Store;
@@ -10,7 +11,9 @@ use jobdeck_store::Store;
 use crate::context::QueueContext;
 use crate::staging;
 
-const IDS_PER_READ: usize = 2000;
+const IDS_PER_READ: usize = 500;
+/// A wide join waits for these reads, so they overlap.
+pub(super) const READS_AT_ONCE: usize = 3;
 
 pub(super) type Key = (QueueName, JobId);
 
@@ -54,12 +57,16 @@ impl Known {
 
     /// Reads those of the jobs that have not been read.
     pub(super) async fn load(&mut self, store: &dyn Store, keys: Vec<Key>) -> Result<()> {
-        let unread: HashSet<Key> = keys.into_iter().filter(|key| !self.0.contains_key(key)).collect();
-        for (queue, ids) in by_queue(unread) {
-            for ids in ids.chunks(IDS_PER_READ) {
-                let found = or_empty(store.states(&queue, ids).await)?;
-                self.0.extend(ids.iter().map(|id| ((queue.clone(), *id), None)));
-                self.0.extend(found.into_iter().map(|job| (key_of(&job), Some(Arc::new(job)))));
+        // The keys keep their order, since jobs that were added together lie together in a store.
+        let unread: Vec<Key> = keys.into_iter().filter(|key| !self.0.contains_key(key)).collect();
+        self.0.reserve(unread.len());
+        for (queue, ids) in
+            by_queue(unread.into_iter().filter(|key| self.0.insert(key.clone(), None).is_none()))
+        {
+            let reads: Vec<_> = ids.chunks(IDS_PER_READ).map(|ids| store.states(&queue, ids)).collect();
+            let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
+            while let Some(found) = reads.next().await {
+                self.0.extend(or_empty(found)?.into_iter().map(|job| (key_of(&job), Some(Arc::new(job)))));
             }
         }
         Ok(())

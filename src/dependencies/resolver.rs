@@ -20,6 +20,8 @@ use crate::unique_keys::UniqueKeys;
 
 /// A cancel or a retry is followed down a chain in memory, until this many changes are ready to share their writes.
 const MOST_PLANNED: usize = 1000;
+/// A larger write would hold up the workers that are running the jobs which the one before it unblocked.
+const MOST_PER_WRITE: usize = 200;
 
 /// A job that others may wait for, and that has ended, been retried or been removed.
 struct Moved {
@@ -115,7 +117,9 @@ impl Resolver {
 
     pub(crate) async fn run(&mut self) -> Result<()> {
         while self.has_work() {
-            let planned = self.plan().await?;
+            // A wide join knows many jobs, and freeing them takes a while, so that is left until after the write.
+            let mut known = Known::default();
+            let planned = self.plan(&mut known).await?;
             let watching = self.write(planned).await?;
             self.look_again(watching).await?;
         }
@@ -126,16 +130,16 @@ impl Resolver {
         self.queue.store()
     }
 
-    async fn plan(&mut self) -> Result<Vec<Planned>> {
-        let (mut known, mut planned, mut seen): (Known, Vec<Planned>, HashSet<Key>) = Default::default();
-        let (mut moved, mut jobs) = (Vec::new(), self.early_watchers(&mut known).await);
+    async fn plan(&mut self, known: &mut Known) -> Result<Vec<Planned>> {
+        let (mut planned, mut seen): (Vec<Planned>, HashSet<Key>) = Default::default();
+        let (mut moved, mut jobs) = (Vec::new(), self.early_watchers(known).await);
         if jobs.is_empty() {
             moved = std::mem::take(&mut self.moved);
             jobs.extend(self.to_check.drain(..self.to_check.len().min(MOST_PLANNED)));
         }
         let (mut is_stored, has_removals) = (true, moved.iter().any(|moved| moved.is_removed));
         while (!moved.is_empty() || !jobs.is_empty()) && planned.len() < MOST_PLANNED {
-            jobs.extend(self.waiting_for(std::mem::take(&mut moved), &mut known, &mut planned).await?);
+            jobs.extend(self.waiting_for(std::mem::take(&mut moved), known, &mut planned).await?);
             jobs.retain(|job| lifecycle::is_waiting_on_others(job) && seen.insert(key_of(job)));
             jobs.sort_by_key(|job| (details::marks(job).position, job.date_created));
             // The first jobs of a wide fan-out can start while the rest are looked at. A removed job is known only now.
@@ -231,7 +235,7 @@ impl Resolver {
                     kept => possible.push(kept.map(|()| step)?),
                 }
             }
-            for steps in possible.chunks(MOST_PLANNED) {
+            for steps in possible.chunks(MOST_PER_WRITE) {
                 for (step, applied) in steps.iter().zip(commit(&queue, steps).await?) {
                     let Some(Applied { state, .. }) = applied else {
                         refused.push(step.job.clone());
