@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use jobdeck::{Queue, QueueName, WorkerInfo};
 use jobdeck_admin::operations::Operations;
 use jobdeck_admin::overview::{self, Reading, Trends};
@@ -24,6 +24,8 @@ const POLL_EVERY: Duration = Duration::from_secs(1);
 const POLL_QUIET_EVERY: Duration = Duration::from_secs(10);
 /// A page does not wait longer for fresh figures, as when a large table is being counted for the first time.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// The store takes reads in turn, so a page that opens would otherwise wait behind those of hundreds of queues.
+const IN_BACKGROUND_AT_ONCE: usize = 16;
 const HALT_IS_NEWS_FOR: TimeDelta = TimeDelta::hours(1);
 
 pub(super) async fn keep_current(hub: Arc<Hub>) {
@@ -37,7 +39,9 @@ pub(super) async fn keep_current(hub: Arc<Hub>) {
         let is_poll = next_poll <= began || (!had_scopes && !scopes.is_empty());
         had_scopes = !scopes.is_empty();
         let is_sweep = is_poll && next_sweep <= began;
-        if (is_sweep || !scopes.is_empty()) && hub.outage().is_none() {
+        // A queue's first figures are read at once, so that the first overview after a start need not wait for them all.
+        let has_unread = is_poll && hub.queues.lock().values().any(Followed::is_unread);
+        if (is_sweep || has_unread || !scopes.is_empty()) && hub.outage().is_none() {
             if is_poll {
                 workers = hub.read_beside_queues().await.unwrap_or(workers);
             }
@@ -50,9 +54,10 @@ pub(super) async fn keep_current(hub: Arc<Hub>) {
                     }
                 };
                 (is_sweep && followed.may_differ(name, &workers))
+                    || (has_unread && followed.is_unread())
                     || ((is_poll || followed.has_changed) && scopes.iter().any(is_needed))
             };
-            hub.read_cards(&workers, is_due).await;
+            hub.read_cards(&workers, IN_BACKGROUND_AT_ONCE, is_due).await;
         }
         drop(scopes);
         if is_sweep {
@@ -67,6 +72,10 @@ pub(super) async fn keep_current(hub: Arc<Hub>) {
 }
 
 impl Followed {
+    fn is_unread(&self) -> bool {
+        self.queue.is_some() && self.card.is_none()
+    }
+
     /// Whether its figures may no longer be as its card says. Its throughput moves on for 10 minutes after its last job.
     fn may_differ(&self, name: &QueueName, workers: &[WorkerInfo]) -> bool {
         self.card.as_ref().is_none_or(|card| {
@@ -127,7 +136,7 @@ impl Hub {
         if self.outage().is_none()
             && let Ok(Ok(workers)) = timeout(PATIENCE, self.read_beside_queues()).await
         {
-            self.read_cards(&workers, is_due).await;
+            self.read_cards(&workers, usize::MAX, is_due).await;
         }
     }
 
@@ -146,7 +155,12 @@ impl Hub {
     }
 
     /// A card that cannot be read stays as it was, and is tried again in the next round.
-    async fn read_cards(&self, workers: &[WorkerInfo], is_due: impl Fn(&QueueName, &Followed) -> bool) {
+    async fn read_cards(
+        &self,
+        workers: &[WorkerInfo],
+        at_once: usize,
+        is_due: impl Fn(&QueueName, &Followed) -> bool,
+    ) {
         let began = Instant::now();
         let stale: Vec<(Queue, Option<Trends>)> = (self.queues.lock().iter_mut())
             .filter(|(name, followed)| is_due(name, followed))
@@ -156,11 +170,11 @@ impl Hub {
                 Some((queue, followed.trends.clone().filter(Trends::are_fresh)))
             })
             .collect();
-        let reads = stale.iter().map(|(queue, trends)| {
+        let reads = stale.iter().map(|(queue, trends)| async move {
             let is_handled = self.handled.lock().contains(queue.name());
-            timeout(PATIENCE, overview::read(queue, is_handled, workers, trends.clone()))
+            timeout(PATIENCE, overview::read(queue, is_handled, workers, trends.clone())).await
         });
-        let read = join_all(reads).await;
+        let read: Vec<_> = stream::iter(Vec::from_iter(reads)).buffered(at_once).collect().await;
         let mut queues = self.queues.lock();
         for ((queue, _), read) in stale.iter().zip(read) {
             // A read that began later may have ended first.
