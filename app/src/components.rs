@@ -1,6 +1,7 @@
 //! Pieces that several pages use.
 
 mod copy;
+mod details;
 mod error_page;
 mod field;
 mod job_form;
@@ -18,6 +19,7 @@ mod toasts;
 mod when;
 
 pub(crate) use copy::{CopyButton, Snippet};
+pub(crate) use details::track_open;
 pub(crate) use error_page::{ErrorPage, Loaded};
 pub(crate) use field::{ChoiceField, FormError, FormErrors, TextField, queue_options};
 pub(crate) use job_form::{JobFields, JobForm, PriorityField};
@@ -27,7 +29,7 @@ pub(crate) use json_view::JsonView;
 pub(crate) use marks::{Moment, ProgressBar, StatusMark};
 pub(crate) use pager::{CursorPager, Pager};
 pub(crate) use parts::{Each, Part, Parts, following};
-pub(crate) use plot::{ATTEMPTS, Chart, Plot, Series, Shape};
+pub(crate) use plot::{ATTEMPTS, Chart, Plot, Series, Shape, pointed_step};
 pub(crate) use stable_list::{StableList, catch_up, steady};
 pub(crate) use title::Title;
 pub(crate) use toasts::{Toaster, Toasts};

@@ -3,7 +3,7 @@
 use jobdeck_model::{History, Point};
 use leptos::prelude::*;
 
-use crate::live::{Live, local_tick};
+use crate::live::{Live, local_clock, local_tick};
 use crate::words;
 
 /// The drawing is one unit wide for each point, and this high.
@@ -31,6 +31,13 @@ pub(crate) enum Shape {
     Levels,
     /// Durations. The legend has the latest.
     Lines,
+}
+
+/// Says which step the pointer is on, for a chart's caption.
+pub(crate) fn pointed_step(live: Live, history: &History, pointed: Option<usize>) -> Option<String> {
+    let date = history.points.get(pointed?)?.date;
+    let start = if history.step < 60_000 { local_clock(live, date) } else { local_tick(live, date, true) };
+    Some(format!("{} from {start}", words::span(history.step as i64)))
 }
 
 pub(crate) const ATTEMPTS: Chart = Chart {

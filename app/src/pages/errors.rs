@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::{Loaded, Moment, StableList, Title};
+use crate::components::{Loaded, Moment, StableList, Title, track_open};
 use crate::live::{Live, Refresher};
 use crate::{paths, server_fns, words};
 
@@ -115,7 +115,7 @@ fn GroupRow(item: Memo<Group>) -> AnyView {
                 <button class="small" data-key="r" hidden=move || is_viewer || group.with(|group| group.repeating == group.count) on:click=retry>"Retry all"</button>
                 <a class="button small" href=jobs>"Show jobs"</a>
             </div>
-            <details on:toggle=move |event| is_open.set(event_target::<web_sys::Element>(&event).has_attribute("open"))>
+            <details on:toggle=track_open(is_open)>
                 <summary>"Sample"</summary>
                 <a href=move || paths::job(&item.read().0, sample.read().id)>{move || sample.get().name}</a>
                 <pre tabindex="0">{move || sample.with(|sample| match &sample.stack {

@@ -13,7 +13,7 @@ use super::log_filter::{FilterFields, LogFilter};
 use super::log_line::log_line;
 use super::saved_log;
 use crate::actions::Actions;
-use crate::components::{Each, Moment};
+use crate::components::{Each, Moment, track_open};
 use crate::live::{Link, Live, local_day};
 use crate::protocol::{Line, Outcome};
 use crate::words;
@@ -159,7 +159,7 @@ fn Fold(log: Log, keys: Memo<Vec<Key>>) -> AnyView {
     let outcome = outcome.map(|outcome| if outcome.is_failure() { Outcome::Failed } else { outcome });
     let (colour, word) = Outcome::look(outcome, false);
     view! {
-        <details class="fold" on:toggle=move |event| is_open.set(event_target::<web_sys::Element>(&event).has_attribute("open"))>
+        <details class="fold" on:toggle=track_open(is_open)>
             <summary>
                 <span class="status" data-status=colour>
                     <i class="dot"></i>

@@ -4,8 +4,8 @@ use chrono::TimeDelta;
 use jobdeck_model::{History, Period, Point, Status, StatusFilter};
 use leptos::prelude::*;
 
-use crate::components::{ATTEMPTS, Plot};
-use crate::live::{Live, local_clock};
+use crate::components::{ATTEMPTS, Plot, pointed_step};
+use crate::live::Live;
 use crate::protocol::{Column, Order, OverviewQuery};
 use crate::words;
 
@@ -65,9 +65,9 @@ pub(super) fn ThroughputChart() -> AnyView {
             points: throughput.steps.iter().zip(0..).map(point).collect(),
         }
     });
-    let caption = move || match pointed.get().and_then(|at| Some(history.read().points.get(at)?.date)) {
-        Some(date) => format!("{step}s from {}", local_clock(live, date)),
-        None => format!("The last 10 minutes, in steps of {step}s"),
+    let caption = move || {
+        pointed_step(live, &history.read(), pointed.get())
+            .unwrap_or_else(|| format!("The last 10 minutes, in steps of {step}s"))
     };
     view! {
         <section class="panel throughput" aria-label="Throughput">

@@ -3,8 +3,8 @@
 use jobdeck_model::{History, Period, QueueName};
 use leptos::prelude::*;
 
-use crate::components::{ATTEMPTS, Chart, Plot, Series, Shape};
-use crate::live::{Live, Refresher, local_clock, local_tick};
+use crate::components::{ATTEMPTS, Chart, Plot, Series, Shape, pointed_step};
+use crate::live::{Live, Refresher};
 use crate::{server_fns, words};
 
 fn milliseconds(ms: u64) -> String {
@@ -105,13 +105,9 @@ pub(super) fn Charts(queue: QueueName) -> AnyView {
 fn Caption(history: Memo<History>, pointed: RwSignal<Option<usize>>) -> AnyView {
     let live = Live::get();
     let text = move || {
-        let history = history.read();
-        let step = words::span(history.step as i64);
-        match pointed.get().and_then(|at| history.points.get(at)) {
-            Some(point) if history.step < 60_000 => format!("{step} from {}", local_clock(live, point.date)),
-            Some(point) => format!("{step} from {}", local_tick(live, point.date, true)),
-            None => format!("In steps of {step}. Point at a chart to read one"),
-        }
+        let step = words::span(history.read().step as i64);
+        pointed_step(live, &history.read(), pointed.get())
+            .unwrap_or_else(|| format!("In steps of {step}. Point at a chart to read one"))
     };
     view! { <span class="quiet caption">{text}</span> }.into_any()
 }

@@ -3,7 +3,7 @@
 use jobdeck_model::{QueueName, Run, RunKind, ScheduleReport, Status, StatusFilter};
 use leptos::prelude::*;
 
-use crate::components::Moment;
+use crate::components::{Moment, track_open};
 use crate::live::{Live, local_date};
 use crate::{paths, words};
 
@@ -139,7 +139,7 @@ pub(super) fn RunTable(runs: Memo<Runs>) -> AnyView {
         }
     };
     view! {
-        <details class="runs" hidden=move || runs.read().runs.is_empty() on:toggle=move |event| is_open.set(event_target::<web_sys::Element>(&event).has_attribute("open"))>
+        <details class="runs" hidden=move || runs.read().runs.is_empty() on:toggle=track_open(is_open)>
             <summary>{move || runs.with(|all| format!("Last {}: {}", words::counted(all.runs.len() as u64, "run"), all.summary()))}</summary>
             <Show when=move || is_open.get()>{table}</Show>
         </details>
