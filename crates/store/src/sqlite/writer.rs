@@ -185,3 +185,30 @@ fn commit(
     commits.publish_own(&happened);
     Ok(took)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sqlite::migration;
+
+    #[tokio::test]
+    async fn a_claim_hears_before_a_write_that_came_while_it_was_being_made() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = migration::open(&folder.path().join("jobs.db")).map_err(|DbError(error)| error).unwrap();
+        let writer = Writer::start(db, Feeds::default()).map_err(|DbError(error)| error).unwrap();
+        let (began, has_begun) = oneshot::channel();
+        let ((sent, was_sent), (heard, has_heard)) = (mpsc::channel(), mpsc::channel());
+        let claim = async {
+            let work = move |_: &Connection, _: &mut Happened| Ok((began.send(()), was_sent.recv()));
+            assert_eq!(writer.run(None, Role::Claim, work).await, Ok((Ok(()), Ok(()))));
+            let _ = heard.send(());
+        };
+        let later = async {
+            has_begun.await.unwrap();
+            let write = writer
+                .run(None, Role::Alone, move |_, _| Ok(has_heard.recv_timeout(Duration::from_secs(20))));
+            futures::future::join(write, async { sent.send(()).unwrap() }).await.0
+        };
+        assert_eq!(tokio::join!(claim, later).1, Ok(Ok(())));
+    }
+}
