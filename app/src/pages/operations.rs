@@ -48,6 +48,10 @@ pub(super) fn title(operation: &Operation) -> String {
 pub(super) fn scope(operation: &Operation) -> String {
     let list = match operation.status.as_ref().and_then(|status| status.parse().ok()) {
         None => "Chosen one by one".to_owned(),
+        // The search may name statuses of its own.
+        Some(StatusFilter::All) if !operation.search.is_empty() => {
+            return format!("Matching {}", operation.search);
+        }
         Some(StatusFilter::All) => "Any status".to_owned(),
         Some(list) => format!("Under “{}”", words::status(list)),
     };
