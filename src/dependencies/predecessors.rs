@@ -1,5 +1,6 @@
 //! Reads the jobs that others wait for: those that they name, and any that those added.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -58,11 +59,13 @@ impl Known {
     /// Reads those of the jobs that have not been read.
     pub(super) async fn load(&mut self, store: &dyn Store, keys: Vec<Key>) -> Result<()> {
         // The keys keep their order, since jobs that were added together lie together in a store.
-        let unread: Vec<Key> = keys.into_iter().filter(|key| !self.0.contains_key(key)).collect();
-        self.0.reserve(unread.len());
-        for (queue, ids) in
-            by_queue(unread.into_iter().filter(|key| self.0.insert(key.clone(), None).is_none()))
-        {
+        let mut unread: Vec<Key> = Vec::new();
+        for key in keys {
+            if let Entry::Vacant(missing) = self.0.entry(key) {
+                unread.push(missing.insert_entry(None).key().clone());
+            }
+        }
+        for (queue, ids) in by_queue(unread) {
             let reads: Vec<_> = ids.chunks(IDS_PER_READ).map(|ids| store.states(&queue, ids)).collect();
             let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
             while let Some(found) = reads.next().await {
