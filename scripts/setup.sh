@@ -26,9 +26,17 @@ announce() {
   printf '\n== %s (about %s the first time, on two cores)\n' "$1" "$2" >&2
 }
 
+# rustc takes about a fifth less time with huge pages, which many Linux systems give only to programs that ask.
+# The first variable is for its allocator, jemalloc, and the second for that of the C compiler and the build scripts.
+use_huge_pages() {
+  [ -d /sys/kernel/mm/transparent_hugepage ] || return 0
+  export MALLOC_CONF=${MALLOC_CONF:-thp:always,metadata_thp:always}
+  export GLIBC_TUNABLES=${GLIBC_TUNABLES:-glibc.malloc.hugetlb=1}
+}
+
 # Cargo reads .cargo/config.toml from the folder that it runs in, not from the project's.
 build() {
-  (cd "$ROOT" && cargo build --locked "$@")
+  (cd "$ROOT" && use_huge_pages && cargo build --locked "$@")
 }
 
 # With an example, Cargo picks the features that the tests have, so the two share one build.
