@@ -4,10 +4,10 @@
 //! also pays for an exception whenever a function leaves a row out. So Jobdeck has a single multi index, whose function
 //! gives a row just the keys that it needs. They come from Node's fields alone, so Node's writes keep them right.
 
-use jobdeck_model::{Priority, Status, status};
+use jobdeck_model::{Priority, Status, Time, status, time};
 use serde_json::{Value, json};
 
-use super::term::{Term, array, bind_all, branch, func, null};
+use super::term::{Term, array, bind_all, branch, data, func, null};
 
 pub(super) const KEYS: &str = "jobdeck_keys";
 /// What format 1 had in the place of [`KEYS`].
@@ -59,6 +59,14 @@ pub(super) fn key_ms(part: &Value) -> i64 {
 /// A pending row's key in claim order.
 pub(super) fn due_key_of(row: &Term) -> Term {
     due_key(row, &seconds(row, "dateEnable"), &seconds(row, "dateCreated"), &row.at("id"))
+}
+
+/// The same for a row that has been read, with its due time. Having the server send each row's key would add a third to a
+/// read of due jobs.
+pub(super) fn due_key_of_head(head: &Value) -> (Term, Time) {
+    let fields = ["id", "priority", "dateEnable", "dateCreated"].map(|field| (field, head[field].clone()));
+    let key = data(&Value::from_iter(fields)).bind(|row| due_key_of(&row));
+    (key, time::from_ms(key_ms(&head["dateEnable"]["epoch_time"])))
 }
 
 /// A row's key in the list of its status, or for `None` in the list of all jobs.

@@ -93,21 +93,20 @@ pub(super) async fn due(pool: &Pool, queue: &QueueName, now: Time, limit: usize)
     let mut after = array([DUE.into()]);
     while due.jobs.len() < limit {
         let walk = walk(pool, queue, after, past([DUE.into()]));
-        let read = func(|row| array([indexes::due_key_of(&row).json_text(), projection::head(&row)]));
-        let mut rows = pool.rows(walk.limit(limit).map(read)).await?;
-        for row in &mut rows {
-            let job = current_state(pool, queue, &mut row[1]).await?;
+        let mut heads = pool.rows(walk.limit(limit).map(func(|row| projection::head(&row)))).await?;
+        for head in &mut heads {
+            let job = current_state(pool, queue, head).await?;
             let Some(job) = job.filter(|job| job.status.is_pending()) else { continue };
             if job.is_due(now) { due.jobs.push(job) } else { due.upcoming.push(job) }
         }
-        let Some((last, last_exactly)) = rows.get(limit - 1).map(|row| read_key(&row[0])) else { break };
-        let date = time::from_ms(key_ms(&last[2]));
+        let Some(last) = heads.get(limit - 1) else { break };
+        let (key, date) = indexes::due_key_of_head(last);
         after = if date > now {
             due.stop_reading_at(date);
             // The other jobs of this priority are due later still, so the walk skips to the next priority.
-            past([DUE.into(), last_exactly.at(1)])
+            past([DUE.into(), key.at(1)])
         } else {
-            last_exactly
+            key
         };
     }
     due.jobs.truncate(limit);
