@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use jobdeck_model::{ErrorKind, QueueName, QueueSettings, Result, WorkerInfo};
@@ -13,6 +14,14 @@ use tokio::time::{Instant, sleep};
 use crate::batcher::Batcher;
 use crate::options::Options;
 use crate::presets::Presets;
+
+/// Queues do their background work in sets of this many, which are spread over this many moments of each period.
+const QUEUES_PER_PHASE: u32 = 16;
+const PHASES: u32 = 32;
+
+/// When in each period a queue's background work is done.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Phase(u32);
 
 /// Every queue's settings by its name, or why they could not be read.
 type AllSettings = Result<HashMap<String, QueueSettings>>;
@@ -40,6 +49,7 @@ pub struct Connection {
     chores: parking_lot::Mutex<HashMap<Chore, Instant>>,
     all_settings: Mutex<Option<(Instant, AllSettings)>>,
     opened: Instant,
+    queues_opened: AtomicU32,
 }
 
 impl Connection {
@@ -56,13 +66,26 @@ impl Connection {
             chores: parking_lot::Mutex::default(),
             all_settings: Mutex::default(),
             opened: Instant::now(),
+            queues_opened: AtomicU32::new(0),
         })
     }
 
     /// Waits for the end of the current `period`. Periods count from the opening of the connection, so that the
-    /// background work of all its queues and workers wakes the process once, and can share reads and writes.
+    /// background work of its queues and workers wakes the process once, and can share reads and writes.
     pub(crate) fn tick(&self, period: Duration) -> impl Future<Output = ()> + use<> {
-        sleep(period - Duration::from_nanos_u128(self.opened.elapsed().as_nanos() % period.as_nanos()))
+        self.tick_in(Phase::default(), period)
+    }
+
+    /// Like [`tick`](Self::tick), for work that takes reads of each queue's own. If hundreds of queues did that at one
+    /// moment, pages and claims would wait behind them all.
+    pub(crate) fn tick_in(&self, Phase(phase): Phase, period: Duration) -> impl Future<Output = ()> + use<> {
+        let elapsed = self.opened.elapsed() + period / PHASES * phase;
+        sleep(period - Duration::from_nanos_u128(elapsed.as_nanos() % period.as_nanos()))
+    }
+
+    /// The phase for a queue that is being opened.
+    pub(crate) fn next_phase(&self) -> Phase {
+        Phase(self.queues_opened.fetch_add(1, Ordering::Relaxed) / QUEUES_PER_PHASE % PHASES)
     }
 
     /// Whether the caller is to do a chore, because nobody in this process has begun it within `period`.

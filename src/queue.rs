@@ -38,10 +38,15 @@ impl Queue {
     pub(crate) fn new(context: QueueContext) -> Self {
         let stats = Arc::new(StatsSaver::new());
         let (reviewed, saved, saver) = (context.downgrade(), context.downgrade(), stats.clone());
+        let phase = context.connection().next_phase();
         if let Some(period) = context.connection().options.review_every {
-            tokio::spawn(keep_alive("the review", move || review::keep_reviewing(reviewed.clone(), period)));
+            tokio::spawn(keep_alive("the review", move || {
+                review::keep_reviewing(reviewed.clone(), phase, period)
+            }));
         }
-        tokio::spawn(keep_alive("the saving of charts", move || saver.clone().keep_saving(saved.clone())));
+        tokio::spawn(keep_alive("the saving of charts", move || {
+            saver.clone().keep_saving(saved.clone(), phase)
+        }));
         Self { context, workers: Workers::default(), remote: Arc::default(), stats }
     }
 

@@ -6,6 +6,7 @@ mod claim;
 mod delivery;
 mod long_polls;
 mod presence;
+mod read_ahead;
 mod report;
 mod workers;
 

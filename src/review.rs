@@ -18,7 +18,7 @@ use jobdeck_model::{ErrorKind, Event, QueueSettings, Result, Reviewed, Time, lim
 use tokio::time::Instant;
 
 use self::pruner::{CLEARING_TIME, Pruner};
-use crate::connection::Chore;
+use crate::connection::{Chore, Phase};
 use crate::context::{QueueContext, WeakContext};
 use crate::dependencies::Sweep;
 use crate::reader::Reader;
@@ -29,7 +29,7 @@ use crate::{heartbeats, rate_limiter, workflows};
 const IDLE_REVIEW_EVERY: Duration = Duration::from_secs(300);
 const IDLE_REVIEWS_PER_RETENTION: u32 = 20;
 
-pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
+pub(crate) async fn keep_reviewing(queue: WeakContext, phase: Phase, period: Duration) {
     let mut reviewer = Reviewer {
         period,
         in_touch_since: Instant::now(),
@@ -41,7 +41,8 @@ pub(crate) async fn keep_reviewing(queue: WeakContext, period: Duration) {
     };
     let mut is_behind = false;
     loop {
-        let asleep = queue.upgrade().map(|queue| (queue.store().now(), queue.connection().tick(period)));
+        let asleep =
+            queue.upgrade().map(|queue| (queue.store().now(), queue.connection().tick_in(phase, period)));
         let Some((asleep_since, tick)) = asleep else { return };
         // While much is left to remove, the next review starts at once, or it would fall behind the producers.
         if !std::mem::take(&mut is_behind) {

@@ -15,6 +15,7 @@ use jobdeck_model::{ErrorKind, Meter, Period, Result, StoredStep};
 use jobdeck_store::{Keyspace, Values};
 use parking_lot::Mutex;
 
+use crate::connection::Phase;
 use crate::context::{QueueContext, WeakContext};
 
 const SAVE_EVERY: Duration = Duration::from_secs(3);
@@ -48,9 +49,12 @@ impl StatsSaver {
     }
 
     /// Runs until the queue is closed.
-    pub(crate) async fn keep_saving(self: Arc<Self>, queue: WeakContext) {
+    pub(crate) async fn keep_saving(self: Arc<Self>, queue: WeakContext, phase: Phase) {
         loop {
-            let Some(tick) = queue.upgrade().map(|queue| queue.connection().tick(SAVE_EVERY)) else { return };
+            let Some(tick) = queue.upgrade().map(|queue| queue.connection().tick_in(phase, SAVE_EVERY))
+            else {
+                return;
+            };
             tick.await;
             let Some(queue) = queue.upgrade() else { return };
             self.save_until(&queue, queue.store().now().timestamp() - 1).await;

@@ -10,10 +10,11 @@ use std::time::Duration;
 use jobdeck_model::{Event, JobState, Result, Time, time};
 use jobdeck_store::{ClaimTerms, Due, Events};
 use tokio::sync::{Mutex, mpsc, oneshot};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::delivery::Delivery;
 use super::presence::beat_period;
+use super::read_ahead::ReadAhead;
 use crate::batcher::next_or_close;
 use crate::claim::{self, Claimant, Claimed};
 use crate::context::QueueContext;
@@ -23,6 +24,10 @@ const ENOUGH_BYTES: usize = 4 * 1024 * 1024;
 const MOST_PER_ROUND: usize = 1000;
 /// The feed may lag behind the store, so a claim that waits less than this gets a read of its own.
 const FEED_LAG: Duration = Duration::from_secs(1);
+/// A smaller claim spends too little of its time on the read to be worth reading ahead for.
+const FEWEST_READ_AHEAD_FOR: usize = 20;
+/// A worker that stays away for longer has jobs that take longer still, beside which the read is nothing.
+const READ_AHEAD_KEPT_FOR: Duration = Duration::from_millis(50);
 
 /// The groups' turns, once the queue has any. They outlast the task, which ends whenever no claim waits.
 pub(super) type SharedTurns = Arc<Mutex<Option<Turns>>>;
@@ -47,6 +52,12 @@ struct Round {
 }
 
 impl Round {
+    /// How many jobs the next claim is likely to want, if this round served one busy worker.
+    fn next_wanted(&self) -> Option<usize> {
+        let [jobs] = self.won.as_slice() else { return None };
+        Some(jobs.len()).filter(|count| self.has_more && *count >= FEWEST_READ_AHEAD_FOR)
+    }
+
     /// How long the next look can wait if the feed stays silent.
     fn rest(&self, queue: &QueueContext) -> Duration {
         let until_due = self.again_at.map_or(Duration::MAX, |at| time::between(queue.store().now(), at));
@@ -64,6 +75,7 @@ pub(super) async fn serve(
     let (mut events, mut polls): (Events, Vec<LongPoll>) = (queue.events().await, Vec::new());
     let mut turns = turns.lock().await;
     let (mut arrived, mut look_at): (Option<LongPoll>, Instant) = (Some(first), Instant::now());
+    let (mut next_wanted, mut ahead): (Option<usize>, Option<ReadAhead>) = (None, None);
     loop {
         let mut must_look = false;
         for poll in arrived.take().into_iter().chain(std::iter::from_fn(|| arrivals.try_recv().ok())) {
@@ -71,19 +83,27 @@ pub(super) async fn serve(
             polls.push(poll);
         }
         turns.iter_mut().filter(|_| must_look).for_each(Turns::distrust_feed);
+        ahead.take_if(|_| must_look);
         while let Some(event) = events.try_next() {
+            ahead.take_if(|ahead| ahead.is_outdated_by(&event));
             must_look |= is_news_of_work(&event, turns.is_some());
         }
         polls.retain(|poll| !poll.caller.is_closed());
         look_at = if must_look { Instant::now() } else { look_at };
         if polls.is_empty() {
+            ahead = None;
+            if let Some(count) = next_wanted.take() {
+                ahead = ReadAhead::read(&queue, count).await;
+                arrived = timeout(READ_AHEAD_KEPT_FOR, arrivals.recv()).await.ok().flatten();
+                continue;
+            }
             let Some(poll) = next_or_close(&mut arrivals).await else { return };
             arrived = Some(poll);
             continue;
         }
         let mut round = Round::default();
         if look_at <= Instant::now() {
-            match claim_due(&queue, &mut turns, &polls).await {
+            match claim_due(&queue, &mut turns, &polls, ahead.take()).await {
                 Ok(claimed) => round = claimed,
                 Err(error) => {
                     polls.drain(..).for_each(|poll| _ = poll.caller.send(Err(error.clone())));
@@ -92,6 +112,7 @@ pub(super) async fn serve(
             }
             look_at = Instant::now() + round.rest(&queue);
         }
+        next_wanted = round.next_wanted().filter(|_| turns.is_none());
         answer(&queue, &mut polls, round);
         let Some(first_to_end) =
             polls.iter().map(|poll| poll.until).min().filter(|_| Instant::now() < look_at)
@@ -106,11 +127,20 @@ pub(super) async fn serve(
     }
 }
 
-async fn claim_due(queue: &QueueContext, turns: &mut Option<Turns>, polls: &[LongPoll]) -> Result<Round> {
+async fn claim_due(
+    queue: &QueueContext,
+    turns: &mut Option<Turns>,
+    polls: &[LongPoll],
+    ahead: Option<ReadAhead>,
+) -> Result<Round> {
     let (wanted, now) =
         (polls.iter().map(|poll| poll.count).sum::<usize>().min(MOST_PER_ROUND), queue.store().now());
     let in_claim_order = async {
-        if turns.is_some() { Ok(Due::default()) } else { queue.store().due(queue.name(), now, wanted).await }
+        match ahead.and_then(|ahead| ahead.first(wanted, now)) {
+            Some(due) => Ok(due),
+            None if turns.is_some() => Ok(Due::default()),
+            None => queue.store().due(queue.name(), now, wanted).await,
+        }
     };
     let (settings, due) = tokio::try_join!(queue.read_settings(), in_claim_order)?;
     if let Some(pause) = settings.pause_at(now) {

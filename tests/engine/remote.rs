@@ -1,12 +1,13 @@
 //! The claim protocol, through remote workers, whose claims a test can make one at a time.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use jobdeck::internals::Delivery;
-use jobdeck::{ErrorKind, Jobdeck, Queue, QueueOptions, Status};
+use jobdeck::{Edit, ErrorKind, Jobdeck, Priority, Queue, QueueOptions, Status};
 use jobdeck_model::api::ClaimRequest;
 use jobdeck_testkit::{Lose, TestStore, on_both_stores, on_rethinkdb};
 
@@ -33,6 +34,28 @@ async fn a_remote_claim_that_is_not_delivered_goes_back_ahead_of_its_equals(stor
     let back = until_status(&queue, first, Status::Waiting).await;
     assert_eq!((back.process_count, back.retry_count), (1, 0));
     assert_eq!(claim().await.unwrap().jobs()[0].state.id, first);
+}
+
+#[tokio::test]
+async fn a_busy_workers_next_claim_keeps_to_claim_order() {
+    let store = TestStore::sqlite();
+    let queue = open(&store).await;
+    let mut ids: Vec<_> =
+        queue.add_all((0..200).map(|_| job())).await.unwrap().iter().map(|job| job.id).collect();
+    let request = ClaimRequest { worker: "w".into(), count: Some(40), wait: Some(Duration::from_secs(5)) };
+    let mut claim = async |first: Option<jobdeck::JobId>| {
+        let claimed = queue.remote_workers().claim(&request).await.unwrap();
+        let expected: Vec<_> = first.into_iter().chain(ids.drain(..40 - first.iter().len())).collect();
+        assert_eq!(claimed.jobs().iter().map(|job| job.state.id).collect::<Vec<_>>(), expected);
+        claimed.delivered();
+    };
+    claim(None).await;
+    claim(None).await;
+    claim(Some(add(&queue, job().priority(Priority::High)).await)).await;
+    let delayed = add(&queue, job().priority(Priority::High).delay(Duration::from_secs(3600))).await;
+    claim(None).await;
+    queue.edit(delayed, Edit::new().delay(Duration::ZERO)).await.unwrap();
+    claim(Some(delayed)).await;
 }
 
 #[tokio::test]

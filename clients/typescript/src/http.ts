@@ -18,6 +18,8 @@ export interface Exchange {
   headers?: Record<string, string>;
   timeoutMs?: number;
   signal?: AbortSignal;
+  /** A redirect then counts as no reply, which spares fetch a copy of the request and its body. */
+  expectsNoRedirect?: boolean;
 }
 
 /** It refuses what fetch would, since there it would look like an outage. */
@@ -58,7 +60,9 @@ function refusal(response: Response, text: string): ApiError {
 /** Gives the reply's JSON as text, or throws its error. */
 export async function exchange(endpoint: Endpoint, request: Exchange): Promise<string> {
   const { method, body, signal, timeoutMs = REPLY_MS } = request;
-  const headers = new Headers({ ...endpoint.headers, ...request.headers });
+  const headers = request.headers
+    ? new Headers({ ...endpoint.headers, ...request.headers })
+    : endpoint.headers;
   signal?.throwIfAborted();
   const controller = new AbortController();
   const abort = (): void => controller.abort(new Error("it took too long"));
@@ -66,7 +70,8 @@ export async function exchange(endpoint: Endpoint, request: Exchange): Promise<s
   signal?.addEventListener("abort", abort);
   try {
     // Following a redirect would turn a POST into a GET.
-    const options = { method, body, headers, signal: controller.signal, redirect: "manual" as const };
+    const redirect = request.expectsNoRedirect ? "error" : "manual";
+    const options: RequestInit = { method, body, headers, signal: controller.signal, redirect, window: null };
     const response = await fetch(`${endpoint.url}/api/v1${request.path}`, options);
     const text = await response.text();
     if (response.ok && response.headers.get("content-type")?.includes("json")) return text;

@@ -169,7 +169,7 @@ export class QueueLink {
   async #post(route: string, body: string, timeoutMs?: number): Promise<string> {
     try {
       const request = { method: "POST", path: path("queues", this.queue, route), body, timeoutMs };
-      const reply = await exchange(this.setup.endpoint, request);
+      const reply = await exchange(this.setup.endpoint, { ...request, expectsNoRedirect: this.#wasAnswered });
       if (this.#isCutOff) this.#notice("info", "The server answers again");
       this.#isCutOff = false;
       this.#wasAnswered = true;
