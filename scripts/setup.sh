@@ -27,7 +27,8 @@ announce() {
 }
 
 # rustc takes about a fifth less time with huge pages, which many Linux systems give only to programs that ask.
-# The first variable is for its allocator, jemalloc, and the second for that of the C compiler and the build scripts.
+# The first variable is for its allocator, jemalloc, and the second for glibc's, which the C compiler uses. Tests inherit
+# both, and benchmarks must not, since they would change the peers' servers.
 use_huge_pages() {
   [ -d /sys/kernel/mm/transparent_hugepage ] || return 0
   export MALLOC_CONF=${MALLOC_CONF:-thp:always,metadata_thp:always}
@@ -41,6 +42,7 @@ build() {
 
 # With an example, Cargo picks the features that the tests have, so the two share one build.
 build_for_development() {
+  [ -x "$TARGET/debug/jobdeck" ] || announce "Building Jobdeck for development" "6 minutes"
   build --workspace --bin jobdeck --example emails
 }
 

@@ -125,3 +125,28 @@ impl Connection {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::future::join_all;
+    use jobdeck_testkit::TestStore;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_background_work_of_many_queues_is_spread_over_the_period() {
+        let (store, period) = (TestStore::sqlite(), Duration::from_secs(3200));
+        let connection = Connection::open(&store.url, Options::new()).await.unwrap();
+        tokio::time::pause();
+        let began = Instant::now();
+        let tick = async || {
+            connection.tick_in(connection.next_phase(), period).await;
+            began.elapsed().as_secs_f64() / 100.0
+        };
+        let mut queues_at: HashMap<u64, usize> = HashMap::new();
+        for step in join_all((0..512).map(|_| tick())).await {
+            *queues_at.entry(step.round() as u64).or_default() += 1;
+        }
+        assert_eq!(queues_at, (1..=32).map(|step| (step, 16)).collect());
+    }
+}

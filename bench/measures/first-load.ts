@@ -40,6 +40,9 @@ export async function firstLoad(): Promise<void> {
     Overview: () => sizes(browser, server.origin),
     Queue: () => sizes(browser, server.origin + QUEUE_PATH),
     Job: () => sizes(browser, `${server.origin}${QUEUE_PATH}/jobs/${job.id}`),
-    "Any other": () => sizes(browser, `${server.origin}/errors`),
+    // One page of each of the other bundles.
+    Workflows: () => sizes(browser, `${server.origin}/workflows`),
+    Add: () => sizes(browser, `${server.origin}/add`),
+    Schedules: () => sizes(browser, `${server.origin}/schedules`),
   });
 }

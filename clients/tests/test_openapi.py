@@ -38,12 +38,9 @@ console.log(JSON.stringify([data?.payload, data?.status, data?.retryMax]));
 
 
 def test_openapi_python_client(server, tmp_path):
-    (tmp_path / "config.yaml").write_text(
-        "content_type_overrides:\n  application/x-ndjson: application/octet-stream\n"
-    )
     # The generator tidies its output with the ruff that is on PATH.
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    source = ["--url", f"{server.url}/api/v1/openapi.json", "--config", "config.yaml"]
+    source = ["--url", f"{server.url}/api/v1/openapi.json"]
     output = ["--meta", "none", "--output-path", "generated", "--fail-on-warning"]
     generator = [sys.executable, "-m", "openapi_python_client", "generate"]
     assert "warning" not in run(*generator, *source, *output, cwd=tmp_path, env=environment).lower()

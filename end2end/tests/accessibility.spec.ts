@@ -47,7 +47,10 @@ test("axe finds nothing serious on any page, in either theme, and each fits a ph
   const operation = JSON.parse(
     await server.api("POST", "/queues/idle/operations", { action: "priority", priority: "low", tryFirst: 1 }),
   );
-  await server.api("POST", "/workflows", { jobs: { only: { queue: "idle", payload: 1 } } });
+  const first = { queue: "idle", payload: 1, group: "acme" };
+  const workflow = JSON.parse(
+    await server.api("POST", "/workflows", { jobs: { first, second: { ...first, after: ["first"] } } }),
+  );
   await server.api("PUT", "/schedules/nightly", { queue: "work", cron: "30 2 * * *" });
   await server.api("POST", "/schedules/nightly/run");
   await server.api("POST", "/schedules/nightly/run");
@@ -78,6 +81,9 @@ test("axe finds nothing serious on any page, in either theme, and each fits a ph
     running.path,
     waiting.path,
     `/operations/${operation.id}`,
+    `/workflows/${workflow.id}`,
+    `/workflows/${workflow.id}?view=timeline`,
+    "/queues/idle/groups",
     "/add",
   ]) {
     await visit(page, server.origin + path);

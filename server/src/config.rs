@@ -225,6 +225,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_example_in_the_docs_is_valid() {
+        let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
+        let mut examples = 0;
+        for page in
+            pages.map(|page| page.unwrap().path()).filter(|page| page.extension() == Some("md".as_ref()))
+        {
+            for block in std::fs::read_to_string(&page).unwrap().split("```toml").skip(1) {
+                let text = block.split_once('\n').unwrap().1.split_once("```").unwrap().0;
+                if !text.starts_with("[dependencies]") {
+                    examples += 1;
+                    Config::parse(text).unwrap_or_else(|error| panic!("{}: {error:#}", page.display()));
+                }
+            }
+        }
+        assert!(examples > 15);
+    }
+
+    #[test]
     fn a_file_saved_on_windows_reads_like_any_other() {
         let text = "\u{feff}[queues.Email]\r\n\r\npriority = \"HIGH\"\r\ntimeout = 90000\r\nrepeat = 2\r\n\
             remove_finished_jobs = \"2 Days\"\r\nnode_indexes = false\r\ncommand = [\"python3\", \"send.py\"]\r\n";

@@ -40,6 +40,12 @@ pub(super) struct LongPoll {
     pub(super) caller: oneshot::Sender<Result<Delivery>>,
 }
 
+impl LongPoll {
+    fn is_short(&self) -> bool {
+        self.until < Instant::now() + FEED_LAG
+    }
+}
+
 /// What one look at the queue came to.
 #[derive(Default)]
 struct Round {
@@ -79,7 +85,7 @@ pub(super) async fn serve(
     loop {
         let mut must_look = false;
         for poll in arrived.take().into_iter().chain(std::iter::from_fn(|| arrivals.try_recv().ok())) {
-            must_look |= poll.until < Instant::now() + FEED_LAG;
+            must_look |= poll.is_short();
             polls.push(poll);
         }
         turns.iter_mut().filter(|_| must_look).for_each(Turns::distrust_feed);
@@ -112,7 +118,10 @@ pub(super) async fn serve(
             }
             look_at = Instant::now() + round.rest(&queue);
         }
-        next_wanted = round.next_wanted().filter(|_| turns.is_none());
+        // On a store in another process the feed lags further, and a read that goes unused costs far more.
+        let may_read_ahead =
+            turns.is_none() && queue.store().keeps_write_order() && !polls.iter().any(LongPoll::is_short);
+        next_wanted = round.next_wanted().filter(|_| may_read_ahead);
         answer(&queue, &mut polls, round);
         let Some(first_to_end) =
             polls.iter().map(|poll| poll.until).min().filter(|_| Instant::now() < look_at)

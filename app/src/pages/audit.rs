@@ -5,7 +5,7 @@ use jobdeck_model::audit::AuditPage as Trail;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
-use crate::components::{CursorPager, Loaded, Moment, StableList, Title};
+use crate::components::{CursorPager, Loaded, Moment, Snippet, StableList, Title};
 use crate::live::Refresher;
 use crate::{paths, server_fns, words};
 
@@ -54,6 +54,10 @@ fn Audit(first: Trail, search: String, cursor: Option<String>) -> AnyView {
                 <div class="empty">
                     <h2>{nothing}</h2>
                     <p>"What people do here, through the API and on the command line is kept for a year."</p>
+                    <Show when=move || search.read_value().is_empty()>
+                        <p>"To see who did it, give each person an account:"</p>
+                        <Snippet text="jobdeck user add ana --role operator".to_owned() />
+                    </Show>
                 </div>
             </Show>
             <CursorPager next labels=["Newest", "Newer", "Older"] />

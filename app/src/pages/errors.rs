@@ -5,9 +5,11 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::{Loaded, Moment, StableList, Title, track_open};
+use crate::components::{Loaded, Moment, Snippet, StableList, Title, track_open};
 use crate::live::{Live, Refresher};
 use crate::{paths, server_fns, words};
+
+const ALERT: &str = "[alerts.failures]\ngave_up = true\nwebhook = \"https://example.com/hook\"";
 
 type Group = (QueueName, ErrorGroup);
 
@@ -41,6 +43,8 @@ fn Errors(queue: Option<String>, first: Vec<Group>) -> AnyView {
                 <div class="empty">
                     <h2>"No job is failing"</h2>
                     <p>"Jobs that gave up, will retry, or repeat and failed last time appear here, grouped by their error."</p>
+                    <p>"To hear at once when a job gives up, add an alert to " <code>"jobdeck.toml"</code> ":"</p>
+                    <Snippet text=ALERT.to_owned() />
                 </div>
             </Show>
         </section>

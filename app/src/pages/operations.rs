@@ -4,7 +4,7 @@ use jobdeck_model::{BulkAction, Operation, OperationState, StatusFilter};
 use leptos::prelude::*;
 
 use crate::actions::{Actions, Prompt, is_viewer};
-use crate::components::{Loaded, Moment, ProgressBar, StableList, Title};
+use crate::components::{Loaded, Moment, ProgressBar, Snippet, StableList, Title};
 use crate::live::{Live, Refresher};
 use crate::{paths, server_fns, words};
 
@@ -25,7 +25,8 @@ fn operations_view(first: Vec<Operation>) -> AnyView {
             <Show when=move || operations.read().is_empty()>
                 <div class="empty">
                     <h2>"No bulk operations yet"</h2>
-                    <p>"Tick rows in a queue or search it, then retry, cancel, delay, reprioritise or delete them all at once."</p>
+                    <p>"Tick rows in a queue or search it, then retry, cancel, delay, reprioritise or delete them all at once. The command line can do the same:"</p>
+                    <Snippet text="jobdeck retry emails --status terminated".to_owned() />
                     <a class="button" href=paths::to(paths::ERRORS)>"Start from the errors"</a>
                 </div>
             </Show>

@@ -84,7 +84,7 @@ fn FirstSteps() -> AnyView {
             <h2>"No queues yet"</h2>
             <p>"A queue appears when its first job is added."</p>
             <Snippet text=curl />
-            <p>"To run its jobs, name a command in " <code>"jobdeck.toml"</code> " and restart the server."</p>
+            <p>"To run its jobs, name a command in " <code>"jobdeck.toml"</code> ", and reload or restart the server."</p>
             <Snippet text="[queues.emails]\ncommand = [\"python3\", \"send.py\"]".to_owned() />
         </section>
     }

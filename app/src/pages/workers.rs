@@ -62,7 +62,7 @@ fn workers_view((first, host): (Fleet, String)) -> AnyView {
             <Show when=move || !is_one_host && names.read().is_empty()>
                 <div class="panel empty">
                     <h2>"No workers"</h2>
-                    <p>"Name a command for a queue in " <code>"jobdeck.toml"</code> ", and restart the server or run " <code>"jobdeck work"</code> "."</p>
+                    <p>"Name a command for a queue in " <code>"jobdeck.toml"</code> ", and reload or restart the server, or run " <code>"jobdeck work"</code> "."</p>
                     <Snippet text="[queues.emails]\ncommand = [\"python3\", \"send.py\"]".to_owned() />
                 </div>
             </Show>

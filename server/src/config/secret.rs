@@ -36,6 +36,11 @@ impl Secret {
     pub fn expose(&self) -> &str {
         &self.0
     }
+
+    /// False for the stand-in of a variable or file that this command has no need to read.
+    pub(super) fn was_read(&self) -> bool {
+        self.0 != UNREAD
+    }
 }
 
 impl fmt::Debug for Secret {

@@ -118,7 +118,15 @@ async fn the_demo_runs_a_visitors_job(store: TestStore) {
     let done = server
         .until(&format!("/api/v1/queues/demo-primes/jobs/{}", added["id"].as_str().unwrap()), "completed");
     assert_eq!(done["result"], json!({"primes": 148_933, "largest": 1_999_993}));
+    for (path, list) in [
+        ("workflows", "/workflows/0"),
+        ("queues/demo-sync/groups", "/groups/1"),
+        ("queues/demo-payments/errors", "/0"),
+    ] {
+        eventually(|| server.get(&format!("/api/v1/{path}")).json().pointer(list).map(drop));
+    }
     if store.is_sqlite() {
+        assert!(server.get("/api/v1/schedules").text.contains("cron"));
         server.until(&server.add(json!({"payload": "in a queue of their own"})), "completed");
     }
     server.process.signal(Signal::INT);

@@ -64,7 +64,8 @@ pub(super) fn Why(job: RwSignal<JobState>, around: RwSignal<Circumstances>, advi
             // What runs comes from the configuration alone, so no button can start a worker.
             Remedy::StartWorker => {
                 let text = format!("[queues.{}]\ncommand = [\"./your-handler\"]", queue.read_value());
-                let advice = "To run its jobs here, put this in jobdeck.toml and restart the server:";
+                let advice =
+                    "To run its jobs here, put this in jobdeck.toml, and reload or restart the server:";
                 return view! { <p class="note">{advice}</p><Snippet text /> }.into_any();
             }
         };

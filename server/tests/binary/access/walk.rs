@@ -31,6 +31,15 @@ fn served(server: &Server) -> BTreeSet<String> {
     routes.chain(functions).chain(pages.chain(others).map(|path| format!("GET {path}"))).collect()
 }
 
+#[test]
+fn no_route_is_added_past_the_tables() {
+    let sources = [include_str!("../../../src/http.rs"), include_str!("../../../src/http/api.rs")];
+    let paths = sources.iter().flat_map(|source| source.split(".route(").skip(1));
+    let paths: Vec<&str> = paths.map(|rest| rest.split(',').next().unwrap()).collect();
+    let known = r#""/healthz" "/readyz" path assets::ROUTE paths::SOCKET metrics::PATH "/" &format!("{PREFIX}{path}") &format!("{PREFIX}/{{*unknown}}")"#;
+    assert_eq!(paths.join(" "), known, "add the route to access/table.rs and to `served`, and then here");
+}
+
 fn listed() -> BTreeSet<String> {
     let route = |call: &str| {
         call.split('?').next().unwrap().replace("{workflow}", "{id}").replace("{operation}", "{id}")
@@ -98,6 +107,7 @@ fn walk_roles(server: &Server, tokens: &[(&str, String)]) {
     for page in ["/", "/absent", paths::API_DOCS] {
         assert!(server.get(page).header("location").starts_with("/login"), "{page}");
     }
+    assert_eq!(["/api/v1/docs", "/api/v1/docs/"].map(|path| server.get(path).status == 307), [false; 2]);
     assert_eq!(["/healthz", "/readyz", "/login"].map(|path| server.get(path).status), [200; 3]);
 }
 
