@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { compare, type Figures, type Plan } from "../support/compare.ts";
 import { RemoteWorker } from "../support/remote-worker.ts";
 import { API, Server } from "../support/server.ts";
-import { timed } from "../support/statistics.ts";
+import { median, timed } from "../support/statistics.ts";
 import { Store } from "../support/store.ts";
 import { names, payload } from "../support/workload.ts";
 
@@ -20,13 +20,18 @@ async function run(payload: object): Promise<Figures> {
   const job = await worker.claimNext();
   await sleep(SETTLE_MS);
 
-  let logging = 0;
+  const times: number[] = [];
   const usage = await server.usage(async () => {
     for (const message of names("line", LINES))
-      logging += await timed(() => worker.report(job, "log", { message }));
+      times.push(await timed(() => worker.report(job, "log", { message })));
     await sleep(SETTLE_MS);
   });
-  return { "Written to disk, MB": usage.bytesWritten / 1e6, "Time per line, ms": logging / LINES };
+  return {
+    "Written to disk, MB": usage.bytesWritten / 1e6,
+    "Time per line, ms": times.reduce((sum, time) => sum + time) / LINES,
+    "The first line, ms": times[0],
+    "A later line, p50, ms": median(times.slice(1)),
+  };
 }
 
 export async function logLines(plan: Plan): Promise<void> {

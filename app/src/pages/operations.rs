@@ -25,9 +25,10 @@ fn operations_view(first: Vec<Operation>) -> AnyView {
             <Show when=move || operations.read().is_empty()>
                 <div class="empty">
                     <h2>"No bulk operations yet"</h2>
-                    <p>"Tick rows in a queue or search it, then retry, cancel, delay, reprioritise or delete them all at once. The command line can do the same:"</p>
-                    <Snippet text="jobdeck retry emails --status terminated".to_owned() />
+                    <p>"Tick rows in a queue or search it, then retry, cancel, delay, reprioritise or delete them all at once."</p>
                     <a class="button" href=paths::to(paths::ERRORS)>"Start from the errors"</a>
+                    <p>"Or from the command line:"</p>
+                    <Snippet text="jobdeck retry emails --status terminated".to_owned() />
                 </div>
             </Show>
         </section>

@@ -22,6 +22,7 @@ mod kv;
 mod lookups;
 mod multiplexer;
 mod node_library;
+mod open_side_rows;
 mod pool;
 mod projection;
 mod read;

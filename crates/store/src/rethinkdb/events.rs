@@ -128,6 +128,7 @@ impl Follower for Publisher {
     fn broke(&mut self, error: Error) {
         tracing::debug!(queue = %self.queue, %error, "the changefeed broke");
         self.echoes.feed_broke();
+        self.side_feed.broke();
         self.tried.send_replace(true);
         self.feed.publish(&[Event::Error(error)]);
     }

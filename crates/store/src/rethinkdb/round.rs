@@ -151,7 +151,7 @@ pub(super) struct Round<'a> {
     pub(super) pool: &'a Pool,
     pub(super) batch: &'a Batch,
     pub(super) form: Form,
-    pub(super) requests: &'a [Request<'a>],
+    pub(super) requests: &'a [&'a Request<'a>],
     /// For a round of one change to a marked row.
     pub(super) fold: Option<&'a Fold<'a>>,
 }

@@ -10,6 +10,7 @@ use jobdeck_model::{Event, JobEvent, JobId, JobState, QueueName, Result};
 use serde_json::Value;
 
 use super::document::OWN;
+use super::open_side_rows::OpenSideRows;
 use super::pool::Pool;
 use super::side_row::{COPY, SideRow, mark};
 use super::{decode, side_write};
@@ -33,13 +34,24 @@ struct Published {
     is_in_step: bool,
 }
 
-#[derive(Default)]
-pub(super) struct SideFeed(HashMap<JobId, Published>);
+pub(super) struct SideFeed {
+    published: HashMap<JobId, Published>,
+    open: OpenSideRows,
+}
 
 impl SideFeed {
+    pub(super) fn new(open: OpenSideRows) -> Self {
+        Self { published: HashMap::new(), open }
+    }
+
+    /// Without a feed, nothing would say that another program has changed a job.
+    pub(super) fn broke(&self) {
+        self.open.forget_all();
+    }
+
     /// Forgets what an earlier feed showed, and tidies up what happened while there was none.
     pub(super) fn start(&mut self, pool: &Arc<Pool>, queue: &QueueName) {
-        self.0.clear();
+        self.published.clear();
         let (pool, queue) = (pool.clone(), queue.clone());
         tokio::spawn(
             async move { side_write::log_failure(&queue, side_write::tidy_all(&pool, &queue).await) },
@@ -55,7 +67,7 @@ impl SideFeed {
     ) -> Result<Option<Event>> {
         let Some(job) = appended(item, queue) else { return Ok(None) };
         let its_mark = &item["new_val"][OWN][COPY]["mark"];
-        let is_in_step = match self.0.get(&job.id).filter(|published| published.mark == *its_mark) {
+        let is_in_step = match self.published.get(&job.id).filter(|published| published.mark == *its_mark) {
             Some(published) => published.is_in_step,
             None => {
                 let view = SideRow { pool, queue, job: job.id }.view().await?;
@@ -66,7 +78,9 @@ impl SideFeed {
             tidy_soon(pool, queue, job.id);
             return Ok(None);
         }
-        self.0.insert(job.id, Published { mark: its_mark.clone(), revision: job.revision, is_in_step });
+        self.published
+            .insert(job.id, Published { mark: its_mark.clone(), revision: job.revision, is_in_step });
+        self.open.note(job.id, item["new_val"][OWN][COPY]["key"].clone());
         Ok(Some(Event::Job(JobEvent::Log, Arc::new(job))))
     }
 
@@ -76,18 +90,19 @@ impl SideFeed {
         let (old, new) = (&item["old_val"], &item["new_val"]);
         let marked = [old, new].into_iter().find(|head| !mark(head).is_null())?;
         let job: JobId = marked["id"].as_str()?.parse().ok()?;
+        self.open.forget(job);
         // Jobdeck's own changes never leave a mark as it was.
         let is_by_node = mark(old) == mark(new);
         if is_by_node || new.is_null() {
             tidy_soon(pool, queue, job);
         }
-        let published = self.0.get_mut(&job)?;
+        let published = self.published.get_mut(&job)?;
         if published.mark == *mark(new) {
             published.is_in_step &= !is_by_node;
             return Some(published.revision);
         }
         if published.mark == *mark(old) {
-            self.0.remove(&job);
+            self.published.remove(&job);
         }
         None
     }

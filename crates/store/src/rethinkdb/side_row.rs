@@ -183,6 +183,19 @@ impl SideRow<'_> {
         Ok(Some(View { is_in_step: is_same && view.has_live_side_row(), ..view }))
     }
 
+    /// Like [`view`](Self::view), from the side row alone, for a caller who knows that the one with this key was in step.
+    /// `None` if that one is sealed or gone.
+    pub(super) async fn view_of_copy(&self, key: &Value) -> Result<Option<View>> {
+        let mut head = self.pool.value(self.read(|side| copied_head(&side))).await?;
+        let Ok(state) = state_of(&mut head, self.queue) else { return Ok(None) };
+        let copy = head[OWN][COPY].clone();
+        if copy["key"] != *key || copy["sealed"] != false {
+            return Ok(None);
+        }
+        head[OWN][MARK] = copy["mark"].clone();
+        Ok(Some(View { head, state, copy, is_in_step: true }))
+    }
+
     /// Runs the write that `body` makes of the job's row and its side row, either of which may be null.
     async fn write(&self, body: impl FnOnce(&Term, &Term) -> Term) -> Result<()> {
         let query =

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jobdeck_model::{Change, QueueName, Result, Status};
 
 use super::document::Patch;
+use super::open_side_rows::OpenSideRows;
 use super::pool::Pool;
 use super::round::{Answer, Form, Request, Round};
 use super::side_row::{self, Fold, SideRow, View};
@@ -14,9 +15,19 @@ use super::{decode, tables, update};
 use crate::{Applied, Batch};
 
 /// One try at a change that met a mark. [`Answer::Marked`] asks for another.
-pub(super) async fn apply(pool: &Pool, batch: &Batch, change: &Change, token: &str) -> Result<Answer> {
+pub(super) async fn apply(
+    pool: &Pool,
+    batch: &Batch,
+    open: &OpenSideRows,
+    change: &Change,
+    token: &str,
+) -> Result<Answer> {
     let side_row = SideRow { pool, queue: &batch.queue, job: change.id };
-    let Some(view) = side_row.view().await? else { return Ok(Answer::Refused) };
+    let mut view = if goes_to_open_row(open, change) { open.view(side_row).await? } else { None };
+    if view.is_none() {
+        view = side_row.view().await?;
+    }
+    let Some(view) = view else { return Ok(Answer::Refused) };
     let mark = side_row::mark(&view.head);
     if !view.copy.is_null() && !view.has_live_side_row() {
         side_row.delete_if_garbage().await?;
@@ -43,12 +54,17 @@ pub(super) async fn apply(pool: &Pool, batch: &Batch, change: &Change, token: &s
     }
     side_row.prepare(true).await?;
     let trim = plan_trim(pool, batch, change, side_row.merged_rows()).await?;
-    let requests = &[Request::new(change, token.to_owned(), Form::General, trim.as_ref())];
+    let requests = &[&Request::new(change, token.to_owned(), Form::General, trim.as_ref())];
     let fold = Some(&Fold { side_row, mark, renews_mark: keeps_mark });
     let answer = Round { pool, batch, form: Form::General, requests, fold }.send().await?.remove(&change.id);
     // The change stands even if its side row is left behind.
     log_failure(side_row.queue, side_row.delete_if_garbage().await);
     Ok(answer.unwrap_or(Answer::Refused))
+}
+
+/// Whether the change is likely to need only its job's side row.
+pub(super) fn goes_to_open_row(open: &OpenSideRows, change: &Change) -> bool {
+    open.has(change.id) && only_logs(change)
 }
 
 /// Progress is more than a line, since it renews the lease, which every review reads from the job's row.

@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use super::counter::Counter;
 use super::echoes::Echoes;
 use super::events::Publisher;
+use super::open_side_rows::OpenSideRows;
 use super::pool::{LONG_TIMEOUT, Pool};
 use super::side_feed::SideFeed;
 use super::sightings::{SIGHTINGS, Sightings};
@@ -46,6 +47,7 @@ struct Followed {
     counter: OnceLock<Counter>,
     waker: OnceLock<Waker>,
     echoes: Echoes,
+    open_side_rows: OpenSideRows,
     /// Set once its index has been seen ready.
     is_indexed: AtomicBool,
     tasks: Mutex<JoinSet<()>>,
@@ -90,6 +92,11 @@ impl RethinkDb {
             counter
         };
         followed.counter.get_or_init(start).clone()
+    }
+
+    /// It has none unless the queue is followed.
+    pub(super) fn open_side_rows(&self, queue: &QueueName) -> OpenSideRows {
+        self.followed.lock().get(queue).map(|followed| followed.open_side_rows.clone()).unwrap_or_default()
     }
 
     fn waker(&self, queue: &QueueName) -> Waker {
@@ -206,7 +213,7 @@ impl Store for RethinkDb {
                 waker: self.waker(&queue),
                 echoes: followed.echoes.clone(),
                 paused: None,
-                side_feed: SideFeed::default(),
+                side_feed: SideFeed::new(followed.open_side_rows.clone()),
                 sightings: Sightings::default(),
             };
             followed.tasks.lock().spawn(async move { changefeed::follow(&pool, &queue, publisher).await });
@@ -243,7 +250,7 @@ impl Store for RethinkDb {
         }
         let ids = batch.changes.iter().map(|change| change.id).collect();
         let followed = self.followed(&batch.queue);
-        let write = write::apply(&self.pool, &batch, &followed.echoes);
+        let write = write::apply(&self.pool, &batch, &followed.echoes, &followed.open_side_rows);
         let applied = self.counted(&batch.queue, ids, write, Option::is_some).await?;
         // A process that follows the queue wakes Node when its feed shows the change. Any other must do so here.
         if followed.events_tried.get().is_none()
@@ -273,7 +280,7 @@ impl Store for RethinkDb {
     }
 
     async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
-        read::states(&self.pool, queue, ids).await
+        self.open_side_rows(queue).states(&self.pool, queue, ids).await
     }
 
     async fn ahead(&self, job: &JobState, now: Time, most: usize) -> Result<u64> {

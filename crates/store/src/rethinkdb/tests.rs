@@ -168,7 +168,7 @@ async fn claims_are_answered_with_or_without_their_echoes(place: TestStore) {
         let applied = if is_feed_silent {
             let silent = Echoes::default();
             silent.feed_is_ready();
-            let applied = write::apply(pool, &batch, &silent).await;
+            let applied = write::apply(pool, &batch, &silent, &Default::default()).await;
             assert!(silent.listen(batch.token).is_none(), "the next write would wait too");
             applied
         } else {

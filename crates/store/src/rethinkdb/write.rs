@@ -11,8 +11,9 @@ use jobdeck_model::Result;
 use serde_json::json;
 
 use super::echoes::{self, Echoes};
+use super::open_side_rows::OpenSideRows;
 use super::pool::Pool;
-use super::round::{Answer, Form, Request, Round};
+use super::round::{Answer, Answers, Form, Request, Round};
 use super::side_write;
 use super::trim::plan_trim;
 use crate::{Applied, Batch};
@@ -34,7 +35,12 @@ pub(super) fn fitting<T>(items: impl Iterator<Item = T>, bytes: fn(&T) -> usize)
     })
 }
 
-pub(super) async fn apply(pool: &Pool, batch: &Batch, echoes: &Echoes) -> Result<Vec<Option<Applied>>> {
+pub(super) async fn apply(
+    pool: &Pool,
+    batch: &Batch,
+    echoes: &Echoes,
+    open: &OpenSideRows,
+) -> Result<Vec<Option<Applied>>> {
     let mut applied = Vec::with_capacity(batch.changes.len());
     let form = batch.changes.iter().map(Form::simplest_for).max().unwrap_or(Form::General);
     while applied.len() < batch.changes.len() {
@@ -49,14 +55,19 @@ pub(super) async fn apply(pool: &Pool, batch: &Batch, echoes: &Echoes) -> Result
         let requests =
             rest.map(|(index, change)| Request::new(change, echoes::token(batch.token, index), form, None));
         let requests: Vec<Request<'_>> = fitting(requests, |request| request.encoded.len()).collect();
-        let round = Round { pool, batch, form, requests: &requests, fold: None };
+        // A round would load the row of a job whose line goes to a side row, only to find its mark.
+        let (aside, sent): (Vec<&Request<'_>>, Vec<&Request<'_>>) =
+            requests.iter().partition(|request| side_write::goes_to_open_row(open, request.change));
+        let round = Round { pool, batch, form, requests: &sent, fold: None };
         let mut answers = match (form == Form::Transition).then(|| echoes.listen(batch.token)).flatten() {
             Some(listener) => round.send_and_listen(listener).await?,
+            None if sent.is_empty() => Answers::new(),
             None => round.send().await?,
         };
+        answers.extend(aside.iter().map(|request| (request.change.id, Answer::Marked)));
         let settled = requests.into_iter().map(|request| {
             let answer = answers.remove(&request.change.id).unwrap_or(Answer::Refused);
-            settle(pool, batch, request, answer)
+            settle(pool, batch, open, request, answer)
         });
         applied.extend(try_join_all(settled.collect::<Vec<_>>()).await?);
     }
@@ -66,6 +77,7 @@ pub(super) async fn apply(pool: &Pool, batch: &Batch, echoes: &Echoes) -> Result
 async fn settle(
     pool: &Pool,
     batch: &Batch,
+    open: &OpenSideRows,
     request: Request<'_>,
     mut answer: Answer,
 ) -> Result<Option<Applied>> {
@@ -75,11 +87,11 @@ async fn settle(
             Answer::Applied(applied) => return Ok(Some(applied)),
             Answer::Refused => return Ok(None),
             // The box keeps this rare and large future out of every other change's.
-            Answer::Marked => Box::pin(side_write::apply(pool, batch, change, &token)).await?,
+            Answer::Marked => Box::pin(side_write::apply(pool, batch, open, change, &token)).await?,
             Answer::LeftOut => {
                 let rows = pool.jobs(&batch.queue).get_all(json!([change.id]).into());
                 let Some(trim) = plan_trim(pool, batch, change, rows).await? else { return Ok(None) };
-                let requests = &[Request::new(change, token.clone(), Form::General, Some(&trim))];
+                let requests = &[&Request::new(change, token.clone(), Form::General, Some(&trim))];
                 let round = Round { pool, batch, form: Form::General, requests, fold: None };
                 round.send().await?.remove(&change.id).unwrap_or(Answer::Refused)
             }

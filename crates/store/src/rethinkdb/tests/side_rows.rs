@@ -14,7 +14,12 @@ use crate::rethinkdb::side_row::{self, LARGE_BYTES, SideRow};
 use crate::rethinkdb::term::Term;
 use crate::rethinkdb::{NodeLibrary, RethinkDb, decode, side_write};
 
-on_rethinkdb!(lines_leave_the_row_alone, races_and_kills_lose_no_line, node_may_come_at_any_time);
+on_rethinkdb!(
+    lines_leave_the_row_alone,
+    races_and_kills_lose_no_line,
+    a_follower_needs_only_the_side_row_until_the_job_changes,
+    node_may_come_at_any_time
+);
 
 fn side_row(f: &Fixture, job: JobId) -> SideRow<'_> {
     let pool = &(&*f.store as &dyn Any).downcast_ref::<RethinkDb>().unwrap().pool;
@@ -94,6 +99,46 @@ async fn lines_leave_the_row_alone(place: TestStore) {
     assert_eq!(owners(&f).await, [cleared.id]);
     assert_eq!(f.store.clear(&f.queue).await.unwrap(), 2);
     assert_eq!(owners(&f).await, []);
+}
+
+async fn a_follower_needs_only_the_side_row_until_the_job_changes(place: TestStore) {
+    let (f, other) = (Fixture::open(&place).await, Fixture::open(&place).await);
+    let (cancelled, deleted, by_node) = (start(&f).await, start(&f).await, start(&f).await);
+    let mut events = f.store.feed(&f.queue).subscribe();
+    f.store.follow(&f.queue).await;
+    let open = (&*f.store as &dyn Any).downcast_ref::<RethinkDb>().unwrap().open_side_rows(&f.queue);
+    let jobs = [&cancelled, &deleted, &by_node];
+    for text in ["a", "b"] {
+        let states = f.apply_all(jobs.map(|job| line(job, text)).into()).await;
+        for (job, state) in jobs.iter().zip(states) {
+            assert!(matches!(events.next().await, Some(Event::Job(JobEvent::Log, _))));
+            assert_eq!(*state.unwrap().state, f.get(job.id).await.state);
+        }
+    }
+    for job in jobs {
+        let view = open.view(side_row(&f, job.id)).await.unwrap().unwrap();
+        assert_eq!(view.state, f.get(job.id).await.state);
+    }
+
+    // Another process's change counts at once, even if the feed has yet to show it.
+    let key = side_row(&f, cancelled.id).view().await.unwrap().unwrap().copy["key"].clone();
+    let ended = other.apply(lifecycle::cancel(&cancelled, None, &stamp(3)).unwrap()).await.unwrap();
+    assert!(matches!(events.next().await, Some(Event::Job(JobEvent::Cancelled, _))));
+    open.note(cancelled.id, key);
+    assert_eq!(f.store.states(&f.queue, &[cancelled.id]).await.unwrap(), [ended]);
+    assert_eq!(f.apply(line(&cancelled, "late")).await, None);
+
+    // Another program's change counts once the feed has shown it.
+    let pool = side_row(&f, deleted.id).pool;
+    pool.write(pool.jobs(&f.queue).get(deleted.id.to_string()).delete()).await.unwrap();
+    assert!(matches!(events.next().await, Some(Event::Removed(_))));
+    let mut changed = row(&place, &by_node).await;
+    changed["status"] = "cancelled".into();
+    place.put_rows("jobs", vec![changed]).await;
+    assert!(matches!(events.next().await, Some(Event::Job(JobEvent::Cancelled, _))));
+    assert!(!open.has(deleted.id) && !open.has(by_node.id));
+    assert_eq!([f.apply(line(&deleted, "late")).await, f.apply(line(&by_node, "late")).await], [None, None]);
+    assert_eq!(lines(&f, &by_node).await, ["a", "b"]);
 }
 
 async fn races_and_kills_lose_no_line(place: TestStore) {
