@@ -95,9 +95,13 @@ pub async fn set_presets(client: &Jobdeck, presets: Presets) -> Result<()> {
     stream::iter(client.open_queues(|_| true)).map(apply).buffer_unordered(QUEUES_AT_ONCE).try_collect().await
 }
 
-/// Stops the queue's workers in this process, and passes their running jobs back.
-pub async fn stop_workers_now(queue: &Queue) {
+/// Stops the queue's workers in this process, and passes their running jobs back. Until the result is dropped, any worker
+/// that is started in their place stops at once.
+#[must_use]
+pub async fn stop_workers_now(queue: &Queue) -> impl Sized + use<> {
+    let held_off = queue.workers.hold_off();
     queue.stop_within(Some(Duration::ZERO)).await;
+    held_off
 }
 
 /// Whether the worker has stopped for good.

@@ -28,7 +28,7 @@ use crate::{groups, review, stats, waiting, worker};
 #[derive(Clone)]
 pub struct Queue {
     pub(crate) context: QueueContext,
-    workers: Workers,
+    pub(crate) workers: Workers,
     remote: Arc<RemoteState>,
     stats: Arc<StatsSaver>,
 }

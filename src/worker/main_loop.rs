@@ -41,12 +41,14 @@ const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// Returns once the worker has a heartbeat and follows the feed.
 pub(super) async fn start(worker: Arc<WorkerState>, handler: Handler) -> Result<()> {
+    // A worker that fails to start counts as stopped too, or whoever is stopping it would wait for ever.
+    let stopped = worker.stopped.clone().drop_guard();
     let (mut events, done) = (worker.queue.events().await, CancellationToken::new());
     let heartbeat = heartbeat::start(worker.clone(), done.clone()).await?;
     let mut main_loop = MainLoop::new(worker.clone(), handler);
     worker.announce(WorkerEvent::Started);
     tokio::spawn(async move {
-        let _stopped = worker.stopped.clone().drop_guard();
+        let _stopped = stopped;
         while unless_it_panics("a worker", main_loop.run(&mut events)).await.is_none() {
             main_loop.on_event(Event::Resync);
         }

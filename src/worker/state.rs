@@ -98,17 +98,30 @@ impl WorkerState {
 
 /// A queue's workers in this process. Cheap to clone.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Workers(Arc<Mutex<Vec<Weak<WorkerState>>>>);
+pub(crate) struct Workers {
+    all: Arc<Mutex<Vec<Weak<WorkerState>>>>,
+    /// While it has a receiver, a new worker stops before its first claim.
+    held_off: watch::Sender<()>,
+}
 
 impl Workers {
     pub(super) fn add(&self, worker: WorkerState) -> Arc<WorkerState> {
-        let (worker, mut workers) = (Arc::new(worker), self.0.lock());
-        workers.retain(|worker| worker.strong_count() > 0);
-        workers.push(Arc::downgrade(&worker));
+        let (worker, mut all) = (Arc::new(worker), self.all.lock());
+        all.retain(|worker| worker.strong_count() > 0);
+        all.push(Arc::downgrade(&worker));
+        if !self.held_off.is_closed() {
+            worker.ask_to_stop(Some(Duration::ZERO));
+        }
         worker
     }
 
+    /// Keeps new workers from claiming until the result is dropped.
+    #[cfg(feature = "internals")]
+    pub(crate) fn hold_off(&self) -> impl Sized + use<> {
+        self.held_off.subscribe()
+    }
+
     pub(crate) fn running(&self) -> Vec<Arc<WorkerState>> {
-        self.0.lock().iter().filter_map(Weak::upgrade).collect()
+        self.all.lock().iter().filter_map(Weak::upgrade).collect()
     }
 }

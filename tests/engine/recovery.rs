@@ -10,6 +10,7 @@ use crate::support::*;
 
 on_both_stores!(
     a_queue_that_has_been_idle_is_reviewed_again_when_something_happens,
+    a_worker_that_starts_while_its_queue_is_being_dropped_claims_nothing,
     a_frozen_workers_late_outcome_is_rejected,
     a_dead_workers_job_is_retried_long_before_its_lease_ends,
     a_draining_job_is_not_reclaimed,
@@ -34,6 +35,17 @@ fn freezing_worker(store: &TestStore, options: Options) -> (mpsc::Sender<()>, Jo
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     (thaw, std::thread::spawn(move || runtime.block_on(work)))
+}
+
+async fn a_worker_that_starts_while_its_queue_is_being_dropped_claims_nothing(store: TestStore) {
+    let queue = open(&store).await;
+    let id = add(&queue, job()).await;
+    let held_off = jobdeck::internals::stop_workers_now(&queue).await;
+    queue.worker().run(succeed).await.unwrap();
+    assert_eq!(queue.job(id).await.unwrap().process_count, 0);
+    drop(held_off);
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    until_completed(&queue, 1).await;
 }
 
 async fn a_frozen_workers_late_outcome_is_rejected(store: TestStore) {

@@ -10,7 +10,8 @@ pub async fn drop_queue(client: &Jobdeck, name: &QueueName, is_forced: bool) -> 
     let summary = allow(&queue, is_forced).await?;
     // A caller that leaves must not cut the rest short.
     let dropping = tokio::spawn(async move {
-        stop_workers_now(&queue).await;
+        // A server restarts a stopped worker, which would take a job again and make the delete wait for its end.
+        let _held_off = stop_workers_now(&queue).await;
         // Stopping takes a moment, in which a job may have been added.
         allow(&queue, is_forced).await?;
         queue.delete().await?;
