@@ -17,7 +17,11 @@ export default defineConfig<object, Options>({
     locale: "en-US",
     timezoneId: "Asia/Tokyo",
     actionTimeout: 30_000,
-    launchOptions: { executablePath: process.env.CHROMIUM },
+    launchOptions: {
+      executablePath: process.env.CHROMIUM,
+      // A debug build's wasm is large, and its pages are too short-lived to repay checking or optimising all of it.
+      args: ["--js-flags=--wasm-lazy-validation --no-wasm-tier-up --no-wasm-dynamic-tiering"],
+    },
   },
   projects: [
     { name: "sqlite", grepInvert: /@cluster-store/, use: { storeKind: "sqlite" } },
