@@ -47,7 +47,7 @@ build_for_development() {
 }
 
 build_release() {
-  announce "Building the release binary" "16 minutes"
+  announce "Building the release binary" "15 minutes"
   build --release --package jobdeck-server
 }
 
