@@ -28,9 +28,8 @@ use tracing_subscriber::EnvFilter;
 
 use crate::cli::{Cli, LogFormat, Subcommand};
 
-/// A job is allocated on one thread and freed on another, at which the system's allocator is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+// Naming the crate links its allocator in.
+use jobdeck_allocator as _;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
