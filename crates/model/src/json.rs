@@ -20,8 +20,7 @@ pub struct Json {
 impl Json {
     /// Serializes `value`, and checks it against the [`limits`].
     pub fn new<T: Serialize + ?Sized>(value: &T) -> Result<Self> {
-        // What serde_json writes is valid, so it needs no parsing before it is compacted.
-        stored(compact(&serde_json::to_string(value).map_err(Error::invalid)?)?)
+        compacted(serde_json::value::to_raw_value(value).map_err(Error::invalid)?)
     }
 
     /// Reads JSON text, and checks it against the [`limits`]. A syntax error names its line and column.
@@ -137,9 +136,15 @@ pub(crate) fn malformed(error: &serde_json::Error) -> Error {
     Error::new(ErrorKind::Malformed, format!("not valid JSON: {error}"))
 }
 
+/// Most JSON is compact already, and then need not be parsed again.
+fn compacted(valid: Box<RawValue>) -> Result<Json> {
+    let text: String = compact(valid.get())?;
+    if text == valid.get() { Ok(Json { text: valid.into(), native: None }) } else { stored(text) }
+}
+
 fn compact(valid: &str) -> Result<String> {
     let mut text = String::with_capacity(valid.len().min(limits::JSON_BYTES));
-    let mut depth: usize = 0;
+    let (mut depth, has_escapes): (usize, bool) = (0, valid.contains('\\'));
     for lexeme in lexemes(valid) {
         match lexeme {
             "{" | "[" => depth += 1,
@@ -149,7 +154,7 @@ fn compact(valid: &str) -> Result<String> {
         if depth > limits::JSON_DEPTH {
             return Err(Error::invalid(format!("nested deeper than the limit of {}", limits::JSON_DEPTH)));
         }
-        if lexeme.contains("\\u") {
+        if has_escapes && lexeme.contains("\\u") {
             // Encoding the string again shortens needless escapes, and decoding it finds unpaired surrogates.
             let string: String = serde_json::from_str(lexeme)
                 .map_err(|_| Error::invalid("a string has a \\u escape that is half of a character"))?;
@@ -174,10 +179,13 @@ pub(crate) fn lexemes(valid: &str) -> impl Iterator<Item = &str> {
             b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
             b'"' => {
                 let mut at = 1;
-                while *bytes.get(at)? != b'"' {
-                    at += if bytes[at] == b'\\' { 2 } else { 1 };
+                loop {
+                    at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+                    if bytes[at] == b'"' {
+                        break at + 1;
+                    }
+                    at += 2;
                 }
-                at + 1
             }
             _ => bytes
                 .iter()
