@@ -104,10 +104,15 @@ pub(crate) async fn claim(
     let written: Result<()> = loop {
         // The claimant that each of the next jobs goes to.
         let mut owners: Vec<usize> = Vec::new();
-        for (at, room) in rooms.iter().enumerate() {
+        // The step ends as soon as any of its claimants could have enough.
+        let mut bytes_left: Option<usize> = enough_bytes;
+        for (at, room) in rooms.iter().enumerate().filter(|(_, room)| **room > 0) {
             let bytes: usize = won[at].iter().map(|job| job.payload.as_str().len()).sum();
-            let most = if enough_bytes.is_some_and(|enough| bytes >= enough) { 0 } else { per_step };
-            owners.extend(repeat_n(at, most.min(*room).min(allowed.len() - tried - owners.len())));
+            let lacking: Option<usize> = enough_bytes.map(|enough| enough.saturating_sub(bytes));
+            if lacking != Some(0) {
+                bytes_left = bytes_left.min(lacking);
+                owners.extend(repeat_n(at, per_step.min(*room).min(allowed.len() - tried - owners.len())));
+            }
         }
         let now = queue.store().now();
         let stamps: Vec<Stamp> =
@@ -120,7 +125,7 @@ pub(crate) async fn claim(
         let batch = Batch {
             claim: Some(terms.clone()),
             only_if: reservation.take(),
-            enough_bytes,
+            enough_bytes: bytes_left,
             ..queue.batch(claims)
         };
         let claimed = if places.is_empty() { Ok(Vec::new()) } else { write_claims(queue, batch).await };

@@ -137,13 +137,16 @@ async fn concurrent_claims_share_out_the_jobs_and_the_rest_wait(store: TestStore
 
 #[tokio::test]
 async fn a_claim_that_has_enough_bytes_leaves_the_next_jobs_to_the_next_claim() {
-    let store = TestStore::sqlite();
-    let queue = open(&store).await;
-    let large = || jobdeck::NewJob::new(&"x".repeat(300_000)).unwrap();
-    let added = queue.add_all((0..30).map(|_| large())).await.unwrap();
-    let (many, one) = tokio::join!(claim_remotely(&queue, 25), claim_remotely(&queue, 1));
-    let claimed = [many.unwrap(), one.unwrap()];
-    let ids: HashSet<_> = claimed.iter().flat_map(Delivery::jobs).map(|job| job.state.id).collect();
-    // Fourteen are the fewest that come to 4 MiB.
-    assert_eq!(ids, added[..15].iter().map(|job| job.id).collect());
+    for counts in [[25, 1], [1, 25]] {
+        let store = TestStore::sqlite();
+        let queue = open(&store).await;
+        let large = || jobdeck::NewJob::new(&"x".repeat(300_000)).unwrap();
+        let added = queue.add_all((0..30).map(|_| large())).await.unwrap();
+        let (first, second) =
+            tokio::join!(claim_remotely(&queue, counts[0]), claim_remotely(&queue, counts[1]));
+        let claimed = [first.unwrap(), second.unwrap()];
+        let ids: HashSet<_> = claimed.iter().flat_map(Delivery::jobs).map(|job| job.state.id).collect();
+        // Fourteen are the fewest that come to 4 MiB.
+        assert_eq!(ids, added[..15].iter().map(|job| job.id).collect());
+    }
 }
