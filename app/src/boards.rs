@@ -120,6 +120,7 @@ fn totals(all: &Overview) -> Totals {
         queues: all.queues.len() as u64,
         jobs: words::LISTS.map(jobs).into(),
         workers: all.queues.iter().map(|card| card.workers as u64).sum(),
+        per_minute: all.queues.iter().map(|card| words::last_minute(card.throughput.iter().copied())).sum(),
     }
 }
 

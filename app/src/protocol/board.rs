@@ -80,6 +80,8 @@ pub(crate) struct Totals {
     pub(crate) queues: u64,
     pub(crate) jobs: Vec<(StatusFilter, u64)>,
     pub(crate) workers: u64,
+    /// The attempts that ended in the last minute.
+    pub(crate) per_minute: u64,
 }
 
 /// The attempts that ended in all queues, in the steps of [`Period::TenMinutes`](jobdeck_model::Period::TenMinutes).

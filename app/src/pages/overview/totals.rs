@@ -30,9 +30,7 @@ pub(super) fn Tiles(query: Memo<OverviewQuery>) -> AnyView {
                 live.totals.read().jobs.iter().find(|(own, _)| *own == list).map_or(0, |(_, jobs)| *jobs)
             }
             Column::Workers => live.totals.read().workers,
-            _ => words::last_minute(
-                live.throughput.read().steps.iter().map(|(completed, failed)| completed + failed),
-            ),
+            _ => live.totals.read().per_minute,
         };
         let (label, dot) = match column {
             Column::Throughput => ("Per minute", None),
