@@ -8,6 +8,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use jobdeck_model::{JobId, JobState, QueueName, Result};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -50,9 +51,12 @@ impl OpenSideRows {
         queue: &QueueName,
         ids: &[JobId],
     ) -> Result<Vec<JobState>> {
-        let (mut states, mut others): (Vec<JobState>, Vec<JobId>) = Default::default();
-        for job in ids.iter().copied() {
-            match self.view(SideRow { pool, queue, job }).await? {
+        let (open, mut others): (Vec<JobId>, Vec<JobId>) = ids.iter().partition(|job| self.has(**job));
+        let views =
+            try_join_all(open.iter().map(|job| self.view(SideRow { pool, queue, job: *job }))).await?;
+        let mut states: Vec<JobState> = Vec::new();
+        for (job, view) in open.into_iter().zip(views) {
+            match view {
                 Some(view) => states.push(view.state),
                 None => others.push(job),
             }
