@@ -273,6 +273,7 @@ impl QueueContext {
             claim: None,
             only_if: None,
             claim_follows: false,
+            is_bulk: false,
             enough_bytes: None,
             token: uuid::Uuid::new_v4(),
         }

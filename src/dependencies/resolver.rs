@@ -9,6 +9,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
 use jobdeck_model::{Change, Detail, ErrorKind, JobId, JobState, Result, RunIf, Stamp, Status, details};
 use jobdeck_store::{Applied, Batch, Link, Store};
@@ -21,7 +22,9 @@ use crate::unique_keys::UniqueKeys;
 /// A cancel or a retry is followed down a chain in memory, until this many changes are ready to share their writes.
 const MOST_PLANNED: usize = 1000;
 /// A larger write would hold up the workers that are running the jobs which the one before it unblocked.
-const MOST_PER_WRITE: usize = 200;
+const MOST_PER_WRITE: usize = 125;
+/// The next write is sent before the last is answered, so that the store can work on it while those workers run.
+const WRITES_AT_ONCE: usize = 2;
 
 /// A job that others may wait for, and that has ended, been retried or been removed.
 struct Moved {
@@ -235,8 +238,11 @@ impl Resolver {
                     kept => possible.push(kept.map(|()| step)?),
                 }
             }
-            for steps in possible.chunks(MOST_PER_WRITE) {
-                for (step, applied) in steps.iter().zip(commit(&queue, steps).await?) {
+            let (parts, is_bulk) = (possible.chunks(MOST_PER_WRITE), possible.len() > MOST_PER_WRITE);
+            let writes: Vec<_> = parts.clone().map(|steps| commit(&queue, steps, is_bulk)).collect();
+            let mut writes = stream::iter(writes).buffered(WRITES_AT_ONCE);
+            for steps in parts {
+                for (step, applied) in steps.iter().zip(writes.try_next().await?.unwrap_or_default()) {
                     let Some(Applied { state, .. }) = applied else {
                         refused.push(step.job.clone());
                         continue;
@@ -316,7 +322,7 @@ fn step(
 }
 
 /// Writes the steps, and hands the jobs that they unblock to an idle worker.
-async fn commit(queue: &QueueContext, steps: &[Planned]) -> Result<Vec<Option<Applied>>> {
+async fn commit(queue: &QueueContext, steps: &[Planned], is_bulk: bool) -> Result<Vec<Option<Applied>>> {
     let now = queue.store().now();
     let makes_due = |step: &&Planned| {
         step.change
@@ -332,6 +338,8 @@ async fn commit(queue: &QueueContext, steps: &[Planned]) -> Result<Vec<Option<Ap
             .collect()
     };
     let changes: Vec<Change> = steps.iter().map(|step| step.change.clone()).collect();
-    let write = |claim_follows: bool| queue.commit(Arc::new(Batch { claim_follows, ..queue.batch(changes) }));
+    let write = |claim_follows: bool| {
+        queue.commit(Arc::new(Batch { claim_follows, is_bulk, ..queue.batch(changes) }))
+    };
     queue.shared.handover.around(steps.iter().filter(makes_due).count(), due, write).await
 }

@@ -261,3 +261,35 @@ async fn a_claim_that_met_a_groups_pause_holds_no_slot(store: TestStore) {
     .await;
     assert_eq!(run(&mut Puppet::start(queue.worker()).await, 1).await, "a1");
 }
+
+/// SQLite keeps a journal for so long a queue, and each process reads what the other has put there.
+#[tokio::test(flavor = "multi_thread")]
+async fn two_processes_drain_many_long_groups_within_the_limit_and_run_each_job_once() {
+    const GROUPS: usize = 60;
+    const EACH: usize = 50;
+    let store = TestStore::sqlite();
+    let queues = [open_limited(&store, one_each()).await, open(&store).await];
+    let new = |n: usize| NewJob::new(&n).unwrap().group(format!("{}", n / EACH)).retry_delay(ms(0));
+    queues[0].add_all((0..GROUPS * EACH).map(new)).await.unwrap();
+    let seen = Arc::new(Mutex::new(([false; GROUPS], vec![0; GROUPS * EACH], 0)));
+    let mut workers = Vec::new();
+    for queue in &queues {
+        let seen = seen.clone();
+        let handler = move |job: Attempt<usize>| {
+            let (seen, n) = (seen.clone(), *job.payload());
+            async move {
+                let was_running = std::mem::replace(&mut seen.lock().0[n / EACH], true);
+                tokio::task::yield_now().await;
+                let (running, runs, overlaps) = &mut *seen.lock();
+                (running[n / EACH], runs[n], *overlaps) =
+                    (false, runs[n] + 1, *overlaps + usize::from(was_running));
+                if n % 100 == 7 && runs[n] == 1 { Err(BoxError::from("once")) } else { Ok(()) }
+            }
+        };
+        workers.push(queue.worker().concurrency(25).start(handler).await.unwrap());
+    }
+    until_completed(&queues[1], (GROUPS * EACH) as u64).await;
+    let (_, runs, overlaps) = seen.lock().clone();
+    assert_eq!(runs, Vec::from_iter((0..GROUPS * EACH).map(|n| 1 + usize::from(n % 100 == 7))));
+    assert_eq!(overlaps, 0);
+}

@@ -65,8 +65,8 @@ pub trait Store: LinkIndex + GroupIndex + Any + Send + Sync {
     /// Applies each change in order if its guard holds, and keeps the job's log [within its
     /// limits](jobdeck_model::log_limit). `None` for a change whose guard failed or whose job is gone.
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>>;
-    /// Whether writes are made in the order in which they were first polled. A worker can then send its next claim
-    /// without waiting for the last outcome, and the two share a commit.
+    /// Whether writes other than [bulk](Batch::is_bulk) ones are made in the order in which they were first polled. A
+    /// worker can then send its next claim without waiting for the last outcome, and the two share a commit.
     fn keeps_write_order(&self) -> bool {
         false
     }
@@ -149,6 +149,9 @@ pub struct Batch {
     /// Whether these changes free slots that a claim is about to fill. A store that
     /// [keeps the order of writes](Store::keeps_write_order) may wait a moment for it, so that the two share a commit.
     pub claim_follows: bool,
+    /// Whether this is one of a run of large batches, which later writes may overtake unless a claim follows. A store with
+    /// one writer then puts only one in each commit, and works on it while the workers run the jobs of the last.
+    pub is_bulk: bool,
     /// Claims stop once their payloads come to this. The answer is then shorter than the batch, whose rest was not tried.
     pub enough_bytes: Option<usize>,
     /// Lets a store recognise its own earlier write when the batch is sent again.

@@ -1,22 +1,27 @@
 //! The embedded store: one SQLite file in WAL mode, with one writer thread and a few readers.
 
 mod busy;
+mod checkpoint;
 mod commits;
 mod database;
 mod derived;
 mod entries;
 mod error;
 mod file;
+mod folding;
 mod hints;
+mod journal;
 mod kv;
 mod lanes;
 mod links;
 mod lists;
+mod loaded_journals;
 mod log;
 mod migration;
 mod packed;
 mod packed_details;
 mod read;
+mod requests;
 mod row;
 mod shrink;
 mod statement;
@@ -33,7 +38,7 @@ use jobdeck_model::{
 };
 
 pub(crate) use self::database::{Sqlite, back_up};
-use self::writer::Role;
+use self::requests::Role;
 use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store, UniqueKeyIndex};
 
 /// Counting corrects for jobs that fell due since they were written. Past this many, they are marked as due.
@@ -53,9 +58,16 @@ impl Store for Sqlite {
         self.queue_names().await.map(drop)
     }
 
-    /// Moves the write-ahead log into the main file, so that a copy of that file alone is whole, and empties it.
+    /// Folds the journals. Then it moves the write-ahead log into the main file, so that a copy of that file alone is
+    /// whole, and empties it.
     async fn flush(&self) {
-        let checkpoint = self.with_reader(|db| Ok(busy::without_waiting(db, shrink::truncate)?));
+        if let Err(error) = self.fold_journals().await {
+            tracing::warn!(%error, "could not fold the store's journal, which the next process will do");
+        }
+        let checkpointer = self.checkpointer.clone();
+        let checkpoint = self.with_reader(move |db| {
+            Ok(checkpointer.excluding(|| busy::without_waiting(db, shrink::truncate))?)
+        });
         if let Err(error) = checkpoint.await {
             tracing::warn!(%error, "could not checkpoint the store");
         }
@@ -66,7 +78,7 @@ impl Store for Sqlite {
     }
 
     async fn open_queue(&self, queue: &QueueName) -> Result<bool> {
-        match self.read(queue, |_| Ok(())).await {
+        match self.read_jobs(queue, |_| Ok(())).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             found => found.map(|()| true),
         }
@@ -98,6 +110,7 @@ impl Store for Sqlite {
         let role = match batch.claim {
             Some(_) => Role::Claim,
             None if batch.claim_follows => Role::BeforeClaim,
+            None if batch.is_bulk => Role::Bulk,
             None => Role::Alone,
         };
         self.write(&batch.queue.clone(), role, move |table, news| write::apply(table, &hints, &batch, news))
@@ -117,12 +130,12 @@ impl Store for Sqlite {
     }
 
     async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>> {
-        self.read(queue, move |table| read::job(table, id)).await
+        self.read_jobs(queue, move |table| read::job(table, id)).await
     }
 
     async fn states(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobState>> {
         let (ids, hints) = (ids.to_vec(), self.hints.clone());
-        self.read(queue, move |table| {
+        self.read_jobs(queue, move |table| {
             let rows = ids.into_iter().filter_map(|id| table.get_hinted(&hints, id, false).transpose());
             rows.map(|row| Ok(row?.0.state)).collect()
         })
@@ -139,7 +152,7 @@ impl Store for Sqlite {
     }
 
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {
-        self.read(queue, move |table| read::log_since(table, id, revision)).await
+        self.read_jobs(queue, move |table| read::log_since(table, id, revision)).await
     }
 
     async fn due(&self, queue: &QueueName, now: Time, limit: usize) -> Result<Due> {

@@ -58,6 +58,7 @@ impl Fixture {
             claim,
             only_if: None,
             claim_follows: false,
+            is_bulk: false,
             enough_bytes: None,
             token,
         })

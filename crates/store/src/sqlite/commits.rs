@@ -13,6 +13,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::error::DbResult;
+use super::loaded_journals::LoadedJournals;
 use super::table::Table;
 use crate::feed::Feeds;
 
@@ -101,15 +102,16 @@ impl Note {
 
 pub(super) struct Commits {
     feeds: Feeds,
+    journals: LoadedJournals,
     origin: i64,
     seen: i64,
 }
 
 impl Commits {
-    pub(super) fn from_now(db: &Connection, feeds: Feeds) -> DbResult<Self> {
+    pub(super) fn from_now(db: &Connection, feeds: Feeds, journals: LoadedJournals) -> DbResult<Self> {
         let (origin, seen) =
             db.query_row("SELECT random(), coalesce(max(seq), 0) FROM commits", [], |row| row.try_into())?;
-        Ok(Self { feeds, origin, seen })
+        Ok(Self { feeds, journals, origin, seen })
     }
 
     pub(super) fn note(&self, db: &Connection, happened: &[(QueueName, Happened)]) -> DbResult<()> {
@@ -161,15 +163,14 @@ impl Commits {
         let mut ids = ids.as_chunks().0.iter().copied().map(names::id_of);
         for (queue, notes) in serde_json::from_str::<Vec<(QueueName, Vec<Note>)>>(notes)? {
             let feed = self.feeds.of(&queue);
-            let table = feed.is_followed().then(|| Table::find(db, &queue)).transpose()?;
-            let mut events: Vec<Event> = Vec::new();
-            for note in &notes {
-                let ids: Vec<JobId> = ids.by_ref().take(note.jobs()).collect();
-                events.extend(
-                    table.as_ref().map(|table| note.events(ids, table)).transpose()?.into_iter().flatten(),
-                );
-            }
-            feed.publish_counted(&events);
+            let of_notes: Vec<Vec<JobId>> =
+                notes.iter().map(|note| ids.by_ref().take(note.jobs()).collect()).collect();
+            let events = |table: &Table<'_>| -> DbResult<Vec<Vec<Event>>> {
+                notes.iter().zip(of_notes).map(|(note, ids)| note.events(ids, table)).collect()
+            };
+            let events =
+                feed.is_followed().then(|| self.journals.with_table(db, &queue, events)).transpose()?;
+            feed.publish_counted(&Vec::from_iter(events.into_iter().flatten().flatten()));
             // The traffic is counted from the notes, because a job that has since been removed yields no event.
             let mut traffic = feed.traffic.lock();
             for note in notes {

@@ -8,12 +8,16 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
+use super::checkpoint::Checkpointer;
 use super::commits::Happened;
 use super::error::{DbError, DbResult};
+use super::folding;
 use super::hints::KeyHints;
+use super::loaded_journals::LoadedJournals;
+use super::requests::Role;
 use super::table::Table;
-use super::writer::{Role, Writer};
-use super::{file, migration};
+use super::writer::Writer;
+use super::{file, migration, read};
 use crate::feed::Feeds;
 
 const READERS: usize = 4;
@@ -21,8 +25,10 @@ const READERS: usize = 4;
 pub(crate) struct Sqlite {
     path: PathBuf,
     pub(super) writer: Writer,
+    pub(super) checkpointer: Checkpointer,
     pub(super) feeds: Feeds,
     pub(super) hints: KeyHints,
+    readers_journals: LoadedJournals,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     reader_slots: Semaphore,
 }
@@ -38,17 +44,20 @@ pub(crate) async fn back_up(path: PathBuf, to: PathBuf) -> Result<()> {
 
 impl Sqlite {
     pub(crate) async fn open(path: PathBuf) -> Result<Self> {
-        let feeds = Feeds::default();
-        let (file, published) = (path.clone(), feeds.clone());
-        let writer =
-            off_thread(move || Writer::start(migration::open(&file)?, published)).await.map_err(|error| {
+        let (feeds, checkpointer) = (Feeds::default(), Checkpointer::new(path.clone()));
+        let (file, published, background) = (path.clone(), feeds.clone(), checkpointer.clone());
+        let writer = off_thread(move || Writer::start(migration::open(&file)?, published, background))
+            .await
+            .map_err(|error| {
                 Error::new(error.kind(), format!("cannot open the store {}: {error}", path.display()))
             })?;
         Ok(Self {
             path,
             writer,
+            checkpointer,
             feeds,
             hints: KeyHints::new(),
+            readers_journals: LoadedJournals::default(),
             idle_readers: Arc::default(),
             reader_slots: Semaphore::new(READERS),
         })
@@ -70,27 +79,57 @@ impl Sqlite {
         .await
     }
 
-    /// Reads one snapshot of a queue.
+    /// Reads one snapshot of a queue, whose indexes and counts have every write that returned before this call.
     pub(super) async fn read<T: Send + 'static>(
         &self,
         queue: &QueueName,
         work: impl FnOnce(&Table<'_>) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
-        let queue = queue.clone();
-        self.with_reader(move |db| work(&Table::find(&*db.transaction()?, &queue)?)).await
+        let name = queue.clone();
+        let unless_journalled = self.with_reader(move |db| {
+            let snapshot = db.transaction()?;
+            let table = Table::find(&snapshot, &name)?;
+            Ok(if table.journal.borrow().is_empty() { Ok(work(&table)?) } else { Err(work) })
+        });
+        match unless_journalled.await? {
+            Ok(found) => Ok(found),
+            Err(work) => {
+                self.write(queue, Role::Alone, |table, _| folding::fold(table)).await?;
+                self.read_jobs(queue, work).await
+            }
+        }
     }
 
+    /// Reads one snapshot of a queue without folding its [journal](super::journal), which will do for finding jobs by their ids.
+    pub(super) async fn read_jobs<T: Send + 'static>(
+        &self,
+        queue: &QueueName,
+        work: impl FnOnce(&Table<'_>) -> DbResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let (queue, journals) = (queue.clone(), self.readers_journals.clone());
+        self.with_reader(move |db| journals.with_table(&*db.transaction()?, &queue, work)).await
+    }
+
+    pub(super) async fn fold_journals(&self) -> Result<()> {
+        for queue in self.with_reader(|db| read::queues_with_journals(db)).await? {
+            self.read(&queue, |_| Ok(())).await?;
+        }
+        Ok(())
+    }
+
+    /// Work that needs the queue's indexes or counts must [fold](folding::fold) its journal first.
     pub(super) async fn write<T: Send + 'static>(
         &self,
         queue: &QueueName,
         role: Role,
         work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
-        let name = queue.clone();
+        let (name, journals) = (queue.clone(), self.writer.journals.clone());
         let write = move |db: &Connection, news: &mut Happened| {
-            let table = Table::find(db, &name)?;
-            let written = work(&table, news)?;
-            table.save_counts().map(|()| written)
+            journals.with_table(db, &name, |table| {
+                let written = work(table, news)?;
+                table.finish().map(|()| written)
+            })
         };
         self.writer.run(Some(queue.clone()), role, write).await
     }

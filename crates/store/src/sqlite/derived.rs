@@ -19,7 +19,8 @@ pub(super) type Numbered = (i64, LogEntry);
 /// Which of a job's entries are derived.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Derived {
-    pub(super) add: bool,
+    /// The status that the add gave the job.
+    pub(super) add: Option<Status>,
     claim: bool,
     completion: bool,
     /// The completion's result, unless that is null.
@@ -27,12 +28,21 @@ pub(super) struct Derived {
 }
 
 impl Derived {
+    pub(super) fn only_add(add: Option<Status>) -> Self {
+        Self { add, ..Self::default() }
+    }
+
     pub(super) fn from_bits(bits: u8, result: Option<Json>) -> Self {
-        Self { add: bits & 1 != 0, claim: bits & 2 != 0, completion: bits & 4 != 0, result }
+        let add = (bits & 1 != 0).then_some(if bits & 8 != 0 { Status::Blocked } else { Status::Waiting });
+        Self { add, claim: bits & 2 != 0, completion: bits & 4 != 0, result }
     }
 
     pub(super) fn bits(&self) -> u8 {
-        u8::from(self.add) | u8::from(self.claim) << 1 | u8::from(self.completion) << 2
+        let was_blocked = self.add == Some(Status::Blocked);
+        u8::from(self.add.is_some())
+            | u8::from(self.claim) << 1
+            | u8::from(self.completion) << 2
+            | u8::from(was_blocked) << 3
     }
 
     pub(super) fn result(&self) -> Option<&str> {
@@ -53,9 +63,9 @@ impl Derived {
         claim.into_iter().chain(completion.map(|entry| (last, entry))).collect()
     }
 
-    /// Takes the entries that can be derived from `job` off the end of `log`. `add` says whether its add is derived.
-    pub(super) fn take_last_entries(log: &mut Vec<Numbered>, job: &JobState, add: bool) -> Self {
-        let (mut derived, mut last) = (Self { add, ..Self::default() }, job.revision as i64 - 1);
+    /// Takes the entries that can be derived from `job` off the end of `log`. `add` stays as it is given.
+    pub(super) fn take_last_entries(log: &mut Vec<Numbered>, job: &JobState, add: Option<Status>) -> Self {
+        let (mut derived, mut last) = (Self::only_add(add), job.revision as i64 - 1);
         let data = log.last().and_then(|(_, entry)| entry.data.clone());
         if let Some(result) = data.filter(|_| job.status == Status::Completed)
             && result.as_str().len() <= MOST_RESULT_BYTES
@@ -75,16 +85,25 @@ fn take_last_if(log: &mut Vec<Numbered>, seq: i64, entry: Option<LogEntry>) -> b
 }
 
 /// The entry of a job's add.
-pub(super) fn add(date: Time, writer: Arc<str>, actor: Option<String>) -> LogEntry {
+pub(super) fn add(date: Time, status: Status, writer: Arc<str>, actor: Option<String>) -> LogEntry {
     let actor = actor.map(|name| Arc::new(Actor { name: Some(name), ..Actor::default() }));
-    let (kind, status) = (EventKind::Added, Status::Waiting);
-    log_format::render(&LogEvent { kind, date, writer, actor, status, retry_count: 0, attempt: 0 })
+    log_format::render(&LogEvent {
+        kind: EventKind::Added,
+        date,
+        writer,
+        actor,
+        status,
+        retry_count: 0,
+        attempt: 0,
+    })
 }
 
 /// Takes the add off the start of `log` if it can be derived from `job`, given its writer and its actor.
 pub(super) fn take_add(log: &mut Vec<Numbered>, job: &JobState) -> Option<LogEntry> {
     let (seq, first) = log.first()?;
-    let is_derived = *seq == 0 && *first == add(job.date_created, first.queue_id.clone(), first.by.clone());
+    let status = first.status.filter(|status| matches!(status, Status::Waiting | Status::Blocked))?;
+    let is_derived =
+        *seq == 0 && *first == add(job.date_created, status, first.queue_id.clone(), first.by.clone());
     is_derived.then(|| log.remove(0).1)
 }
 

@@ -20,8 +20,16 @@ pub(super) const FORMAT: usize = 3;
 pub(super) const SCHEMA: &str = include_str!("schema.sql");
 
 pub(super) fn connect(path: &Path) -> DbResult<Connection> {
-    let mut db =
-        Connection::open_with_flags(path, OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI))?;
+    connect_with(path, OpenFlags::default())
+}
+
+/// Fails if the file has been removed.
+pub(super) fn connect_to_existing(path: &Path) -> DbResult<Connection> {
+    connect_with(path, OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_CREATE))
+}
+
+fn connect_with(path: &Path, flags: OpenFlags) -> DbResult<Connection> {
+    let mut db = Connection::open_with_flags(path, flags.difference(OpenFlags::SQLITE_OPEN_URI))?;
     db.busy_handler(Some(wait_while_busy))?;
     // Without this, SQLite plans some statements anew for each value that is bound to them.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
@@ -36,8 +44,8 @@ pub(super) fn prepare(mut db: Connection, found: usize) -> DbResult<Connection> 
         use_incremental_vacuum(&db)?;
     }
     use_wal(&db)?;
-    // The cache is small, since most commits walk all of it. Checkpoints are rare, since each copies the same busy
-    // pages.
+    // The cache is small, since most commits walk all of it. Checkpoints within a commit are rare, since they hold up
+    // every write.
     db.execute_batch(
         "PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000",
     )?;

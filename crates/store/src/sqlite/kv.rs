@@ -7,8 +7,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::commits::Happened;
 use super::database::Sqlite;
 use super::error::DbResult;
+use super::requests::Role;
 use super::table::Table;
-use super::writer::Role;
 use crate::KeyValueStore;
 use crate::kv::{Entry, Put, QUEUE_SETTINGS};
 

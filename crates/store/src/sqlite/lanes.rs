@@ -11,10 +11,10 @@ use super::database::Sqlite;
 use super::entries::{BLOCKED_LANE, LANES, LANES_AND_ORDER, ORDER_LANE};
 use super::error::DbResult;
 use super::hints::KeyHints;
-use super::lists;
+use super::requests::Role;
 use super::row::{COLUMNS, Row};
 use super::table::Table;
-use super::writer::Role;
+use super::{folding, lists};
 use crate::{GroupIndex, Lane};
 
 /// Gives every job of the queue its rows in `lanes`, unless that has been done.
@@ -22,6 +22,7 @@ pub(super) fn keep(table: &Table<'_>, wanted: i64) -> DbResult<()> {
     if table.lanes.get() >= wanted {
         return Ok(());
     }
+    folding::fold(table)?;
     table.lanes.set(wanted);
     table.db.execute("UPDATE queues SET lanes = ? WHERE key = ?", [wanted, table.key])?;
     table.db.execute("DELETE FROM lanes WHERE queue = ?", [table.key])?;
@@ -68,6 +69,9 @@ fn first_jobs(
         while jobs.len() < limit
             && let Some(row) = rows.next()?
         {
+            if table.journal.borrow().takes_from_lanes(row.get(0)?) {
+                continue;
+            }
             let Ok(Row { key, state, .. }) = Row::decode(row, &table.name) else { continue };
             hints.note(state.id, key);
             jobs.push(state);
@@ -112,25 +116,29 @@ fn groups(table: &Table<'_>, now: Time) -> DbResult<Vec<Group>> {
 }
 
 impl Sqlite {
-    /// Reads the queue's lanes, and builds them first if they are not kept yet.
+    /// Reads the queue's lanes. If they are not kept yet, or lack jobs that the journal has made pending, that is seen
+    /// to first.
     async fn read_lanes<T: Send + 'static>(
         &self,
         queue: &QueueName,
         wanted: i64,
         work: impl Fn(&Table<'_>, &KeyHints) -> DbResult<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        let work = Arc::new(work);
+        let (work, mut has_folded) = (Arc::new(work), false);
         loop {
             let (work, hints) = (work.clone(), self.hints.clone());
-            match self
-                .read(queue, move |table| {
-                    (table.lanes.get() >= wanted).then(|| work(table, &hints)).transpose()
-                })
-                .await?
-            {
-                Some(found) => return Ok(found),
-                None => self.write(queue, Role::Alone, move |table, _| keep(table, wanted)).await?,
+            let read = self.read_jobs(queue, move |table| {
+                let is_whole = has_folded || !table.journal.borrow().adds_to_lanes();
+                (table.lanes.get() >= wanted && is_whole).then(|| work(table, &hints)).transpose()
+            });
+            if let Some(found) = read.await? {
+                return Ok(found);
             }
+            self.write(queue, Role::Alone, move |table, _| {
+                folding::fold(table).and_then(|()| keep(table, wanted))
+            })
+            .await?;
+            has_folded = true;
         }
     }
 
@@ -185,6 +193,7 @@ impl GroupIndex for Sqlite {
     }
 
     async fn groups(&self, queue: &QueueName, now: Time) -> Result<Vec<Group>> {
-        self.read_lanes(queue, LANES, move |table, _| groups(table, now)).await
+        self.read_lanes(queue, LANES, |_, _| Ok(())).await?;
+        self.read(queue, move |table| groups(table, now)).await
     }
 }

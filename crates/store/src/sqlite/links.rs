@@ -89,7 +89,7 @@ impl LinkIndex for Sqlite {
 
     async fn results(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<(JobId, Json)>> {
         let (ids, hints) = (ids.to_vec(), self.hints.clone());
-        self.read(queue, move |table| {
+        self.read_jobs(queue, move |table| {
             ids.into_iter().filter_map(|id| read::result(table, &hints, id).transpose()).collect()
         })
         .await

@@ -33,12 +33,10 @@ fn stored(table: &Table<'_>, job: i64, first_seq: i64) -> DbResult<Vec<(Numbered
 }
 
 fn derived_add(table: &Table<'_>, row: &Row) -> DbResult<Option<Numbered>> {
-    if !row.log.derived.add {
-        return Ok(None);
-    }
+    let Some(status) = row.log.derived.add else { return Ok(None) };
     let mut select = table.db.prepare_cached("SELECT writer, actor FROM jobs WHERE key = ?")?;
     let signed = select.query_row([row.key], |row| row.try_into()).optional()?;
-    Ok(signed.map(|(writer, actor)| (0, derived::add(row.state.date_created, writer, actor))))
+    Ok(signed.map(|(writer, actor)| (0, derived::add(row.state.date_created, status, writer, actor))))
 }
 
 /// The entries from `first_seq` on.
@@ -78,11 +76,12 @@ pub(super) fn of_new(job: &Job) -> DbResult<(LogSummary, Option<LogEntry>, Encod
     let (length, mut log): (u32, Vec<Numbered>) =
         (job.log.len() as u32, seqs.zip(job.log.iter().cloned()).collect());
     let add = derived::take_add(&mut log, job);
+    let added_as = add.as_ref().and_then(|add| add.status);
     // The row's revision comes from the log. An imported job may state another, which would misplace derived entries.
     let derived = if job.revision == log_limit::revision(length.into(), dropped.into()) {
-        Derived::take_last_entries(&mut log, job, add.is_some())
+        Derived::take_last_entries(&mut log, job, added_as)
     } else {
-        Derived::from_bits(add.is_some().into(), None)
+        Derived::only_add(added_as)
     };
     let stored = Encoded::new(log)?;
     Ok((LogSummary { length, bytes: stored.bytes(), dropped, derived }, add, stored))

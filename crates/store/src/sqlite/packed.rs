@@ -136,12 +136,15 @@ impl<'a> Packed<'a> {
         if let Some(details) = &self.details {
             job.details = details.unpack(queue)?;
         }
-        let derived =
-            Derived::from_bits(self.derived, self.result.map(str::to_owned).map(json::stored).transpose()?);
+        let derived = self.unpack_derived()?;
         Ok((
             job,
             LogSummary { length: self.log_length, bytes: self.log_bytes, dropped: self.log_dropped, derived },
         ))
+    }
+
+    pub(super) fn unpack_derived(&self) -> Result<Derived> {
+        Ok(Derived::from_bits(self.derived, self.result.map(str::to_owned).map(json::stored).transpose()?))
     }
 
     pub(super) fn from_bytes(bytes: &'a [u8]) -> Result<Self> {
@@ -161,6 +164,6 @@ impl<'a> Packed<'a> {
     }
 }
 
-fn damaged(error: postcard::Error) -> Error {
+pub(super) fn damaged(error: postcard::Error) -> Error {
     Error::new(ErrorKind::Store, format!("its stored state is damaged: {error}"))
 }

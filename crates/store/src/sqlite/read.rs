@@ -10,13 +10,22 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
 use super::row::{COLUMNS, Row};
+use super::statement::Statement;
 use super::table::Table;
 use super::{lists, log, walk};
 use crate::Due;
 use crate::contract::unreadable_job;
 
 pub(super) fn queue_names(db: &Connection) -> DbResult<Vec<QueueName>> {
-    let mut select = db.prepare_cached("SELECT name FROM queues")?;
+    names_from(db, "SELECT name FROM queues")
+}
+
+pub(super) fn queues_with_journals(db: &Connection) -> DbResult<Vec<QueueName>> {
+    names_from(db, "SELECT name FROM queues WHERE journal > 0")
+}
+
+fn names_from(db: &Connection, query: &str) -> DbResult<Vec<QueueName>> {
+    let mut select = db.prepare_cached(query)?;
     let names = select.query_map([], |row| row.get::<_, String>(0))?;
     names.map(|name| Ok(name?.parse()?)).collect()
 }
@@ -35,12 +44,31 @@ fn assemble(table: &Table<'_>, row: Row, payload: Json) -> DbResult<Job> {
 }
 
 pub(super) fn result(table: &Table<'_>, hints: &KeyHints, id: JobId) -> DbResult<Option<(JobId, Json)>> {
+    if let Some(result) = derived_result(table, hints.guess(id), id)? {
+        return Ok(result.map(|result| (id, result)));
+    }
     let Some((row, _)) = table.get_hinted(hints, id, false)? else { return Ok(None) };
     let result = match row.log.derived.completed_with() {
         Some(result) => result.cloned(),
         None => assemble(table, row, Json::default())?.result,
     };
     Ok(result.map(|result| (id, result)))
+}
+
+/// The job's result if it has this key and its completion is derived. A wide join asks for so many that it pays to
+/// unpack nothing else.
+fn derived_result(table: &Table<'_>, key: i64, id: JobId) -> DbResult<Option<Option<Json>>> {
+    if table.journal.borrow().has(key) {
+        return Ok(None);
+    }
+    let mut select = table.prepared(Statement::Get { by_key: true, with_payload: false })?;
+    let mut rows = select.query([table.key, key])?;
+    let packed = rows
+        .next()?
+        .and_then(|row| Row::packed(row).ok())
+        .filter(|(packed, _)| packed.id == *names::id_bytes(&id));
+    let derived = packed.and_then(|(packed, _)| packed.unpack_derived().ok());
+    Ok(derived.and_then(|derived| derived.completed_with().map(Option::<&Json>::cloned)))
 }
 
 pub(super) fn log_since(table: &Table<'_>, id: JobId, revision: u64) -> DbResult<Option<LogTail>> {

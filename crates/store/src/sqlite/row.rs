@@ -20,15 +20,19 @@ pub(super) struct Row {
 
 impl Row {
     pub(super) fn decode(row: &rusqlite::Row<'_>, queue: &QueueName) -> DbResult<Self> {
+        let (packed, status) = Self::packed(row)?;
+        let (state, log) = packed.unpack(queue, status)?;
+        Ok(Self { key: row.get(0)?, list: row.get(1)?, state, log, early: row.get(4)? })
+    }
+
+    pub(super) fn packed<'a>(row: &'a rusqlite::Row<'_>) -> DbResult<(Packed<'a>, Status)> {
         let (list, status): (i64, &str) =
             (row.get(1)?, row.get_ref(2)?.as_str().map_err(rusqlite::Error::from)?);
         let status = status::from_stored(status).map_err(|error| error.within("status"))?;
         if lists::status_of(list) != Some(status) {
             return Err(Error::invalid("was set by hand").within("status").into());
         }
-        let packed = Packed::from_bytes(row.get_ref(3)?.as_blob().map_err(rusqlite::Error::from)?)?;
-        let (state, log) = packed.unpack(queue, status)?;
-        Ok(Self { key: row.get(0)?, list, state, log, early: row.get(4)? })
+        Ok((Packed::from_bytes(row.get_ref(3)?.as_blob().map_err(rusqlite::Error::from)?)?, status))
     }
 }
 

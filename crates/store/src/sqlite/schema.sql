@@ -3,7 +3,8 @@
 CREATE TABLE queues (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE,
-    lanes INTEGER NOT NULL DEFAULT 0        -- 1 if `lanes` is kept for it, and 2 if that includes its groups' order
+    lanes INTEGER NOT NULL DEFAULT 0,       -- 1 if `lanes` is kept for it, and 2 if that includes its groups' order
+    journal INTEGER NOT NULL DEFAULT 0      -- the `seq` of its first row in `journal`, or 0 if it has none
 ) STRICT;
 
 -- What an add brings. It is written once, unless the payload is edited.
@@ -81,6 +82,13 @@ CREATE TABLE lanes (
     has_failed INTEGER NOT NULL,
     PRIMARY KEY (queue, lane, group_name, due, place, job)
 ) STRICT, WITHOUT ROWID;
+
+-- The latest states of jobs whose groups take turns, until they are folded into `states`.
+CREATE TABLE journal (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    queue INTEGER NOT NULL,
+    entries BLOB NOT NULL                   -- one batch: each job's key, status and packed state
+) STRICT;
 
 CREATE TABLE counts (
     list INTEGER PRIMARY KEY,

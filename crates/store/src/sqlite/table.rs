@@ -9,6 +9,7 @@ use rusqlite::{CachedStatement, Connection, OptionalExtension, params};
 use super::entries::{self, LaneEntry, NO_LANES};
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
+use super::journal::Journal;
 use super::lists;
 use super::packed::{LogSummary, Packed};
 use super::row::{Row, Sparse};
@@ -25,6 +26,7 @@ pub(super) struct Table<'a> {
     pub(super) key: i64,
     pub(super) name: QueueName,
     pub(super) lanes: Cell<i64>,
+    pub(super) journal: RefCell<Journal>,
     /// The statements are held here, since the connection's cache hashes a statement's whole text for each use.
     statements: RefCell<Vec<(Statement, CachedStatement<'a>)>>,
     /// For each list, by how much the writes have changed its number of jobs, and of early ones.
@@ -32,13 +34,18 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
+    /// Its journal has yet to be [loaded](Journal::load).
     pub(super) fn find(db: &'a Connection, name: &QueueName) -> DbResult<Self> {
-        let mut select = db.prepare_cached("SELECT key, lanes FROM queues WHERE name = ?")?;
-        let (key, lanes): (i64, i64) = select
+        let mut select = db.prepare_cached("SELECT key, lanes, journal FROM queues WHERE name = ?")?;
+        let (key, lanes, first): (i64, i64, i64) = select
             .query_row([name.as_str()], |row| row.try_into())
             .optional()?
             .ok_or_else(|| no_queue(name))?;
-        Ok(Self { lanes: lanes.into(), ..Self::new(db, key, name.clone()) })
+        Ok(Self {
+            lanes: lanes.into(),
+            journal: Journal::new(key, first).into(),
+            ..Self::new(db, key, name.clone())
+        })
     }
 
     pub(super) fn new(db: &'a Connection, key: i64, name: QueueName) -> Self {
@@ -47,6 +54,7 @@ impl<'a> Table<'a> {
             key,
             name,
             lanes: Cell::new(NO_LANES),
+            journal: RefCell::default(),
             statements: RefCell::default(),
             count_changes: RefCell::default(),
         }
@@ -81,20 +89,35 @@ impl<'a> Table<'a> {
         id: JobId,
         with_payload: bool,
     ) -> DbResult<Option<(Row, Option<Result<Json>>)>> {
-        let hinted = self
-            .prepared(Statement::Get { by_key: true, with_payload })?
-            .query([self.key, hints.guess(id)])?
-            .next()?
-            .and_then(|row| self.decode(row, with_payload).ok());
+        let hinted = self.get_by_key(hints.guess(id), with_payload)?;
         if let Some(found) = hinted.filter(|(row, _)| row.state.id == id) {
             return Ok(Some(found));
         }
         Ok(if_readable(self.get_with(id, with_payload))?.inspect(|(row, _)| hints.note(id, row.key)))
     }
 
+    /// Finds a readable job by its key.
+    pub(super) fn get_by_key(
+        &self,
+        key: i64,
+        with_payload: bool,
+    ) -> DbResult<Option<(Row, Option<Result<Json>>)>> {
+        // Deleting a job or setting its status by hand turns the lanes off, so while they are on the journal is right.
+        if !with_payload
+            && self.lanes.get() != NO_LANES
+            && let Some(row) = self.journal.borrow().row(&self.name, key)?
+        {
+            return Ok(Some((row, None)));
+        }
+        let mut select = self.prepared(Statement::Get { by_key: true, with_payload })?;
+        Ok(select.query([self.key, key])?.next()?.and_then(|row| self.decode(row, with_payload).ok()))
+    }
+
     fn decode(&self, row: &rusqlite::Row<'_>, with_payload: bool) -> DbResult<(Row, Option<Result<Json>>)> {
         let payload = || -> DbResult<Json> { Ok(json::with_native(json::stored(row.get(5)?)?, row.get(6)?)) };
-        Ok((Row::decode(row, &self.name)?, with_payload.then(|| payload().map_err(|DbError(cause)| cause))))
+        let stored = Row::decode(row, &self.name)?;
+        let latest = self.journal.borrow().row(&self.name, stored.key)?.unwrap_or(stored);
+        Ok((latest, with_payload.then(|| payload().map_err(|DbError(cause)| cause))))
     }
 
     pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
@@ -123,6 +146,9 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn update(&self, row: &Row, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
+        if self.journal.borrow_mut().accepts(row.key, job, log)? {
+            return Ok(());
+        }
         let ([list, listed, tie], state) =
             (lists::place(self.key, row.key, job), Packed::of(job, log).into_bytes()?);
         self.prepared(Statement::UpdateState)?.execute(params![
@@ -203,8 +229,9 @@ impl<'a> Table<'a> {
         *change = (change.0 + jobs, change.1 + early);
     }
 
-    /// Stores what the writes did to the counts. Every use of a table for writing ends with this.
-    pub(super) fn save_counts(self) -> DbResult<()> {
+    /// Stores what the writes did to the journal and the counts. Every use of a table for writing ends with this.
+    pub(super) fn finish(&self) -> DbResult<()> {
+        self.journal.borrow_mut().save(self.db)?;
         let mut add = self.db.prepare_cached(
             "INSERT OR FAIL INTO counts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET jobs = jobs + ?2, early = early + ?3",
         )?;

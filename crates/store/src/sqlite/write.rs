@@ -9,13 +9,13 @@ use jobdeck_model::{
 use rusqlite::{Connection, params};
 
 use super::commits::Happened;
-use super::entries::LANES;
+use super::entries::{LANES, NO_LANES};
 use super::error::DbResult;
 use super::hints::KeyHints;
 use super::row::now;
 use super::statement::Statement;
 use super::table::{PARTS, Table};
-use super::{kv, lanes, lists, log};
+use super::{folding, kv, lanes, lists, log};
 use crate::kv::QUEUE_SETTINGS;
 use crate::{Applied, Batch, ClaimTerms};
 
@@ -34,6 +34,7 @@ pub(super) fn drop_queue(table: &Table<'_>, news: &mut Happened) -> DbResult<()>
 
 pub(super) fn clear(table: &Table<'_>, news: &mut Happened) -> DbResult<u64> {
     news.events.push(Event::Resync);
+    table.journal.borrow_mut().take(table.db)?;
     table
         .db
         .execute("DELETE FROM counts WHERE list BETWEEN ? AND ?", lists::of_queue(table.key).into_inner())?;
@@ -52,6 +53,11 @@ pub(super) fn clear(table: &Table<'_>, news: &mut Happened) -> DbResult<u64> {
 pub(super) fn insert(table: &Table<'_>, jobs: &[Job], news: &mut Happened) -> DbResult<Vec<Option<JobId>>> {
     if jobs.iter().any(|job| job.details.group.is_some()) {
         lanes::keep(table, LANES)?;
+    }
+    // The index of unique keys must be up to date. With the lanes off, a job in the journal may have been deleted by
+    // hand, and could be added again under its old key.
+    if table.lanes.get() == NO_LANES || jobs.iter().any(|job| job::held_key(job).is_some()) {
+        folding::fold(table)?;
     }
     let now = now();
     let mut insert_one = |job: &Job| -> DbResult<Option<JobId>> {
@@ -97,6 +103,7 @@ pub(super) fn apply(
     {
         return Ok(vec![None; batch.changes.len()]);
     }
+    folding::begin(table, batch)?;
     let (now, mut bytes, mut answers) = (now(), 0, Vec::with_capacity(batch.changes.len()));
     for change in &batch.changes {
         let applied = apply_one(table, hints, batch, change, now, news)?;
@@ -175,6 +182,7 @@ fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()>
 }
 
 pub(super) fn mark_due(table: &Table<'_>, now: Time) -> DbResult<()> {
+    folding::fold(table)?;
     // One call marks a limited number, so that workers never wait long for the writer.
     let mut mark = table.db.prepare_cached(
         "UPDATE states SET early = NULL WHERE key IN

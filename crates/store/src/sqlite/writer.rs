@@ -8,7 +8,7 @@
 //! handed to an idle worker. The commit waits for that claim, though never for longer than a commit of its own would take.
 //! Once a commit has a claim it takes in nothing more, since a worker is idle until it hears.
 //!
-//! The invariant is that writes are made in the order in which they arrive, and that nobody hears of one before it is
+//! The invariant is that writes other than [bulk](Role::Bulk) ones are made in the order in which they arrive, and that nobody hears of one before it is
 //! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
 //! overtake them.
 
@@ -17,10 +17,12 @@ use std::time::{Duration, Instant};
 
 use jobdeck_model::{Error, ErrorKind, QueueName, Result};
 use rusqlite::{Connection, TransactionBehavior};
-use tokio::sync::oneshot;
 
+use super::checkpoint::Checkpointer;
 use super::commits::{Commits, Happened};
 use super::error::{DbError, DbResult};
+use super::loaded_journals::LoadedJournals;
+use super::requests::{Inbox, Request, Role, stopped};
 use super::shrink::Shrinker;
 use crate::feed::Feeds;
 
@@ -29,68 +31,21 @@ const LOOK_AROUND: Duration = Duration::from_millis(20);
 const LONGEST_WAIT_FOR_CLAIM: Duration = Duration::from_millis(2);
 const MOST_PER_COMMIT: usize = 1000;
 
-trait Write: Send {
-    /// Does the work in an open transaction. Returns its error.
-    fn work(&mut self, db: &Connection, news: &mut Happened) -> Option<Error>;
-    fn reply(self: Box<Self>, committed: Result<()>);
-}
-
-struct Pending<T, F> {
-    work: Option<F>,
-    result: Option<Result<T>>,
-    caller: oneshot::Sender<Result<T>>,
-}
-
-impl<T, F> Write for Pending<T, F>
-where
-    T: Send + 'static,
-    F: FnOnce(&Connection, &mut Happened) -> DbResult<T> + Send + 'static,
-{
-    fn work(&mut self, db: &Connection, news: &mut Happened) -> Option<Error> {
-        self.result = self.work.take().map(|work| work(db, news).map_err(|DbError(error)| error));
-        self.result.as_ref()?.as_ref().err().cloned()
-    }
-
-    fn reply(self: Box<Self>, committed: Result<()>) {
-        let answer = match (self.result, committed) {
-            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
-            (result, Ok(())) => result.unwrap_or_else(|| Err(stopped())),
-        };
-        // The caller may have stopped waiting.
-        let _ = self.caller.send(answer);
-    }
-}
-
-/// What a write means for the end of its commit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Alone,
-    BeforeClaim,
-    Claim,
-}
-
-struct Request {
-    /// The queue that the write's events belong to.
-    queue: Option<QueueName>,
-    role: Role,
-    write: Box<dyn Write>,
-}
-
-pub(super) struct Writer(mpsc::Sender<Request>);
-
-fn stopped() -> Error {
-    Error::new(ErrorKind::Unavailable, "SQLite: the writer thread has stopped")
+pub(super) struct Writer {
+    requests: mpsc::Sender<Request>,
+    pub(super) journals: LoadedJournals,
 }
 
 impl Writer {
-    pub(super) fn start(db: Connection, feeds: Feeds) -> DbResult<Self> {
-        let commits = Commits::from_now(&db, feeds)?;
-        let (sender, requests) = mpsc::channel();
+    pub(super) fn start(db: Connection, feeds: Feeds, checkpointer: Checkpointer) -> DbResult<Self> {
+        let journals = LoadedJournals::default();
+        let (commits, loaded) = (Commits::from_now(&db, feeds, journals.clone())?, journals.clone());
+        let (sender, mut requests) = Inbox::new();
         std::thread::Builder::new()
             .name("jobdeck-sqlite".to_owned())
-            .spawn(move || serve(db, commits, &requests))
+            .spawn(move || serve(db, commits, &loaded, &checkpointer, &mut requests))
             .map_err(|error| Error::new(ErrorKind::Unavailable, error))?;
-        Ok(Self(sender))
+        Ok(Self { requests: sender, journals })
     }
 
     pub(super) async fn run<T: Send + 'static>(
@@ -99,21 +54,26 @@ impl Writer {
         role: Role,
         work: impl FnOnce(&Connection, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
-        let (caller, answer) = oneshot::channel();
-        let write = Box::new(Pending { work: Some(work), result: None, caller });
-        self.0.send(Request { queue, role, write }).map_err(|_| stopped())?;
+        let (request, answer) = Request::new(queue, role, work);
+        self.requests.send(request).map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
     }
 }
 
-fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Request>) {
+fn serve(
+    mut db: Connection,
+    mut commits: Commits,
+    journals: &LoadedJournals,
+    checkpointer: &Checkpointer,
+    requests: &mut Inbox,
+) {
     let (mut looked, mut shrinker) = (Instant::now(), Shrinker::new());
-    let mut last_sync = Duration::ZERO;
+    let (mut last_sync, mut has_written) = (Duration::ZERO, false);
     loop {
-        match requests.recv_timeout(LOOK_AROUND.saturating_sub(looked.elapsed())) {
+        match requests.first(LOOK_AROUND.saturating_sub(looked.elapsed())) {
             Ok(first) => {
                 let mut group: Vec<Request> = vec![first];
-                group.extend(requests.try_iter().take(MOST_PER_COMMIT - 1));
+                group.extend(std::iter::from_fn(|| requests.next(None)).take(MOST_PER_COMMIT - 1));
                 let synced = commit(
                     &mut db,
                     &mut commits,
@@ -122,6 +82,10 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
                     last_sync.min(LONGEST_WAIT_FOR_CLAIM),
                 );
                 let committed = synced.map(|took| last_sync = took).map_err(|DbError(error)| error);
+                has_written = true;
+                if committed.is_err() {
+                    journals.forget();
+                }
                 // Claims hear first, since their jobs can start while the others' callers tidy up.
                 group.sort_by_key(|request| request.role != Role::Claim);
                 for request in group {
@@ -135,6 +99,11 @@ fn serve(mut db: Connection, mut commits: Commits, requests: &mpsc::Receiver<Req
             if let Err(DbError(error)) = commits.publish_others(&db) {
                 tracing::debug!(%error, "could not look for other processes' changes");
             }
+            if std::mem::take(&mut has_written)
+                && let Err(DbError(error)) = checkpointer.start_if_due(&db)
+            {
+                tracing::debug!(%error, "could not see whether a checkpoint is due");
+            }
             looked = Instant::now();
         }
     }
@@ -145,7 +114,7 @@ fn commit(
     db: &mut Connection,
     commits: &mut Commits,
     group: &mut Vec<Request>,
-    requests: &mpsc::Receiver<Request>,
+    requests: &mut Inbox,
     patience: Duration,
 ) -> DbResult<Duration> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -155,9 +124,7 @@ fn commit(
     let (mut claim_expected_by, mut has_claim): (Option<Instant>, bool) = (None, false);
     for at in 0..MOST_PER_COMMIT {
         if at == group.len() && (!has_claim || claim_expected_by.is_some()) {
-            let wait =
-                claim_expected_by.map_or(Duration::ZERO, |by| by.saturating_duration_since(Instant::now()));
-            group.extend(requests.recv_timeout(wait));
+            group.extend(requests.next(claim_expected_by));
         }
         let Some(Request { queue, role, write }) = group.get_mut(at) else { break };
         let mut news = Happened::default();
@@ -175,7 +142,7 @@ fn commit(
         match role {
             Role::BeforeClaim => _ = claim_expected_by.get_or_insert(Instant::now() + patience),
             Role::Claim => (claim_expected_by, has_claim) = (None, true),
-            Role::Alone => {}
+            Role::Alone | Role::Bulk => {}
         }
     }
     commits.note(&transaction, &happened)?;
@@ -188,14 +155,19 @@ fn commit(
 
 #[cfg(test)]
 mod tests {
+    use tokio::sync::oneshot;
+
     use super::*;
     use crate::sqlite::migration;
 
     #[tokio::test]
     async fn a_claim_hears_before_a_write_that_came_while_it_was_being_made() {
         let folder = tempfile::tempdir().unwrap();
-        let db = migration::open(&folder.path().join("jobs.db")).map_err(|DbError(error)| error).unwrap();
-        let writer = Writer::start(db, Feeds::default()).map_err(|DbError(error)| error).unwrap();
+        let path = folder.path().join("jobs.db");
+        let db = migration::open(&path).map_err(|DbError(error)| error).unwrap();
+        let writer = Writer::start(db, Feeds::default(), Checkpointer::new(path))
+            .map_err(|DbError(error)| error)
+            .unwrap();
         let (began, has_begun) = oneshot::channel();
         let ((sent, was_sent), (heard, has_heard)) = (mpsc::channel(), mpsc::channel());
         let claim = async {

@@ -70,7 +70,7 @@ pub(super) fn run(db: &Connection) -> DbResult<()> {
             said = Instant::now();
         }
     }
-    table.save_counts()
+    table.finish()
 }
 
 fn copy(table: &Table<'_>, key: i64, status: &str, packed: Packed<'_>) -> DbResult<()> {
@@ -116,7 +116,7 @@ fn derive_entries(
         log::decode(select.query([key, job.revision as i64])?)?.into_iter().unzip();
     let add = derived::take_add(&mut ends, job);
     let before = ends.len();
-    summary.derived = Derived::take_last_entries(&mut ends, job, add.is_some());
+    summary.derived = Derived::take_last_entries(&mut ends, job, add.as_ref().and_then(|add| add.status));
     let kept_bytes: usize = sizes.iter().skip(add.is_some().into()).take(ends.len()).sum();
     summary.bytes = summary.bytes.saturating_sub((sizes.iter().sum::<usize>() - kept_bytes) as u32);
     let taken = (before - ends.len()) as i64;
