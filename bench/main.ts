@@ -54,7 +54,8 @@ Parts (all by default): ${Object.keys(PARTS).join(", ")}
   --rounds N          How often each contestant runs [default: 3]
   --scale X           Multiplies the numbers of jobs, queues and schedules; 0.01 only tries the harness [default: 1]
   --size N            Jobs in the large store [default: 1000000, or 200000 for scale-rethinkdb]
-  --old-binary FILE   An older jobdeck, which fills the store for migration. That part runs only with this`;
+  --old-binary FILE   An older jobdeck, which fills the store for migration. That part runs only with this
+  --check             Only checks the arguments`;
 
 function positive(option: string, text: string): number {
   const value = Number(text);
@@ -62,7 +63,7 @@ function positive(option: string, text: string): number {
   return value;
 }
 
-function readArguments(): { parts: string[]; plan: Plan } {
+function readArguments(): { parts: string[]; plan: Plan; onlyChecks: boolean } {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
@@ -70,6 +71,7 @@ function readArguments(): { parts: string[]; plan: Plan } {
       scale: { type: "string", default: "1" },
       size: { type: "string" },
       "old-binary": { type: "string" },
+      check: { type: "boolean" },
       help: { type: "boolean", short: "h" },
     },
   });
@@ -84,6 +86,7 @@ function readArguments(): { parts: string[]; plan: Plan } {
   if (!positionals.every(canRun)) throw new Error("migration needs --old-binary");
   const factor = positive("scale", values.scale);
   return {
+    onlyChecks: Boolean(values.check),
     parts: positionals.length > 0 ? positionals : Object.keys(PARTS).filter(canRun),
     plan: {
       rounds: Math.ceil(positive("rounds", values.rounds)),
@@ -101,7 +104,8 @@ function refuse(error: Error): never {
   process.exit(2);
 }
 
-const { parts, plan } = await Promise.resolve().then(readArguments).catch(refuse);
+const { parts, plan, onlyChecks } = await Promise.resolve().then(readArguments).catch(refuse);
+if (onlyChecks) process.exit(0);
 const memory = Math.round(totalmem() / 2 ** 30);
 console.log(`${cpus().length} cores of ${cpus()[0].model}, ${memory} GiB, Node.js ${process.version}.`);
 console.log(`Medians of ${plan.rounds}, with their range.\n`);

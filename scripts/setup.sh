@@ -17,6 +17,17 @@ fail() {
   exit 1
 }
 
+asks_for_help() {
+  [[ " $* " == *" --help "* || " $* " == *" -h "* ]]
+}
+
+# Answers --help with the comment at the top of the script, before anything is built.
+offer_help() {
+  asks_for_help "$@" || return 0
+  sed -n '1d; /^#/!q; s/^# *//p' "$0"
+  exit
+}
+
 has() {
   command -v "$1" >/dev/null
 }
