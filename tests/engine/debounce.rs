@@ -10,6 +10,7 @@ use crate::support::*;
 
 on_both_stores!(
     a_pending_job_takes_the_new_payload_and_is_not_put_off_past_its_limit,
+    a_blocked_job_takes_the_new_due_time_in_place_of_its_delay,
     a_running_job_gets_one_follow_up_and_is_then_not_retried,
     the_last_payload_runs_however_adds_race_with_claims_and_completions,
 );
@@ -39,6 +40,16 @@ async fn a_pending_job_takes_the_new_payload_and_is_not_put_off_past_its_limit(s
         (attempt.payload().as_str(), attempt.state().retry_count, attempt.checkpoint()),
         ("5", 0, None)
     );
+}
+
+async fn a_blocked_job_takes_the_new_due_time_in_place_of_its_delay(store: TestStore) {
+    let queue = open(&store).await;
+    let before = add(&queue, job()).await;
+    let holder = add(&queue, job().unique_key("doc").after([before]).delay(5 * DAY)).await;
+    let replaced = queue.add(edit(2).delay(DAY)).await.unwrap();
+    assert_eq!((replaced.id, replaced.status), (holder, Status::Blocked));
+    let _worker = queue.worker().start(succeed).await.unwrap();
+    assert_eq!(until_status(&queue, holder, Status::Waiting).await.date_enable, replaced.date_enable);
 }
 
 async fn a_running_job_gets_one_follow_up_and_is_then_not_retried(store: TestStore) {

@@ -19,6 +19,8 @@ pub fn replace(holder: &Job, new: &Job, stamp: &Stamp) -> Change {
     (update.retry_count, update.status) =
         (Some(0), (holder.status == Status::Failed).then_some(Status::Waiting));
     update.details.extend(without_checkpoint(holder));
+    // A blocked holder's own delay would count from its unblocking, and so override the new due time.
+    update.details.extend(details::marks(holder).delay_ms.map(|_| Detail::DelayMs(None)));
     update.details.extend(new.details.traceparent.map(|context| Detail::Traceparent(Some(context))));
     // The entry is logged even if nothing differs, so that a claim which read the job earlier cannot apply.
     let old_values = old_values.unwrap_or_else(|| json::from_value(&serde_json::json!({})));
