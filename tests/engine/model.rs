@@ -1,10 +1,11 @@
-//! Random operations on jobs with predecessors, groups and debounce keys, against a plain model that shares no code with
-//! the engine. A failure is shrunk to the shortest run that still fails.
+//! Random operations on workflows, and on jobs with predecessors, groups and debounce keys, against a plain model that
+//! shares no code with the engine. A failure is shrunk to the shortest run that still fails.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
-use jobdeck::{JobId, NewJob, OnDuplicate, Queue, QueueOptions, RunIf, Status};
+use jobdeck::{JobId, Jobdeck, NewJob, NewWorkflow, OnDuplicate, Queue, QueueOptions, RunIf, Status};
 use jobdeck_model::api::{ClaimRequest, CompleteReport, FailReport, HeartbeatReport, SnoozeReport};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use proptest::prelude::*;
@@ -17,7 +18,10 @@ on_both_stores!(random_links_groups_and_debounces_match_the_model);
 /// A number names a job by counting back from the latest of those that the operation suits.
 #[derive(Debug, Clone)]
 enum Op {
-    Add { after: Vec<usize>, takes_any_end: bool, group: Option<u8> },
+    Add(Links),
+    AddWorkflow(Vec<Links>),
+    CancelWorkflow(usize),
+    RetryWorkflow(usize),
     Debounce,
     Claim,
     Complete(usize),
@@ -28,10 +32,31 @@ enum Op {
     Remove(usize),
 }
 
+#[derive(Debug, Clone)]
+struct Links {
+    after: Vec<usize>,
+    takes_any_end: bool,
+    group: Option<u8>,
+}
+
+impl Links {
+    fn put_on(&self, job: NewJob) -> NewJob {
+        job.group(self.group.map(|group| group.to_string()).unwrap_or_default())
+            .run_if(if self.takes_any_end { RunIf::Finished } else { RunIf::Completed })
+    }
+}
+
+fn links() -> impl Strategy<Value = Links> {
+    (prop::collection::vec(0..5usize, 0..3), prop::bool::weighted(0.25), prop::option::of(0..2u8))
+        .prop_map(|(after, takes_any_end, group)| Links { after, takes_any_end, group })
+}
+
 fn op() -> impl Strategy<Value = Op> {
-    let add = (prop::collection::vec(0..5usize, 0..3), prop::bool::weighted(0.25), prop::option::of(0..2u8));
     prop_oneof![
-        4 => add.prop_map(|(after, takes_any_end, group)| Op::Add { after, takes_any_end, group }),
+        4 => links().prop_map(Op::Add),
+        1 => prop::collection::vec(links(), 2..6).prop_map(Op::AddWorkflow),
+        1 => (0..2usize).prop_map(Op::CancelWorkflow),
+        1 => (0..2usize).prop_map(Op::RetryWorkflow),
         2 => Just(Op::Debounce),
         8 => Just(Op::Claim),
         4 => (0..2usize).prop_map(Op::Complete),
@@ -64,12 +89,29 @@ struct Modelled {
 #[derive(Default)]
 struct World {
     jobs: Vec<Modelled>,
+    /// Each with the places of its jobs.
+    workflows: Vec<(JobId, Range<usize>)>,
     step: usize,
 }
 
 impl World {
     fn nth(&self, back: usize, suits: impl Fn(&Modelled) -> bool) -> Option<usize> {
         (0..self.jobs.len()).rev().filter(|at| !self.jobs[*at].is_removed && suits(&self.jobs[*at])).nth(back)
+    }
+
+    /// Counts back among the workflows that have any job which suits, and gives those jobs.
+    fn nth_workflow(&self, back: usize, suits: impl Fn(Status) -> bool) -> Option<(JobId, Vec<usize>)> {
+        let suits = |at: &usize| !self.jobs[*at].is_removed && suits(self.jobs[*at].status);
+        let all =
+            self.workflows.iter().rev().map(|(id, jobs)| (*id, Vec::from_iter(jobs.clone().filter(suits))));
+        all.filter(|(_, jobs)| !jobs.is_empty()).nth(back)
+    }
+
+    /// `retried` is the step up to which it overlooks its predecessors' failures.
+    fn retry(&mut self, at: usize, retried: usize) {
+        let job = &mut self.jobs[at];
+        job.status = if job.after.is_empty() { Status::Waiting } else { Status::Blocked };
+        (job.has_retry_left, job.is_cancelled_by_another, job.retried) = (true, false, retried);
     }
 
     fn push(&mut self, id: JobId, after: Vec<usize>, takes_any_end: bool, group: Option<u8>, is_keyed: bool) {
@@ -138,7 +180,7 @@ impl World {
         !job.is_removed && job.status.is_pending() && !is_full
     }
 
-    async fn play(&mut self, queue: &Queue, op: Op) -> Option<()> {
+    async fn play(&mut self, client: &Jobdeck, queue: &Queue, op: Op) -> Option<()> {
         let new = NewJob::new(&self.step).unwrap().retry_max(1);
         let active = |back| {
             self.nth(back, |job| job.status == Status::Active)
@@ -146,16 +188,45 @@ impl World {
         };
         let report = async |id, report| queue.remote_workers().report(id, report).await.unwrap();
         match op {
-            Op::Add { after, takes_any_end, group } => {
-                let after: Vec<usize> =
-                    after.into_iter().filter_map(|back| self.nth(back, |_| true)).collect();
-                let new = new
-                    .after(after.iter().map(|at| self.jobs[*at].id))
-                    .group(group.map(|group| group.to_string()).unwrap_or_default());
-                let id =
-                    add(queue, new.run_if(if takes_any_end { RunIf::Finished } else { RunIf::Completed }))
-                        .await;
-                self.push(id, after, takes_any_end, group, false);
+            Op::Add(links) => {
+                let after = Vec::from_iter(links.after.iter().filter_map(|back| self.nth(*back, |_| true)));
+                let id = add(queue, links.put_on(new.after(after.iter().map(|at| self.jobs[*at].id)))).await;
+                self.push(id, after, links.takes_any_end, links.group, false);
+            }
+            Op::AddWorkflow(steps) => {
+                let (first, mut workflow) = (self.jobs.len(), NewWorkflow::new());
+                let after = |step: usize| {
+                    let earlier = steps[step].after.iter().filter_map(|back| step.checked_sub(back % 3 + 1));
+                    BTreeSet::from_iter(earlier.map(|earlier| first + earlier))
+                };
+                for (step, links) in steps.iter().enumerate() {
+                    let keys = Vec::from_iter(after(step).iter().map(usize::to_string));
+                    let job = links.put_on(new.clone().after(keys.iter().map(String::as_str)));
+                    workflow = workflow.job((first + step).to_string(), "jobs", job).unwrap();
+                }
+                let added = client.workflows().add(workflow).await.unwrap();
+                for (step, links) in steps.iter().enumerate() {
+                    self.push(
+                        added.jobs[step].id,
+                        Vec::from_iter(after(step)),
+                        links.takes_any_end,
+                        links.group,
+                        false,
+                    );
+                }
+                self.workflows.push((added.id, first..self.jobs.len()));
+            }
+            Op::CancelWorkflow(back) => {
+                let (id, unfinished) = self.nth_workflow(back, |status| !status.is_finished())?;
+                client.workflows().cancel(id, None).await.unwrap();
+                unfinished.into_iter().for_each(|at| self.set(at, Status::Cancelled));
+            }
+            Op::RetryWorkflow(back) => {
+                let has_failed =
+                    |status| matches!(status, Status::Failed | Status::Terminated | Status::Cancelled);
+                let (id, failed) = self.nth_workflow(back, has_failed)?;
+                client.workflows().retry(id).await.unwrap();
+                failed.into_iter().for_each(|at| self.retry(at, 0));
             }
             Op::Debounce => {
                 let id = add(queue, new.unique_key("key").on_duplicate(OnDuplicate::Replace)).await;
@@ -217,9 +288,7 @@ impl World {
                 // Times are in whole milliseconds, and the rules compare the retry's with the ends around it.
                 tokio::time::sleep(ms(2)).await;
                 queue.retry(self.jobs[at].id, None).await.unwrap();
-                let job = &mut self.jobs[at];
-                job.status = if job.after.is_empty() { Status::Waiting } else { Status::Blocked };
-                (job.has_retry_left, job.is_cancelled_by_another, job.retried) = (true, false, self.step);
+                self.retry(at, self.step);
                 tokio::time::sleep(ms(2)).await;
             }
             Op::Remove(back) => {
@@ -233,12 +302,12 @@ impl World {
 }
 
 /// Starts from an empty queue, and returns every status that was met.
-async fn play_all(queue: &Queue, ops: Vec<Op>) -> HashSet<Status> {
+async fn play_all(client: &Jobdeck, queue: &Queue, ops: Vec<Op>) -> HashSet<Status> {
     queue.reset().await.unwrap();
     let (mut world, mut met) = (World::default(), HashSet::new());
     for op in ops {
         world.step += 1;
-        if world.play(queue, op.clone()).await.is_none() {
+        if world.play(client, queue, op.clone()).await.is_none() {
             continue;
         }
         world.settle();
@@ -255,11 +324,8 @@ async fn play_all(queue: &Queue, ops: Vec<Op>) -> HashSet<Status> {
 
 /// `PROPTEST_RNG_SEED` and `PROPTEST_CASES` give other and more runs.
 async fn random_links_groups_and_debounces_match_the_model(store: TestStore) {
-    let queue = connect(&store)
-        .await
-        .queue_with("jobs", QueueOptions::new().group_concurrency(Some(1)))
-        .await
-        .unwrap();
+    let client = connect(&store).await;
+    let queue = client.queue_with("jobs", QueueOptions::new().group_concurrency(Some(1))).await.unwrap();
     let cases = if store.is_sqlite() { 20 } else { 5 };
     let config = Config {
         cases,
@@ -273,7 +339,7 @@ async fn random_links_groups_and_debounces_match_the_model(store: TestStore) {
         &prop::collection::vec(op(), 0..150),
         |ops| {
             let runtime = tokio::runtime::Handle::current();
-            let statuses = tokio::task::block_in_place(|| runtime.block_on(play_all(&queue, ops)));
+            let statuses = tokio::task::block_in_place(|| runtime.block_on(play_all(&client, &queue, ops)));
             met.borrow_mut().extend(statuses);
             Ok(())
         },

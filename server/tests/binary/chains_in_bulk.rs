@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both_stores!(a_job_that_the_cascade_reached_first_counts_as_done);
+on_both_stores!(
+    a_job_that_the_cascade_reached_first_counts_as_done,
+    a_bulk_cancel_leaves_no_job_outside_it_blocked
+);
 
 async fn a_job_that_the_cascade_reached_first_counts_as_done(store: TestStore) {
     let server = Server::start(&store, "");
@@ -44,4 +47,15 @@ async fn a_job_that_the_cascade_reached_first_counts_as_done(store: TestStore) {
     assert_eq!(server.counts()["blocked"], 2);
     act(json!({"action": "delete"}));
     assert_eq!(server.counts()["total"], 0);
+}
+
+async fn a_bulk_cancel_leaves_no_job_outside_it_blocked(store: TestStore) {
+    let server = Server::start(&store, "");
+    let (_, [first, needs_it, next, clean_up]) = server.add_workflow::<4>(json!({
+        "a": {}, "b": {"after": ["a"]}, "c": {"after": ["b"]}, "d": {"after": ["a"], "runIf": "finished"}
+    }));
+    server.post("/api/v1/queues/jobs/operations", json!({"action": "cancel", "ids": [id_in(&first)]}));
+    eventually(|| (server.counts()["blocked"] == 0).then_some(()));
+    let statuses = [first, needs_it, next, clean_up].map(|job| server.get(&job).json()["status"].clone());
+    assert_eq!(statuses, ["cancelled", "cancelled", "cancelled", "waiting"]);
 }
