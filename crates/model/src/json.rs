@@ -25,8 +25,7 @@ impl Json {
 
     /// Reads JSON text, and checks it against the [`limits`]. A syntax error names its line and column.
     pub fn parse(text: &str) -> Result<Self> {
-        let raw: &RawValue = serde_json::from_str(without_bom(text)).map_err(|error| malformed(&error))?;
-        stored(compact(raw.get())?)
+        compacted(serde_json::from_str(without_bom(text)).map_err(|error| malformed(&error))?)
     }
 
     /// The compact text.

@@ -21,6 +21,7 @@ mod migration;
 mod packed;
 mod packed_details;
 mod read;
+mod recent_rows;
 mod requests;
 mod row;
 mod shrink;
@@ -90,7 +91,7 @@ impl Store for Sqlite {
     }
 
     async fn drop_queue(&self, queue: &QueueName) -> Result<()> {
-        self.write(queue, Role::Alone, write::drop_queue).await
+        self.write(queue, write::drop_queue).await
     }
 
     fn feed(&self, queue: &QueueName) -> Feed {
@@ -106,15 +107,17 @@ impl Store for Sqlite {
     }
 
     async fn apply(&self, batch: Arc<Batch>) -> Result<Vec<Option<Applied>>> {
-        let hints = self.hints.clone();
+        let (hints, recent) = (self.hints.clone(), self.writer.memory.recent_rows.clone());
         let role = match batch.claim {
             Some(_) => Role::Claim,
             None if batch.claim_follows => Role::BeforeClaim,
             None if batch.is_bulk => Role::Bulk,
             None => Role::Alone,
         };
-        self.write(&batch.queue.clone(), role, move |table, news| write::apply(table, &hints, &batch, news))
-            .await
+        self.write_jobs(&batch.queue.clone(), role, move |table, news| {
+            write::apply(table, &hints, &mut recent.lock(), &batch, news)
+        })
+        .await
     }
 
     fn keeps_write_order(&self) -> bool {
@@ -126,7 +129,7 @@ impl Store for Sqlite {
     }
 
     async fn clear(&self, queue: &QueueName) -> Result<u64> {
-        self.write(queue, Role::Alone, write::clear).await
+        self.write(queue, write::clear).await
     }
 
     async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>> {
@@ -178,8 +181,7 @@ impl Store for Sqlite {
     async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts> {
         let (counts, corrections) = self.read(queue, move |table| read::counts(table, now)).await?;
         if corrections > MOST_CORRECTIONS
-            && let Err(error) =
-                self.write(queue, Role::Alone, move |table, _| write::mark_due(table, now)).await
+            && let Err(error) = self.write(queue, move |table, _| write::mark_due(table, now)).await
         {
             tracing::warn!(%error, "could not mark jobs as due, which only slows counting");
         }
@@ -196,7 +198,7 @@ impl UniqueKeyIndex for Sqlite {
         claim_follows: bool,
     ) -> Result<Vec<Option<JobId>>> {
         let role = if claim_follows { Role::BeforeClaim } else { Role::Alone };
-        self.write(queue, role, move |table, news| write::insert(table, &jobs, news)).await
+        self.write_jobs(queue, role, move |table, news| write::insert(table, &jobs, news)).await
     }
 
     async fn holder(&self, queue: &QueueName, key: &str) -> Result<Option<JobId>> {

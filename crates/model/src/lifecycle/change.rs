@@ -37,8 +37,14 @@ impl Stamp {
         update: Update,
         events: impl IntoIterator<Item = EventKind>,
     ) -> Change {
-        let after = update.applied_to(job);
-        let events = events.into_iter().map(|kind| self.event(&after, kind)).collect();
+        // Applying the whole update would copy the job, and a join's can be large.
+        let event = |kind: EventKind| LogEvent {
+            status: update.status.unwrap_or(job.status),
+            retry_count: update.retry_count.unwrap_or(job.retry_count),
+            attempt: update.claim.as_ref().map_or(job.process_count, |(attempt, _)| attempt.number),
+            ..self.event(job, kind)
+        };
+        let events: Vec<LogEvent> = events.into_iter().map(event).collect();
         let effect = Effect::Update { update, events, skipped_lines: 0 };
         Change { id: job.id, guard: Guard::same_attempt(job), writer: self.writer.clone(), effect }
     }

@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use jobdeck_model::{Edit, JobId, JobState, Json, Priority, Status, details, lifecycle};
+use jobdeck_model::lifecycle::Predecessor;
+use jobdeck_model::{
+    Change, Edit, JobId, JobState, Json, Priority, Stamp, Status, details, lifecycle, log_format,
+};
 use jobdeck_testkit::{TestStore, on_both_stores};
 
 use super::fixture::{Fixture, at, job, stamp};
@@ -8,6 +11,7 @@ use crate::{Lane, Link};
 
 on_both_stores!(
     jobs_are_found_by_their_links,
+    an_unblocked_job_watches_nothing_and_keeps_its_whole_log,
     pending_jobs_are_found_by_their_lanes,
     a_batch_can_depend_on_a_write_of_an_entry
 );
@@ -53,6 +57,39 @@ async fn jobs_are_found_by_their_links(place: TestStore) {
     let result = Json::parse("[1]").unwrap();
     f.apply(lifecycle::complete(&f.claim(&first, 3).await, result.clone(), &stamp(4))).await.unwrap();
     assert_eq!(f.store.results(&f.queue, &[first.id, second.id]).await.unwrap(), [(first.id, result)]);
+}
+
+async fn an_unblocked_job_watches_nothing_and_keeps_its_whole_log(place: TestStore) {
+    let f = Fixture::open(&place).await;
+    let first = f.add(job(), 0).await;
+    let after = vec![details::ref_to(&first)];
+    let next = lifecycle::add_after(job(), after, JobId::random(), &f.queue, &Default::default(), &stamp(1));
+    f.store.insert(&f.queue, Arc::new(vec![next.clone()])).await.unwrap();
+    let found = async |link| f.store.dependants(&f.queue, link, &[first.id]).await.unwrap().len();
+    assert_eq!(found(Link::Watch).await, 1);
+
+    let done =
+        f.apply(lifecycle::complete(&f.claim(&first, 2).await, Json::default(), &stamp(3))).await.unwrap();
+    let done = Predecessor { job: details::ref_to(&first), state: Some(Arc::new(done)) };
+    let unblock = lifecycle::resolve(&next, &[done], false, &Stamp::new("another writer", at(4))).unwrap();
+    let (mut log, mut state) = (next.log.clone(), next.state.clone());
+    let steps: [&dyn Fn(&JobState) -> Change; 4] = [
+        &|_| unblock.clone(),
+        &|job| lifecycle::claim(job, &stamp(5)).unwrap(),
+        &|job| lifecycle::log(job, "line".into(), &stamp(6)),
+        &|job| lifecycle::complete(job, Json::default(), &stamp(7)),
+    ];
+    for step in steps {
+        let change = step(&state);
+        log.extend(change.events().iter().map(log_format::render));
+        state = f.apply(change).await.unwrap();
+        assert_eq!(f.get(next.id).await.log, log);
+        for seen in [1, 2] {
+            let tail = f.store.log_since(&f.queue, next.id, seen).await.unwrap().unwrap();
+            assert_eq!(tail.entries, log[seen as usize..]);
+        }
+    }
+    assert_eq!([found(Link::Watch).await, found(Link::After).await], [0, 1]);
 }
 
 async fn pending_jobs_are_found_by_their_lanes(place: TestStore) {

@@ -94,7 +94,7 @@ impl Sqlite {
         match unless_journalled.await? {
             Ok(found) => Ok(found),
             Err(work) => {
-                self.write(queue, Role::Alone, |table, _| folding::fold(table)).await?;
+                self.write(queue, |_, _| Ok(())).await?;
                 self.read_jobs(queue, work).await
             }
         }
@@ -112,19 +112,34 @@ impl Sqlite {
 
     pub(super) async fn fold_journals(&self) -> Result<()> {
         for queue in self.with_reader(|db| read::queues_with_journals(db)).await? {
-            self.read(&queue, |_| Ok(())).await?;
+            self.write(&queue, |_, _| Ok(())).await?;
         }
         Ok(())
     }
 
-    /// Work that needs the queue's indexes or counts must [fold](folding::fold) its journal first.
+    /// Writes to a queue whose journal has been folded, so that its indexes and counts are up to date.
     pub(super) async fn write<T: Send + 'static>(
+        &self,
+        queue: &QueueName,
+        work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let recent = self.writer.memory.recent_rows.clone();
+        let fold_first = move |table: &Table<'_>, news: &mut Happened| {
+            recent.lock().forget();
+            folding::fold(table).and_then(|()| work(table, news))
+        };
+        self.write_jobs(queue, Role::Alone, fold_first).await
+    }
+
+    /// Writes without folding the queue's journal. The work decides by itself whether it needs a [fold](folding::fold),
+    /// and must keep the [recent rows](super::recent_rows) right.
+    pub(super) async fn write_jobs<T: Send + 'static>(
         &self,
         queue: &QueueName,
         role: Role,
         work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
-        let (name, journals) = (queue.clone(), self.writer.journals.clone());
+        let (name, journals) = (queue.clone(), self.writer.memory.journals.clone());
         let write = move |db: &Connection, news: &mut Happened| {
             journals.with_table(db, &name, |table| {
                 let written = work(table, news)?;

@@ -1,5 +1,5 @@
-//! The log entries that are not stored, because a job's state says all that they do: its add, and the claim and the
-//! completion that end its log. So a job that simply runs and succeeds has no row in `log`.
+//! The log entries that are not stored, because a job's state says all that they do: its add, an unblocking right
+//! after that, and the claim and the completion that end its log. So a job that simply runs and succeeds has no row in `log`.
 //!
 //! The invariant is that nothing is lost. An entry counts as derived only if deriving it gives exactly that entry.
 //! Every change derives the last entries from the state as it was, and stores those that the new state no longer gives.
@@ -21,6 +21,8 @@ pub(super) type Numbered = (i64, LogEntry);
 pub(super) struct Derived {
     /// The status that the add gave the job.
     pub(super) add: Option<Status>,
+    /// The date and the writer of an unblocking that is the second entry.
+    pub(super) unblocking: Option<(Time, Arc<str>)>,
     claim: bool,
     completion: bool,
     /// The completion's result, unless that is null.
@@ -34,7 +36,7 @@ impl Derived {
 
     pub(super) fn from_bits(bits: u8, result: Option<Json>) -> Self {
         let add = (bits & 1 != 0).then_some(if bits & 8 != 0 { Status::Blocked } else { Status::Waiting });
-        Self { add, claim: bits & 2 != 0, completion: bits & 4 != 0, result }
+        Self { add, unblocking: None, claim: bits & 2 != 0, completion: bits & 4 != 0, result }
     }
 
     pub(super) fn bits(&self) -> u8 {
@@ -63,9 +65,16 @@ impl Derived {
         claim.into_iter().chain(completion.map(|entry| (last, entry))).collect()
     }
 
-    /// Takes the entries that can be derived from `job` off the end of `log`. `add` stays as it is given.
-    pub(super) fn take_last_entries(log: &mut Vec<Numbered>, job: &JobState, add: Option<Status>) -> Self {
-        let (mut derived, mut last) = (Self::only_add(add), job.revision as i64 - 1);
+    /// The entry of the unblocking, if that is derived.
+    pub(super) fn unblocked(&self) -> Option<Numbered> {
+        let (date, writer) = self.unblocking.clone()?;
+        Some((1, before_any_attempt(EventKind::Unblocked, date, Status::Waiting, writer, None)))
+    }
+
+    /// Takes the entries that can be derived from `job` off the end of `log`. The first entries stay derived as in `self`.
+    pub(super) fn take_last_entries(&self, log: &mut Vec<Numbered>, job: &JobState) -> Self {
+        let mut derived = Self { unblocking: self.unblocking.clone(), ..Self::only_add(self.add) };
+        let mut last = job.revision as i64 - 1;
         let data = log.last().and_then(|(_, entry)| entry.data.clone());
         if let Some(result) = data.filter(|_| job.status == Status::Completed)
             && result.as_str().len() <= MOST_RESULT_BYTES
@@ -76,6 +85,15 @@ impl Derived {
             last -= 1;
         }
         derived.claim = take_last_if(log, last, claim(job));
+        if let (Some(Status::Blocked), [(1, entry)]) = (self.add, &log[..]) {
+            let guess = Self {
+                unblocking: Some((time::whole_ms(entry.date), entry.queue_id.clone())),
+                ..derived.clone()
+            };
+            if take_last_if(log, 1, guess.unblocked().map(|(_, entry)| entry)) {
+                return guess;
+            }
+        }
         derived
     }
 }
@@ -87,15 +105,17 @@ fn take_last_if(log: &mut Vec<Numbered>, seq: i64, entry: Option<LogEntry>) -> b
 /// The entry of a job's add.
 pub(super) fn add(date: Time, status: Status, writer: Arc<str>, actor: Option<String>) -> LogEntry {
     let actor = actor.map(|name| Arc::new(Actor { name: Some(name), ..Actor::default() }));
-    log_format::render(&LogEvent {
-        kind: EventKind::Added,
-        date,
-        writer,
-        actor,
-        status,
-        retry_count: 0,
-        attempt: 0,
-    })
+    before_any_attempt(EventKind::Added, date, status, writer, actor)
+}
+
+fn before_any_attempt(
+    kind: EventKind,
+    date: Time,
+    status: Status,
+    writer: Arc<str>,
+    actor: Option<Arc<Actor>>,
+) -> LogEntry {
+    log_format::render(&LogEvent { kind, date, writer, actor, status, retry_count: 0, attempt: 0 })
 }
 
 /// Takes the add off the start of `log` if it can be derived from `job`, given its writer and its actor.

@@ -18,15 +18,22 @@ pub(super) const LANES_AND_ORDER: i64 = 2;
 /// The columns `kind`, `target` and `position`.
 pub(super) type LinkEntry = (i64, JobId, i64);
 
-/// The links that never change.
+/// The links that never change. A job with one predecessor counts as its watcher for good, which spares the unblocking of
+/// a fan-out one write for each job.
 pub(super) fn lasting_links(job: &JobState) -> impl Iterator<Item = LinkEntry> {
     let position = details::marks(job).position.unwrap_or(0);
     let member = job.details.workflow.as_ref().map(|workflow| (MEMBER, workflow.id, position));
-    job.details.after.iter().map(|other| (AFTER, other.id, 0)).chain(member)
+    let watch = only_predecessor(job).map(|id| (WATCH, id, 0));
+    job.details.after.iter().map(|other| (AFTER, other.id, 0)).chain(member).chain(watch)
 }
 
+/// The link to the watched job, unless that is a lasting one.
 pub(super) fn watch(job: &JobState) -> Option<LinkEntry> {
-    details::marks(job).watch.map(|id| (WATCH, id, 0))
+    details::marks(job).watch.filter(|id| Some(*id) != only_predecessor(job)).map(|id| (WATCH, id, 0))
+}
+
+fn only_predecessor(job: &JobState) -> Option<JobId> {
+    if let [only] = &*job.details.after { Some(only.id) } else { None }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

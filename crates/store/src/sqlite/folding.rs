@@ -3,11 +3,12 @@
 #[cfg(test)]
 mod tests;
 
-use jobdeck_model::{Change, Priority, Status};
+use jobdeck_model::{Change, Status};
 
 use super::entries::LANES;
 use super::error::DbResult;
 use super::lists;
+use super::packed::Packed;
 use super::row::now;
 use super::table::Table;
 use crate::Batch;
@@ -40,8 +41,7 @@ fn is_scattered(table: &Table<'_>, batch: &Batch) -> DbResult<bool> {
     }
     let mut select =
         table.db.prepare_cached("SELECT total(jobs) >= ? FROM counts WHERE list BETWEEN ? AND ?")?;
-    let [first, last] =
-        [Priority::Highest, Priority::Lowest].map(|end| lists::list(table.key, Status::Waiting, end));
+    let [first, last] = lists::of_status(table.key, Status::Waiting);
     Ok(select.query_row([FEWEST_WAITING, first, last], |row| row.get(0))?)
 }
 
@@ -49,11 +49,10 @@ fn is_scattered(table: &Table<'_>, batch: &Batch) -> DbResult<bool> {
 pub(super) fn fold(table: &Table<'_>) -> DbResult<()> {
     let (journal, now) = (table.journal.borrow_mut().take(table.db)?, now());
     // The journal has been taken out of the table, so the table gives each row as it is stored.
-    for key in journal.keys() {
-        if let Some((row, _)) = table.get_by_key(key, false)?
-            && let Some(later) = journal.row(&table.name, key)?
-        {
-            table.update(&row, &later.state, &later.log, now)?;
+    for (key, status, state) in journal.latest() {
+        if let Some((row, _)) = table.get_by_key(key, false)? {
+            let (job, _) = Packed::from_bytes(state)?.unpack(&table.name, status)?;
+            table.rewrite(&row, &job, state, now)?;
         }
     }
     Ok(())

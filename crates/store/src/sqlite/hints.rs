@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use jobdeck_model::{JobId, names};
+use uuid::Uuid;
 
-const SLOTS: usize = 1 << 16;
+const SLOTS: usize = 1 << 18;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -20,8 +21,8 @@ impl KeyHints {
     }
 
     fn slot(&self, id: JobId) -> &AtomicI64 {
-        let [first, second, .., next_to_last, last] = *names::id_bytes(&id);
-        &self.0[usize::from(u16::from_le_bytes([first ^ last, second ^ next_to_last])) % SLOTS]
+        let (high, low): (u64, u64) = Uuid::from_bytes(*names::id_bytes(&id)).as_u64_pair();
+        &self.0[(high >> 32 ^ low) as usize % SLOTS]
     }
 
     pub(super) fn note(&self, id: JobId, key: i64) {

@@ -8,15 +8,16 @@
 //! its id looks in the journal first. The counts and the indexes follow the rows, so whoever needs them has the journal
 //! folded first. Any process may do that, so a crash leaves nothing to repair.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::ops::Range;
 
-use jobdeck_model::{JobState, QueueName, Status, status};
+use jobdeck_model::{QueueName, Status, status};
 use rusqlite::{Connection, params};
 
 use super::error::DbResult;
-use super::lists;
-use super::packed::{LogSummary, Packed, damaged};
-use super::row::{Row, Sparse, now};
+use super::packed::Packed;
+use super::packed_details::{append, damaged};
+use super::row::Row;
 
 /// A job's key, its status and its [packed](super::packed) state. A row of `journal` has many, one after another.
 type Entry<'a> = (i64, &'a str, &'a [u8]);
@@ -29,11 +30,11 @@ pub(super) struct Journal {
     /// The number of its first row, or 0 if it has none. No number is used twice.
     first: i64,
     last: i64,
-    bytes: usize,
-    /// The latest state of each job, by its key.
-    states: BTreeMap<i64, (Status, Vec<u8>)>,
-    /// The entries of the batch that is being applied, if that goes to the journal.
-    unsaved: Option<Vec<u8>>,
+    entries: Vec<u8>,
+    /// The latest status of each job, by its key, and where in `entries` its state is.
+    states: HashMap<i64, (Status, Range<usize>)>,
+    /// Where the entries of the batch that is being applied start, if that goes to the journal.
+    unsaved_from: Option<usize>,
 }
 
 impl Journal {
@@ -47,11 +48,15 @@ impl Journal {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.bytes
+        self.entries.len()
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = i64> {
-        self.states.keys().copied()
+    /// Each job's key, status and packed state, in the order of their rows.
+    pub(super) fn latest(&self) -> Vec<(i64, Status, &[u8])> {
+        let states = self.states.iter().map(|(key, (status, at))| (*key, *status, &self.entries[at.clone()]));
+        let mut latest: Vec<(i64, Status, &[u8])> = states.collect();
+        latest.sort_unstable_by_key(|(key, ..)| *key);
+        latest
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -68,11 +73,13 @@ impl Journal {
         let mut rows = select.query([self.first.max(self.last + 1), self.queue])?;
         while let Some(row) = rows.next()? {
             let mut entries: &[u8] = row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?;
-            (self.last, self.bytes) = (row.get(0)?, self.bytes + entries.len());
+            self.last = row.get(0)?;
+            self.entries.extend_from_slice(entries);
             while !entries.is_empty() {
                 let ((key, status, state), rest): (Entry<'_>, _) =
                     postcard::take_from_bytes(entries).map_err(damaged)?;
-                self.states.insert(key, (status::from_stored(status)?, state.to_vec()));
+                let end: usize = self.entries.len() - rest.len();
+                self.states.insert(key, (status::from_stored(status)?, end - state.len()..end));
                 entries = rest;
             }
         }
@@ -94,35 +101,38 @@ impl Journal {
         self.states.values().any(|(status, _)| status.is_pending())
     }
 
-    /// The row that the job with this key would have after a fold, if the journal has the job.
+    /// The latest state of the job with this key, if the journal has it.
     pub(super) fn row(&self, queue: &QueueName, key: i64) -> DbResult<Option<Row>> {
-        let Some((status, bytes)) = self.states.get(&key) else { return Ok(None) };
-        let (state, log) = Packed::from_bytes(bytes)?.unpack(queue, *status)?;
-        let (list, early) =
-            (lists::list(self.queue, *status, state.priority), Sparse::of(&state, now()).early);
-        Ok(Some(Row { key, list, state, log, early }))
+        let Some((status, at)) = self.states.get(&key) else { return Ok(None) };
+        let (state, log) = Packed::from_bytes(&self.entries[at.clone()])?.unpack(queue, *status)?;
+        Ok(Some(Row { key, state, log, early: None }))
     }
 
     /// Has the journal [accept](Self::accepts) the changes until it is next [saved](Self::save).
     pub(super) fn begin_batch(&mut self) {
-        self.unsaved = Some(Vec::new());
+        self.unsaved_from = Some(self.entries.len());
     }
 
     /// Takes a job's new state if its batch goes to the journal, and says whether it did.
-    pub(super) fn accepts(&mut self, key: i64, job: &JobState, log: &LogSummary) -> DbResult<bool> {
-        let Some(entries) = self.unsaved.take() else { return Ok(false) };
-        let state: Vec<u8> = Packed::of(job, log).into_bytes()?;
-        let entry: Entry<'_> = (key, job.status.as_str(), &state);
-        self.unsaved = Some(postcard::to_extend(&entry, entries).map_err(damaged)?);
-        self.states.insert(key, (job.status, state));
+    pub(super) fn accepts(&mut self, key: i64, status: Status, state: &[u8]) -> DbResult<bool> {
+        if self.unsaved_from.is_none() {
+            return Ok(false);
+        }
+        // This writes an `Entry`, whose state serde would copy byte by byte.
+        append(&mut self.entries, &(key, status.as_str(), state.len()))?;
+        let start: usize = self.entries.len();
+        self.entries.extend_from_slice(state);
+        self.states.insert(key, (status, start..self.entries.len()));
         Ok(true)
     }
 
     /// Appends the batch's entries.
     pub(super) fn save(&mut self, db: &Connection) -> DbResult<()> {
-        let Some(entries) = self.unsaved.take().filter(|entries| !entries.is_empty()) else { return Ok(()) };
+        let Some(from) = self.unsaved_from.take().filter(|from| *from < self.entries.len()) else {
+            return Ok(());
+        };
         let mut insert = db.prepare_cached("INSERT INTO journal (queue, entries) VALUES (?, ?)")?;
-        (self.last, self.bytes) = (insert.insert(params![self.queue, entries])?, self.bytes + entries.len());
+        self.last = insert.insert(params![self.queue, &self.entries[from..]])?;
         if self.is_empty() {
             self.first = self.last;
             self.save_first(db)?;

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jobdeck_model::{Group, JobState, Priority, QueueName, Result, Status, Time, group, status, time};
+use jobdeck_model::{Group, JobState, QueueName, Result, Status, Time, group, status, time};
 use rusqlite::{Params, params};
 
 use super::database::Sqlite;
 use super::entries::{BLOCKED_LANE, LANES, LANES_AND_ORDER, ORDER_LANE};
 use super::error::DbResult;
 use super::hints::KeyHints;
-use super::requests::Role;
 use super::row::{COLUMNS, Row};
 use super::table::Table;
 use super::{folding, lists};
@@ -40,8 +39,7 @@ fn with_status(
     let mut select = table.db.prepare_cached(&format!(
         "SELECT {COLUMNS} FROM states INDEXED BY states_by_list WHERE list BETWEEN ? AND ?"
     ))?;
-    let mut rows =
-        select.query([Priority::Highest, Priority::Lowest].map(|end| lists::list(table.key, status, end)))?;
+    let mut rows = select.query(lists::of_status(table.key, status))?;
     while let Some(row) = rows.next()? {
         Row::decode(row, &table.name).ok().map(&mut visit).transpose()?;
     }
@@ -134,10 +132,7 @@ impl Sqlite {
             if let Some(found) = read.await? {
                 return Ok(found);
             }
-            self.write(queue, Role::Alone, move |table, _| {
-                folding::fold(table).and_then(|()| keep(table, wanted))
-            })
-            .await?;
+            self.write(queue, move |table, _| keep(table, wanted)).await?;
             has_folded = true;
         }
     }

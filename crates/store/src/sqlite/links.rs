@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
-use jobdeck_model::{JobId, JobState, Json, QueueName, Result, Status, WorkflowId, names, status};
+use jobdeck_model::{JobId, JobState, Json, QueueName, Result, Status, WorkflowId, details, names, status};
 use rusqlite::params;
 
 use super::database::Sqlite;
@@ -24,17 +24,19 @@ fn dependants(table: &Table<'_>, hints: &KeyHints, kind: i64, ids: &[JobId]) -> 
     for id in ids {
         let mut rows = select.query(params![table.key, kind, names::id_bytes(id)])?;
         while let Some(row) = rows.next()? {
-            if keys.insert(row.get(0)?) {
-                found.extend(
-                    Row::decode(row, &table.name)
-                        .ok()
-                        .inspect(|row| hints.note(row.state.id, row.key))
-                        .map(|row| row.state),
-                );
+            if keys.contains(&row.get(0)?) {
+                continue;
+            }
+            let Ok(Row { key, state, .. }) = Row::decode(row, &table.name) else { continue };
+            // A link to a watched job may outlast the watch.
+            if !state.details.after.is_empty() && (kind == AFTER || details::marks(&state).watch == Some(*id))
+            {
+                keys.insert(key);
+                hints.note(state.id, key);
+                found.push(state);
             }
         }
     }
-    found.retain(|job| !job.details.after.is_empty());
     Ok(found)
 }
 

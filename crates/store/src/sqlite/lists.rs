@@ -38,6 +38,11 @@ pub(super) fn status_of(list: i64) -> Option<Status> {
     STATUSES.get((list % LISTS_PER_QUEUE / LISTS_PER_STATUS) as usize).copied()
 }
 
+/// The first and the last list of the jobs with this status, whatever their priority.
+pub(super) fn of_status(queue: i64, status: Status) -> [i64; 2] {
+    [Priority::Highest, Priority::Lowest].map(|priority| list(queue, status, priority))
+}
+
 /// The lists that hold the due jobs of one priority.
 pub(super) fn pending(queue: i64, priority: Priority) -> [i64; 2] {
     status::PENDING.map(|status| list(queue, status, priority))

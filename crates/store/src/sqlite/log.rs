@@ -43,7 +43,11 @@ fn derived_add(table: &Table<'_>, row: &Row) -> DbResult<Option<Numbered>> {
 pub(super) fn read(table: &Table<'_>, row: &Row, first_seq: i64) -> DbResult<Vec<LogEntry>> {
     let add = if first_seq <= 0 { derived_add(table, row)? } else { None };
     let stored = stored(table, row.key, first_seq)?.into_iter().map(|(entry, _)| entry);
-    let all = add.into_iter().chain(stored).chain(row.log.derived.last_entries(&row.state));
+    let all = add
+        .into_iter()
+        .chain(row.log.derived.unblocked())
+        .chain(stored)
+        .chain(row.log.derived.last_entries(&row.state));
     Ok(all.filter(|(seq, _)| *seq >= first_seq).map(|(_, entry)| entry).collect())
 }
 
@@ -79,7 +83,7 @@ pub(super) fn of_new(job: &Job) -> DbResult<(LogSummary, Option<LogEntry>, Encod
     let added_as = add.as_ref().and_then(|add| add.status);
     // The row's revision comes from the log. An imported job may state another, which would misplace derived entries.
     let derived = if job.revision == log_limit::revision(length.into(), dropped.into()) {
-        Derived::take_last_entries(&mut log, job, added_as)
+        Derived::only_add(added_as).take_last_entries(&mut log, job)
     } else {
         Derived::only_add(added_as)
     };
@@ -99,7 +103,7 @@ pub(super) fn append(
 ) -> DbResult<LogSummary> {
     let (appended, mut last) = (entries.len(), row.log.derived.last_entries(&row.state));
     last.extend(((row.state.revision + skipped) as i64..).zip(entries));
-    let derived = Derived::take_last_entries(&mut last, after, row.log.derived.add);
+    let derived = row.log.derived.take_last_entries(&mut last, after);
     let stored = Encoded::new(last)?;
     stored.write(table, row.key)?;
     let (length, bytes) = (row.log.length + appended as u32, row.log.bytes.saturating_add(stored.bytes()));
@@ -110,8 +114,8 @@ pub(super) fn append(
         return Ok(summary);
     }
     // Trimming works on rows, so the derived entries get theirs.
-    let derived = derived_add(table, row)?.into_iter().chain(summary.derived.last_entries(after));
-    let derived = Encoded::new(derived.collect())?;
+    let first = derived_add(table, row)?.into_iter().chain(summary.derived.unblocked());
+    let derived = Encoded::new(first.chain(summary.derived.last_entries(after)).collect())?;
     derived.write(table, row.key)?;
     let whole =
         LogSummary { bytes: bytes.saturating_add(derived.bytes()), derived: Derived::default(), ..summary };

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobdeck_model::{
-    Error, ErrorKind, JobState, QueueName, Repeat, Result, RetryBackoff, Status, details, job, json,
-    log_limit, names, priority, time,
+    Error, JobState, QueueName, Repeat, Result, RetryBackoff, Status, job, json, log_limit, priority, time,
 };
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::derived::Derived;
-use super::packed_details::PackedDetails;
+use super::packed_details::{self, append, damaged, pack_id, unpack_id};
 
 const SPARE_BYTES: usize = 10;
 
@@ -39,7 +39,7 @@ enum Layout<'a> {
 /// Times and durations are milliseconds.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Packed<'a> {
-    pub(super) id: [u8; 16],
+    pub(super) id: Uuid,
     /// `None` when it is the id.
     pub(super) name: Option<&'a str>,
     pub(super) unique_key: Option<&'a str>,
@@ -69,14 +69,31 @@ pub(super) struct Packed<'a> {
     pub(super) derived: u8,
     /// Of a derived completion.
     pub(super) result: Option<&'a str>,
-    #[serde(borrow)]
-    pub(super) details: Option<Box<PackedDetails<'a>>>,
+    /// The date and the writer of a derived unblocking.
+    pub(super) unblocking: Option<(i64, &'a str)>,
+    /// The bytes that follow the rest, with the job's [details](super::packed_details).
+    #[serde(skip)]
+    pub(super) details: &'a [u8],
+}
+
+/// A job that has not run gets spare bytes, which reading ignores. Its row would otherwise grow by its unblocking and by
+/// the dates of its attempt, and split the full page that it is on.
+pub(super) fn pack(job: &JobState, log: &LogSummary) -> Result<Vec<u8>> {
+    let mut bytes: Vec<u8> = Packed::of(job, log).into_bytes()?;
+    packed_details::pack(job, &mut bytes)?;
+    let to_start: usize = if job.date_started.is_none() { SPARE_BYTES } else { 0 };
+    let to_unblock: usize = match job.status {
+        Status::Blocked => SPARE_BYTES + job.queue_id.len() + packed_details::bytes_to_note_ends(job),
+        _ => 0,
+    };
+    bytes.resize(bytes.len() + to_start + to_unblock, 0);
+    Ok(bytes)
 }
 
 impl<'a> Packed<'a> {
-    pub(super) fn of(job: &'a JobState, log: &'a LogSummary) -> Self {
+    fn of(job: &'a JobState, log: &'a LogSummary) -> Self {
         Self {
-            id: *names::id_bytes(&job.id),
+            id: pack_id(job.id),
             name: job::given_name(job),
             unique_key: job.unique_key.as_deref(),
             priority: job.priority as i64,
@@ -106,13 +123,18 @@ impl<'a> Packed<'a> {
             log_dropped: log.dropped,
             derived: log.derived.bits(),
             result: log.derived.result(),
-            details: (!details::is_plain(job)).then(|| Box::new(PackedDetails::of(job))),
+            unblocking: log
+                .derived
+                .unblocking
+                .as_ref()
+                .map(|(date, writer)| (date.timestamp_millis(), &**writer)),
+            details: &[],
         }
     }
 
     pub(super) fn unpack(&self, queue: &QueueName, status: Status) -> Result<(JobState, LogSummary)> {
         let duration = |ms: i64| Duration::from_millis(ms.unsigned_abs());
-        let (id, worker): (_, Option<Arc<str>>) = (names::id_of(self.id), self.worker.map(Arc::from));
+        let (id, worker): (_, Option<Arc<str>>) = (unpack_id(self.id), self.worker.map(Arc::from));
         let writer: Arc<str> = self.writer.map(Arc::from).or_else(|| worker.clone()).unwrap_or_default();
         let mut job = job::new_state(id, queue.clone(), time::from_ms(self.date_created), writer);
         job.name = job::name_or_id(self.name.map(str::to_owned), id);
@@ -133,9 +155,7 @@ impl<'a> Packed<'a> {
             (self.process_count, self.pass_backs, self.progress);
         (job.worker, job.error) = (worker, self.error.map(str::to_owned));
         job.revision = log_limit::revision(self.log_length.into(), self.log_dropped.into());
-        if let Some(details) = &self.details {
-            job.details = details.unpack(queue)?;
-        }
+        packed_details::unpack(&mut job, self.details)?;
         let derived = self.unpack_derived()?;
         Ok((
             job,
@@ -144,26 +164,20 @@ impl<'a> Packed<'a> {
     }
 
     pub(super) fn unpack_derived(&self) -> Result<Derived> {
-        Ok(Derived::from_bits(self.derived, self.result.map(str::to_owned).map(json::stored).transpose()?))
+        let mut derived =
+            Derived::from_bits(self.derived, self.result.map(str::to_owned).map(json::stored).transpose()?);
+        derived.unblocking = self.unblocking.map(|(date, writer)| (time::from_ms(date), writer.into()));
+        Ok(derived)
     }
 
     pub(super) fn from_bytes(bytes: &'a [u8]) -> Result<Self> {
-        let Layout::First(packed) = postcard::from_bytes(bytes).map_err(damaged)?;
-        Ok(packed)
+        let (Layout::First(packed), details) = postcard::take_from_bytes(bytes).map_err(damaged)?;
+        Ok(Self { details, ..packed })
     }
 
-    /// A job that has not run gets spare bytes, which reading ignores. Its row would otherwise grow by the dates of its
-    /// attempt, and split the full page that it is on.
+    /// Leaves out the details.
     pub(super) fn into_bytes(self) -> Result<Vec<u8>> {
-        let spare = if self.date_started.is_none() { SPARE_BYTES } else { 0 };
-        let spare = spare + self.details.as_ref().map_or(0, |details| details.spare_bytes());
-        let mut bytes: Vec<u8> =
-            postcard::to_extend(&Layout::First(self), Vec::with_capacity(256)).map_err(damaged)?;
-        bytes.resize(bytes.len() + spare, 0);
-        Ok(bytes)
+        let mut bytes: Vec<u8> = Vec::with_capacity(512);
+        append(&mut bytes, &Layout::First(self)).map(|()| bytes)
     }
-}
-
-pub(super) fn damaged(error: postcard::Error) -> Error {
-    Error::new(ErrorKind::Store, format!("its stored state is damaged: {error}"))
 }

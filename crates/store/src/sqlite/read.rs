@@ -66,7 +66,7 @@ fn derived_result(table: &Table<'_>, key: i64, id: JobId) -> DbResult<Option<Opt
     let packed = rows
         .next()?
         .and_then(|row| Row::packed(row).ok())
-        .filter(|(packed, _)| packed.id == *names::id_bytes(&id));
+        .filter(|(packed, _)| packed.id.as_bytes() == names::id_bytes(&id));
     let derived = packed.and_then(|(packed, _)| packed.unpack_derived().ok());
     Ok(derived.and_then(|derived| derived.completed_with().map(Option::<&Json>::cloned)))
 }

@@ -12,9 +12,9 @@ pub(super) const COLUMNS: &str = "key, list, status, state, early";
 
 pub(super) struct Row {
     pub(super) key: i64,
-    pub(super) list: i64,
     pub(super) state: JobState,
     pub(super) log: LogSummary,
+    /// The column `early`. A state from the journal has none until it is folded.
     pub(super) early: Option<i64>,
 }
 
@@ -22,7 +22,7 @@ impl Row {
     pub(super) fn decode(row: &rusqlite::Row<'_>, queue: &QueueName) -> DbResult<Self> {
         let (packed, status) = Self::packed(row)?;
         let (state, log) = packed.unpack(queue, status)?;
-        Ok(Self { key: row.get(0)?, list: row.get(1)?, state, log, early: row.get(4)? })
+        Ok(Self { key: row.get(0)?, state, log, early: row.get(4)? })
     }
 
     pub(super) fn packed<'a>(row: &'a rusqlite::Row<'_>) -> DbResult<(Packed<'a>, Status)> {

@@ -64,7 +64,7 @@ CREATE TABLE log (
 -- Finds jobs by the jobs that they wait for, and by their workflows. A plain job has no row here.
 CREATE TABLE links (
     queue INTEGER NOT NULL,
-    kind INTEGER NOT NULL,                  -- 0 if the job waits for the target, 1 if it watches it, 2 if that is its workflow
+    kind INTEGER NOT NULL,                  -- 0 if the job waits for the target, 1 if it may watch it, 2 if that is its workflow
     target BLOB NOT NULL,
     position INTEGER NOT NULL,              -- in the workflow
     job INTEGER NOT NULL,

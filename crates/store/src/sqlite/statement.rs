@@ -9,6 +9,7 @@ pub(super) enum Statement {
         by_key: bool,
         with_payload: bool,
     },
+    Payload,
     KeyHolder,
     InsertJob,
     InsertState,
@@ -36,6 +37,7 @@ impl Statement {
                 if with_payload { ", payload, native" } else { "" },
                 if by_key { "key" } else { "id" }
             ),
+            Self::Payload => "SELECT payload, native FROM jobs WHERE key = ?".to_owned(),
             Self::KeyHolder => "SELECT id FROM states INDEXED BY states_by_held_key JOIN jobs USING (key)
                  WHERE states.queue = ? AND held_key = ? ORDER BY states.key DESC".to_owned(),
             Self::InsertJob => {

@@ -11,7 +11,7 @@ use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
 use super::journal::Journal;
 use super::lists;
-use super::packed::{LogSummary, Packed};
+use super::packed::{self, LogSummary};
 use super::row::{Row, Sparse};
 use super::statement::Statement;
 use crate::contract::unreadable_job;
@@ -114,10 +114,17 @@ impl<'a> Table<'a> {
     }
 
     fn decode(&self, row: &rusqlite::Row<'_>, with_payload: bool) -> DbResult<(Row, Option<Result<Json>>)> {
-        let payload = || -> DbResult<Json> { Ok(json::with_native(json::stored(row.get(5)?)?, row.get(6)?)) };
-        let stored = Row::decode(row, &self.name)?;
-        let latest = self.journal.borrow().row(&self.name, stored.key)?.unwrap_or(stored);
-        Ok((latest, with_payload.then(|| payload().map_err(|DbError(cause)| cause))))
+        let latest: Row = match self.journal.borrow().row(&self.name, row.get(0)?)? {
+            // A row that was spoiled by hand stays unreadable, whatever the journal says.
+            Some(journalled) => Row::packed(row).map(|_| journalled)?,
+            None => Row::decode(row, &self.name)?,
+        };
+        Ok((latest, with_payload.then(|| payload_at(row, 5))))
+    }
+
+    /// The payload of the job with this key. It is an error if it was damaged by hand.
+    pub(super) fn payload(&self, key: i64) -> DbResult<Result<Json>> {
+        Ok(self.prepared(Statement::Payload)?.query_row([key], |row| Ok(payload_at(row, 0)))?)
     }
 
     pub(super) fn get(&self, id: JobId) -> DbResult<Option<Row>> {
@@ -135,8 +142,7 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn insert_state(&self, key: i64, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
-        let ([list, listed, tie], state) =
-            (lists::place(self.key, key, job), Packed::of(job, log).into_bytes()?);
+        let ([list, listed, tie], state) = (lists::place(self.key, key, job), packed::pack(job, log)?);
         let (Sparse { name, held_key, failing, early }, status) = (Sparse::of(job, now), job.status.as_str());
         self.prepared(Statement::InsertState)?.execute(params![
             key, self.key, status, state, list, listed, tie, name, held_key, failing, early
@@ -146,11 +152,16 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn update(&self, row: &Row, job: &JobState, log: &LogSummary, now: Time) -> DbResult<()> {
-        if self.journal.borrow_mut().accepts(row.key, job, log)? {
+        let state: Vec<u8> = packed::pack(job, log)?;
+        if self.journal.borrow_mut().accepts(row.key, job.status, &state)? {
             return Ok(());
         }
-        let ([list, listed, tie], state) =
-            (lists::place(self.key, row.key, job), Packed::of(job, log).into_bytes()?);
+        self.rewrite(row, job, &state, now)
+    }
+
+    /// Gives a row the `state` that `job` was packed into.
+    pub(super) fn rewrite(&self, row: &Row, job: &JobState, state: &[u8], now: Time) -> DbResult<()> {
+        let [list, listed, tie] = lists::place(self.key, row.key, job);
         self.prepared(Statement::UpdateState)?.execute(params![
             job.status.as_str(),
             state,
@@ -164,7 +175,7 @@ impl<'a> Table<'a> {
             self.prepared(Statement::UpdateSparse)?
                 .execute(params![name, held_key, failing, early, row.key])?;
         }
-        self.count(row.list, -1, -i64::from(row.early.is_some()));
+        self.uncount(row);
         self.count(list, 1, early.is_some().into());
         self.move_entries(row.key, Some(&row.state), Some(job))
     }
@@ -173,7 +184,7 @@ impl<'a> Table<'a> {
         for (table, column) in PARTS {
             self.prepared(Statement::Delete(table, column))?.execute([row.key])?;
         }
-        self.count(row.list, -1, -i64::from(row.early.is_some()));
+        self.uncount(row);
         self.move_entries(row.key, Some(&row.state), None)
     }
 
@@ -223,6 +234,11 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    fn uncount(&self, row: &Row) {
+        let list: i64 = lists::list(self.key, row.state.status, row.state.priority);
+        self.count(list, -1, -i64::from(row.early.is_some()));
+    }
+
     pub(super) fn count(&self, list: i64, jobs: i64, early: i64) {
         let mut changes = self.count_changes.borrow_mut();
         let change = changes.entry(list).or_default();
@@ -242,6 +258,12 @@ impl<'a> Table<'a> {
         }
         Ok(())
     }
+}
+
+/// Reads the columns `payload` and `native`.
+fn payload_at(row: &rusqlite::Row<'_>, at: usize) -> Result<Json> {
+    let read = || -> DbResult<Json> { Ok(json::with_native(json::stored(row.get(at)?)?, row.get(at + 1)?)) };
+    read().map_err(|DbError(cause)| cause)
 }
 
 /// Takes a row that is no valid job for no row.

@@ -12,6 +12,7 @@ use super::commits::Happened;
 use super::entries::{LANES, NO_LANES};
 use super::error::DbResult;
 use super::hints::KeyHints;
+use super::recent_rows::RecentRows;
 use super::row::now;
 use super::statement::Statement;
 use super::table::{PARTS, Table};
@@ -34,7 +35,8 @@ pub(super) fn drop_queue(table: &Table<'_>, news: &mut Happened) -> DbResult<()>
 
 pub(super) fn clear(table: &Table<'_>, news: &mut Happened) -> DbResult<u64> {
     news.events.push(Event::Resync);
-    table.journal.borrow_mut().take(table.db)?;
+    // A fold has just changed the counts, and those changes must go with the rest.
+    table.finish()?;
     table
         .db
         .execute("DELETE FROM counts WHERE list BETWEEN ? AND ?", lists::of_queue(table.key).into_inner())?;
@@ -90,6 +92,7 @@ pub(super) fn insert(table: &Table<'_>, jobs: &[Job], news: &mut Happened) -> Db
 pub(super) fn apply(
     table: &Table<'_>,
     hints: &KeyHints,
+    recent: &mut RecentRows,
     batch: &Batch,
     news: &mut Happened,
 ) -> DbResult<Vec<Option<Applied>>> {
@@ -106,7 +109,7 @@ pub(super) fn apply(
     folding::begin(table, batch)?;
     let (now, mut bytes, mut answers) = (now(), 0, Vec::with_capacity(batch.changes.len()));
     for change in &batch.changes {
-        let applied = apply_one(table, hints, batch, change, now, news)?;
+        let applied = apply_one(table, hints, recent, batch, change, now, news)?;
         bytes +=
             applied.as_ref().and_then(|job| job.payload.as_ref()).map_or(0, |payload| payload.as_str().len());
         answers.push(applied);
@@ -120,12 +123,19 @@ pub(super) fn apply(
 fn apply_one(
     table: &Table<'_>,
     hints: &KeyHints,
+    recent: &mut RecentRows,
     batch: &Batch,
     change: &Change,
     now: Time,
     news: &mut Happened,
 ) -> DbResult<Option<Applied>> {
-    let found = table.get_hinted(hints, change.id, batch.claim.is_some())?;
+    let found = match recent.take(&table.name, change.id) {
+        Some(row) => {
+            let payload = batch.claim.is_some().then(|| table.payload(row.key)).transpose()?;
+            Some((row, payload))
+        }
+        None => table.get_hinted(hints, change.id, batch.claim.is_some())?,
+    };
     let Some((row, payload)) = found.filter(|(row, _)| change.guard.holds(&row.state)) else {
         return Ok(None);
     };
@@ -152,14 +162,11 @@ fn apply_one(
         save_result(table.db, row.key, result.as_ref())?;
     }
     let entries = logged.iter().map(log_format::render);
-    table.update(
-        &row,
-        &after,
-        &log::append(table, &row, &after, entries, *skipped_lines, batch.log_limit)?,
-        now,
-    )?;
+    let log = log::append(table, &row, &after, entries, *skipped_lines, batch.log_limit)?;
+    table.update(&row, &after, &log, now)?;
     news.waits.count_change(&row.state, &after);
     let state = Arc::new(after);
+    recent.note(&row, &state, log, now);
     news.events.push(Event::Job(feed::job_event(Some(&row.state), &state), state.clone()));
     // A payload that was damaged by hand fails its own attempt, not the batch.
     Ok(Some(Applied { state, payload: payload.and_then(Result::ok) }))
@@ -182,7 +189,6 @@ fn save_result(db: &Connection, job: i64, result: Option<&Json>) -> DbResult<()>
 }
 
 pub(super) fn mark_due(table: &Table<'_>, now: Time) -> DbResult<()> {
-    folding::fold(table)?;
     // One call marks a limited number, so that workers never wait long for the writer.
     let mut mark = table.db.prepare_cached(
         "UPDATE states SET early = NULL WHERE key IN

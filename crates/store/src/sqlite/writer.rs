@@ -6,22 +6,26 @@
 //!
 //! Two writes are followed a moment later by a claim: the outcomes of a worker that has a backlog, and an add that was
 //! handed to an idle worker. The commit waits for that claim, though never for longer than a commit of its own would take.
-//! Once a commit has a claim it takes in nothing more, since a worker is idle until it hears.
+//! A bulk write whose previous commit had a claim waits as long for that worker's outcomes. Once a commit has a claim it takes in
+//! nothing more, since a worker is idle until it hears.
 //!
 //! The invariant is that writes other than [bulk](Role::Bulk) ones are made in the order in which they arrive, and that nobody hears of one before it is
 //! on disk. Other processes' commits are published first, under the write lock, so this process's events cannot
 //! overtake them.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jobdeck_model::{Error, ErrorKind, QueueName, Result};
+use parking_lot::Mutex;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::checkpoint::Checkpointer;
 use super::commits::{Commits, Happened};
 use super::error::{DbError, DbResult};
 use super::loaded_journals::LoadedJournals;
+use super::recent_rows::RecentRows;
 use super::requests::{Inbox, Request, Role, stopped};
 use super::shrink::Shrinker;
 use crate::feed::Feeds;
@@ -33,19 +37,26 @@ const MOST_PER_COMMIT: usize = 1000;
 
 pub(super) struct Writer {
     requests: mpsc::Sender<Request>,
+    pub(super) memory: Memory,
+}
+
+/// What the writer keeps of the file between commits. Cheap to clone.
+#[derive(Clone, Default)]
+pub(super) struct Memory {
     pub(super) journals: LoadedJournals,
+    pub(super) recent_rows: Arc<Mutex<RecentRows>>,
 }
 
 impl Writer {
     pub(super) fn start(db: Connection, feeds: Feeds, checkpointer: Checkpointer) -> DbResult<Self> {
-        let journals = LoadedJournals::default();
-        let (commits, loaded) = (Commits::from_now(&db, feeds, journals.clone())?, journals.clone());
+        let memory = Memory::default();
+        let (commits, kept) = (Commits::from_now(&db, feeds, memory.journals.clone())?, memory.clone());
         let (sender, mut requests) = Inbox::new();
         std::thread::Builder::new()
             .name("jobdeck-sqlite".to_owned())
-            .spawn(move || serve(db, commits, &loaded, &checkpointer, &mut requests))
+            .spawn(move || serve(db, commits, &kept, &checkpointer, &mut requests))
             .map_err(|error| Error::new(ErrorKind::Unavailable, error))?;
-        Ok(Self { requests: sender, journals })
+        Ok(Self { requests: sender, memory })
     }
 
     pub(super) async fn run<T: Send + 'static>(
@@ -63,28 +74,23 @@ impl Writer {
 fn serve(
     mut db: Connection,
     mut commits: Commits,
-    journals: &LoadedJournals,
+    memory: &Memory,
     checkpointer: &Checkpointer,
     requests: &mut Inbox,
 ) {
     let (mut looked, mut shrinker) = (Instant::now(), Shrinker::new());
-    let (mut last_sync, mut has_written) = (Duration::ZERO, false);
+    let (mut last, mut has_written) = (LastCommit::default(), false);
     loop {
         match requests.first(LOOK_AROUND.saturating_sub(looked.elapsed())) {
             Ok(first) => {
                 let mut group: Vec<Request> = vec![first];
                 group.extend(std::iter::from_fn(|| requests.next(None)).take(MOST_PER_COMMIT - 1));
-                let synced = commit(
-                    &mut db,
-                    &mut commits,
-                    &mut group,
-                    requests,
-                    last_sync.min(LONGEST_WAIT_FOR_CLAIM),
-                );
-                let committed = synced.map(|took| last_sync = took).map_err(|DbError(error)| error);
+                let committed = commit(&mut db, &mut commits, memory, &mut group, requests, &mut last)
+                    .map_err(|DbError(error)| error);
                 has_written = true;
                 if committed.is_err() {
-                    journals.forget();
+                    memory.journals.forget();
+                    memory.recent_rows.lock().forget();
                 }
                 // Claims hear first, since their jobs can start while the others' callers tidy up.
                 group.sort_by_key(|request| request.role != Role::Claim);
@@ -99,9 +105,10 @@ fn serve(
             if let Err(DbError(error)) = commits.publish_others(&db) {
                 tracing::debug!(%error, "could not look for other processes' changes");
             }
-            if std::mem::take(&mut has_written)
-                && let Err(DbError(error)) = checkpointer.start_if_due(&db)
-            {
+            if !std::mem::take(&mut has_written) {
+                // This frees the remembered rows, which an idle writer has time to read again.
+                memory.recent_rows.lock().forget();
+            } else if let Err(DbError(error)) = checkpointer.start_if_due(&db) {
                 tracing::debug!(%error, "could not see whether a checkpoint is due");
             }
             looked = Instant::now();
@@ -109,22 +116,32 @@ fn serve(
     }
 }
 
-/// Returns how long the sync took.
+/// What decides how long the next commit waits for more writes.
+#[derive(Default)]
+struct LastCommit {
+    sync_took: Duration,
+    had_claim: bool,
+}
+
 fn commit(
     db: &mut Connection,
     commits: &mut Commits,
+    memory: &Memory,
     group: &mut Vec<Request>,
     requests: &mut Inbox,
-    patience: Duration,
-) -> DbResult<Duration> {
+    last: &mut LastCommit,
+) -> DbResult<()> {
+    let patience: Duration = last.sync_took.min(LONGEST_WAIT_FOR_CLAIM);
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    memory.recent_rows.lock().forget_if_outdated(&transaction)?;
     // Other processes' commits are published first, so that readers get events in the order of the commits.
     commits.publish_others(&transaction)?;
     let mut happened: Vec<(QueueName, Happened)> = Vec::new();
     let (mut claim_expected_by, mut has_claim): (Option<Instant>, bool) = (None, false);
+    let mut outcomes_expected_by: Option<Instant> = None;
     for at in 0..MOST_PER_COMMIT {
         if at == group.len() && (!has_claim || claim_expected_by.is_some()) {
-            group.extend(requests.next(claim_expected_by));
+            group.extend(requests.next(claim_expected_by.or(outcomes_expected_by)));
         }
         let Some(Request { queue, role, write }) = group.get_mut(at) else { break };
         let mut news = Happened::default();
@@ -142,15 +159,16 @@ fn commit(
         match role {
             Role::BeforeClaim => _ = claim_expected_by.get_or_insert(Instant::now() + patience),
             Role::Claim => (claim_expected_by, has_claim) = (None, true),
+            Role::Bulk if last.had_claim => outcomes_expected_by = Some(Instant::now() + patience),
             Role::Alone | Role::Bulk => {}
         }
     }
     commits.note(&transaction, &happened)?;
     let began = Instant::now();
     transaction.commit()?;
-    let took = began.elapsed();
+    *last = LastCommit { sync_took: began.elapsed(), had_claim: has_claim };
     commits.publish_own(&happened);
-    Ok(took)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -94,6 +94,18 @@ async fn a_job_that_is_deleted_by_hand_and_added_again_does_not_get_its_journall
 }
 
 #[tokio::test]
+async fn a_queue_that_is_cleared_with_a_journal_counts_no_jobs() {
+    let place = TestStore::sqlite();
+    let f = Fixture::open(&place).await;
+    claimed_in_journal(&place, &f).await;
+    f.store.clear(&f.queue).await.unwrap();
+    assert_eq!(
+        (f.store.counts(&f.queue, at(300)).await.unwrap(), journal_rows(&place)),
+        (Default::default(), 0)
+    );
+}
+
+#[tokio::test]
 async fn a_process_that_ends_cleanly_leaves_no_journal() {
     let place = TestStore::sqlite();
     let f = Fixture::open(&place).await;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use jobdeck_model::{JobState, LogEntry, QueueName, status};
 use rusqlite::{Connection, params};
+use uuid::Uuid;
 
 use crate::sqlite::derived::{self, Derived, Numbered};
 use crate::sqlite::error::DbResult;
@@ -25,7 +26,7 @@ const OLD_JOBS: &str = "SELECT key, status, unhex(id, '-'), name, unique_key, pr
 fn packed<'a>(old: &'a rusqlite::Row<'_>) -> rusqlite::Result<Packed<'a>> {
     let text = |at: usize| Ok::<_, rusqlite::Error>(old.get_ref(at)?.as_str_or_null()?);
     Ok(Packed {
-        id: old.get(2)?,
+        id: Uuid::from_bytes(old.get(2)?),
         name: text(3)?,
         unique_key: text(4)?,
         priority: old.get(5)?,
@@ -51,7 +52,8 @@ fn packed<'a>(old: &'a rusqlite::Row<'_>) -> rusqlite::Result<Packed<'a>> {
         log_dropped: old.get(25)?,
         derived: 0,
         result: None,
-        details: None,
+        unblocking: None,
+        details: &[],
     })
 }
 
@@ -74,7 +76,8 @@ pub(super) fn run(db: &Connection) -> DbResult<()> {
 }
 
 fn copy(table: &Table<'_>, key: i64, status: &str, packed: Packed<'_>) -> DbResult<()> {
-    let (id, created, mut add, mut first_derived) = (packed.id, packed.date_created, None, i64::MAX);
+    let (id, created, mut add, mut first_derived) =
+        (packed.id.into_bytes(), packed.date_created, None, i64::MAX);
     if let Ok((job, mut log)) =
         status::from_stored(status).and_then(|status| packed.unpack(&table.name, status))
     {
@@ -116,7 +119,8 @@ fn derive_entries(
         log::decode(select.query([key, job.revision as i64])?)?.into_iter().unzip();
     let add = derived::take_add(&mut ends, job);
     let before = ends.len();
-    summary.derived = Derived::take_last_entries(&mut ends, job, add.as_ref().and_then(|add| add.status));
+    summary.derived =
+        Derived::only_add(add.as_ref().and_then(|add| add.status)).take_last_entries(&mut ends, job);
     let kept_bytes: usize = sizes.iter().skip(add.is_some().into()).take(ends.len()).sum();
     summary.bytes = summary.bytes.saturating_sub((sizes.iter().sum::<usize>() - kept_bytes) as u32);
     let taken = (before - ends.len()) as i64;
