@@ -1,7 +1,7 @@
 //! Finds jobs by their links and by their groups.
 //!
-//! Each has an index of its own, which is created when it is first read. The server pays for every index at every
-//! write, so a table that uses neither has neither.
+//! Each way has an index of its own, which is created when it is first read. The server compiles every index's function
+//! at every write, so a table has only those that it uses, and their functions are short.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -16,16 +16,24 @@ use super::document::{GROUP_KEY, OWN, group_key, job_keys};
 use super::pool::Pool;
 use super::read::{self, past};
 use super::store::RethinkDb;
-use super::term::{Term, array, bind_all, branch, data, func};
+use super::term::{Term, array, branch, data, func};
 use super::{creation, decode, indexes, projection};
 use crate::{GroupIndex, Lane, Link, LinkIndex};
 
+/// An index that is created when it is first read.
+#[derive(Clone, Copy)]
+struct Index {
+    name: &'static str,
+    keys: fn() -> Term,
+}
+
 /// Its keys are a predecessor's id, `[WATCH, id]`, and `[workflow, position]`.
-const LINKS: &str = "jobdeck_links";
+const LINKS: Index = Index { name: "jobdeck_links", keys: link_keys };
 const WATCH: &str = "w";
-/// A pending job's keys are `[priority, group key, dateEnable, place, id]`, and with a group `[ORDER, group key, place]`.
-const LANES: &str = "jobdeck_lanes";
-const ORDER: i64 = 0;
+/// A pending job's key is `[priority, group key, dateEnable, place]`.
+const LANES: Index = Index { name: "jobdeck_lanes", keys: lane_keys };
+/// A pending job's key is `[group key, place]`. Only a queue whose groups are ordered reads it.
+const ORDER: Index = Index { name: "jobdeck_order", keys: order_keys };
 
 fn own(row: &Term) -> Term {
     branch(row.has(OWN), row.at(OWN), json!({}))
@@ -43,45 +51,44 @@ fn link_keys() -> Term {
 }
 
 fn lane_keys() -> Term {
-    func(|row| {
+    key_if_pending(|row| {
         let priority = row.at("priority").or_default(Priority::default() as i64);
-        let keys = own(&row).bind(|own| {
-            let place = branch(
-                own.has("place"),
-                own.at("place"),
-                row.at("dateCreated").epoch_seconds().mul(1_000_000),
-            );
-            bind_all([branch(own.has(GROUP_KEY), own.at(GROUP_KEY), ""), place], |[group, place]| {
-                let due = row.at("dateEnable").epoch_seconds();
-                let in_order = array([array([ORDER.into(), group.clone(), place.clone()])]);
-                branch(group.equals(""), json!([]), in_order).append(array([
-                    priority,
-                    group,
-                    due,
-                    place,
-                    row.at("id"),
-                ]))
-            })
-        });
-        branch(indexes::is_pending(&row.at("status")), keys, json!([]))
+        array([priority, group_key_of(row), row.at("dateEnable").epoch_seconds(), place_of(row)])
     })
+}
+
+fn order_keys() -> Term {
+    key_if_pending(|row| array([group_key_of(row), place_of(row)]))
+}
+
+fn key_if_pending(key: fn(&Term) -> Term) -> Term {
+    func(|row| branch(indexes::is_pending(&row.at("status")), array([key(&row)]), json!([])))
+}
+
+fn group_key_of(row: &Term) -> Term {
+    row.at(OWN).at(GROUP_KEY).or_default("")
+}
+
+/// What [`details::place`](jobdeck_model::details::place) gives for the row.
+fn place_of(row: &Term) -> Term {
+    row.at(OWN).at("place").or_default(row.at("dateCreated").epoch_seconds().mul(1_000_000))
 }
 
 /// Runs a read along an index, and creates the index if it is missing.
 async fn along<T, F: Future<Output = Result<T>>>(
     pool: &Pool,
     queue: &QueueName,
-    index: &str,
+    Index { name, keys }: Index,
     read: impl Fn() -> F,
 ) -> Result<T> {
     match read().await {
         Err(error)
-            if error.reason().contains(&format!("Index `{index}`"))
+            if error.reason().contains(&format!("Index `{name}`"))
                 || error.reason().contains("being built") =>
         {
-            let (table, keys) = (pool.jobs(queue), if index == LINKS { link_keys() } else { lane_keys() });
-            creation::unless_it_exists(pool, table.multi_index_create(index, keys)).await?;
-            pool.value(table.index_wait(index).count()).await?;
+            let table = pool.jobs(queue);
+            creation::unless_it_exists(pool, table.multi_index_create(name, keys())).await?;
+            pool.value(table.index_wait(name).count()).await?;
             read().await
         }
         found => found,
@@ -89,13 +96,13 @@ async fn along<T, F: Future<Output = Result<T>>>(
 }
 
 impl RethinkDb {
-    async fn states_along(&self, queue: &QueueName, index: &str, rows: Term) -> Result<Vec<JobState>> {
+    async fn states_along(&self, queue: &QueueName, index: Index, rows: Term) -> Result<Vec<JobState>> {
         along(&self.pool, queue, index, || read::heads(&self.pool, queue, rows.clone())).await
     }
 
     fn member_rows(&self, queue: &QueueName, workflow: WorkflowId, after: i64) -> Term {
         self.pool.jobs(queue).walk(
-            LINKS,
+            LINKS.name,
             json!([workflow, after]).into(),
             past([workflow.to_string().into()]),
         )
@@ -105,18 +112,18 @@ impl RethinkDb {
     async fn first_jobs(
         &self,
         queue: &QueueName,
+        index: Index,
         prefixes: Value,
         limit: usize,
     ) -> Result<Vec<Vec<JobState>>> {
         let mut rows_per_lane = limit;
         loop {
             let first = func(|prefix| {
-                let rows =
-                    self.pool.jobs(queue).walk(LANES, prefix.clone(), past([prefix.at(0), prefix.at(1)]));
+                let rows = self.pool.jobs(queue).walk(index.name, prefix.clone(), prefix.add(past([])));
                 rows.limit(rows_per_lane).map(func(|row| projection::head(&row))).coerce_to("array")
             });
             let query = data(&prefixes).map(first);
-            let mut answer = along(&self.pool, queue, LANES, || self.pool.value(query.clone())).await?;
+            let mut answer = along(&self.pool, queue, index, || self.pool.value(query.clone())).await?;
             let (mut lanes, mut is_short): (Vec<Vec<JobState>>, bool) = Default::default();
             for heads in answer.as_array_mut().into_iter().flatten().filter_map(Value::as_array_mut) {
                 let jobs: Vec<JobState> = heads
@@ -141,7 +148,7 @@ impl LinkIndex for RethinkDb {
     async fn dependants(&self, queue: &QueueName, link: Link, ids: &[JobId]) -> Result<Vec<JobState>> {
         let keys: Value =
             ids.iter().map(|id| if link == Link::After { json!(id) } else { json!([WATCH, id]) }).collect();
-        let rows = self.pool.jobs(queue).matching_any(LINKS, data(&keys));
+        let rows = self.pool.jobs(queue).matching_any(LINKS.name, data(&keys));
         if link == Link::Watch || ids.len() == 1 {
             // Each shard compiles a projection for itself, which takes longer than this read. After a limit it is done once.
             return self.states_along(queue, LINKS, rows.limit(i32::MAX as usize)).await;
@@ -193,21 +200,21 @@ impl GroupIndex for RethinkDb {
     ) -> Result<Vec<JobState>> {
         let after = match after {
             Some(lane) => past([(lane.priority as i64).into(), group_key(&lane.group).into()]),
-            None => past([ORDER.into()]),
+            None => array([(Priority::Highest as i64).into()]),
         };
-        let rows = self.pool.jobs(queue).walk(LANES, after, past([(Priority::Lowest as i64).into()]));
+        let rows = self.pool.jobs(queue).walk(LANES.name, after, past([(Priority::Lowest as i64).into()]));
         self.states_along(queue, LANES, rows.limit(limit)).await
     }
 
     async fn lanes(&self, queue: &QueueName, lanes: &[Lane], limit: usize) -> Result<Vec<Vec<JobState>>> {
         let prefixes = lanes.iter().map(|lane| json!([lane.priority as i64, group_key(&lane.group)]));
-        self.first_jobs(queue, prefixes.collect(), limit).await
+        self.first_jobs(queue, LANES, prefixes.collect(), limit).await
     }
 
     async fn first_in_order(&self, queue: &QueueName, groups: &[Arc<str>]) -> Result<Vec<Option<JobState>>> {
-        let prefixes = groups.iter().map(|group| json!([ORDER, group_key(group)]));
+        let prefixes = groups.iter().map(|group| json!([group_key(group)]));
         Ok(self
-            .first_jobs(queue, prefixes.collect(), 1)
+            .first_jobs(queue, ORDER, prefixes.collect(), 1)
             .await?
             .into_iter()
             .map(|mut first| first.pop())
