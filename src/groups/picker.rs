@@ -133,9 +133,11 @@ impl Picker {
         picked: &HashSet<JobId>,
     ) -> Result<()> {
         let next: Vec<Lane> = self.rotation.ready().take(wanted).map(|(lane, _)| lane).collect();
-        let depth = (4 * wanted / next.len().max(1)).clamp(*DEPTHS.start(), *DEPTHS.end());
+        let share: usize = 4 * wanted / next.len().max(1);
         let lanes: Vec<Lane> =
             next.into_iter().filter(|lane| self.rotation.first_of(lane).is_none()).collect();
+        let earned: usize = lanes.iter().map(|lane| self.rotation.depth_of(lane)).min().unwrap_or(0);
+        let depth = share.max(earned).clamp(*DEPTHS.start(), *DEPTHS.end());
         // The store still has the jobs that this round has picked.
         let mut picked_from: HashMap<&Lane, usize> = HashMap::new();
         picks.iter().for_each(|pick| *picked_from.entry(&pick.lane).or_default() += 1);

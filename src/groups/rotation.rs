@@ -12,6 +12,9 @@ use jobdeck_store::Lane;
 
 /// With more lanes than this, a lane keeps no jobs in memory between its turns.
 const MOST_LANES_WITH_JOBS: usize = 2000;
+const DEEPEST_READ: usize = 64;
+/// Reads grow only until all the lanes together would hold this many jobs.
+const MOST_JOBS_READ_AHEAD: usize = 16_000;
 
 #[derive(Default)]
 struct Waiting {
@@ -22,6 +25,8 @@ struct Waiting {
     /// The least goes first. It is negative for a lane that was found in the store and has not had a turn.
     turn: i64,
     wake_at: Option<Time>,
+    /// How many jobs it has given since it was last distrusted.
+    taken: usize,
 }
 
 /// A job that was taken for a claim, with what is needed to put it back.
@@ -83,6 +88,13 @@ impl Rotation {
         self.lanes.get(lane)?.jobs.front()
     }
 
+    /// How many of the lane's jobs are worth reading at once. A read has a price of its own, so this grows for as long
+    /// as the jobs that were read get used.
+    pub(super) fn depth_of(&self, lane: &Lane) -> usize {
+        let most: usize = DEEPEST_READ.min(MOST_JOBS_READ_AHEAD / self.lanes.len().max(1));
+        self.lanes.get(lane).map_or(0, |waiting| waiting.taken.min(most))
+    }
+
     /// Changes a lane, which is added at the back if it is new. It is ready afterwards, or gone if it has no jobs.
     fn change<T>(&mut self, lane: &Lane, change: impl FnOnce(&mut Waiting, &mut i64) -> T) -> T {
         self.unlist(lane);
@@ -112,7 +124,7 @@ impl Rotation {
         if !self.lanes.contains_key(lane) {
             let turn = i64::MIN / 2 + jobs.first().map_or(0, |job| details::place(job));
             self.change(lane, |waiting, _| {
-                *waiting = Waiting { jobs: jobs.into(), has_more, turn, wake_at: None }
+                *waiting = Waiting { jobs: jobs.into(), has_more, turn, ..Waiting::default() }
             });
         }
     }
@@ -123,7 +135,9 @@ impl Rotation {
 
     /// Has the lane read again at its next turn.
     pub(super) fn distrust(&mut self, lane: &Lane) {
-        self.fill(lane, Vec::new(), true);
+        self.change(lane, |waiting, _| {
+            (waiting.jobs, waiting.has_more, waiting.taken) = (VecDeque::new(), true, 0)
+        });
     }
 
     /// The same for every lane, with none left parked.
@@ -137,6 +151,7 @@ impl Rotation {
         let keeps_jobs = self.lanes.len() <= MOST_LANES_WITH_JOBS;
         self.change(lane, |waiting, turns| {
             let (job, turn) = (waiting.jobs.pop_front()?, std::mem::replace(&mut waiting.turn, next(turns)));
+            waiting.taken += 1;
             if !keeps_jobs && !waiting.jobs.is_empty() {
                 (waiting.jobs, waiting.has_more) = (VecDeque::new(), true);
             }

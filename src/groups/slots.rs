@@ -109,12 +109,17 @@ impl Slots {
     }
 
     fn take(&mut self, job: &Arc<JobState>) {
+        if let Some(held) =
+            self.holders.get_mut(&job.id).filter(|held| held.details.group == job.details.group)
+        {
+            *held = job.clone();
+            return;
+        }
         self.free(job.id);
         self.holders.insert(job.id, job.clone());
-        job.details
-            .group
-            .iter()
-            .for_each(|group| self.by_group.entry(group.clone()).or_default().push(job.id));
+        if let Some(group) = &job.details.group {
+            self.by_group.entry(group.clone()).or_default().push(job.id);
+        }
     }
 
     fn free(&mut self, id: JobId) {
@@ -165,10 +170,10 @@ impl Slots {
 
     /// The slots after a round whose claims have all been answered, if they can be kept for the next.
     pub(super) fn after_claiming<'a>(mut self, won: impl Iterator<Item = &'a Arc<JobState>>) -> Option<Self> {
-        let picked: Vec<JobId> =
-            self.holders.values().filter(|job| job.status != Status::Active).map(|job| job.id).collect();
-        picked.into_iter().for_each(|id| self.free(id));
         won.for_each(|job| self.take(job));
+        let lost: Vec<JobId> =
+            self.holders.values().filter(|job| job.status != Status::Active).map(|job| job.id).collect();
+        lost.into_iter().for_each(|id| self.free(id));
         self.on_their_way.is_empty().then_some(self)
     }
 }
