@@ -21,8 +21,8 @@ use crate::unique_keys::UniqueKeys;
 
 /// A cancel or a retry is followed down a chain in memory, until this many changes are ready to share their writes.
 const MOST_PLANNED: usize = 1000;
-/// A larger write would hold up the workers that are running the jobs which the one before it unblocked.
-const MOST_PER_WRITE: usize = 125;
+/// A larger write would outlast the handlers of the jobs that the one before it unblocked, and so hold up their outcomes.
+const MOST_PER_WRITE: usize = 80;
 /// The next write is sent before the last is answered, so that the store can work on it while those workers run.
 const WRITES_AT_ONCE: usize = 2;
 
@@ -113,20 +113,38 @@ impl Resolver {
     }
 
     pub(crate) async fn run_or_report(&mut self) {
-        if let Err(error) = self.run().await {
+        let ran: Result<()> = self.run().await;
+        self.report(ran);
+    }
+
+    /// Makes only the first writes, and says whether much is left to do, as after the start of a wide fan-out.
+    pub(crate) async fn begin_or_report(&mut self) -> bool {
+        let began: Result<usize> = self.take_a_step().await;
+        let was_full: bool = began.as_ref().is_ok_and(|changes| *changes >= MOST_PLANNED);
+        self.report(began.map(drop));
+        was_full && self.has_work()
+    }
+
+    fn report(&self, ran: Result<()>) {
+        if let Err(error) = ran {
             self.queue.report("see to the jobs that wait for others, which the review will do", error);
         }
     }
 
     pub(crate) async fn run(&mut self) -> Result<()> {
         while self.has_work() {
-            // A wide join knows many jobs, and freeing them takes a while, so that is left until after the write.
-            let mut known = Known::default();
-            let planned = self.plan(&mut known).await?;
-            let watching = self.write(planned).await?;
-            self.look_again(watching).await?;
+            self.take_a_step().await?;
         }
         Ok(())
+    }
+
+    /// Returns how many changes it tried.
+    async fn take_a_step(&mut self) -> Result<usize> {
+        // A wide join knows many jobs, and freeing them takes a while, so that is left until after the write.
+        let mut known = Known::default();
+        let planned = self.plan(&mut known).await?;
+        let (changes, watching) = (planned.len(), self.write(planned).await?);
+        self.look_again(watching).await.map(|()| changes)
     }
 
     fn store(&self) -> &dyn Store {

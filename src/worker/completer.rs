@@ -165,8 +165,17 @@ async fn follow_up(first: FollowUp, mut more: mpsc::UnboundedReceiver<FollowUp>)
             resolver.take_over(other);
             answers.extend(others);
         }
-        resolver.run_or_report().await;
-        answer(answers);
+        let has_much_left: bool = resolver.begin_or_report().await;
+        let finish = async move {
+            resolver.run_or_report().await;
+            answer(answers);
+        };
+        // The rest of a wide fan-out gets a task of its own, so that later outcomes and their dependants need not wait.
+        if has_much_left {
+            drop(tokio::spawn(finish))
+        } else {
+            finish.await
+        }
         next = next_or_close(&mut more).await;
     }
 }
