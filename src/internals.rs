@@ -89,7 +89,7 @@ pub async fn group_limited_until(queue: &QueueContext, group: &str) -> Result<Op
 /// Replaces the connection's presets, and applies them to the queues that it has open.
 pub async fn set_presets(client: &Jobdeck, presets: Presets) -> Result<()> {
     *client.connection.presets.write() = presets;
-    let apply = async |queue: Queue| {
+    let apply = |queue: Queue| async move {
         queue.context.apply_preset_if_there().await.map_err(|error| error.within(queue.name()))
     };
     stream::iter(client.open_queues(|_| true)).map(apply).buffer_unordered(QUEUES_AT_ONCE).try_collect().await
