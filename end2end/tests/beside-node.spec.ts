@@ -123,6 +123,15 @@ test.describe("@cluster-store", () => {
     await expect(concerns.getByRole("listitem")).toHaveCount(0);
   });
 
+  test("the Groups page says that Node workers know no groups", async ({ page, server, nodeQueue }) => {
+    const runs = runByNode(await nodeQueue("idle"));
+    await server.add("idle", { group: "acme" });
+    await expect.poll(() => runs.length).toBe(1);
+    await server.add("idle", { group: "acme", delay: "1d" });
+    await visit(page, `${server.origin}/queues/idle/groups`);
+    await expect(page.getByRole("main")).toContainText("they know no groups");
+  });
+
   test("a cancel that a Node worker overwrote is pointed out, and so is when it was last seen", async ({
     page,
     server,

@@ -67,6 +67,7 @@ fn groups_view((first, place): (GroupsReport, Place)) -> AnyView {
             </form>
         </div>
         <p class="lead">{move || report.with(|it| format!("{}. {}", words::counted(it.total, "group"), it.rules))}</p>
+        {move || report.read().warning.clone().map(|warning| view! { <p class="lead warning">{warning}</p> })}
         <section class="panel groups" aria-label="Groups">
             <header aria-hidden="true" hidden=move || rows.read().is_empty()>
                 <span>"Group"</span><span>"State"</span><span>"Backlog"</span><span>"Active"</span><span>"Oldest wait"</span>

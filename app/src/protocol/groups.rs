@@ -21,4 +21,6 @@ pub struct GroupsReport {
     pub(crate) slots: Option<u32>,
     /// The queue's limits, in words.
     pub(crate) rules: String,
+    /// Says that Node's workers ignore groups, if any have been seen.
+    pub(crate) warning: Option<String>,
 }
