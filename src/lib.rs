@@ -48,6 +48,11 @@ pub mod testing;
 #[cfg(feature = "runtime")]
 pub use self::runtime::*;
 
+/// Has the examples in the library's guide compiled.
+#[cfg(all(doctest, feature = "engine"))]
+#[doc = include_str!("../docs/library.md")]
+struct Guide;
+
 /// Everything that needs a store, under one `cfg`. Its files lie beside this one, and are reached as `crate::NAME`.
 #[cfg(feature = "runtime")]
 #[path = ""]

@@ -1,4 +1,4 @@
-"""Each package installs outside the checkout, and then runs its README's example."""
+"""Each package installs outside the checkout, and then runs the examples in its README and in the guide."""
 
 import json
 import os
@@ -29,9 +29,9 @@ def repository(tmp_path):
 
 
 def save_example(package, folder):
-    """Saves the README's files, and gives what it says that they print."""
-    readme = (ROOT / "clients" / package / "README.md").read_text()
-    for name, text in re.findall(r"```\w+ (\S+)\n(.*?)```", readme, re.S):
+    """Saves the files of the README and the guide, and gives what the README says that its own print."""
+    pages = (ROOT / "clients" / package / "README.md").read_text() + (ROOT / "docs/clients.md").read_text()
+    for name, text in re.findall(r"```\w+ (\S+)\n(.*?)```", pages, re.S):
         (folder / name).write_text(text)
     return (folder / "output").read_text()
 
@@ -40,6 +40,8 @@ def check_example(server, spawn, folder, program, extension, expected):
     worker = spawn(program, f"worker.{extension}")
     environment = {**os.environ, "JOBDECK_URL": server.url, "NO_COLOR": "1"}
     assert run(program, f"add.{extension}", cwd=folder, env=environment) == expected
+    flow = run(program, f"flow.{extension}", cwd=folder, env=environment)
+    assert flow == "completed " + expected.replace("ana@", "sales@")
     worker.terminate()
     assert worker.wait(PATIENCE) == 0
 
@@ -67,7 +69,7 @@ def test_python(source, repository, server, spawn, tmp_path):
             'import jobdeck\n\njobdeck.Client().add("q", retry_max="5")  # type: ignore[arg-type]\n'
         )
         cache = f"--cache-dir={sysconfig.get_path('data')}/mypy-cache"
-        files = ["worker.py", "add.py", "wrong.py"]
+        files = ["worker.py", "add.py", "flow.py", "wrong.py"]
         run(
             sys.executable,
             "-m",
@@ -93,7 +95,7 @@ def test_typescript(source, repository, server, spawn, tmp_path):
     expected = save_example("typescript", tmp_path)
     (tmp_path / "testing.mts").write_text('export { runHandler } from "jobdeck/testing";')
     options = ["--strict", "--module", "nodenext", "--types", "node", "--typeRoots", tools / "@types"]
-    run(tools / ".bin/tsc", *options, "worker.mts", "add.mts", "testing.mts", cwd=tmp_path)
+    run(tools / ".bin/tsc", *options, "worker.mts", "add.mts", "flow.mts", "testing.mts", cwd=tmp_path)
     check_example(server, spawn, tmp_path, "node", "mjs", expected)
 
 

@@ -1,11 +1,11 @@
-//! Random operations on workflows, and on jobs with predecessors, groups and debounce keys, against a plain model that
-//! shares no code with the engine. A failure is shrunk to the shortest run that still fails.
+//! Random operations on workflows, and on jobs with predecessors, groups, debounce keys and jobs of their own to add,
+//! against a plain model that shares no code with the engine. A failure is shrunk to the shortest run that still fails.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
-use std::ops::Range;
 
 use jobdeck::{JobId, Jobdeck, NewJob, NewWorkflow, OnDuplicate, Queue, QueueOptions, RunIf, Status};
+use jobdeck_model::RoutedJob;
 use jobdeck_model::api::{ClaimRequest, CompleteReport, FailReport, HeartbeatReport, SnoozeReport};
 use jobdeck_testkit::{TestStore, on_both_stores};
 use proptest::prelude::*;
@@ -24,7 +24,8 @@ enum Op {
     RetryWorkflow(usize),
     Debounce,
     Claim,
-    Complete(usize),
+    /// With how many jobs the attempt adds.
+    Complete(usize, usize),
     Fail(usize),
     Snooze(usize),
     Cancel(usize),
@@ -59,7 +60,7 @@ fn op() -> impl Strategy<Value = Op> {
         1 => (0..2usize).prop_map(Op::RetryWorkflow),
         2 => Just(Op::Debounce),
         8 => Just(Op::Claim),
-        4 => (0..2usize).prop_map(Op::Complete),
+        4 => (0..2usize, prop::sample::select(&[0, 0, 0, 1, 2][..])).prop_map(|(back, added)| Op::Complete(back, added)),
         3 => (0..2usize).prop_map(Op::Fail),
         1 => (0..2usize).prop_map(Op::Snooze),
         1 => (0..5usize).prop_map(Op::Cancel),
@@ -74,6 +75,8 @@ struct Modelled {
     status: Status,
     is_removed: bool,
     after: Vec<usize>,
+    /// By its latest successful attempt.
+    added: Vec<usize>,
     takes_any_end: bool,
     group: Option<u8>,
     is_keyed: bool,
@@ -90,7 +93,7 @@ struct Modelled {
 struct World {
     jobs: Vec<Modelled>,
     /// Each with the places of its jobs.
-    workflows: Vec<(JobId, Range<usize>)>,
+    workflows: Vec<(JobId, Vec<usize>)>,
     step: usize,
 }
 
@@ -102,8 +105,11 @@ impl World {
     /// Counts back among the workflows that have any job which suits, and gives those jobs.
     fn nth_workflow(&self, back: usize, suits: impl Fn(Status) -> bool) -> Option<(JobId, Vec<usize>)> {
         let suits = |at: &usize| !self.jobs[*at].is_removed && suits(self.jobs[*at].status);
-        let all =
-            self.workflows.iter().rev().map(|(id, jobs)| (*id, Vec::from_iter(jobs.clone().filter(suits))));
+        let all = self
+            .workflows
+            .iter()
+            .rev()
+            .map(|(id, jobs)| (*id, Vec::from_iter(jobs.iter().copied().filter(suits))));
         all.filter(|(_, jobs)| !jobs.is_empty()).nth(back)
     }
 
@@ -123,6 +129,7 @@ impl World {
             status,
             is_removed,
             after,
+            added: Vec::new(),
             takes_any_end,
             group,
             is_keyed,
@@ -139,7 +146,18 @@ impl World {
         (self.jobs[at].status, self.jobs[at].ended) = (status, self.step);
     }
 
-    /// Predecessors come earlier in the list, so one pass settles every job, but for a holder that a follow-up ends.
+    /// These jobs, and any that the completed ones among them added.
+    fn with_added(&self, jobs: &[usize]) -> Vec<&Modelled> {
+        let each = jobs.iter().map(|at| &self.jobs[*at]).flat_map(|job| {
+            let added =
+                if job.status == Status::Completed { self.with_added(&job.added) } else { Vec::new() };
+            added.into_iter().chain([job])
+        });
+        each.collect()
+    }
+
+    /// Named predecessors come earlier in the list, and added ones wait for nothing. So one pass settles every job, but
+    /// for a holder that a follow-up ends.
     fn settle(&mut self) {
         for at in 0..self.jobs.len() {
             let job = &self.jobs[at];
@@ -153,7 +171,7 @@ impl World {
                 self.set(job.after[0], Status::Terminated);
                 return self.settle();
             }
-            let before = || job.after.iter().map(|at| &self.jobs[*at]);
+            let before = || self.with_added(&job.after).into_iter();
             let is_over = |other: &Modelled| other.is_removed || other.status.is_finished();
             let is_met =
                 |other: &Modelled| other.status == Status::Completed || (job.takes_any_end && is_over(other));
@@ -214,7 +232,7 @@ impl World {
                         false,
                     );
                 }
-                self.workflows.push((added.id, first..self.jobs.len()));
+                self.workflows.push((added.id, Vec::from_iter(first..self.jobs.len())));
             }
             Op::CancelWorkflow(back) => {
                 let (id, unfinished) = self.nth_workflow(back, |status| !status.is_finished())?;
@@ -258,10 +276,18 @@ impl World {
                 assert!(self.may_start(&self.jobs[at]) && self.jobs[at].payload == payload);
                 (self.jobs[at].status, self.jobs[at].attempt) = (Status::Active, attempt);
             }
-            Op::Complete(back) => {
+            Op::Complete(back, count) => {
                 let (at, of) = active(back)?;
-                report(self.jobs[at].id, CompleteReport { result: None, add: None, of }.into()).await;
+                let add = Some(vec![RoutedJob { queue: None, job: new }; count]);
+                report(self.jobs[at].id, CompleteReport { result: None, add, of }.into()).await;
                 self.set(at, Status::Completed);
+                let added = Vec::from_iter(self.jobs.len()..self.jobs.len() + count);
+                let stored = queue.get(self.jobs[at].id).await.unwrap().unwrap();
+                assert_eq!(stored.details.added.len(), count);
+                stored.details.added.iter().for_each(|job| self.push(job.id, Vec::new(), false, None, false));
+                let workflow = self.workflows.iter_mut().find(|(_, jobs)| jobs.contains(&at));
+                workflow.into_iter().for_each(|(_, jobs)| jobs.extend(&added));
+                self.jobs[at].added = added;
             }
             Op::Fail(back) => {
                 let (at, of) = active(back)?;
@@ -292,7 +318,10 @@ impl World {
                 tokio::time::sleep(ms(2)).await;
             }
             Op::Remove(back) => {
-                let at = self.nth(back, |_| true)?;
+                // What such a removal means depends on when a dependant last looked, which the model does not know.
+                let is_added =
+                    |id: JobId| self.jobs.iter().flat_map(|job| &job.added).any(|at| self.jobs[*at].id == id);
+                let at = self.nth(back, |job| job.added.is_empty() && !is_added(job.id))?;
                 queue.remove(self.jobs[at].id).await.unwrap();
                 self.jobs[at].is_removed = true;
             }

@@ -83,10 +83,12 @@ async fn a_retry_runs_only_what_did_not_complete_also_after_a_cancel(store: Test
     let _io = client.queue("io").await.unwrap().worker().start(succeed).await.unwrap();
     let mut cpu = Puppet::start(client.queue("cpu").await.unwrap().worker().concurrency(1)).await;
     cpu.next().await.succeed();
-    let large = cpu.next().await;
+    // RethinkDB shows the two jobs that one write unblocks in either order.
+    let second = cpu.next().await;
+    let second_id = second.attempt.id();
     let cancelled = workflows.cancel(id, None).await.unwrap();
     assert_eq!((cancelled.state, cancelled.counts.cancelled), (WorkflowState::Cancelled, 3));
-    large.dropped().await;
+    second.dropped().await;
 
     assert_eq!(workflows.retry(id).await.unwrap().counts.blocked, 2);
     cpu.next().await.fail("no");
@@ -95,8 +97,9 @@ async fn a_retry_runs_only_what_did_not_complete_also_after_a_cancel(store: Test
     workflows.retry(id).await.unwrap();
     cpu.next().await.succeed();
     assert_eq!(workflows.wait(id, MINUTE).await.unwrap().state, WorkflowState::Completed);
-    let attempts: Vec<u32> = workflows.jobs(id).await.unwrap().iter().map(|job| job.process_count).collect();
-    assert_eq!(attempts, [1, 1, 1, 3, 1]);
+    let mut jobs = workflows.jobs(id).await.unwrap();
+    jobs.sort_by_key(|job| job.id == second_id);
+    assert_eq!(Vec::from_iter(jobs.iter().map(|job| job.process_count)), [1, 1, 1, 1, 3]);
 }
 
 async fn retention_takes_a_workflow_as_a_whole(store: TestStore) {

@@ -1,6 +1,7 @@
 //! Runs the examples in the guides. A block whose fence names a file is saved as that file, the `sh` blocks run as one
 //! script beside a server, and each `text output` block must be what the `sh` block before it prints last.
 
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -62,7 +63,12 @@ fn commands() {
 
 #[test]
 fn schedules() {
-    follow(include_str!("../../../docs/schedules.md"));
+    let (of_a_job, of_a_workflow) =
+        include_str!("../../../docs/schedules.md").split_once("## Starting a workflow").unwrap();
+    follow(of_a_job);
+    let (server, _store) = follow(of_a_workflow);
+    let started = server.get(WORKFLOWS).json()["workflows"][0].take();
+    assert!(started["name"] == "nightly-export" && started["counts"]["blocked"] == 1, "{started}");
 }
 
 #[test]
@@ -78,6 +84,16 @@ fn groups() {
 #[test]
 fn debounce() {
     follow(include_str!("../../../docs/debounce.md"));
+}
+
+#[test]
+fn webhooks() {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let guide = include_str!("../../../docs/webhooks.md").replace("8000", &port.to_string());
+    let program = guide.split("```").find_map(|block| block.strip_prefix("python receiver.py")).unwrap();
+    let _receiver = Process(Command::new("python3").args(["-c", program]).spawn().unwrap());
+    eventually(|| TcpStream::connect(("127.0.0.1", port)).ok());
+    follow(&guide);
 }
 
 #[test]

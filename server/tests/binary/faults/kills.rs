@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
-use jobdeck::{JobId, Jobdeck};
+use jobdeck::{JobId, Jobdeck, NewJob, Options};
 use jobdeck_testkit::TestStore;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -85,6 +85,41 @@ async fn no_kill_loses_a_job_or_gives_an_attempt_two_outcomes() {
     println!("{} jobs, {} runs, {} kills", acknowledged.len(), runs.lines().count(), kills());
     assert_eq!(checker::violations(&stored, &acknowledged, &HashSet::new(), &runs), [""; 0]);
     assert!(counts["total"] == stored.len() && !acknowledged.is_empty());
+    assert_whole(&store);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_kill_loses_what_is_only_in_the_journal() {
+    let store = TestStore::sqlite();
+    // A client that reviews the queue would fold its journal.
+    let client = Jobdeck::connect_with(&store.url, Options::new().review_every(None)).await.unwrap();
+    let queue = client.queue("jobs").await.unwrap();
+    let in_groups = |count: usize, delay: Duration| {
+        let job = |group: usize| NewJob::new(&1).unwrap().group(group.to_string()).delay(delay);
+        Vec::from_iter((0..count).map(|group| job(group).retry_max(100).retry_delay(Duration::ZERO)))
+    };
+    // Only a long queue has a journal.
+    let backlog = queue.add_all(in_groups(2000, Duration::from_secs(24 * 60 * 60))).await.unwrap();
+    let runs = || fs::read_to_string(store.folder().join("runs")).unwrap_or_default();
+    let (mut acknowledged, mut journals_left) = (Vec::new(), 0);
+    for kill in 0..kills().min(20) {
+        let (victim, earlier_runs) = (Server::start(&store, CONFIG), runs().len());
+        acknowledged
+            .extend(queue.add_all(in_groups(60, Duration::ZERO)).await.unwrap().iter().map(|job| job.id));
+        eventually(|| (runs().len() > earlier_runs).then_some(()));
+        sleep(Duration::from_millis(kill * 7 % 30));
+        drop(victim);
+        let has_journal = "SELECT EXISTS (SELECT 1 FROM journal)";
+        journals_left += store.sql().query_row(has_journal, [], |row| row.get::<_, i64>(0)).unwrap();
+    }
+    println!("{journals_left} kills left a journal");
+    assert!(journals_left > 0, "no kill came in time");
+
+    let survivor = Server::start(&store, CONFIG);
+    eventually(|| (survivor.counts()["completed"] == acknowledged.len()).then_some(()));
+    let stored = queue.find(|job| job.process_count > 0).await.unwrap();
+    assert_eq!(checker::violations(&stored, &acknowledged, &HashSet::new(), &runs()), [""; 0]);
+    assert_eq!(survivor.counts()["total"], backlog.len() + acknowledged.len());
     assert_whole(&store);
 }
 
