@@ -212,8 +212,7 @@ impl Resolver {
         let (mut completed, mut others): (Vec<Arc<JobState>>, Vec<Arc<JobState>>) = Default::default();
         let (mut are_all_failures, stamp) = (true, self.queue.stamp());
         for Moved { job, link, is_removed } in moved {
-            // A job that was removed after its end is shown to its dependants once more, so that they note that end.
-            known.set(key_of(&job), (!is_removed || job.status.is_finished()).then(|| job.clone()));
+            known.set(key_of(&job), if is_removed { last_sight_of(&job) } else { Some(job.clone()) });
             are_all_failures &= link == Link::Watch
                 || (!is_removed && matches!(job.status, Status::Terminated | Status::Cancelled));
             if link == Link::Watch { completed.push(job) } else { others.push(job) }
@@ -301,6 +300,14 @@ impl Resolver {
         }
         Ok(())
     }
+}
+
+/// A job that was removed after its end is shown to its dependants once more, so that they note that end. It is shown with
+/// no date, since a dependant that was retried after that date would go on waiting for its retry.
+fn last_sight_of(removed: &JobState) -> Option<Arc<JobState>> {
+    let mut job: JobState = removed.status.is_finished().then(|| removed.clone())?;
+    job.date_finished = None;
+    Some(Arc::new(job))
 }
 
 fn lacks_mark<'a>(watched: &'a Predecessor, watcher: &JobState) -> Option<&'a Arc<JobState>> {

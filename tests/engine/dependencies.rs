@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::support::*;
 
 on_both_stores!(
+    a_retried_job_is_cancelled_when_its_failed_predecessor_is_removed,
     a_job_runs_after_its_predecessors_in_any_queue_and_gets_their_results,
     predecessors_that_end_together_in_two_processes_start_their_dependant_once,
     a_predecessor_may_end_before_or_while_its_dependant_is_added,
@@ -342,4 +343,15 @@ async fn removing_a_job_does_not_end_the_wait_for_those_that_it_added(store: Tes
     queue.remove(parent).await.unwrap();
     queue.review().await.unwrap();
     assert_eq!(status(&queue, last).await, Status::Cancelled);
+}
+
+async fn a_retried_job_is_cancelled_when_its_failed_predecessor_is_removed(store: TestStore) {
+    let queue = open_with(&store, unaided()).await;
+    let first = add(&queue, job()).await;
+    let next = add(&queue, job().after([first])).await;
+    queue.cancel(first, None).await.unwrap();
+    queue.retry(next, None).await.unwrap();
+    assert_eq!(status(&queue, next).await, Status::Blocked);
+    queue.remove(first).await.unwrap();
+    assert_eq!(status(&queue, next).await, Status::Cancelled);
 }

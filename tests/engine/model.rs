@@ -175,9 +175,12 @@ impl World {
             let is_over = |other: &Modelled| other.is_removed || other.status.is_finished();
             let is_met =
                 |other: &Modelled| other.status == Status::Completed || (job.takes_any_end && is_over(other));
-            let is_broken = before().any(|other| {
+            let breaks = |other: &&Modelled| {
                 is_over(other) && !is_met(other) && (other.is_removed || other.ended > job.retried)
-            });
+            };
+            let is_broken = before().any(|other| breaks(&other));
+            // A retried job that is at once cancelled again has blocked its dependants in between.
+            let ends_anew = is_broken && before().filter(breaks).all(|other| other.ended == self.step);
             let status = if is_broken {
                 Status::Cancelled
             } else if before().all(is_met) {
@@ -185,7 +188,7 @@ impl World {
             } else {
                 Status::Blocked
             };
-            if status != job.status {
+            if status != job.status || ends_anew {
                 self.set(at, status);
             }
             self.jobs[at].is_cancelled_by_another = is_broken;
@@ -322,6 +325,11 @@ impl World {
                 let is_added =
                     |id: JobId| self.jobs.iter().flat_map(|job| &job.added).any(|at| self.jobs[*at].id == id);
                 let at = self.nth(back, |job| job.added.is_empty() && !is_added(job.id))?;
+                // The next follow-up would get the same id, and so this one's dependants.
+                let is_follow_up = self.jobs[at].is_keyed && !self.jobs[at].after.is_empty();
+                if is_follow_up && self.jobs.iter().any(|job| job.after.contains(&at)) {
+                    return None;
+                }
                 queue.remove(self.jobs[at].id).await.unwrap();
                 self.jobs[at].is_removed = true;
             }
