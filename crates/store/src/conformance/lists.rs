@@ -7,7 +7,12 @@ use serde_json::json;
 use super::fixture::{Fixture, at, job, stamp};
 use crate::Span;
 
-on_both_stores!(due_jobs_come_in_claim_order, lists_page_through_ties_and_bounds, jobs_are_found_by_name);
+on_both_stores!(
+    a_queue_that_another_process_drops_has_no_counts,
+    due_jobs_come_in_claim_order,
+    lists_page_through_ties_and_bounds,
+    jobs_are_found_by_name
+);
 
 fn ids<'a>(jobs: impl IntoIterator<Item = &'a JobState>) -> Vec<JobId> {
     jobs.into_iter().map(|job| job.id).collect()
@@ -87,4 +92,17 @@ async fn jobs_are_found_by_name(place: TestStore) {
     assert_eq!(named("a", 1).await.len(), 1);
     assert_eq!(named(&unnamed.id.to_string(), 5).await, [unnamed.id]);
     assert_eq!(named("A", 5).await, []);
+}
+
+async fn a_queue_that_another_process_drops_has_no_counts(place: TestStore) {
+    let (f, other) = (Fixture::open(&place).await, Fixture::open(&place).await);
+    f.store.counts(&f.queue, at(0)).await.unwrap();
+    other.store.drop_queue(&f.queue).await.unwrap();
+    let error = loop {
+        match f.store.counts(&f.queue, at(0)).await {
+            Ok(_) => tokio::task::yield_now().await,
+            Err(error) => break error,
+        }
+    };
+    assert_eq!(error.kind(), jobdeck_model::ErrorKind::NotFound);
 }

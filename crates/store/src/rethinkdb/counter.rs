@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use jobdeck_model::failing_job::Causes;
 use jobdeck_model::{
-    Counts, Error, FailingJob, Group, JobId, QueueName, Result, Status, Time, Unreadable, list, summary, text,
+    Counts, Error, ErrorKind, FailingJob, Group, JobId, QueueName, Result, Status, Time, Unreadable, list,
+    summary, text,
 };
 use serde_json::Value;
 use tokio::sync::watch;
@@ -115,6 +116,19 @@ impl Counter {
         let emptied = figures.wait_for(|figures| figures.by_status.values().all(|count| *count == 0));
         // A timeout is no error, because someone may already be adding more jobs.
         let _ = timeout(CATCH_UP, emptied).await;
+    }
+
+    pub(super) fn is_broken(&self) -> bool {
+        matches!(self.figures.borrow().health, Some(Err(_)))
+    }
+
+    /// Has reads wait for the feed's next try, if its last one found no table.
+    pub(super) fn note_that_the_table_exists(&self) {
+        self.figures.send_modify(|figures| {
+            figures
+                .health
+                .take_if(|health| health.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound));
+        });
     }
 
     async fn catch_up(&self) -> Result<()> {

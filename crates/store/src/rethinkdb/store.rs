@@ -28,7 +28,7 @@ use crate::background::keep_alive;
 use crate::feed::Feeds;
 use crate::kv::QUEUE_SETTINGS;
 use crate::location::Address;
-use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store};
+use crate::{Applied, Batch, Due, Feed, KeyValueStore, Listed, Span, Store, no_queue};
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 
@@ -83,7 +83,7 @@ impl RethinkDb {
         Ok(())
     }
 
-    pub(super) fn counter(&self, queue: &QueueName) -> Counter {
+    pub(super) async fn counter(&self, queue: &QueueName) -> Result<Counter> {
         let followed = self.followed(queue);
         let start = || {
             let (pool, queue, counter) = (self.pool.clone(), queue.clone(), Counter::new(queue.clone()));
@@ -91,7 +91,15 @@ impl RethinkDb {
             followed.tasks.lock().spawn(async move { changefeed::follow(&pool, &queue, follower).await });
             counter
         };
-        followed.counter.get_or_init(start).clone()
+        let counter: Counter = followed.counter.get_or_init(start).clone();
+        // A broken feed learns only at its next try that another process has dropped the queue, or has made it anew.
+        if counter.is_broken() {
+            if !tables::is_queue(&self.pool, queue).await? {
+                return Err(no_queue(queue));
+            }
+            counter.note_that_the_table_exists();
+        }
+        Ok(counter)
     }
 
     /// It has none unless the queue is followed.
@@ -288,7 +296,7 @@ impl Store for RethinkDb {
     }
 
     async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<FailingJob>> {
-        self.counter(queue).failures(only_repeating).await
+        self.counter(queue).await?.failures(only_repeating).await
     }
 
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {
@@ -308,7 +316,7 @@ impl Store for RethinkDb {
     }
 
     async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>> {
-        self.counter(queue).unreadable(after, limit).await
+        self.counter(queue).await?.unreadable(after, limit).await
     }
 
     async fn named(&self, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>> {
@@ -316,6 +324,6 @@ impl Store for RethinkDb {
     }
 
     async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts> {
-        self.counter(queue).counts(now).await
+        self.counter(queue).await?.counts(now).await
     }
 }
