@@ -8,6 +8,8 @@ const COLOUR_RULES = ["color-contrast", "link-in-text-block"];
 async function expectAccessible(page: Page, what: string): Promise<void> {
   for (const colorScheme of ["light", "dark"] as const) {
     await page.emulateMedia({ colorScheme });
+    // Some backgrounds fade to the new theme's colour, and axe would judge them on their way.
+    await page.waitForFunction(() => !document.getAnimations().some((it) => it instanceof CSSTransition));
     // No page has a frame, so axe needs no second tab in which to put frames together.
     const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
     const { violations } = await (colorScheme === "dark" ? axe.withRules(COLOUR_RULES) : axe).analyze();
