@@ -3,7 +3,7 @@
 import { resolve } from "node:path";
 import type { Report } from "../peers/peer.ts";
 import type { PeerName } from "../peers/run.ts";
-import { Child } from "../support/child.ts";
+import { Child, PATIENCE_MS } from "../support/child.ts";
 import type { Figures } from "../support/compare.ts";
 import { newFolder } from "../support/leftovers.ts";
 import type { Service } from "../support/servers.ts";
@@ -25,8 +25,11 @@ const LABELS: Record<keyof Report, string> = {
   stepP50Ms: "Step to step, p50, ms",
 };
 
-async function figuresOf(child: Child): Promise<Figures> {
-  const report = await child.json<Figures>();
+/** A large drain on RethinkDB takes many minutes. */
+const PATIENCE_MS_PER_JOB = 10;
+
+async function figuresOf(child: Child, jobs: number = 0): Promise<Figures> {
+  const report = await child.json<Figures>(PATIENCE_MS + jobs * PATIENCE_MS_PER_JOB);
   const reported = Object.entries(LABELS).filter(([key]) => key in report);
   return Object.fromEntries(reported.map(([key, label]) => [label, report[key]]));
 }
@@ -42,7 +45,7 @@ export async function ofJobdeck(kind: StoreKind, jobs: number, ...options: strin
     `${CONCURRENCY}`,
     ...options,
   );
-  return await figuresOf(child);
+  return await figuresOf(child, jobs);
 }
 
 export async function ofPeer(
@@ -60,7 +63,7 @@ export async function ofPeer(
     `${server.port}`,
     ...options,
   ]);
-  return await figuresOf(child);
+  return await figuresOf(child, jobs);
 }
 
 export async function ofPythonPeer(
@@ -76,7 +79,7 @@ export async function ofPythonPeer(
     env: { ...process.env, PYTHONPATH: PYTHON_CLIENT },
     killSignal: name === "celery" ? "SIGTERM" : "SIGKILL",
   });
-  return await figuresOf(child);
+  return await figuresOf(child, jobs);
 }
 
 /** For a peer that has no server, and makes its file in the folder that it runs in. */

@@ -33,8 +33,8 @@ export class Child implements AsyncDisposable {
   }
 
   /** Gives the first group, or else the match. */
-  async printed(pattern: RegExp): Promise<string> {
-    const deadline = performance.now() + PATIENCE_MS;
+  async printed(pattern: RegExp, patienceMs: number = PATIENCE_MS): Promise<string> {
+    const deadline = performance.now() + patienceMs;
     for (let isClosed = false; ; ) {
       const match = pattern.exec(this.output);
       if (match) return match[1] ?? match[0];
@@ -56,8 +56,8 @@ export class Child implements AsyncDisposable {
     }
   }
 
-  async json<T>(): Promise<T> {
-    return JSON.parse(await this.printed(/^\{.*\}$/m));
+  async json<T>(patienceMs: number = PATIENCE_MS): Promise<T> {
+    return JSON.parse(await this.printed(/^\{.*\}$/m, patienceMs));
   }
 
   async succeeded(): Promise<void> {
