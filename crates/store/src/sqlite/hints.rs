@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use jobdeck_model::{JobId, names};
-use uuid::Uuid;
+use jobdeck_model::JobId;
+
+use super::packed_details::pack_id;
 
 const SLOTS: usize = 1 << 18;
 
@@ -21,7 +22,7 @@ impl KeyHints {
     }
 
     fn slot(&self, id: JobId) -> &AtomicI64 {
-        let (high, low): (u64, u64) = Uuid::from_bytes(*names::id_bytes(&id)).as_u64_pair();
+        let (high, low): (u64, u64) = pack_id(id).as_u64_pair();
         &self.0[(high >> 32 ^ low) as usize % SLOTS]
     }
 

@@ -9,6 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
+use super::packed_details::pack_id;
 use super::row::{COLUMNS, Row};
 use super::statement::Statement;
 use super::table::Table;
@@ -63,10 +64,8 @@ fn derived_result(table: &Table<'_>, key: i64, id: JobId) -> DbResult<Option<Opt
     }
     let mut select = table.prepared(Statement::Get { by_key: true, with_payload: false })?;
     let mut rows = select.query([table.key, key])?;
-    let packed = rows
-        .next()?
-        .and_then(|row| Row::packed(row).ok())
-        .filter(|(packed, _)| packed.id.as_bytes() == names::id_bytes(&id));
+    let packed =
+        rows.next()?.and_then(|row| Row::packed(row).ok()).filter(|(packed, _)| packed.id == pack_id(id));
     let derived = packed.and_then(|(packed, _)| packed.unpack_derived().ok());
     Ok(derived.and_then(|derived| derived.completed_with().map(Option::<&Json>::cloned)))
 }
