@@ -325,11 +325,6 @@ impl World {
                 let is_added =
                     |id: JobId| self.jobs.iter().flat_map(|job| &job.added).any(|at| self.jobs[*at].id == id);
                 let at = self.nth(back, |job| job.added.is_empty() && !is_added(job.id))?;
-                // The next follow-up would get the same id, and so this one's dependants.
-                let is_follow_up = self.jobs[at].is_keyed && !self.jobs[at].after.is_empty();
-                if is_follow_up && self.jobs.iter().any(|job| job.after.contains(&at)) {
-                    return None;
-                }
                 queue.remove(self.jobs[at].id).await.unwrap();
                 self.jobs[at].is_removed = true;
             }

@@ -98,6 +98,7 @@ async fn a_retry_runs_only_what_did_not_complete_also_after_a_cancel(store: Test
     cpu.next().await.succeed();
     assert_eq!(workflows.wait(id, MINUTE).await.unwrap().state, WorkflowState::Completed);
     let mut jobs = workflows.jobs(id).await.unwrap();
+    assert!(jobs[3].id == second_id || (jobs[2].id == second_id && !store.is_sqlite()));
     jobs.sort_by_key(|job| job.id == second_id);
     assert_eq!(Vec::from_iter(jobs.iter().map(|job| job.process_count)), [1, 1, 1, 1, 3]);
 }
