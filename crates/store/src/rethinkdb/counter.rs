@@ -118,10 +118,6 @@ impl Counter {
         let _ = timeout(CATCH_UP, emptied).await;
     }
 
-    pub(super) fn is_broken(&self) -> bool {
-        matches!(self.figures.borrow().health, Some(Err(_)))
-    }
-
     /// Has reads wait for the feed's next try, if its last one found no table.
     pub(super) fn note_that_the_table_exists(&self) {
         self.figures.send_modify(|figures| {
@@ -131,13 +127,18 @@ impl Counter {
         });
     }
 
-    async fn catch_up(&self) -> Result<()> {
+    /// Waits for the scan, and says whether the feed works.
+    async fn health(&self) -> Result<()> {
         let mut figures = self.figures.subscribe();
         let scanned = figures.wait_for(|figures| figures.health.is_some()).await;
-        let (health, mut awaited): (_, Vec<JobId>) = scanned
-            .map(|figures| (figures.health.clone(), figures.awaited.iter().copied().collect()))
-            .unwrap_or_default();
-        health.transpose()?;
+        scanned.ok().and_then(|figures| figures.health.clone()).unwrap_or(Ok(()))
+    }
+
+    /// Waits until the figures are whole and have this process's writes. Every read comes after this.
+    pub(super) async fn catch_up(&self) -> Result<()> {
+        self.health().await?;
+        let mut figures = self.figures.subscribe();
+        let mut awaited: Vec<JobId> = figures.borrow().awaited.iter().copied().collect();
         let shown = figures.wait_for(|figures| {
             awaited.retain(|id| figures.awaited.contains(id));
             awaited.is_empty()
@@ -145,35 +146,32 @@ impl Counter {
         if timeout(CATCH_UP, shown).await.is_err() {
             self.forget(awaited.into_iter());
         }
-        self.figures.borrow().health.clone().unwrap_or(Ok(()))
+        // The feed may have broken, or started again, during the wait.
+        self.health().await
     }
 
-    pub(super) async fn counts(&self, now: Time) -> Result<Counts> {
-        self.catch_up().await?;
+    pub(super) fn counts(&self, now: Time) -> Counts {
         let mut counts = Counts::default();
         self.figures.send_if_modified(|figures| {
             counts = figures.counts(now);
             false
         });
-        Ok(counts)
+        counts
     }
 
-    pub(super) async fn failures(&self, only_repeating: bool) -> Result<Vec<FailingJob>> {
-        self.catch_up().await?;
+    pub(super) fn failures(&self, only_repeating: bool) -> Vec<FailingJob> {
         let figures = self.figures.borrow();
-        Ok(figures.failures.values().filter(|failure| failure.repeats || !only_repeating).cloned().collect())
+        figures.failures.values().filter(|failure| failure.repeats || !only_repeating).cloned().collect()
     }
 
-    pub(super) async fn groups(&self, now: Time) -> Result<Vec<Group>> {
-        self.catch_up().await?;
-        Ok(self.figures.borrow().groups.groups(now))
+    pub(super) fn groups(&self, now: Time) -> Vec<Group> {
+        self.figures.borrow().groups.groups(now)
     }
 
-    pub(super) async fn unreadable(&self, after: &str, limit: usize) -> Result<Vec<Unreadable>> {
-        self.catch_up().await?;
+    pub(super) fn unreadable(&self, after: &str, limit: usize) -> Vec<Unreadable> {
         let figures = self.figures.borrow();
         let rows = figures.unreadable.range::<str, _>((Bound::Excluded(after), Bound::Unbounded)).take(limit);
-        Ok(rows.map(|(id, cause)| list::unreadable(id.clone(), cause.clone())).collect())
+        rows.map(|(id, cause)| list::unreadable(id.clone(), cause.clone())).collect()
     }
 }
 

@@ -222,6 +222,6 @@ impl GroupIndex for RethinkDb {
     }
 
     async fn groups(&self, queue: &QueueName, now: Time) -> Result<Vec<Group>> {
-        self.counter(queue).await?.groups(now).await
+        Ok(self.counter(queue).await?.groups(now))
     }
 }

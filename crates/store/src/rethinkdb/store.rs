@@ -83,6 +83,7 @@ impl RethinkDb {
         Ok(())
     }
 
+    /// The queue's counter, once it has caught up.
     pub(super) async fn counter(&self, queue: &QueueName) -> Result<Counter> {
         let followed = self.followed(queue);
         let start = || {
@@ -92,12 +93,14 @@ impl RethinkDb {
             counter
         };
         let counter: Counter = followed.counter.get_or_init(start).clone();
-        // A broken feed learns only at its next try that another process has dropped the queue, or has made it anew.
-        if counter.is_broken() {
+        // A dropped table breaks a feed just as an outage does, and the feed learns only at its next try that the
+        // table is gone, or is there again. So the server is asked after every failure.
+        if counter.catch_up().await.is_err() {
             if !tables::is_queue(&self.pool, queue).await? {
                 return Err(no_queue(queue));
             }
             counter.note_that_the_table_exists();
+            counter.catch_up().await?;
         }
         Ok(counter)
     }
@@ -296,7 +299,7 @@ impl Store for RethinkDb {
     }
 
     async fn failures(&self, queue: &QueueName, only_repeating: bool) -> Result<Vec<FailingJob>> {
-        self.counter(queue).await?.failures(only_repeating).await
+        Ok(self.counter(queue).await?.failures(only_repeating))
     }
 
     async fn log_since(&self, queue: &QueueName, id: JobId, revision: u64) -> Result<Option<LogTail>> {
@@ -316,7 +319,7 @@ impl Store for RethinkDb {
     }
 
     async fn unreadable(&self, queue: &QueueName, after: &str, limit: usize) -> Result<Vec<Unreadable>> {
-        self.counter(queue).await?.unreadable(after, limit).await
+        Ok(self.counter(queue).await?.unreadable(after, limit))
     }
 
     async fn named(&self, queue: &QueueName, name: &str, limit: usize) -> Result<Vec<JobId>> {
@@ -324,6 +327,6 @@ impl Store for RethinkDb {
     }
 
     async fn counts(&self, queue: &QueueName, now: Time) -> Result<Counts> {
-        self.counter(queue).await?.counts(now).await
+        Ok(self.counter(queue).await?.counts(now))
     }
 }
