@@ -14,7 +14,8 @@ pub async fn workers(queue: &QueueContext) -> Result<Vec<NodeWorker>> {
     node.workers().await
 }
 
-pub(crate) async fn last_seen(queue: &QueueContext) -> Result<Option<Time>> {
+/// When a Node worker last took one of the queue's jobs.
+pub async fn last_seen(queue: &QueueContext) -> Result<Option<Time>> {
     Ok(workers(queue).await?.first().map(|worker| worker.last_seen))
 }
 

@@ -38,12 +38,8 @@ impl Stamp {
         events: impl IntoIterator<Item = EventKind>,
     ) -> Change {
         // Applying the whole update would copy the job, and a join's can be large.
-        let event = |kind: EventKind| LogEvent {
-            status: update.status.unwrap_or(job.status),
-            retry_count: update.retry_count.unwrap_or(job.retry_count),
-            attempt: update.claim.as_ref().map_or(job.process_count, |(attempt, _)| attempt.number),
-            ..self.event(job, kind)
-        };
+        let (status, retry_count, attempt) = update.logged_fields(job);
+        let event = |kind: EventKind| LogEvent { status, retry_count, attempt, ..self.event(job, kind) };
         let events: Vec<LogEvent> = events.into_iter().map(event).collect();
         let effect = Effect::Update { update, events, skipped_lines: 0 };
         Change { id: job.id, guard: Guard::same_attempt(job), writer: self.writer.clone(), effect }
@@ -172,17 +168,21 @@ pub struct Update {
 }
 
 impl Update {
+    /// The status, the retry count and the attempt's number that the update leaves `job` with. Log entries repeat them.
+    fn logged_fields(&self, job: &JobState) -> (Status, u32, u32) {
+        let attempt: u32 = self.claim.as_ref().map_or(job.process_count, |(attempt, _)| attempt.number);
+        (self.status.unwrap_or(job.status), self.retry_count.unwrap_or(job.retry_count), attempt)
+    }
+
     pub fn applied_to(&self, job: &JobState) -> JobState {
         let mut job = job.clone();
         self.settings.iter().for_each(|settings| settings.apply_to(&mut job, Time::UNIX_EPOCH));
         if let Some((attempt, worker)) = &self.claim {
-            (job.process_count, job.date_started, job.worker) =
-                (attempt.number, attempt.started, Some(worker.clone()));
+            (job.date_started, job.worker) = (attempt.started, Some(worker.clone()));
         }
-        job.status = self.status.unwrap_or(job.status);
+        (job.status, job.retry_count, job.process_count) = self.logged_fields(&job);
         job.date_enable = self.date_enable.unwrap_or(job.date_enable);
         job.date_finished = self.date_finished.or(job.date_finished);
-        job.retry_count = self.retry_count.unwrap_or(job.retry_count);
         job.pass_backs = self.pass_backs.unwrap_or(job.pass_backs);
         job.progress = self.progress.unwrap_or(job.progress);
         self.details.iter().for_each(|detail| detail.apply_to(&mut job));

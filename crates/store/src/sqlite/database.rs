@@ -123,12 +123,21 @@ impl Sqlite {
         queue: &QueueName,
         work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
+        self.write_alone(queue, |table, news| folding::fold(table).and_then(|()| work(table, news))).await
+    }
+
+    /// Like [`write`](Self::write), for work that throws the journal away and so needs no fold.
+    pub(super) async fn write_alone<T: Send + 'static>(
+        &self,
+        queue: &QueueName,
+        work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
+    ) -> Result<T> {
         let recent = self.writer.memory.recent_rows.clone();
-        let fold_first = move |table: &Table<'_>, news: &mut Happened| {
+        let forget_first = move |table: &Table<'_>, news: &mut Happened| {
             recent.lock().forget();
-            folding::fold(table).and_then(|()| work(table, news))
+            work(table, news)
         };
-        self.write_jobs(queue, Role::Alone, fold_first).await
+        self.write_jobs(queue, Role::Alone, forget_first).await
     }
 
     /// Writes without folding the queue's journal. The work decides by itself whether it needs a [fold](folding::fold),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use jobdeck_model::JobId;
 
-use super::packed_details::pack_id;
+use super::packed_values::pack_id;
 
 const SLOTS: usize = 1 << 18;
 

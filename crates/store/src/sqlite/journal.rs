@@ -16,7 +16,7 @@ use rusqlite::{Connection, params};
 
 use super::error::DbResult;
 use super::packed::Packed;
-use super::packed_details::{append, damaged};
+use super::packed_values::{append, damaged};
 use super::row::Row;
 
 /// A job's key, its status and its [packed](super::packed) state. A row of `journal` has many, one after another.

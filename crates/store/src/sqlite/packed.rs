@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::derived::Derived;
-use super::packed_details::{self, append, damaged, pack_id, unpack_id};
+use super::packed_details;
+use super::packed_values::{append, damaged, pack_id, unpack_id};
 
 const SPARE_BYTES: usize = 10;
 

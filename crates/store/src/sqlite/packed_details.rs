@@ -2,16 +2,13 @@
 //! or a few, and a job's state is unpacked several times in each attempt.
 
 use jobdeck_model::details::{self, fields_mut, marks_mut};
-use jobdeck_model::{
-    Error, ErrorKind, JobId, JobRef, JobState, QueueName, Result, RunIf, Traceparent, names, status, time,
-};
+use jobdeck_model::{JobRef, JobState, QueueName, Result, RunIf, Traceparent, status, time};
 use serde::{Deserialize, Serialize};
+
+use super::packed_values::{Id, append, damaged, pack_id, unpack_id};
 
 /// What an [`Item::Ended`] takes.
 const BYTES_PER_END: usize = 28;
-
-/// It is copied in one piece, where an array would be read byte by byte.
-type Id = uuid::Uuid;
 
 /// A queue, unless that is the job's own; an id; and a key.
 type Ref<'a> = (Option<&'a str>, Id, Option<&'a str>);
@@ -50,14 +47,6 @@ enum Item<'a> {
     Checkpoint(&'a str),
 }
 
-pub(super) fn pack_id(id: JobId) -> Id {
-    Id::from_bytes(*names::id_bytes(&id))
-}
-
-pub(super) fn unpack_id(id: Id) -> JobId {
-    names::id_of(id.into_bytes())
-}
-
 /// Appends the job's details to `bytes`.
 pub(super) fn pack(job: &JobState, bytes: &mut Vec<u8>) -> Result<()> {
     if details::is_plain(job) {
@@ -92,16 +81,6 @@ pub(super) fn pack(job: &JobState, bytes: &mut Vec<u8>) -> Result<()> {
 
 fn put<'a>(bytes: &mut Vec<u8>, items: impl IntoIterator<Item = Item<'a>>) -> Result<()> {
     items.into_iter().try_for_each(|item| append(bytes, &item))
-}
-
-/// Appends a value in postcard's format.
-pub(super) fn append(bytes: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
-    *bytes = postcard::to_extend(value, std::mem::take(bytes)).map_err(damaged)?;
-    Ok(())
-}
-
-pub(super) fn damaged(error: postcard::Error) -> Error {
-    Error::new(ErrorKind::Store, format!("its stored state is damaged: {error}"))
 }
 
 fn pack_queue<'a>(job: &JobState, queue: &'a QueueName) -> Option<&'a str> {
@@ -168,7 +147,7 @@ pub(super) fn unpack(job: &mut JobState, mut bytes: &[u8]) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use jobdeck_model::{DetailFields, Marks, job};
+    use jobdeck_model::{DetailFields, JobId, Marks, job};
     use serde_json::json;
 
     use super::*;

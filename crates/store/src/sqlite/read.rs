@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::error::{DbError, DbResult};
 use super::hints::KeyHints;
-use super::packed_details::pack_id;
+use super::packed_values::pack_id;
 use super::row::{COLUMNS, Row};
 use super::statement::Statement;
 use super::table::Table;

@@ -35,8 +35,7 @@ pub(super) fn drop_queue(table: &Table<'_>, news: &mut Happened) -> DbResult<()>
 
 pub(super) fn clear(table: &Table<'_>, news: &mut Happened) -> DbResult<u64> {
     news.events.push(Event::Resync);
-    // A fold has just changed the counts, and those changes must go with the rest.
-    table.finish()?;
+    table.journal.borrow_mut().take(table.db)?;
     table
         .db
         .execute("DELETE FROM counts WHERE list BETWEEN ? AND ?", lists::of_queue(table.key).into_inner())?;
