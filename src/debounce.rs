@@ -64,5 +64,5 @@ async fn follow_up(queue: &QueueContext, holder: &JobState, new: &Job) -> Result
     }
     let mark = lifecycle::mark_needed(holder, queue.name(), None, &queue.stamp());
     let is_marked = queue.commit_changes(Vec::from_iter(mark)).await?.iter().all(Option::is_some);
-    Ok(is_marked.then(|| lifecycle::follow_up(holder, new.clone(), earlier.len())))
+    Ok(is_marked.then(|| lifecycle::follow_up(holder, new.clone(), &earlier)))
 }

@@ -12,6 +12,7 @@ on_both_stores!(
     a_pending_job_takes_the_new_payload_and_is_not_put_off_past_its_limit,
     a_blocked_job_takes_the_new_due_time_in_place_of_its_delay,
     a_running_job_gets_one_follow_up_and_is_then_not_retried,
+    a_follow_up_is_added_whichever_earlier_ones_were_cancelled_or_removed,
     the_last_payload_runs_however_adds_race_with_claims_and_completions,
 );
 
@@ -68,6 +69,22 @@ async fn a_running_job_gets_one_follow_up_and_is_then_not_retried(store: TestSto
     assert_eq!((next.attempt.id(), next.attempt.payload().as_str()), (follow_up.id, "4"));
     let holder = queue.job(holder).await.unwrap();
     assert_eq!((holder.status, holder.process_count), (Status::Terminated, 1));
+}
+
+async fn a_follow_up_is_added_whichever_earlier_ones_were_cancelled_or_removed(store: TestStore) {
+    let queue = open(&store).await;
+    let mut puppet = Puppet::start(queue.worker().concurrency(4)).await;
+    let (_holder, held) = (add(&queue, edit(1)).await, puppet.next().await);
+    let removed = add(&queue, edit(2)).await;
+    queue.cancel(removed, None).await.unwrap();
+    let cancelled = add(&queue, edit(3)).await;
+    queue.cancel(cancelled, None).await.unwrap();
+    queue.remove(removed).await.unwrap();
+
+    assert!(queue.add(edit(4)).await.unwrap().is_new);
+    held.fail("no");
+    assert_eq!(puppet.next().await.attempt.payload().as_str(), "4");
+    assert_eq!(queue.job(cancelled).await.unwrap().status, Status::Cancelled);
 }
 
 async fn the_last_payload_runs_however_adds_race_with_claims_and_completions(store: TestStore) {

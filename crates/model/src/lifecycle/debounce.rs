@@ -1,12 +1,13 @@
 //! What an add with `onDuplicate: replace` does to the job that holds its key.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::add::block;
 use super::change::{Change, Guard, Stamp, Update, without_checkpoint};
 use super::operator::edited;
 use crate::{
-    AttemptId, Detail, Edit, EventKind, Job, JobState, RunIf, Status, details, job, json, names, time,
+    AttemptId, Detail, Edit, EventKind, Job, JobId, JobState, RunIf, Status, details, job, json, names, time,
 };
 
 /// Gives a holder that is not running the payload, due time and trace of `new`, and all its retries.
@@ -28,18 +29,20 @@ pub fn replace(holder: &Job, new: &Job, stamp: &Stamp) -> Change {
     stamp.change(holder, update, [event]).guarded_by(Guard::untouched(holder))
 }
 
-/// Turns `new` into the job that runs after an active holder. Its id follows from the holder's attempt and from how
-/// many follow-ups that has had, so that of two adds that race, only one is stored.
-pub fn follow_up(holder: &JobState, mut new: Job, earlier_follow_ups: usize) -> Job {
-    let id = names::id_from(&format!("{} {} {earlier_follow_ups}", holder.id, AttemptId::latest_of(holder)));
-    job::set_id(&mut new.state, id);
+/// Turns `new` into the job that runs after an active holder. Its id is the first of a series, which follows from the
+/// holder's attempt, that none of the `earlier` follow-ups has. So of two adds that race, only one is stored.
+pub fn follow_up(holder: &JobState, mut new: Job, earlier: &[JobState]) -> Job {
+    let taken: HashSet<JobId> = earlier.iter().map(|job| job.id).collect();
+    let nth = |n: usize| names::id_from(&format!("{} {} {n}", holder.id, AttemptId::latest_of(holder)));
+    let free: usize = (0..taken.len()).find(|n| !taken.contains(&nth(*n))).unwrap_or(taken.len());
+    job::set_id(&mut new.state, nth(free));
     block(&mut new, vec![details::ref_to(holder)], RunIf::Finished);
     details::marks_mut(&mut new.state).is_follow_up = true;
     new
 }
 
 /// The job whose unique key this follow-up took over.
-pub fn followed(job: &JobState) -> Option<crate::JobId> {
+pub fn followed(job: &JobState) -> Option<JobId> {
     job.details.after.first().filter(|_| details::marks(job).is_follow_up).map(|holder| holder.id)
 }
 
