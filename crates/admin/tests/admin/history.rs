@@ -58,8 +58,15 @@ async fn a_backlog_that_came_and_went_between_two_counts_shows(store: TestStore)
     let (watched, other) = (client.queue("jobs").await.unwrap(), open(&store).await);
     let mut events = watched.events().await;
     other.add_all((0..1200).map(|_| job())).await.unwrap();
+    // RethinkDB's feed keeps order only within a shard, so one shard's removals could overtake another's adds.
+    if !store.is_sqlite() {
+        let feed = watched.context().store().feed(watched.name());
+        // This is a copy, so taking its peak leaves the feed's own.
+        let backlog = || feed.traffic.lock().backlog;
+        eventually(async || (backlog().take_peak(0) == 1200).then_some(())).await;
+    }
     other.reset().await.unwrap();
-    // The feed is in order, so once a later job is heard of, all that has been seen. A resync may hide that job.
+    // Once a later job is heard of, the backlog has been seen. A resync may hide that job.
     'heard: loop {
         let later = add(&other, job().delay(DAY)).await;
         loop {
