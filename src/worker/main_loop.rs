@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::OptionFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use jobdeck_model::{
     AttemptId, ErrorKind, Event, JobEvent, JobId, JobState, QueueSettings, Result, Time, WorkerEvent, time,
 };
@@ -40,7 +40,14 @@ const MOST_PER_CLAIM: usize = 1000;
 const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// Returns once the worker has a heartbeat and follows the feed.
-pub(super) async fn start(worker: Arc<WorkerState>, handler: Handler) -> Result<()> {
+///
+/// An `async fn` is compiled in the crate that polls it. The box keeps the loop in this crate, so that it is optimised
+/// even where the program around it is not.
+pub(super) fn start(worker: Arc<WorkerState>, handler: Handler) -> BoxFuture<'static, Result<()>> {
+    Box::pin(spawn(worker, handler))
+}
+
+async fn spawn(worker: Arc<WorkerState>, handler: Handler) -> Result<()> {
     // A worker that fails to start counts as stopped too, or whoever is stopping it would wait for ever.
     let stopped = worker.stopped.clone().drop_guard();
     let (mut events, done) = (worker.queue.events().await, CancellationToken::new());
