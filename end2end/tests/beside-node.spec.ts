@@ -267,20 +267,25 @@ test.describe("@cluster-store", () => {
     const queue = await nodeQueue("mixed", { changeFeed: false });
     const [r, template] = [queue.r, queue.createJob().getCleanCopy()];
     const copy = () => r.expr({ ...template, status: "completed", dateFinished: new Date() }).without("id");
-    await r
-      .db(queue.db)
-      .table("mixed")
-      .insert(
-        r.range(40_000).map((_: unknown) => copy()),
-        { durability: "soft" },
-      )
-      .run();
+    const table = r.db(queue.db).table("mixed");
+    const total = (jobs: number) => page.getByRole("link", { name: jobs.toLocaleString("en") });
+    const progress = page.getByRole("region", { name: "Preparing" }).getByRole("progressbar");
 
-    await server.reconfigure(`[queues.mixed]\n${NOTE_RUN}`);
-    await page.goto(server.origin);
-    await expect(page.getByRole("region", { name: "Preparing" }).getByRole("progressbar")).toBeVisible();
+    // A fast machine builds the index before the page has loaded. The table then grows, and is indexed anew.
+    let rows = 0;
+    while (true) {
+      const more = r.range(40_000).map((_: unknown) => copy());
+      rows += (await table.insert(more, { durability: "soft" }).run()).inserted;
+      await server.reconfigure(`[queues.mixed]\n${NOTE_RUN}`);
+      await page.goto(server.origin);
+      await expect(progress.or(total(rows))).toBeVisible({ timeout: 150_000 });
+      if (await progress.isVisible()) break;
+      await page.goto("about:blank");
+      await server.stop();
+      await table.indexDrop("jobdeck_keys").run();
+    }
     const job = await server.add("mixed");
-    await expect(page.getByRole("link", { name: "40,001" })).toBeVisible({ timeout: 150_000 });
+    await expect(total(rows + 1)).toBeVisible({ timeout: 150_000 });
     expect(runsByJobdeck(server)).toEqual([job.id]);
   });
 });
