@@ -35,14 +35,14 @@ server_fns!(
             };
             groups.push((group, hold));
         }
-        let node_was_seen = jobdeck_admin::node_notices::last_seen(queue.context()).await?;
+        let node_last_seen = jobdeck_admin::node_notices::last_seen(queue.context()).await?;
         Ok(GroupsReport {
             groups,
             total: page.total,
             next: page.next,
             slots: rules.slots(),
             rules: in_words(&rules),
-            warning: node_was_seen.map(|_| jobdeck_model::node_notices::KNOWS_NO_GROUPS.to_owned()),
+            warning: node_last_seen.map(|_| jobdeck_model::node_notices::KNOWS_NO_GROUPS.to_owned()),
         })
     }
 

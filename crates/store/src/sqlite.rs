@@ -92,7 +92,7 @@ impl Store for Sqlite {
     }
 
     async fn drop_queue(&self, queue: &QueueName) -> Result<()> {
-        self.write_alone(queue, write::drop_queue).await
+        self.write_unfolded(queue, write::drop_queue).await
     }
 
     fn feed(&self, queue: &QueueName) -> Feed {
@@ -130,7 +130,7 @@ impl Store for Sqlite {
     }
 
     async fn clear(&self, queue: &QueueName) -> Result<u64> {
-        self.write_alone(queue, write::clear).await
+        self.write_unfolded(queue, write::clear).await
     }
 
     async fn job(&self, queue: &QueueName, id: JobId) -> Result<Option<Job>> {

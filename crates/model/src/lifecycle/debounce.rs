@@ -29,8 +29,8 @@ pub fn replace(holder: &Job, new: &Job, stamp: &Stamp) -> Change {
     stamp.change(holder, update, [event]).guarded_by(Guard::untouched(holder))
 }
 
-/// Turns `new` into the job that runs after an active holder. Its id is the first of a series, which follows from the
-/// holder's attempt, that none of the `earlier` follow-ups has. So of two adds that race, only one is stored.
+/// Turns `new` into the job that runs after an active holder. The holder's attempt determines a series of ids, and the
+/// job takes the first that no `earlier` follow-up has. So of two adds that race, only one is stored.
 pub fn follow_up(holder: &JobState, mut new: Job, earlier: &[JobState]) -> Job {
     let taken: HashSet<JobId> = earlier.iter().map(|job| job.id).collect();
     let nth = |n: usize| names::id_from(&format!("{} {} {n}", holder.id, AttemptId::latest_of(holder)));

@@ -5,7 +5,8 @@
 //! between the two, and the figures start from nothing whenever the feed restarts.
 //!
 //! The feed lags behind writes, so a caller could add a job and then read counts that lack it. To prevent that, each
-//! write names its jobs first, and a read waits up to [`CATCH_UP`] for the feed to show them.
+//! write names its jobs first, and a read waits up to [`CATCH_UP`] for the feed to show them. Any change to a job
+//! ends the wait for it, so after two quick writes to one job the counts can be a batch of the feed behind.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;

@@ -123,11 +123,11 @@ impl Sqlite {
         queue: &QueueName,
         work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,
     ) -> Result<T> {
-        self.write_alone(queue, |table, news| folding::fold(table).and_then(|()| work(table, news))).await
+        self.write_unfolded(queue, |table, news| folding::fold(table).and_then(|()| work(table, news))).await
     }
 
     /// Like [`write`](Self::write), for work that throws the journal away and so needs no fold.
-    pub(super) async fn write_alone<T: Send + 'static>(
+    pub(super) async fn write_unfolded<T: Send + 'static>(
         &self,
         queue: &QueueName,
         work: impl FnOnce(&Table<'_>, &mut Happened) -> DbResult<T> + Send + 'static,

@@ -4,7 +4,7 @@
 use jobdeck_model::{Error, ErrorKind, JobId, Result, names};
 use serde::Serialize;
 
-/// It is copied in one piece, where an array would be read byte by byte.
+/// A job's id as it is packed. It is copied in one piece, where an array would be read byte by byte.
 pub(super) type Id = uuid::Uuid;
 
 pub(super) fn pack_id(id: JobId) -> Id {

@@ -35,6 +35,7 @@ pub(super) fn drop_queue(table: &Table<'_>, news: &mut Happened) -> DbResult<()>
 
 pub(super) fn clear(table: &Table<'_>, news: &mut Happened) -> DbResult<u64> {
     news.events.push(Event::Resync);
+    // The journal holds only states of the jobs that are being removed, so it is deleted with no fold.
     table.journal.borrow_mut().take(table.db)?;
     table
         .db
