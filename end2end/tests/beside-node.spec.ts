@@ -103,7 +103,9 @@ test.describe("@cluster-store", () => {
       // Node may still be about to look after an earlier change, so the run alone would not show the waking.
       await expect.poll(() => wokenAt).toBeGreaterThanOrEqual(dueAt);
       await expect.poll(() => runs.length).toBe(done + 1);
-      await expect.poll(() => server.counts("idle")).toMatchObject({ active: 0 });
+      await expect
+        .poll(() => server.counts("idle"))
+        .toMatchObject({ active: 0, completed: Math.max(1, done) });
     }
   });
 

@@ -211,6 +211,8 @@ async fn an_ordered_group_runs_in_the_order_of_adding(store: TestStore) {
     queue.delay(gate, ms(0)).await.unwrap();
     puppet.next().await.succeed();
     until_status(&queue, jobs[1].id, Status::Waiting).await;
+    // Jobs that go to the back of their group in the same millisecond keep the order of adding.
+    tokio::time::sleep(ms(2)).await;
     queue.retry(jobs[0].id, None).await.unwrap();
     queue.delay(jobs[2].id, ms(0)).await.unwrap();
     assert_eq!(run(&mut puppet, 5).await, "a3 a4 a5 a2 a1");

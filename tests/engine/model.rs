@@ -250,7 +250,8 @@ impl World {
                 failed.into_iter().for_each(|at| self.retry(at, 0));
             }
             Op::Debounce => {
-                // A follow-up can get the id of a removed one. When its dependants next look is unknown to the model.
+                // A follow-up can get the id of a removed one. The model cannot tell when that one's dependants will
+                // notice, so it skips such an add.
                 let is_named = |at: usize| self.jobs.iter().any(|job| job.after.contains(&at));
                 let may_share_an_id = |(at, job): (usize, &Modelled)| {
                     let follows_active =

@@ -133,8 +133,10 @@ async fn a_large_add_that_fails_says_which_jobs_are_stored(store: TestStore) {
 async fn dropped_queries_spoil_no_session(store: TestStore) {
     let queue = open(&store).await;
     let id = add(&queue, job()).await;
-    for _ in 0..50 {
-        assert!(futures::poll!(Box::pin(queue.job(id))).is_pending());
+    let mut dropped = 0;
+    while dropped < 50 {
+        // If this thread is preempted, the answer can be there by the end of the first poll.
+        dropped += usize::from(futures::poll!(Box::pin(queue.job(id))).is_pending());
         assert_eq!(queue.job(id).await.unwrap().id, id);
     }
 }

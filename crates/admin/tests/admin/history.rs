@@ -61,7 +61,7 @@ async fn a_backlog_that_came_and_went_between_two_counts_shows(store: TestStore)
     // RethinkDB's feed keeps order only within a shard, so one shard's removals could overtake another's adds.
     if !store.is_sqlite() {
         let feed = watched.context().store().feed(watched.name());
-        // This is a copy, so taking its peak leaves the feed's own.
+        // `take_peak` resets the peak, so it is called on a copy.
         let backlog = || feed.traffic.lock().backlog;
         eventually(async || (backlog().take_peak(0) == 1200).then_some(())).await;
     }

@@ -121,7 +121,7 @@ async fn each_cause_of_waiting_is_explained(store: TestStore) {
         assert!(why.reason == reason && why.message.contains(words), "{why:?}");
     };
     let first = add(&queue, job().retry_delay(DAY)).await;
-    expect(add(&queue, job().delay(DAY)).await, Reason::Scheduled, "due in 23h").await;
+    expect(add(&queue, job().delay(DAY - ms(1000))).await, Reason::Scheduled, "due in 23h").await;
     expect(first, Reason::NoWorker, "nothing is working").await;
     queue.pause(Some("deploy"), Some(DAY)).await.unwrap();
     expect(first, Reason::Paused, "deploy").await;
