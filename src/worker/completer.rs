@@ -125,9 +125,10 @@ type FollowUp = (Resolver, Vec<(Caller, Recorded)>);
 async fn write(
     queue: &QueueContext,
     follow_ups: &Inbox<FollowUp>,
-    requests: Vec<Request>,
+    mut requests: Vec<Request>,
     claim_follows: bool,
 ) {
+    let slots: Vec<Slot> = requests.iter_mut().filter_map(|request| request.slot.take()).collect();
     let mut resolver = Resolver::new(queue);
     resolver.read_ahead(requests.iter().filter_map(|request| request.awaited.clone()).collect());
     let (changes, callers): (Vec<Change>, Vec<Caller>) =
@@ -135,6 +136,7 @@ async fn write(
     let batch = Arc::new(Batch { claim_follows, ..queue.batch(changes) });
     let patiently = |batch: Arc<Batch>| until_answered(move || queue.write_unresolved(batch.clone()));
     let written = queue.write_each(batch.clone(), patiently).await;
+    drop(slots);
     resolver.note_all(
         batch
             .changes
@@ -184,5 +186,33 @@ fn answer(answers: impl IntoIterator<Item = (Caller, Recorded)>) {
     for (caller, recorded) in answers {
         // The caller is gone only if the runtime is shutting down.
         let _ = caller.send(recorded);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jobdeck_model::{Fault, NewJob, Status, lifecycle};
+    use jobdeck_testkit::{TestStore, on_both_stores};
+
+    use super::*;
+    use crate::client::Jobdeck;
+    use crate::worker::slots::Slots;
+
+    on_both_stores!(a_job_that_will_run_again_keeps_its_slot_until_its_outcome_is_stored);
+
+    async fn a_job_that_will_run_again_keeps_its_slot_until_its_outcome_is_stored(store: TestStore) {
+        let queue = Jobdeck::connect(&store.url).await.unwrap().queue("jobs").await.unwrap();
+        let (context, slots) = (&queue.context, Arc::<Slots>::default());
+        let completer = Completer::start(context.clone());
+        for _ in 0..5 {
+            let job = queue.add(NewJob::new(&1).unwrap()).await.unwrap();
+            let claim = lifecycle::claim(&job, &context.stamp()).unwrap();
+            let job = context.apply(vec![claim]).await.unwrap().remove(0).unwrap().state;
+            let failure = lifecycle::fail(&job, &Fault::damaged_payload(), &context.stamp());
+            let recorded = completer.record_outcome(&job, failure, slots.take());
+            slots.freed().await;
+            assert_eq!(queue.job(job.id).await.unwrap().status, Status::Failed);
+            assert_eq!(recorded.await, Recorded::Yes);
+        }
     }
 }
