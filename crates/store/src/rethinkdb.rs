@@ -41,6 +41,7 @@ mod term_type;
 mod tests;
 mod transition;
 mod trim;
+mod unseen_writes;
 mod update;
 mod values;
 mod waker;

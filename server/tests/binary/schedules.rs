@@ -135,8 +135,6 @@ async fn a_stale_tag_changes_no_job_and_no_schedule(store: TestStore) {
         server.send("PATCH", &job, &[], r#"{"name": "New"}"#),
         server.send("PUT", TICK, &[], &body("0 1 29 2 *")),
     ];
-    // This lets RethinkDB's counts catch up, so that they cannot take the edit for the removal that follows it.
-    assert_eq!(server.counts()["total"], 1);
     let to_job = [
         ("POST", "/delay", r#"{"delay": "2d"}"#),
         ("POST", "/cancel", ""),

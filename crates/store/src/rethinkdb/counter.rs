@@ -5,10 +5,9 @@
 //! between the two, and the figures start from nothing whenever the feed restarts.
 //!
 //! The feed lags behind writes, so a caller could add a job and then read counts that lack it. To prevent that, each
-//! write names its jobs first, and a read waits up to [`CATCH_UP`] for the feed to show them. Any change to a job
-//! ends the wait for it, so after two quick writes to one job the counts can be a batch of the feed behind.
+//! write names its jobs first, and a read waits up to [`CATCH_UP`] for the feed to show them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +23,7 @@ use tokio::time::timeout;
 
 use super::changefeed::Follower;
 use super::group_counts::GroupCounts;
+use super::unseen_writes::{Ticket, UnseenWrites};
 use super::{decode, side_feed};
 
 /// How long a reader waits for the feed to bring this process's own writes.
@@ -42,8 +42,7 @@ struct Figures {
     failures: HashMap<JobId, FailingJob>,
     causes: Causes,
     groups: GroupCounts,
-    /// Jobs that this process is writing or has written, and that the feed has not shown since.
-    awaited: HashSet<JobId>,
+    unseen: UnseenWrites,
 }
 
 impl Figures {
@@ -54,7 +53,6 @@ impl Figures {
         let moved = |count: &mut u64| *count = count.saturating_add_signed(step);
         match decode::state(head, queue) {
             Ok(job) => {
-                self.awaited.remove(&job.id);
                 if step > 0 {
                     self.failures.extend(self.causes.failure(&job).map(|failure| (job.id, failure)));
                 } else if let Some(failure) = self.failures.remove(&job.id) {
@@ -102,13 +100,15 @@ impl Counter {
     }
 
     /// Makes reads wait for the feed to show these jobs. Call it before writing them, or the feed could be first.
-    pub(super) fn expect(&self, ids: impl Iterator<Item = JobId>) {
-        self.figures.send_modify(|figures| figures.awaited.extend(ids));
+    pub(super) fn expect(&self, ids: impl Iterator<Item = JobId>) -> Ticket {
+        let mut write: Ticket = 0;
+        self.figures.send_modify(|figures| write = figures.unseen.begin(ids));
+        write
     }
 
-    /// Stops waiting for these jobs, as when they were not written after all.
-    pub(super) fn forget(&self, ids: impl Iterator<Item = JobId>) {
-        self.figures.send_modify(|figures| ids.for_each(|id| _ = figures.awaited.remove(&id)));
+    /// Stops waiting for those of a write's jobs that it did not change.
+    pub(super) fn forget(&self, write: Ticket, ids: impl Iterator<Item = JobId>) {
+        self.figures.send_modify(|figures| ids.for_each(|id| figures.unseen.withdraw(id, write)));
     }
 
     /// Waits briefly for the counts to reach zero. It is for clearing a queue, where the removed ids are not known.
@@ -139,13 +139,10 @@ impl Counter {
     pub(super) async fn catch_up(&self) -> Result<()> {
         self.health().await?;
         let mut figures = self.figures.subscribe();
-        let mut awaited: Vec<JobId> = figures.borrow().awaited.iter().copied().collect();
-        let shown = figures.wait_for(|figures| {
-            awaited.retain(|id| figures.awaited.contains(id));
-            awaited.is_empty()
-        });
+        let last: Ticket = figures.borrow().unseen.latest();
+        let shown = figures.wait_for(|figures| !figures.unseen.has_any_up_to(last));
         if timeout(CATCH_UP, shown).await.is_err() {
-            self.forget(awaited.into_iter());
+            self.figures.send_modify(|figures| figures.unseen.give_up(last));
         }
         // The feed may have broken, or started again, during the wait.
         self.health().await
@@ -194,10 +191,12 @@ impl Follower for Counter {
             for item in items {
                 if decode::is_of_side_row(item) {
                     if let Some(job) = side_feed::appended(item, &self.queue) {
-                        figures.awaited.remove(&job.id);
+                        figures.unseen.see(job.id);
                     }
                     continue;
                 }
+                let id = item["new_val"]["id"].as_str().or(item["old_val"]["id"].as_str());
+                id.and_then(|id| id.parse().ok()).into_iter().for_each(|id| figures.unseen.see(id));
                 figures.count(&item["old_val"], &self.queue, -1);
                 figures.count(&item["new_val"], &self.queue, 1);
             }

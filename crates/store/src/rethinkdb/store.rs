@@ -133,11 +133,14 @@ impl RethinkDb {
         written: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {
         let Some(counter) = self.followed(queue).counter.get().cloned() else { return write.await };
-        counter.expect(ids.iter().copied());
+        let ticket = counter.expect(ids.iter().copied());
         let results = write.await;
         let was_written =
             |at: usize| results.as_ref().is_ok_and(|results| results.get(at).is_some_and(&written));
-        counter.forget(ids.into_iter().enumerate().filter(|(at, _)| !was_written(*at)).map(|(_, id)| id));
+        counter.forget(
+            ticket,
+            ids.into_iter().enumerate().filter(|(at, _)| !was_written(*at)).map(|(_, id)| id),
+        );
         results
     }
 }
