@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use jobdeck_model::text::quoted;
-use jobdeck_model::{Error, ErrorKind, Job, JobId, JobState, Result, Status, details, lifecycle};
+use jobdeck_model::{Change, Error, ErrorKind, Job, JobId, JobState, Result, Status, details, lifecycle};
 use jobdeck_store::Link;
 
 use crate::context::QueueContext;
@@ -21,7 +21,7 @@ pub(crate) async fn replace(queue: &QueueContext, mut holder: JobId, new: Job) -
     for _ in 0..TRIES {
         let found = queue.store().job(queue.name(), holder).await?.filter(|job| !job.status.is_finished());
         let to_insert = match found {
-            None => Some(new.clone()),
+            None => Some((new.clone(), None)),
             Some(job) if job.repeats() => {
                 let cause =
                     format!("job {holder} holds the unique key {key} and repeats, so it cannot be replaced");
@@ -42,12 +42,15 @@ pub(crate) async fn replace(queue: &QueueContext, mut holder: JobId, new: Job) -
                 }
             }
         };
-        let Some(job) = to_insert else { continue };
-        let is_follow_up = job.status == Status::Blocked;
-        let Some((job, is_new)) = insertion::insert(queue, vec![job], &[is_follow_up]).await?.pop() else {
+        let Some((job, note)) = to_insert else { continue };
+        let Some((job, is_new)) = insertion::insert(queue, vec![job], &[note.is_some()]).await?.pop() else {
             continue;
         };
         if is_new {
+            // The add has worked whatever becomes of the note, so an error here must not have it sent again.
+            if let Err(error) = queue.commit_changes(Vec::from_iter(note)).await {
+                queue.report("note a follow-up on the job that it follows", error);
+            }
             return Ok((job, true));
         }
         holder = job.id;
@@ -55,8 +58,13 @@ pub(crate) async fn replace(queue: &QueueContext, mut holder: JobId, new: Job) -
     Err(Error::new(ErrorKind::Unavailable, format!("the unique key {key} keeps changing hands")))
 }
 
-/// The job to add behind an active holder. `None` if the holder changed before it could be marked.
-async fn follow_up(queue: &QueueContext, holder: &JobState, new: &Job) -> Result<Option<Job>> {
+/// The job to add behind an active holder, with the change that notes it there. `None` if the holder changed before it
+/// could be marked.
+async fn follow_up(
+    queue: &QueueContext,
+    holder: &JobState,
+    new: &Job,
+) -> Result<Option<(Job, Option<Change>)>> {
     let mut earlier: Vec<JobState> = Vec::new();
     if details::marks(holder).needed_in.contains(queue.name()) {
         earlier = queue.store().dependants(queue.name(), Link::After, &[holder.id]).await?;
@@ -64,5 +72,6 @@ async fn follow_up(queue: &QueueContext, holder: &JobState, new: &Job) -> Result
     }
     let mark = lifecycle::mark_needed(holder, queue.name(), None, &queue.stamp());
     let is_marked = queue.commit_changes(Vec::from_iter(mark)).await?.iter().all(Option::is_some);
-    Ok(is_marked.then(|| lifecycle::follow_up(holder, new.clone(), &earlier)))
+    let (job, note) = lifecycle::follow_up(holder, new.clone(), &earlier, &queue.stamp());
+    Ok(is_marked.then_some((job, Some(note))))
 }

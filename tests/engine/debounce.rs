@@ -81,7 +81,8 @@ async fn a_follow_up_is_added_whichever_earlier_ones_were_cancelled_or_removed(s
     queue.cancel(cancelled, None).await.unwrap();
     queue.remove(removed).await.unwrap();
 
-    assert!(queue.add(edit(4)).await.unwrap().is_new);
+    let last = queue.add(edit(4)).await.unwrap();
+    assert!(last.is_new && last.id != removed);
     held.fail("no");
     assert_eq!(puppet.next().await.attempt.payload().as_str(), "4");
     assert_eq!(queue.job(cancelled).await.unwrap().status, Status::Cancelled);

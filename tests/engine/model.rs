@@ -250,17 +250,6 @@ impl World {
                 failed.into_iter().for_each(|at| self.retry(at, 0));
             }
             Op::Debounce => {
-                // A follow-up can get the id of a removed one. The model cannot tell when that one's dependants will
-                // notice, so it skips such an add.
-                let is_named = |at: usize| self.jobs.iter().any(|job| job.after.contains(&at));
-                let may_share_an_id = |(at, job): (usize, &Modelled)| {
-                    let follows_active =
-                        job.after.first().is_some_and(|holder| self.jobs[*holder].status == Status::Active);
-                    job.is_keyed && job.is_removed && follows_active && is_named(at)
-                };
-                if self.jobs.iter().enumerate().any(may_share_an_id) {
-                    return None;
-                }
                 let id = add(queue, new.unique_key("key").on_duplicate(OnDuplicate::Replace)).await;
                 match self.nth(0, |job| job.is_keyed && !job.status.is_finished()) {
                     Some(at) if self.jobs[at].status != Status::Active => {

@@ -132,6 +132,9 @@ pub struct Marks {
     /// Whether it took its unique key over from the running job that it waits for.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_follow_up: bool,
+    /// How many ids its follow-ups have used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follow_ups: Option<u32>,
     /// The milliseconds from its add past which no replacement puts it off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_delay_ms: Option<u64>,

@@ -89,5 +89,6 @@ settable! {
     DelayMs(Option<u64>) => marks.delay_ms,
     Retried(Option<Time>) => marks.retried,
     IsImported(bool) => marks.is_imported,
+    FollowUps(Option<u32>) => marks.follow_ups,
     Checkpoint(Option<String>) => marks.checkpoint,
 }

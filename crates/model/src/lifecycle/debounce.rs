@@ -29,16 +29,21 @@ pub fn replace(holder: &Job, new: &Job, stamp: &Stamp) -> Change {
     stamp.change(holder, update, [event]).guarded_by(Guard::untouched(holder))
 }
 
-/// Turns `new` into the job that runs after an active holder. The holder's attempt determines a series of ids, and the
-/// job takes the first that no `earlier` follow-up has. So of two adds that race, only one is stored.
-pub fn follow_up(holder: &JobState, mut new: Job, earlier: &[JobState]) -> Job {
+/// Turns `new` into the job that runs after an active holder, and gives the change to make once that job is stored.
+///
+/// The holder's attempt determines a series of ids, and the job takes the next, so of two adds that race only one is
+/// stored. The change notes on the holder that the id is used, so that it does not come back if the job is removed. A
+/// crash can lose that note, so ids that `earlier` follow-ups have are skipped as well.
+pub fn follow_up(holder: &JobState, mut new: Job, earlier: &[JobState], stamp: &Stamp) -> (Job, Change) {
     let taken: HashSet<JobId> = earlier.iter().map(|job| job.id).collect();
-    let nth = |n: usize| names::id_from(&format!("{} {} {n}", holder.id, AttemptId::latest_of(holder)));
-    let free: usize = (0..taken.len()).find(|n| !taken.contains(&nth(*n))).unwrap_or(taken.len());
-    job::set_id(&mut new.state, nth(free));
+    let nth = |n: u32| names::id_from(&format!("{} {} {n}", holder.id, AttemptId::latest_of(holder)));
+    let used: u32 = details::marks(holder).follow_ups.unwrap_or(0);
+    let next: u32 = (used..u32::MAX).find(|n| !taken.contains(&nth(*n))).unwrap_or(0);
+    job::set_id(&mut new.state, nth(next));
     block(&mut new, vec![details::ref_to(holder)], RunIf::Finished);
     details::marks_mut(&mut new.state).is_follow_up = true;
-    new
+    let note = Update { details: vec![Detail::FollowUps(Some(next + 1))], ..Update::default() };
+    (new, stamp.change(holder, note, []))
 }
 
 /// The job whose unique key this follow-up took over.

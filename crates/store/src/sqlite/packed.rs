@@ -10,11 +10,10 @@ use jobdeck_model::{
     Error, JobState, QueueName, Repeat, Result, RetryBackoff, Status, job, json, log_limit, priority, time,
 };
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::derived::Derived;
 use super::packed_details;
-use super::packed_values::{append, damaged, pack_id, unpack_id};
+use super::packed_values::{Id, append, damaged, pack_id, unpack_id};
 
 const SPARE_BYTES: usize = 10;
 
@@ -40,7 +39,7 @@ enum Layout<'a> {
 /// Times and durations are milliseconds.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Packed<'a> {
-    pub(super) id: Uuid,
+    pub(super) id: Id,
     /// `None` when it is the id.
     pub(super) name: Option<&'a str>,
     pub(super) unique_key: Option<&'a str>,

@@ -45,6 +45,7 @@ enum Item<'a> {
     IsFollowUp,
     MaxDelayMs(u64),
     Checkpoint(&'a str),
+    FollowUps(u32),
 }
 
 /// Appends the job's details to `bytes`.
@@ -75,6 +76,7 @@ pub(super) fn pack(job: &JobState, bytes: &mut Vec<u8>) -> Result<()> {
     put(bytes, marks.is_imported.then_some(Item::IsImported))?;
     put(bytes, marks.batch.map(|id| Item::Batch(pack_id(id))))?;
     put(bytes, marks.is_follow_up.then_some(Item::IsFollowUp))?;
+    put(bytes, marks.follow_ups.map(Item::FollowUps))?;
     put(bytes, marks.max_delay_ms.map(Item::MaxDelayMs))?;
     put(bytes, marks.checkpoint.as_deref().map(Item::Checkpoint))
 }
@@ -138,6 +140,7 @@ pub(super) fn unpack(job: &mut JobState, mut bytes: &[u8]) -> Result<()> {
             Item::IsImported => marks_mut(job).is_imported = true,
             Item::Batch(id) => marks_mut(job).batch = Some(unpack_id(id)),
             Item::IsFollowUp => marks_mut(job).is_follow_up = true,
+            Item::FollowUps(count) => marks_mut(job).follow_ups = Some(count),
             Item::MaxDelayMs(ms) => marks_mut(job).max_delay_ms = Some(ms),
             Item::Checkpoint(json) => marks_mut(job).checkpoint = Some(json.to_owned()),
         }
@@ -176,6 +179,7 @@ mod tests {
             is_imported: true,
             batch: Some(id),
             is_follow_up: true,
+            follow_ups: Some(5),
             max_delay_ms: Some(4),
             checkpoint: Some("[]".to_owned()),
         };
