@@ -43,6 +43,9 @@ test("progress and log lines arrive in other tabs, with no reload and no polling
   };
   await passTime(4500);
   await expect(status(second)).toContainText(/started ([3-9]|\d\d)s ago/);
+  // The jump can make a tab take its connection for dead, and what it then asks for is no polling.
+  for (const tab of [list, page, second]) await expect(badge(tab)).toHaveText("Live");
+  await passTime(0);
   const asked = requests.length;
   await passTime(3000);
   expect(requests).toHaveLength(asked);
