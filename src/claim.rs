@@ -19,6 +19,7 @@ use jobdeck_store::{Applied, Batch, ClaimTerms, retry};
 
 use crate::context::QueueContext;
 use crate::dependencies::Resolver;
+use crate::handover::Offer;
 use crate::rate_limiter::Allowance;
 
 /// How often the jobs of an unanswered claim are looked up, at growing intervals. It comes to about a minute.
@@ -80,9 +81,7 @@ pub(crate) async fn claim(
     mut reservation: Option<Put>,
     enough_bytes: Option<usize>,
 ) -> Result<Claims> {
-    if !queue.settings().may_rescue() {
-        queue.update_settings(|settings| settings.claimed = true).await?;
-    }
+    allow_rescues(queue).await?;
     // A job that failed while it had a follow-up is ended here, if whoever failed it has not yet done so.
     if due.iter().any(|job| lifecycle::may_be_superseded(job)) {
         let mut resolver = Resolver::new(queue);
@@ -154,6 +153,34 @@ pub(crate) async fn claim(
     Ok(Claims { won, tried, was_cut_short, limited_until })
 }
 
+/// Unblocks and claims the offered jobs in one write, as far as the rate limit allows.
+pub(crate) async fn claim_offer(
+    queue: &QueueContext,
+    worker: &Arc<str>,
+    offer: Offer,
+    terms: &ClaimTerms,
+) -> Result<Vec<Claimed>> {
+    allow_rescues(queue).await?;
+    let allowance = Allowance::take(queue, offer.jobs.len()).await?;
+    let stamp = Stamp::new(worker.clone(), queue.store().now());
+    let claims = offer.jobs[..allowance.jobs]
+        .iter()
+        .filter_map(|(job, unblock)| lifecycle::unblock_and_claim(job, unblock, &stamp));
+    let written =
+        write_claims(queue, Batch { claim: Some(terms.clone()), ..queue.batch(claims.collect()) }).await;
+    let won: Result<Vec<Claimed>> = written.map(|claimed| claimed.into_iter().flatten().collect());
+    allowance.return_unused(queue, won.as_ref().map_or(0, Vec::len)).await;
+    won.inspect(|won| offer.answer(won.iter().map(|job| job.state.clone()).collect()))
+}
+
+/// Notes that Jobdeck's workers claim from the queue, so that the review looks after their attempts.
+async fn allow_rescues(queue: &QueueContext) -> Result<()> {
+    if queue.settings().may_rescue() {
+        return Ok(());
+    }
+    queue.update_settings(|settings| settings.claimed = true).await
+}
+
 /// Gives for each claim that was tried the job, if it was won and can be run.
 async fn write_claims(queue: &QueueContext, batch: Batch) -> Result<Vec<Option<Claimed>>> {
     let batch = Arc::new(batch);
@@ -167,17 +194,13 @@ async fn write_claims(queue: &QueueContext, batch: Batch) -> Result<Vec<Option<C
             let stamp = Stamp::new(claim.writer.clone(), queue.store().now());
             damaged.push(lifecycle::fail(&state, &Fault::damaged_payload(), &stamp));
         }
-        Some(Claimed { state, payload: payload?, due_since: due_since(claim) })
+        Some(Claimed { state, payload: payload?, due_since: claim.due_since() })
     };
     let won: Vec<Option<Claimed>> = batch.changes.iter().zip(applied).map(claimed).collect();
     if queue.apply(damaged.clone()).await.is_err() {
         end_in_background(queue, damaged);
     }
     Ok(won)
-}
-
-fn due_since(claim: &Change) -> Time {
-    claim.guard.date_enable.unwrap_or_default()
 }
 
 /// Ends an attempt that reached no worker. The job gets back the place that it had, and uses up no retry.
@@ -211,7 +234,7 @@ async fn pass_back_unanswered(queue: QueueContext, batch: Arc<Batch>) {
         let (claims, mut ends) = (std::mem::take(&mut in_doubt), Vec::new());
         for (job, claim) in jobs.iter().filter_map(|job| Some((job, *claims.get(&job.id)?))) {
             if claim.has_claimed(job) {
-                ends.push(give_back(&queue, job, due_since(claim)));
+                ends.push(give_back(&queue, job, claim.due_since()));
             } else if claim.guard.holds(job) {
                 in_doubt.insert(job.id, claim);
             }

@@ -7,6 +7,7 @@
 //! A process may die between a write and its consequences, and another program may end a job with none. So the review
 //! [sweeps](Sweep) the blocked jobs too.
 
+mod commit;
 mod dependants;
 mod inputs;
 mod linking;

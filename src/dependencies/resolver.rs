@@ -12,8 +12,9 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
 use jobdeck_model::{Change, Detail, ErrorKind, JobId, JobState, Result, RunIf, Stamp, Status, details};
-use jobdeck_store::{Applied, Batch, Link, Store};
+use jobdeck_store::{Applied, Link, Store};
 
+use super::commit::commit;
 use super::dependants::{ReadAhead, dependants};
 use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of};
 use crate::context::QueueContext;
@@ -256,7 +257,12 @@ impl Resolver {
                 }
             }
             let (parts, is_bulk) = (possible.chunks(MOST_PER_WRITE), possible.len() > MOST_PER_WRITE);
-            let writes: Vec<_> = parts.clone().map(|steps| commit(&queue, steps, is_bulk)).collect();
+            let writes: Vec<_> = parts
+                .clone()
+                .map(|steps| {
+                    commit(&queue, steps.iter().map(|step| (&step.job, &step.change)).collect(), is_bulk)
+                })
+                .collect();
             let mut writes = stream::iter(writes).buffered(WRITES_AT_ONCE);
             for steps in parts {
                 for (step, applied) in steps.iter().zip(writes.try_next().await?.unwrap_or_default()) {
@@ -344,27 +350,4 @@ fn step(
             .and_then(|other| Some((other, lifecycle::mark_needed(other, &job.queue, None, stamp)?)))?,
     };
     Some(Planned { job: other.clone(), change, then: Then::Check })
-}
-
-/// Writes the steps, and hands the jobs that they unblock to an idle worker.
-async fn commit(queue: &QueueContext, steps: &[Planned], is_bulk: bool) -> Result<Vec<Option<Applied>>> {
-    let now = queue.store().now();
-    let makes_due = |step: &&Planned| {
-        step.change
-            .update()
-            .is_some_and(|update| update.status == Some(Status::Waiting) && update.date_enable <= Some(now))
-    };
-    let due = || {
-        steps
-            .iter()
-            .filter(makes_due)
-            .filter_map(|step| step.change.applied_to(&step.job))
-            .map(Arc::new)
-            .collect()
-    };
-    let changes: Vec<Change> = steps.iter().map(|step| step.change.clone()).collect();
-    let write = |claim_follows: bool| {
-        queue.commit(Arc::new(Batch { claim_follows, is_bulk, ..queue.batch(changes) }))
-    };
-    queue.shared.handover.around(steps.iter().filter(makes_due).count(), due, write).await
 }

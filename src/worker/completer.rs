@@ -8,6 +8,7 @@
 //! freed only once the outcome is recorded, or is queued in a store that keeps the order of writes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::join;
@@ -22,6 +23,8 @@ use crate::context::QueueContext;
 use crate::dependencies::Resolver;
 
 const MOST_PER_WRITE: usize = 1000;
+/// How long a busy worker's outcome waits for others, in a store where each write costs milliseconds.
+const WAIT_FOR_COMPANY: Duration = Duration::from_millis(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Recorded {
@@ -56,6 +59,9 @@ impl Completer {
         tokio::spawn(async move {
             let (mut waiting, follow_ups) = (Vec::new(), Inbox::default());
             while requests.recv_many(&mut waiting, MOST_PER_WRITE).await > 0 {
+                if !store_keeps_order && waiting[0].slot.as_ref().is_some_and(Slot::may_have_company) {
+                    tokio::time::sleep(WAIT_FOR_COMPANY).await;
+                }
                 gather(&mut requests, &mut waiting).await;
                 let frees_early = |request: &&mut Request| store_keeps_order && request.change.finishes_job();
                 let slots: Vec<Slot> = waiting
@@ -92,7 +98,7 @@ impl Completer {
         slot: Slot,
     ) -> impl Future<Output = Recorded> + use<> {
         let awaited = (details::may_be_awaited(job) && outcome.finishes_job()).then(|| job.clone());
-        self.request(outcome, Some(slot), awaited)
+        self.request(outcome, Some(slot.ending()), awaited)
     }
 
     fn request(

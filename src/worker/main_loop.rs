@@ -33,6 +33,7 @@ use crate::claim::{self, Claimant, Claimed};
 use crate::context::QueueContext;
 use crate::dispatch::Entry;
 use crate::groups::Turns;
+use crate::handover::{Handed, Offer};
 
 /// The most events that one turn reads, so that a flood of them cannot keep the loop from claiming.
 const EVENTS_PER_TURN: usize = 10_000;
@@ -92,6 +93,8 @@ struct MainLoop {
     is_idle: bool,
     /// Whether the last turn had a free slot and found no job for it.
     has_room: bool,
+    /// What the next turn may claim if it finds no other job.
+    offer: Option<Offer>,
 }
 
 impl MainLoop {
@@ -112,6 +115,7 @@ impl MainLoop {
             has_rivals: false,
             is_idle: true,
             has_room: false,
+            offer: None,
         }
     }
 
@@ -169,10 +173,12 @@ impl MainLoop {
             let handed_over =
                 OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait()));
             tokio::select! {
-                Some(Ok(jobs)) = handed_over => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
+                biased;
+                Some(Ok(handed)) = handed_over => self.on_handed(handed),
                 Some(event) = events.next() => self.on_event(event),
                 Some(finished) = self.tasks.join_next() => self.on_finished(finished.ok()),
-                () = self.slots.freed() => {}
+                // A worker that has room already stays asleep, or it could miss the handover that follows an outcome.
+                () = self.slots.freed(), if !self.has_room => {}
                 _ = controls.changed() => {}
                 _ = settings.changed() => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
@@ -221,6 +227,13 @@ impl MainLoop {
         }
     }
 
+    fn on_handed(&mut self, handed: Handed) {
+        match handed {
+            Handed::Due(jobs) => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
+            Handed::Offer(offer) => self.offer = Some(offer),
+        }
+    }
+
     fn on_finished(&mut self, finished: Option<Arc<Running>>) {
         if let Some(finished) = finished
             && self.attempts.get(&finished.job.id).is_some_and(|latest| Arc::ptr_eq(latest, &finished))
@@ -237,13 +250,15 @@ impl MainLoop {
     /// Stops lost attempts and claims for the free slots. Returns when to take the next turn if the feed stays silent.
     async fn turn(&mut self) -> Result<Option<Time>> {
         self.has_room = false;
+        let offer: Option<Offer> = self.offer.take();
         self.stop_lost_attempts().await?;
         let worker = self.worker.clone();
         let _claiming = worker.claiming.lock().await;
         // The copy ends the borrow. A second borrow during it would deadlock with a thread that changes the controls.
         let controls = *worker.controls.borrow();
         let free = worker.slots().saturating_sub(self.slots.in_use());
-        if free == 0 {
+        // A store in another process does more in a few large writes than in many that overlap.
+        if free == 0 || (!worker.queue.store().keeps_write_order() && self.slots.will_double(free)) {
             return Ok(None);
         }
         self.slots.set_wanted(false);
@@ -265,12 +280,18 @@ impl MainLoop {
             return Ok(Some(until));
         }
         let entries = self.fetcher.take(free.min(MOST_PER_CLAIM)).await?;
+        if let Some(offer) = offer.filter(|offer| entries.is_empty() && offer.jobs.len() <= free) {
+            let claimed =
+                claim::claim_offer(&worker.queue, &worker.id, offer, &ClaimTerms::of(&settings)).await?;
+            claimed.into_iter().for_each(|claimed| self.execute(claimed));
+            return Ok(Some(now));
+        }
         if entries.iter().any(|entry| entry.0.details.group.is_some()) {
             let settings = self.read_settings().await?;
             return self.claim_in_turns(free, &settings).await;
         }
         if entries.is_empty() {
-            self.has_room = worker.queue.store().keeps_write_order();
+            self.has_room = true;
             self.note_no_work();
             return Ok(self.fetcher.wake_at());
         }

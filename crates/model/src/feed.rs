@@ -58,7 +58,7 @@ pub enum JobEvent {
     Retried,
     /// It was edited, delayed, passed back, or given a log entry between attempts.
     Updated,
-    /// The jobs that it waited for have ended.
+    /// The jobs that it waited for have ended. A job that starts in the same write has only [`Active`](Self::Active).
     Unblocked,
 }
 

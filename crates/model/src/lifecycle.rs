@@ -16,6 +16,7 @@ mod tests;
 pub use self::add::{abandoned, add, add_after, is_abandoned, join_batch, line_up};
 pub use self::attempt::{
     claim, complete, end, extend_lease, fail, having_added, lease_ended, pass_back, report, time_out,
+    unblock_and_claim,
 };
 pub use self::change::{Change, Effect, Guard, Stamp, Update, without_checkpoint};
 pub use self::debounce::{follow_up, followed, may_be_superseded, replace, supersede};

@@ -1,7 +1,8 @@
 //! The loop by itself, on a real store. The tests take its turns and give it its events, so nothing is left to timing.
 
-use jobdeck_model::{JobState, NewJob, QueueOptions, Status};
-use jobdeck_testkit::TestStore;
+use jobdeck_model::log_format::message;
+use jobdeck_model::{JobState, NewJob, QueueOptions, RunIf, Status};
+use jobdeck_testkit::{TestStore, on_rethinkdb};
 
 use super::*;
 use crate::client::Jobdeck;
@@ -112,4 +113,34 @@ async fn the_end_of_a_drain_passes_running_jobs_back() {
     main_loop.run(&mut queue.events().await).await;
     let job = queue.job(jobs[0].id).await.unwrap();
     assert_eq!((job.status, job.pass_backs, job.retry_count), (Status::Waiting, 1, 0));
+}
+
+on_rethinkdb!(an_offered_job_is_unblocked_by_its_claim_or_else_as_usual);
+
+async fn an_offered_job_is_unblocked_by_its_claim_or_else_as_usual(store: TestStore) {
+    let (mut main_loop, queue, _) = loop_with(&store, 0).await;
+    main_loop.turn().await.unwrap();
+    for (is_paused, status, last_entry) in
+        [(false, Status::Active, message::CLAIMED), (true, Status::Waiting, message::UNBLOCKED)]
+    {
+        let first = queue.add(NewJob::new(&1).unwrap().delay(Duration::from_secs(3600))).await.unwrap().id;
+        let next =
+            queue.add(NewJob::new(&2).unwrap().after([first]).run_if(RunIf::Finished)).await.unwrap().id;
+        // The loop does not hear of the pause, so it tries the claim.
+        if is_paused {
+            queue.pause(None, None).await.unwrap();
+        }
+        let handed = queue.context.shared.handover.wait();
+        let take_turn = async {
+            main_loop.on_handed(handed.await.unwrap());
+            assert_eq!(queue.job(next).await.unwrap().status, Status::Blocked);
+            main_loop.turn().await.unwrap();
+        };
+        tokio::join!(queue.cancel(first, None), take_turn).0.unwrap();
+
+        let job = queue.job(next).await.unwrap();
+        let log: Vec<&str> = job.log.iter().map(|entry| entry.message.as_str()).collect();
+        assert_eq!((job.status, log[1], log[log.len() - 1]), (status, message::UNBLOCKED, last_entry));
+        assert_eq!(running(&main_loop, &[job.state]), [!is_paused]);
+    }
 }

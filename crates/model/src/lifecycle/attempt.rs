@@ -26,6 +26,15 @@ pub fn claim(job: &JobState, stamp: &Stamp) -> Option<Change> {
         .then(|| stamp.change(job, update, [EventKind::Claimed]).guarded_by(Guard::untouched(job)))
 }
 
+/// Makes `unblock` and the job's claim in one change. `None` unless that leaves the job due.
+pub fn unblock_and_claim(job: &JobState, unblock: &Change, stamp: &Stamp) -> Option<Change> {
+    let mut both = claim(&unblock.applied_to(job)?, stamp)?.setting(unblock.update()?.details.clone());
+    if let Effect::Update { events, .. } = &mut both.effect {
+        events.splice(..0, unblock.events().iter().cloned());
+    }
+    Some(both.guarded_by(unblock.guard))
+}
+
 /// How long the job waits if its current attempt fails.
 fn back_off(job: &JobState) -> Duration {
     match job.backoff {

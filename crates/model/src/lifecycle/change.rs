@@ -98,6 +98,12 @@ impl Change {
         claim.is_some_and(|(attempt, worker)| attempt.holds(job) && job.worker.as_ref() == Some(worker))
     }
 
+    /// When the job of this claim fell due. If the claim also unblocks it, that is just now.
+    pub fn due_since(&self) -> Time {
+        let unblocking = self.events().first().filter(|event| matches!(event.kind, EventKind::Unblocked));
+        unblocking.map(|event| event.date).or(self.guard.date_enable).unwrap_or_default()
+    }
+
     pub fn finishes_job(&self) -> bool {
         self.update().is_none_or(|update| update.status.is_some_and(Status::is_finished))
     }

@@ -34,12 +34,10 @@ impl Meter {
 
     /// Counts a change that this process has applied.
     pub fn count_change(&mut self, change: &Change, now: Time) {
-        let Some(event) = change.events().first() else { return };
+        let mut events = change.events().iter();
+        let Some(event) = events.find(|event| !matches!(event.kind, EventKind::Unblocked)) else { return };
         match event.kind {
-            EventKind::Claimed => {
-                let due = change.guard.date_enable.unwrap_or(event.date);
-                self.at(now).wait.note(time::between(due, event.date));
-            }
+            EventKind::Claimed => self.at(now).wait.note(time::between(change.due_since(), event.date)),
             EventKind::Completed { ran_for, .. } => self.count_end(now, true, Some(ran_for)),
             EventKind::Failed { ran_for, .. } => self.count_end(now, false, ran_for),
             EventKind::LeaseEnded(_) => self.count_end(now, false, None),

@@ -19,11 +19,12 @@ impl Waits {
     /// with the end of its lease.
     pub fn count_change(&mut self, before: &JobState, after: &JobState) {
         if let Some(started) = after.date_started
-            && before.status.is_pending()
+            && (before.status.is_pending() || before.status == Status::Blocked)
             && after.status == Status::Active
         {
-            // A job that is added with a date in the past has not waited since then.
-            let wait = time::between(before.date_enable.max(before.date_created), started).as_secs_f64();
+            // A job that is added with a date in the past has not waited since then, and a blocked job has not waited.
+            let due = before.status.is_pending().then(|| before.date_enable.max(before.date_created));
+            let wait = time::between(due.unwrap_or(started), started).as_secs_f64();
             self.counts[BOUNDS.partition_point(|bound| *bound < wait)] += 1;
             self.seconds += wait;
         }
