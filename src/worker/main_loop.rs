@@ -170,15 +170,16 @@ impl MainLoop {
             if wake_at.is_some_and(|at| at <= Instant::now()) {
                 continue;
             }
+            let free = self.worker.slots().saturating_sub(self.slots.in_use());
             let handed_over =
-                OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait()));
+                OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait(free)));
             tokio::select! {
                 biased;
                 Some(Ok(handed)) = handed_over => self.on_handed(handed),
                 Some(event) = events.next() => self.on_event(event),
                 Some(finished) = self.tasks.join_next() => self.on_finished(finished.ok()),
-                // A worker that has room already stays asleep, or it could miss the handover that follows an outcome.
-                () = self.slots.freed(), if !self.has_room => {}
+                // A worker that is mostly idle stays asleep, or it could miss the offer that follows an outcome.
+                () = self.slots.freed(), if !self.has_room || free <= self.slots.in_use() => {}
                 _ = controls.changed() => {}
                 _ = settings.changed() => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
@@ -229,7 +230,7 @@ impl MainLoop {
 
     fn on_handed(&mut self, handed: Handed) {
         match handed {
-            Handed::Due(jobs) => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
+            Handed::Added(jobs) => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
             Handed::Offer(offer) => self.offer = Some(offer),
         }
     }
@@ -281,6 +282,7 @@ impl MainLoop {
         }
         let entries = self.fetcher.take(free.min(MOST_PER_CLAIM)).await?;
         if let Some(offer) = offer.filter(|offer| entries.is_empty() && offer.jobs.len() <= free) {
+            self.slots.set_wanted(offer.is_large());
             let claimed =
                 claim::claim_offer(&worker.queue, &worker.id, offer, &ClaimTerms::of(&settings)).await?;
             claimed.into_iter().for_each(|claimed| self.execute(claimed));

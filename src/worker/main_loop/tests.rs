@@ -130,7 +130,7 @@ async fn an_offered_job_is_unblocked_by_its_claim_or_else_as_usual(store: TestSt
         if is_paused {
             queue.pause(None, None).await.unwrap();
         }
-        let handed = queue.context.shared.handover.wait();
+        let handed = queue.context.shared.handover.wait(1);
         let take_turn = async {
             main_loop.on_handed(handed.await.unwrap());
             assert_eq!(queue.job(next).await.unwrap().status, Status::Blocked);
@@ -139,7 +139,7 @@ async fn an_offered_job_is_unblocked_by_its_claim_or_else_as_usual(store: TestSt
         tokio::join!(queue.cancel(first, None), take_turn).0.unwrap();
 
         let job = queue.job(next).await.unwrap();
-        let log: Vec<&str> = job.log.iter().map(|entry| entry.message.as_str()).collect();
+        let log: Vec<&str> = job.log.iter().map(|entry| entry.message.as_deref().unwrap()).collect();
         assert_eq!((job.status, log[1], log[log.len() - 1]), (status, message::UNBLOCKED, last_entry));
         assert_eq!(running(&main_loop, &[job.state]), [!is_paused]);
     }
