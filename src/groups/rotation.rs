@@ -18,8 +18,8 @@ const MOST_JOBS_READ_AHEAD: usize = 16_000;
 
 #[derive(Default)]
 struct Waiting {
-    /// The lane's first pending jobs.
-    jobs: VecDeque<Arc<JobState>>,
+    /// The lane's first pending jobs. Every event looks for its job here, so the ids lie side by side.
+    jobs: VecDeque<(JobId, Arc<JobState>)>,
     /// Whether the store may have more.
     has_more: bool,
     /// The least goes first. It is negative for a lane that was found in the store and has not had a turn.
@@ -67,6 +67,10 @@ fn rank(job: &JobState) -> (Time, i64) {
     (job.date_enable, details::place(job))
 }
 
+fn with_ids(jobs: Vec<Arc<JobState>>) -> VecDeque<(JobId, Arc<JobState>)> {
+    jobs.into_iter().map(|job| (job.id, job)).collect()
+}
+
 impl Rotation {
     /// The lanes that may be able to start a job, in the order of their turns, each with whether it has had one.
     pub(super) fn ready(&self) -> impl Iterator<Item = (Lane, bool)> {
@@ -85,7 +89,7 @@ impl Rotation {
 
     /// The lane's next job. `None` if the lane must be read first.
     pub(super) fn first_of(&self, lane: &Lane) -> Option<&Arc<JobState>> {
-        self.lanes.get(lane)?.jobs.front()
+        self.lanes.get(lane)?.jobs.front().map(|(_, job)| job)
     }
 
     /// How many of the lane's jobs are worth reading at once. A read has a price of its own, so this grows for as long
@@ -124,13 +128,13 @@ impl Rotation {
         if !self.lanes.contains_key(lane) {
             let turn = i64::MIN / 2 + jobs.first().map_or(0, |job| details::place(job));
             self.change(lane, |waiting, _| {
-                *waiting = Waiting { jobs: jobs.into(), has_more, turn, ..Waiting::default() }
+                *waiting = Waiting { jobs: with_ids(jobs), has_more, turn, ..Waiting::default() }
             });
         }
     }
 
     pub(super) fn fill(&mut self, lane: &Lane, jobs: Vec<Arc<JobState>>, has_more: bool) {
-        self.change(lane, |waiting, _| (waiting.jobs, waiting.has_more) = (jobs.into(), has_more));
+        self.change(lane, |waiting, _| (waiting.jobs, waiting.has_more) = (with_ids(jobs), has_more));
     }
 
     /// Has the lane read again at its next turn.
@@ -150,7 +154,8 @@ impl Rotation {
     pub(super) fn take(&mut self, lane: &Lane) -> Option<Pick> {
         let keeps_jobs = self.lanes.len() <= MOST_LANES_WITH_JOBS;
         self.change(lane, |waiting, turns| {
-            let (job, turn) = (waiting.jobs.pop_front()?, std::mem::replace(&mut waiting.turn, next(turns)));
+            let (job, turn) =
+                (waiting.jobs.pop_front()?.1, std::mem::replace(&mut waiting.turn, next(turns)));
             waiting.taken += 1;
             if !keeps_jobs && !waiting.jobs.is_empty() {
                 (waiting.jobs, waiting.has_more) = (VecDeque::new(), true);
@@ -166,7 +171,7 @@ impl Rotation {
             return self.distrust(&lane);
         }
         self.change(&lane, |waiting, _| {
-            waiting.jobs.push_front(job);
+            waiting.jobs.push_front((job.id, job));
             waiting.turn = turn;
         });
     }
@@ -209,13 +214,14 @@ impl Rotation {
         }
         let lane = Lane::of(job);
         let known = self.lanes.get(&lane).map(|waiting| &waiting.jobs);
-        let at = known.and_then(|jobs| jobs.iter().position(|known| known.id == job.id));
-        let is_up_to_date = known.zip(at).is_some_and(|(jobs, at)| jobs[at].revision >= job.revision);
-        let is_behind_the_known =
-            at.is_none() && known.and_then(VecDeque::back).is_some_and(|last| rank(last) <= rank(job));
+        let at = known.and_then(|jobs| jobs.iter().position(|(id, _)| *id == job.id));
+        let is_up_to_date = known.zip(at).is_some_and(|(jobs, at)| jobs[at].1.revision >= job.revision);
+        let is_behind_the_known = || {
+            at.is_none() && known.and_then(VecDeque::back).is_some_and(|(_, last)| rank(last) <= rank(job))
+        };
         match at {
             _ if is_up_to_date => {}
-            _ if job.status.is_pending() && is_behind_the_known => {
+            _ if job.status.is_pending() && is_behind_the_known() => {
                 self.change(&lane, |waiting, _| waiting.has_more = true)
             }
             _ if job.status.is_pending() => self.distrust(&lane),
