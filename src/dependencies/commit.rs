@@ -1,48 +1,54 @@
-//! Writes the resolver's changes to one queue, but for the unblockings that an idle worker [takes over](crate::handover).
+//! Writes the resolver's changes, and [hands](crate::handover) the jobs that they unblock to an idle worker.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck_model::{Change, JobId, JobState, Result, Status};
-use jobdeck_store::Batch;
+use jobdeck_store::{Applied, Batch};
 
 use crate::context::QueueContext;
-use crate::handover::Step;
 
-/// A larger write would outlast the handlers of the jobs that the one before it unblocked, and so hold up their outcomes.
-const MOST_PER_WRITE: usize = 80;
-/// The next write is sent before the last is answered, so that the store can work on it while those workers run.
-const WRITES_AT_ONCE: usize = 2;
+/// A job, and the change to make to it.
+type Step<'a> = (&'a Arc<JobState>, &'a Change);
 
-/// Returns each job as its change leaves it, or `None` if that was refused. A job that a worker has claimed is active.
-pub(super) async fn commit(queue: &QueueContext, steps: &[Step<'_>]) -> Result<Vec<Option<Arc<JobState>>>> {
-    let now = queue.store().now();
-    let makes_due = |(_, change): &Step<'_>| {
+/// Says what became of each change. A job that a worker has claimed at once comes back active.
+pub(super) async fn commit(
+    queue: &QueueContext,
+    steps: Vec<Step<'_>>,
+    is_bulk: bool,
+) -> Result<Vec<Option<Applied>>> {
+    let (now, handover) = (queue.store().now(), &queue.shared.handover);
+    let makes_due = |change: &Change| {
         change
             .update()
             .is_some_and(|update| update.status == Some(Status::Waiting) && update.date_enable <= Some(now))
     };
-    let mut due: Vec<Step<'_>> = steps.iter().copied().filter(makes_due).collect();
-    due.sort_by_key(|(job, _)| job.priority);
+    let due: Vec<Step<'_>> = steps.iter().copied().filter(|(_, change)| makes_due(change)).collect();
+    if queue.store().keeps_write_order() {
+        let jobs = || due.iter().filter_map(|(job, change)| change.applied_to(job)).map(Arc::new).collect();
+        return handover
+            .around(due.len(), jobs, |claim_follows| write(queue, &steps, claim_follows, is_bulk))
+            .await;
+    }
+    let jobs = || due.iter().map(|&(job, change)| (job.clone(), change.clone())).collect();
     let claimed: HashMap<JobId, Arc<JobState>> =
-        queue.shared.handover.offer(&due).await.into_iter().map(|job| (job.id, job)).collect();
-
-    let rest: Vec<&Change> =
-        steps.iter().filter(|(job, _)| !claimed.contains_key(&job.id)).map(|(_, change)| *change).collect();
-    let mut written = write(queue, &rest).await?.into_iter();
-    Ok(steps
-        .iter()
-        .map(|(job, _)| claimed.get(&job.id).cloned().or_else(|| written.next().flatten()))
-        .collect())
+        handover.offer(due.len(), jobs).await.into_iter().map(|job| (job.id, job)).collect();
+    let made_by_claim = |(job, change): &Step<'_>| claimed.get(&job.id).filter(|_| makes_due(change));
+    let rest: Vec<Step<'_>> = steps.iter().copied().filter(|step| made_by_claim(step).is_none()).collect();
+    let mut written = write(queue, &rest, false, is_bulk).await?.into_iter();
+    let outcome = |step: &Step<'_>| match made_by_claim(step) {
+        Some(state) => Some(Applied { state: state.clone(), payload: None }),
+        None => written.next().flatten(),
+    };
+    Ok(steps.iter().map(outcome).collect())
 }
 
-async fn write(queue: &QueueContext, changes: &[&Change]) -> Result<Vec<Option<Arc<JobState>>>> {
-    let is_bulk: bool = changes.len() > MOST_PER_WRITE;
-    let write_part = |part: &[&Change]| {
-        queue.commit(Arc::new(Batch { is_bulk, ..queue.batch(part.iter().copied().cloned().collect()) }))
-    };
-    let writes: Vec<_> = changes.chunks(MOST_PER_WRITE).map(write_part).collect();
-    let applied = stream::iter(writes).buffered(WRITES_AT_ONCE).try_concat().await?;
-    Ok(applied.into_iter().map(|applied| applied.map(|applied| applied.state)).collect())
+async fn write(
+    queue: &QueueContext,
+    steps: &[Step<'_>],
+    claim_follows: bool,
+    is_bulk: bool,
+) -> Result<Vec<Option<Applied>>> {
+    let changes: Vec<Change> = steps.iter().map(|&(_, change)| change.clone()).collect();
+    queue.commit(Arc::new(Batch { claim_follows, is_bulk, ..queue.batch(changes) })).await
 }

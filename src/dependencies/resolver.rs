@@ -9,6 +9,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jobdeck_model::lifecycle::{self, Predecessor, Standing};
 use jobdeck_model::{Change, Detail, ErrorKind, JobId, JobState, Result, RunIf, Stamp, Status, details};
 use jobdeck_store::{Applied, Link, Store};
@@ -17,11 +18,14 @@ use super::commit::commit;
 use super::dependants::{ReadAhead, dependants};
 use super::predecessors::{Key, Known, Predecessors, by_queue, key, key_of};
 use crate::context::QueueContext;
-use crate::handover::Step;
 use crate::unique_keys::UniqueKeys;
 
 /// A cancel or a retry is followed down a chain in memory, until this many changes are ready to share their writes.
 const MOST_PLANNED: usize = 1000;
+/// A larger write would outlast the handlers of the jobs that the one before it unblocked, and so hold up their outcomes.
+const MOST_PER_WRITE: usize = 80;
+/// The next write is sent before the last is answered, so that the store can work on it while those workers run.
+const WRITES_AT_ONCE: usize = 2;
 
 /// A job that others may wait for, and that has ended, been retried or been removed.
 struct Moved {
@@ -252,17 +256,26 @@ impl Resolver {
                     kept => possible.push(kept.map(|()| step)?),
                 }
             }
-            let changes: Vec<Step<'_>> = possible.iter().map(|step| (&step.job, &step.change)).collect();
-            for (step, state) in possible.iter().zip(commit(&queue, &changes).await?) {
-                let Some(state) = state else {
-                    refused.push(step.job.clone());
-                    continue;
-                };
-                self.note_move(&step.change, &state);
-                match &step.then {
-                    Then::ReadWatched(watched) => watching.push((state, watched.clone())),
-                    Then::Check => self.check(state),
-                    Then::Nothing => {}
+            let (parts, is_bulk) = (possible.chunks(MOST_PER_WRITE), possible.len() > MOST_PER_WRITE);
+            let writes: Vec<_> = parts
+                .clone()
+                .map(|steps| {
+                    commit(&queue, steps.iter().map(|step| (&step.job, &step.change)).collect(), is_bulk)
+                })
+                .collect();
+            let mut writes = stream::iter(writes).buffered(WRITES_AT_ONCE);
+            for steps in parts {
+                for (step, applied) in steps.iter().zip(writes.try_next().await?.unwrap_or_default()) {
+                    let Some(Applied { state, .. }) = applied else {
+                        refused.push(step.job.clone());
+                        continue;
+                    };
+                    self.note_move(&step.change, &state);
+                    match &step.then {
+                        Then::ReadWatched(watched) => watching.push((state, watched.clone())),
+                        Then::Check => self.check(state),
+                        Then::Nothing => {}
+                    }
                 }
             }
         }

@@ -18,7 +18,7 @@ const MOST_JOBS_READ_AHEAD: usize = 16_000;
 
 #[derive(Default)]
 struct Waiting {
-    /// The lane's first pending jobs. Every event looks for its job here, so the ids lie side by side.
+    /// The lane's first pending jobs. Each has its id beside it, so that the search for an event's job follows no pointers.
     jobs: VecDeque<(JobId, Arc<JobState>)>,
     /// Whether the store may have more.
     has_more: bool,

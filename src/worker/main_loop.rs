@@ -93,7 +93,7 @@ struct MainLoop {
     is_idle: bool,
     /// Whether the last turn had a free slot and found no job for it.
     has_room: bool,
-    /// What the next turn may claim if it finds no other job.
+    /// Blocked jobs from the handover, which the next turn claims if it finds no other job.
     offer: Option<Offer>,
 }
 
@@ -170,16 +170,15 @@ impl MainLoop {
             if wake_at.is_some_and(|at| at <= Instant::now()) {
                 continue;
             }
-            let free = self.worker.slots().saturating_sub(self.slots.in_use());
             let handed_over =
-                OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait(free)));
+                OptionFuture::from(self.has_room.then(|| self.worker.queue.shared.handover.wait()));
             tokio::select! {
                 biased;
                 Some(Ok(handed)) = handed_over => self.on_handed(handed),
                 Some(event) = events.next() => self.on_event(event),
                 Some(finished) = self.tasks.join_next() => self.on_finished(finished.ok()),
-                // A worker that is mostly idle stays asleep, or it could miss the offer that follows an outcome.
-                () = self.slots.freed(), if !self.has_room || free <= self.slots.in_use() => {}
+                // Waking ends the wait for a handover, and one may follow the outcome. So a worker with room sleeps on.
+                () = self.slots.freed(), if !self.has_room => {}
                 _ = controls.changed() => {}
                 _ = settings.changed() => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
@@ -230,7 +229,7 @@ impl MainLoop {
 
     fn on_handed(&mut self, handed: Handed) {
         match handed {
-            Handed::Added(jobs) => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
+            Handed::Due(jobs) => jobs.iter().for_each(|job| self.fetcher.notice(job, job.date_enable)),
             Handed::Offer(offer) => self.offer = Some(offer),
         }
     }
@@ -258,7 +257,8 @@ impl MainLoop {
         // The copy ends the borrow. A second borrow during it would deadlock with a thread that changes the controls.
         let controls = *worker.controls.borrow();
         let free = worker.slots().saturating_sub(self.slots.in_use());
-        // A store in another process does more in a few large writes than in many that overlap.
+        // RethinkDB does more in a few large writes than in many that overlap. So the claim is put off if outcomes are about
+        // to free many more slots, which wakes the loop.
         if free == 0 || (!worker.queue.store().keeps_write_order() && self.slots.will_double(free)) {
             return Ok(None);
         }
@@ -282,10 +282,9 @@ impl MainLoop {
         }
         let entries = self.fetcher.take(free.min(MOST_PER_CLAIM)).await?;
         if let Some(offer) = offer.filter(|offer| entries.is_empty() && offer.jobs.len() <= free) {
-            self.slots.set_wanted(offer.is_large());
             let claimed =
                 claim::claim_offer(&worker.queue, &worker.id, offer, &ClaimTerms::of(&settings)).await?;
-            claimed.into_iter().for_each(|claimed| self.execute(claimed));
+            self.execute_all(claimed);
             return Ok(Some(now));
         }
         if entries.iter().any(|entry| entry.0.details.group.is_some()) {
@@ -324,8 +323,7 @@ impl MainLoop {
         let (now, has_claimed) = (worker.queue.store().now(), !claimed.is_empty());
         let wake_at = turns.wake_at(now);
         self.slots.set_wanted(has_claimed && wake_at == Some(now));
-        claimed.into_iter().for_each(|claimed| self.execute(claimed));
-        self.count_running();
+        self.execute_all(claimed);
         if ClaimTerms::of(&worker.queue.settings()) != terms {
             self.settings = None;
             return Ok(Some(now));
@@ -352,8 +350,7 @@ impl MainLoop {
         let mut claims = claim::claim(&self.worker.queue, &claimants, &due, &terms, None, None).await?;
         let claimed: Vec<Claimed> = claims.won.pop().unwrap_or_default();
         let (won, tried) = (claimed.len(), claims.tried);
-        claimed.into_iter().for_each(|claimed| self.execute(claimed));
-        self.count_running();
+        self.execute_all(claimed);
         // After an error, the next `take` reads again and reports it.
         if let Some(reading) = reading
             && let Ok(Ok(read)) = reading.await
@@ -373,6 +370,12 @@ impl MainLoop {
             self.fetcher.lost_a_claim(self.has_rivals);
         }
         Ok(())
+    }
+
+    /// The count is published before the claim ends, so that whoever has paused the worker sees these jobs running.
+    fn execute_all(&mut self, claimed: Vec<Claimed>) {
+        claimed.into_iter().for_each(|claimed| self.execute(claimed));
+        self.count_running();
     }
 
     fn execute(&mut self, claimed: Claimed) {

@@ -130,7 +130,7 @@ async fn an_offered_job_is_unblocked_by_its_claim_or_else_as_usual(store: TestSt
         if is_paused {
             queue.pause(None, None).await.unwrap();
         }
-        let handed = queue.context.shared.handover.wait(1);
+        let handed = queue.context.shared.handover.wait();
         let take_turn = async {
             main_loop.on_handed(handed.await.unwrap());
             assert_eq!(queue.job(next).await.unwrap().status, Status::Blocked);

@@ -43,7 +43,8 @@ pub fn follow_up(holder: &JobState, mut new: Job, earlier: &[JobState], stamp: &
     block(&mut new, vec![details::ref_to(holder)], RunIf::Finished);
     details::marks_mut(&mut new.state).is_follow_up = true;
     let note = Update { details: vec![Detail::FollowUps(Some(next + 1))], ..Update::default() };
-    (new, stamp.change(holder, note, []))
+    let line = format!("Job {} will follow it, with a newer payload", new.id);
+    (new, stamp.change(holder, note, [EventKind::Logged(line.into())]))
 }
 
 /// The job whose unique key this follow-up took over.

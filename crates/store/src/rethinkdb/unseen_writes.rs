@@ -24,10 +24,10 @@ impl UnseenWrites {
         self.latest
     }
 
-    /// Notes that a write did not change this job after all.
+    /// Notes that a write did not change this job after all. If a change was already taken for it, that was the next one's.
     pub(super) fn withdraw(&mut self, id: JobId, write: Ticket) {
         self.change(id, |writes| {
-            _ = writes.iter().position(|other| *other == write).map(|at| writes.remove(at))
+            _ = writes.remove(writes.iter().position(|other| *other == write).unwrap_or(0))
         });
     }
 
@@ -74,5 +74,14 @@ mod tests {
         assert!(unseen.has_any_up_to(last));
         unseen.see(id);
         assert!(!unseen.has_any_up_to(last) && unseen.has_any_up_to(later));
+    }
+
+    #[test]
+    fn a_write_that_is_shown_before_its_rival_is_refused_leaves_nothing_to_wait_for() {
+        let (mut unseen, id) = (UnseenWrites::default(), JobId::random());
+        let [refused, made] = [(); 2].map(|()| unseen.begin([id].into_iter()));
+        unseen.see(id);
+        unseen.withdraw(id, refused);
+        assert!(!unseen.has_any_up_to(made));
     }
 }
