@@ -69,9 +69,16 @@ pub(super) fn is_job_key(key: &str) -> bool {
     STATE_KEYS.contains(&key) || key == "log" || key == OWN
 }
 
-/// A short stand-in for a group's name, since the server cuts long index keys. It is empty for no group.
+/// What stands for a group in index keys, which the server cuts if they are long. It is empty for no group.
+///
+/// A short name stands for itself, so that groups which are numbered as they are added take their first turns in about that
+/// order. The server writes rows that lie together much faster. No such name is as long as a digest.
 pub(super) fn group_key(group: &str) -> String {
-    if group.is_empty() { String::new() } else { names::digest(group).simple().to_string()[..24].to_owned() }
+    const DIGEST_BYTES: usize = 24;
+    if group.len() < DIGEST_BYTES && !group.contains(char::is_control) {
+        return group.to_owned();
+    }
+    names::digest(group).simple().to_string()[..DIGEST_BYTES].to_owned()
 }
 
 /// Keys to write into a row, and into its [`OWN`] object, where null removes one.
